@@ -1,0 +1,1 @@
+"""peerpost lets coding-agent sessions find and message each other."""

@@ -1,0 +1,56 @@
+"""The spelling of addresses. Who answers to one is the office's business."""
+
+import re
+from typing import NamedTuple
+
+from peerpost.core import limits
+from peerpost.core.errors import Refused
+from peerpost.core.text import one_line
+
+_PART = "[a-z0-9][a-z0-9-]*"
+
+
+class Name(NamedTuple):
+    session: str
+    profile: str | None
+
+
+def split(addresses: str) -> list[str]:
+    parts = list(dict.fromkeys(part.strip() for part in addresses.split(",")))
+    check_recipient_count(len(parts))
+    return [checked(part) for part in parts]
+
+
+def check_recipient_count(number: int) -> None:
+    if number > limits.RECIPIENTS:
+        raise Refused(
+            "too-many-recipients",
+            f"A message can go to {limits.RECIPIENTS} sessions, and this one is for {number}. "
+            "Send it in parts.",
+        )
+
+
+def checked(address: str) -> str:
+    address = address.strip()
+    if not address or len(address) > limits.ADDRESS_CHARS or not address.isprintable():
+        raise malformed(address)
+    return address
+
+
+def malformed(address: str) -> Refused:
+    return Refused(
+        "bad-address",
+        f"'{one_line(address, 80)}' is not an address. Use a nickname, a handle or a session id, "
+        "as `peerpost who` lists them.",
+    )
+
+
+def as_ids(address: str) -> list[str]:
+    """The session ids and aliases that the address could spell, in the order to try them."""
+    lowered = address.lower()
+    return list(dict.fromkeys([lowered, lowered.removeprefix("local_")]))
+
+
+def as_name(address: str) -> Name | None:
+    found = re.fullmatch(rf"({_PART})(?:\.({_PART}))?", address)
+    return Name(found[1], found[2]) if found else None

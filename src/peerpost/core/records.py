@@ -1,0 +1,124 @@
+"""The values that peerpost hands out. Their fields are its JSON fields.
+
+They are named tuples because importing dataclasses would slow every session's start.
+"""
+
+import time
+from typing import Any, NamedTuple
+
+MAILBOX = "mailbox"
+
+
+class Session(NamedTuple):
+    id: str
+    handle: str
+    nickname: str | None
+    display_name: str | None
+    title: str | None
+    client: str
+    surface: str | None
+    cwd: str | None
+    repo: str | None
+    worktree: str | None
+    branch: str | None
+    primary_checkout: bool
+    state: str
+    activity: str | None
+    reach: str
+    why: str | None
+    you: bool
+    active_at: float
+    processes: int
+    remarks: tuple[str, ...]
+
+    @property
+    def address(self) -> str:
+        return self.nickname or self.handle
+
+
+class Problem(NamedTuple):
+    source: str
+    message: str
+
+
+class Roster(NamedTuple):
+    sessions: list[Session]
+    problems: list[Problem]
+
+
+class Note(NamedTuple):
+    code: str
+    text: str
+
+
+class Event(NamedTuple):
+    at: float
+    state: str
+    detail: str | None
+
+
+class Delivery(NamedTuple):
+    to: Session
+    state: str
+    evidence: str | None
+    notes: list[Note]
+    events: list[Event]
+
+
+class Message(NamedTuple):
+    id: str
+    sender: Session
+    body: str
+    sent_at: float
+    reply_to: str | None
+    asks: bool
+
+
+class Receipt(NamedTuple):
+    id: str
+    deliveries: list[Delivery]
+    sent_at: float
+    reply_to: str | None
+    body: str | None = None
+
+
+class Inbox(NamedTuple):
+    messages: list[Message]
+    more: bool
+    notices: list[Note]
+
+
+class Turn(NamedTuple):
+    at: float | None
+    role: str
+    text: str
+
+
+class LogEntry(NamedTuple):
+    seq: int
+    at: float
+    id: str
+    sender: str
+    to: str
+    state: str
+    detail: str | None
+
+
+def as_json(value: Any) -> Any:
+    """Records as plain data: `sender` is spelled `from`, and times are ISO 8601 in UTC."""
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, dict):
+        return {
+            "from" if key == "sender" else key: _field_as_json(key, item)
+            for key, item in value.items()
+        }
+    return [as_json(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _field_as_json(key: str, item: Any) -> Any:
+    if item is None or isinstance(item, str | bool):
+        return item
+    if key == "at" or key.endswith("_at"):
+        return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(item)) + f".{int(item % 1 * 1e3):03}Z"
+    return as_json(item)

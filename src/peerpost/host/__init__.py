@@ -1,0 +1,1 @@
+"""All that differs by operating system: processes, files, sockets, git checkouts."""

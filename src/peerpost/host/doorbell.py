@@ -1,0 +1,36 @@
+"""A loopback datagram that carries nothing. It only shortens a wait, so losing one is harmless."""
+
+import socket
+from collections.abc import Iterable
+from contextlib import suppress
+
+_LOOPBACK = "127.0.0.1"
+_RINGS_PER_WAKE = 1000
+
+
+class Doorbell:
+    def __init__(self) -> None:
+        self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        with suppress(OSError):  # with no loopback, as in some sandboxes, the poll remains
+            self._socket.bind((_LOOPBACK, 0))
+        self.port: int = self._socket.getsockname()[1]
+
+    def wait(self, timeout_s: float) -> bool:
+        """Whether it rang. Rings that have piled up count as one."""
+        rang = False
+        self._socket.settimeout(max(timeout_s, 0.001))
+        with suppress(OSError):
+            for _ in range(_RINGS_PER_WAKE):
+                self._socket.recv(1)
+                rang = True
+                self._socket.settimeout(0)
+        return rang
+
+    def close(self) -> None:
+        self._socket.close()
+
+
+def ring(ports: Iterable[int]) -> None:
+    with suppress(OSError), socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as sender:
+        for port in filter(None, ports):
+            sender.sendto(b"", (_LOOPBACK, port))

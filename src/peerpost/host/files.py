@@ -1,0 +1,103 @@
+"""Reading files as people and clients leave them, and replacing them without harm."""
+
+import json
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from peerpost.core.bodies import encoding_of
+from peerpost.core.limits import RECORD_BYTES
+
+_BLOCK_BYTES = 64 * 1024
+
+
+def read_bytes(path: str, limit_bytes: int = RECORD_BYTES) -> bytes:
+    """Raises OSError, or ValueError for what is too large or no file (a pipe would hang us)."""
+    facts = os.stat(path)
+    if not stat.S_ISREG(facts.st_mode):
+        raise ValueError("it is not a file")
+    if facts.st_size > limit_bytes:
+        raise ValueError(f"it has {facts.st_size:,} bytes, over the limit of {limit_bytes:,}")
+    with open(path, "rb", buffering=0) as file:
+        return file.readall()
+
+
+def read_text(path: str, limit_bytes: int = RECORD_BYTES) -> str:
+    data = read_bytes(path, limit_bytes)
+    return data.decode(encoding_of(data))
+
+
+def read_object(path: str, limit_bytes: int = RECORD_BYTES) -> dict[str, Any]:
+    """A JSON object. Raises OSError or ValueError."""
+    return parse_object(read_text(path, limit_bytes))
+
+
+def parse_object(text: str | bytes) -> dict[str, Any]:
+    if not text or text.isspace():
+        raise ValueError("it is empty")
+    try:
+        value = json.loads(text)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    except json.JSONDecodeError as error:
+        raise ValueError(f"line {error.lineno} is not valid JSON: {error.msg}") from None
+    if not isinstance(value, dict):
+        raise ValueError("it holds no JSON object")
+    return value
+
+
+def cause(error: Exception) -> str:
+    return (error.strerror if isinstance(error, OSError) else None) or str(error)
+
+
+def stamp(facts: os.stat_result) -> str:
+    """Changes when the file does."""
+    return f"{facts.st_mtime_ns}:{facts.st_size}"
+
+
+def entries(folder: str) -> list[os.DirEntry[str]]:
+    """What is in a folder; nothing if there is no such folder. Raises OSError if unreadable."""
+    try:
+        with os.scandir(folder) as found:
+            return list(found)
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def lines_backwards(path: str, limit_bytes: int) -> Iterator[bytes]:
+    """The lines that lie within the last `limit_bytes`, last first."""
+    with open(path, "rb") as file:
+        position = file.seek(0, os.SEEK_END)
+        floor = max(0, position - limit_bytes)
+        pieces: list[bytes] = []
+        while position > floor:
+            size = min(_BLOCK_BYTES, position - floor)
+            position = file.seek(position - size)
+            first, *lines = file.read(size).split(b"\n")
+            if lines:
+                lines[-1] += b"".join(reversed(pieces))
+                pieces = []
+                yield from filter(None, reversed(lines))
+            pieces.append(first)
+        if floor == 0 and any(pieces):
+            yield b"".join(reversed(pieces))
+
+
+def replace(path: str, data: bytes) -> None:
+    """Write all of it or nothing. A symlink and the file's mode survive."""
+    target = os.path.realpath(path)
+    os.makedirs(os.path.dirname(target), mode=0o700, exist_ok=True)
+    draft = f"{target}.{os.getpid()}.peerpost"
+    try:
+        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        with suppress(FileNotFoundError):
+            os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode))
+        os.replace(draft, target)
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(draft)

@@ -1,0 +1,167 @@
+"""Whether this very process lives. A pid alone says nothing: pids are recycled.
+
+Linux is read from /proc, which costs microseconds; elsewhere psutil is loaded.
+"""
+
+import os
+import sys
+import time
+from functools import cache
+from typing import Literal, NamedTuple
+
+Liveness = Literal["running", "stopped", "unknown"]
+
+HAS_PROC = sys.platform == "linux"
+_ANCESTORS = 64
+
+
+class Process(NamedTuple):
+    pid: int
+    parent: int
+    stamp: str  # exact, and the same each time it is read: ticks since boot on Linux
+    started_at: float
+    suspended: bool
+
+    @property
+    def key(self) -> str:
+        """Names this process among all boots and pid namespaces."""
+        return f"{boot_id()}/{namespace()}/{self.pid}/{self.stamp}"
+
+
+class Hidden(Exception):
+    """The process exists, but the system does not say more."""
+
+
+def find(pid: int) -> Process | None:
+    """The living process with this pid. A zombie is not living."""
+    if not 0 < pid < 2**31:
+        return None
+    return _from_proc(pid) if HAS_PROC else _from_psutil(pid)
+
+
+def _from_proc(pid: int) -> Process | None:
+    try:
+        with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
+            fields = file.read(4096).rpartition(b")")[2].split()
+    except (FileNotFoundError, ProcessLookupError):
+        return None
+    except OSError as error:
+        raise Hidden from error
+    if not fields or fields[0] in (b"Z", b"X"):
+        return None
+    started_at = booted_at() + int(fields[19]) / os.sysconf("SC_CLK_TCK")
+    return Process(pid, int(fields[1]), fields[19].decode(), started_at, fields[0] == b"T")
+
+
+def _from_psutil(pid: int) -> Process | None:
+    import psutil
+
+    try:
+        process = psutil.Process(pid)
+        with process.oneshot():
+            status, started_at = process.status(), process.create_time()
+            parent = process.ppid()
+    except psutil.NoSuchProcess:
+        return None
+    except psutil.AccessDenied as error:
+        raise Hidden from error
+    if status == psutil.STATUS_ZOMBIE:
+        return None
+    return Process(pid, parent, f"{started_at:.2f}", started_at, status == psutil.STATUS_STOPPED)
+
+
+def pids() -> set[int]:
+    if HAS_PROC:
+        return {int(name) for name in os.listdir("/proc") if name.isdigit()}
+    import psutil
+
+    return set(psutil.pids())
+
+
+def own_key() -> str:
+    process = find(os.getpid())
+    assert process is not None
+    return process.key
+
+
+def pid_of(key: str) -> int:
+    return int(key.split("/")[2])
+
+
+def liveness(key: str) -> Liveness:
+    boot, space, pid, stamp = key.split("/")
+    if boot != boot_id():
+        return "stopped"
+    if space != namespace():
+        return "unknown"
+    try:
+        process = find(int(pid))
+    except Hidden:
+        return "unknown"
+    return "running" if process and process.stamp == stamp else "stopped"
+
+
+def ancestors() -> list[int]:
+    """This process's parent, its parent and so on."""
+    found: list[int] = []
+    pid, child_started_at = os.getppid(), float("inf")
+    try:
+        while len(found) < _ANCESTORS and (process := find(pid)):
+            if process.started_at > child_started_at + 1:
+                break  # Windows keeps the pid of a dead parent, and another process has it now
+            found.append(pid)
+            pid, child_started_at = process.parent, process.started_at
+    except Hidden:
+        pass
+    return found
+
+
+def arguments(pid: int) -> list[str] | None:
+    """The command line, or None if it cannot be read. Environments are never read."""
+    if HAS_PROC:
+        try:
+            with open(f"/proc/{pid}/cmdline", "rb") as file:
+                return os.fsdecode(file.read()).split("\0")[:-1]
+        except OSError:
+            return None
+    import psutil
+
+    try:
+        return psutil.Process(pid).cmdline()
+    except psutil.Error:
+        return None
+
+
+def booted_at() -> float:
+    if sys.platform == "linux":
+        return time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
+    import psutil
+
+    return psutil.boot_time()
+
+
+@cache
+def boot_id() -> str:
+    """Empty where start stamps are dates, which no reboot repeats."""
+    return _first_line("/proc/sys/kernel/random/boot_id")[:8] if HAS_PROC else ""
+
+
+@cache
+def machine_id() -> str:
+    return _first_line("/etc/machine-id")
+
+
+@cache
+def namespace() -> str:
+    try:
+        return os.readlink("/proc/self/ns/pid") if HAS_PROC else ""
+    except OSError:
+        return ""
+
+
+def _first_line(path: str) -> str:
+    try:
+        with open(path, "rb") as file:
+            return file.readline().decode(errors="replace").strip()
+    except OSError:
+        return ""
