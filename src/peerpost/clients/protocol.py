@@ -1,0 +1,273 @@
+"""The seam between the office and a client. A client reports facts; the office decides.
+
+docs/adding-a-client.md walks through it.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from enum import IntEnum
+from typing import Any, Literal, NamedTuple, Protocol
+
+from peerpost.core.envelope import utf8_size
+from peerpost.core.limits import TOOL_RESULT_BYTES
+from peerpost.core.names import Giving
+from peerpost.core.policy import Mode
+from peerpost.core.records import Problem, Turn
+
+
+class Surroundings(Protocol):
+    """What the office lends a client."""
+
+    home: str
+    environment: Mapping[str, str]
+    state_folder: str
+
+    def extra_roots(self) -> list[str]:
+        """Config roots from the settings, and those where sessions have been seen."""
+
+    def memos(self, kind: str) -> Mapping[str, str]:
+        """What earlier surveys asked to have remembered."""
+
+    def memo(self, kind: str, key: str) -> str | None: ...
+
+
+# Discovering
+
+
+class Depth(IntEnum):
+    LIVE = 1  # running sessions; every send pays for this, so it must not grow with history
+    RECORDS = 2  # also all that could name, archive or keep alive a session that seems stopped
+    EVERYTHING = 3  # also every stopped session on disk
+
+
+class Sighting(NamedTuple):
+    """What one of the client's records says of a session. None means that it does not say."""
+
+    id: str  # lowercase
+    state: Literal["running", "stopped", "unknown"]
+    root: str | None = None
+    cwd: str | None = None
+    surface: str | None = None
+    transcript: str | None = None  # a path, or whatever else lets this client find it
+    display_name: str | None = None
+    name_is_generated: bool = False
+    title: str | None = None
+    archived: bool | None = None
+    active_at: float | None = None
+    activity: str | None = None
+    activity_since: float | None = None
+    process: str | None = None  # the key of the process that has it open
+    givings: Sequence[Giving] = ()
+    aliases: Sequence[str] = ()
+    after_clear: bool = False  # it continues the window of this process's previous session
+    detail: Any = None  # the client's own
+
+
+class Survey:
+    def __init__(self) -> None:
+        self.sightings: list[Sighting] = []
+        self.problems: list[Problem] = []
+        # Live processes whose record is unreadable: their sessions become `unknown`.
+        self.doubtful_pids: set[int] = set()
+        # (kind, key, value), stored in one transaction with the sightings.
+        self.memos: list[tuple[str, str, str]] = []
+
+
+class Origin(NamedTuple):
+    """Where a command or a tool call comes from."""
+
+    ancestors: list[int]  # nearest first
+    meta: Mapping[str, Any]  # an MCP call's `_meta`; empty for a command
+
+
+class Identity(NamedTuple):
+    session_id: str
+    distance: int  # the client's place among the ancestors; the nearest client wins
+    process: str | None = None
+    subagent: bool = False
+
+
+BY_ENVIRONMENT = 1000  # the distance of an identity that only a variable vouches for
+
+
+# Carrying
+
+
+class Route(NamedTuple):
+    """A way in. One with no room only rings, and the hook that follows carries the mail."""
+
+    name: str
+    room: int = 0
+    size: Callable[[str], int] = utf8_size
+    ring_again_s: float = 10
+    fragile: bool = False  # an early Esc takes its text out of the conversation, with no trace
+
+
+class Intake(NamedTuple):
+    """How a running session can be reached now."""
+
+    reach: Literal["wake", "next-turn", "none"]
+    why: str | None = None
+    routes: Sequence[Route] = ()  # the ways to wake it, best first
+    mode: Mode = "asks"
+    rule: Literal["accept", "hold", "refuse", "unknown"] = "accept"  # the client's own setting
+    rule_why: str | None = None
+
+
+TOOL_RESULT = Route("inbox", TOOL_RESULT_BYTES)
+
+
+class NativeSend(NamedTuple):
+    """A call of the client's own messaging tool."""
+
+    to: str
+    text: str
+    is_ours: bool  # the address is one that only peerpost can serve
+    is_local: bool = False  # the client has a teammate or subagent of this name
+
+
+class Hook(NamedTuple):
+    """`step` follows a round of tools, `tool` precedes one, and `bell` answers a ring."""
+
+    kind: Literal["start", "prompt", "tool", "step", "stop", "bell", "end", "other"]
+    session_id: str
+    route: Route | None = None  # None where this event cannot carry text to the model
+    subagent: bool = False
+    mode: Mode | None = None
+    compacted: bool = False
+    prompt: str = ""
+    by_person: bool = False
+    worked: bool = False  # tools other than peerpost's and tool look-ups ran
+    reads_inbox: bool = False
+    lists_sessions: bool = False
+    will_edit: str | None = None
+    edited: Sequence[str] = ()
+    native_send: NativeSend | None = None
+    payload: Mapping[str, Any] = {}
+
+
+class Answer(NamedTuple):
+    context: str = ""  # for the model
+    for_person: str = ""
+    denial: str = ""  # stops the tool call, or a prompt that peerpost itself caused
+
+
+class HookOutput(NamedTuple):
+    stdout: str = ""
+    stderr: str = ""
+    status: int = 0
+
+
+# Proving
+
+
+class Finding(NamedTuple):
+    """What a transcript shows of one frame.
+
+    accepted   it is in the client's own queue
+    parked     the client holds it for the person
+    recorded   it stands whole in the conversation
+    answered   a real model response had it in context: the only proof
+    dropped    the conversation went on without it
+    error      a model error cut its turn short, and it stays in the conversation
+    escape     the person did, and it stays
+    unclear    it stands in a row that is not understood
+    compacted  (no token) earlier context is gone
+    """
+
+    kind: Literal[
+        "accepted",
+        "parked",
+        "recorded",
+        "answered",
+        "dropped",
+        "error",
+        "escape",
+        "unclear",
+        "compacted",
+    ]
+    token: str = ""
+
+
+class Reading(NamedTuple):
+    findings: list[Finding]  # in the order in which they happened
+    bookmark: str | None
+    readable: bool = True
+    evidence: Literal["transcript", "request"] = "transcript"
+
+
+# Installing
+
+
+class Check(NamedTuple):
+    subject: str
+    ok: bool
+    message: str
+    remedy: str | None = None
+
+
+class Installer(Protocol):
+    def is_present(self) -> bool:
+        """Whether this client seems to be on the machine."""
+
+    def install(
+        self, command: list[str], *, dry_run: bool, confirm: Callable[[str], bool]
+    ) -> list[str]:
+        """Register `command` (peerpost, with its state folder). Returns a line for each change."""
+
+    def uninstall(self, *, dry_run: bool) -> list[str]: ...
+
+    def advice(self) -> list[str]:
+        """What the person should know or do after installing."""
+
+    def checks(self, command: list[str]) -> list[Check]: ...
+
+
+class Client(Protocol):
+    """A client's package has `connect(surroundings) -> Client`."""
+
+    tool_result: Route  # how much one MCP result may hold
+    tool_meta: Mapping[str, Any]  # `_meta` for each listed tool
+    resumes_by_itself: bool  # whether queued mail starts a turn on resume
+
+    def survey(self, depth: Depth) -> Survey:
+        """Stopped sessions whose files are unchanged since their memo may be left out."""
+
+    def locate(self, session_id: str, root: str | None, transcript: str | None) -> str | None:
+        """The transcript as it is now, or None if there is none to resume."""
+
+    def resume_command(self, session_id: str) -> str: ...
+
+    def identify(self, origin: Origin, live: Sequence[Sighting]) -> Identity | None: ...
+
+    def intake(self, sighting: Sighting, *, has_courier: bool) -> Intake: ...
+
+    def carry(self, sighting: Sighting, route: Route, text: str, sender: str) -> None:
+        """Hand over the text, or ring. Raises OSError if it surely did not arrive."""
+
+    def read_hook(self, payload: Mapping[str, Any], meta: Mapping[str, Any]) -> Hook:
+        """Runs at every step of every session: no I/O in the usual case."""
+
+    def sight(self, hook: Hook) -> Sighting:
+        """The session of a hook that this process was given; records may lag behind it."""
+
+    def answer_hook(self, hook: Hook, answer: Answer) -> HookOutput: ...
+
+    def bookmark(self, transcript: str | None) -> str:
+        """The present end of the transcript, which may not exist yet."""
+
+    def prove(self, transcript: str, bookmark: str | None, digests: Mapping[str, str]) -> Reading:
+        """Read on from the bookmark, for the frames with these tokens and digests."""
+
+    def last_turns(self, transcript: str) -> Iterator[Turn]:
+        """What was said, latest first."""
+
+    def lost_messages(self, transcript: str, bookmark: str | None) -> tuple[list["Stray"], str]:
+        """Messages from the client's own channel that are off the live conversation."""
+
+    def installer(self) -> Installer: ...
+
+
+class Stray(NamedTuple):
+    key: str
+    sender: str
+    text: str

@@ -1,0 +1,40 @@
+-- name: nickname
+SELECT * FROM nicknames WHERE name = :name AND (ends_at IS NULL OR ends_at > :now);
+
+-- name: known_names
+SELECT name, session FROM nicknames WHERE ends_at IS NULL
+UNION ALL SELECT handle, id FROM sessions;
+
+-- name: claims
+SELECT name, given_at, source, outcome FROM claims WHERE session = :session ORDER BY seq;
+
+-- name: name_history
+SELECT
+    EXISTS (SELECT 1 FROM claims WHERE name = :name AND outcome = 'granted'),
+    EXISTS (SELECT 1 FROM claims WHERE name = :name AND given_at = :at AND session != :session);
+
+-- name: add_claim
+INSERT INTO claims (session, name, given_at, source, outcome)
+VALUES (:session, :name, :at, :source, :outcome);
+
+-- name: retire_nickname
+UPDATE nicknames SET ends_at = :ends_at
+WHERE session = :session AND ends_at IS NULL AND name != :name RETURNING name;
+
+-- name: set_nickname
+INSERT OR REPLACE INTO nicknames VALUES (:name, :session, :at, NULL);
+
+-- name: move_nicknames
+UPDATE OR IGNORE nicknames SET session = :successor WHERE session = :session;
+
+-- name: add_generated_name
+INSERT OR IGNORE INTO generated_names VALUES (:name, :session);
+
+-- name: bearers_of_generated_name
+SELECT session FROM generated_names WHERE name = :name;
+
+-- name: last_reached
+SELECT session FROM name_uses WHERE sender = :sender AND name = :name;
+
+-- name: note_name_use
+INSERT OR REPLACE INTO name_uses VALUES (:sender, :name, :session);

@@ -1,0 +1,57 @@
+-- name: has_business
+-- The one question that a hook asks when there is no mail.
+SELECT
+    EXISTS (
+        SELECT 1 FROM deliveries
+        WHERE recipient = :session AND state IN ('queued', 'held', 'offered')
+    )
+    OR EXISTS (SELECT 1 FROM notices WHERE session = :session AND told_at IS NULL);
+
+-- name: offers
+SELECT * FROM offers WHERE session = :session ORDER BY rowid;
+
+-- name: offers_of
+SELECT * FROM offers WHERE delivery = :delivery ORDER BY rowid;
+
+-- name: offer
+SELECT * FROM offers WHERE token = :token;
+
+-- name: add_offer
+INSERT INTO offers (
+    token, delivery, session, route, process, start, stop, is_last, digest, status, fragile,
+    offered_at
+) VALUES (
+    :token, :delivery, :session, :route, :process, :start, :stop, :is_last, :digest, 'sent',
+    :fragile, :at
+);
+
+-- name: set_offer_status
+UPDATE offers SET status = :status WHERE token = :token;
+
+-- name: cut_offer_short
+UPDATE offers SET cut_by = :by, cut_at = :at, fragile = 0 WHERE token = :token;
+
+-- name: mark_reminded
+UPDATE offers SET reminded = 1 WHERE token = :token;
+
+-- name: drop_earlier_pages
+DELETE FROM offers WHERE delivery = :delivery AND status != 'lost';
+
+-- name: drop_offers
+DELETE FROM offers WHERE delivery = :delivery;
+
+-- name: add_notice
+INSERT OR IGNORE INTO notices (session, code, key, text, audience, wakes, created_at)
+VALUES (:session, :code, :key, :text, :audience, :wakes, :at) RETURNING seq;
+
+-- name: untold_notices
+SELECT seq, code, text, wakes FROM notices
+WHERE session = :session AND audience = :audience AND told_at IS NULL
+ORDER BY wakes DESC, seq LIMIT :limit;
+
+-- name: set_told
+UPDATE notices SET told_at = :at WHERE seq = :seq;
+
+-- name: withdraw_notice
+DELETE FROM notices
+WHERE session = :session AND code = :code AND key = :key AND told_at IS NULL;

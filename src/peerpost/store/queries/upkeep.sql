@@ -1,0 +1,24 @@
+-- name: chore_done_at
+SELECT done_at FROM chores WHERE name = :name;
+
+-- name: finish_chore
+INSERT OR REPLACE INTO chores VALUES (:name, :at);
+
+-- name: prune_messages
+DELETE FROM messages WHERE seq IN (
+    SELECT seq FROM messages
+    WHERE sent_at < :before AND NOT EXISTS (
+        SELECT 1 FROM deliveries
+        WHERE message = messages.seq
+            AND (state IN ('queued', 'held', 'offered') OR changed_at >= :before)
+    )
+    LIMIT :limit
+) RETURNING seq;
+
+-- name: prune_leftovers
+DELETE FROM notices WHERE told_at < :before;
+DELETE FROM nicknames WHERE ends_at < :before;
+DELETE FROM edits WHERE at < :edits_before;
+
+-- name: integrity
+PRAGMA quick_check(1);

@@ -1,0 +1,108 @@
+"""The shapes of rows, with fields in the order of their table or view."""
+
+from typing import NamedTuple
+
+from peerpost.core.states import OfferStatus, State
+
+
+class SessionRow(NamedTuple):
+    id: str
+    client: str
+    handle: str
+    state: str
+    state_since: float
+    active_at: float
+    archived: bool
+    root: str | None
+    cwd: str | None
+    surface: str | None
+    transcript: str | None
+    display_name: str | None
+    title: str | None
+    process: str | None
+    mode: str | None
+    mode_process: str | None
+    successor: str | None
+    turn_hops: int | None
+    rung_at: float | None
+    bookmark: str | None
+    nickname: str | None
+
+
+class NicknameRow(NamedTuple):
+    name: str
+    session: str
+    given_at: float
+    ends_at: float | None
+
+
+class MessageRow(NamedTuple):
+    seq: int
+    id: str
+    sender: str
+    sender_mode: str
+    sent_at: float
+    reply_to: str | None
+    asks: bool
+    hops: int
+    key: str | None
+    addressed: str
+    body: str
+
+
+class Mail(NamedTuple):
+    """A delivery with the facts of its message, but not the body."""
+
+    id: int
+    message: int
+    recipient: str
+    state: State
+    evidence: str | None
+    reason: str | None
+    wakes: bool
+    approved: bool
+    awaited: bool
+    changed_at: float
+    expires_at: float
+    notes: str
+    message_id: str
+    sender: str
+    sender_mode: str
+    sent_at: float
+    reply_to: str | None
+    asks: bool
+    hops: int
+
+
+class Offer(NamedTuple):
+    token: str
+    delivery: int
+    session: str
+    route: str
+    process: str | None
+    start: int
+    stop: int
+    is_last: bool
+    digest: str
+    status: OfferStatus
+    fragile: bool
+    offered_at: float
+    cut_by: str | None
+    cut_at: float | None
+    reminded: bool
+
+
+class Notice(NamedTuple):
+    seq: int
+    code: str
+    text: str
+    wakes: bool
+
+
+class Listener(NamedTuple):
+    seq: int
+    session: str
+    role: str
+    port: int
+    process: str
+    client_process: str | None
