@@ -1,0 +1,101 @@
+"""A scratch user: a home folder, an environment built from nothing, and the peerpost command."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+PEERPOST = str(Path(sys.executable).with_name("peerpost"))
+
+
+class Home:
+    def __init__(self):
+        # A short path, since socket paths below it are limited to about 100 bytes.
+        self.base = Path(tempfile.mkdtemp(prefix="pp", dir="/tmp"))
+        self.path, self.bin = self.folder("home"), self.folder("bin")
+        self.project = self.folder("shop")
+        self.state = self.path / ".peerpost"
+        (self.bin / "peerpost").symlink_to(PEERPOST)
+        self.env = {
+            "HOME": str(self.path),
+            "USER": "tester",
+            "PATH": f"{self.bin}:{self._system_tools()}",
+            "SHELL": "/bin/bash",
+            "LANG": "C.UTF-8",
+            "TERM": "xterm-256color",
+            "TMPDIR": str(self.folder("tmp")),
+            "XDG_RUNTIME_DIR": str(self.folder("run")),
+            "GIT_CONFIG_NOSYSTEM": "1",
+        }
+        self._children = []
+
+    def _system_tools(self):
+        """Links to the tools that tests need, so that no client on the machine is on PATH."""
+        folder = self.folder("tools")
+        for name, path in _TOOLS.items():
+            (folder / name).symlink_to(path)
+        return folder
+
+    def folder(self, name):
+        path = self.base / name
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return path
+
+    def run(self, *arguments, stdin=b"", cwd=None, env=None):
+        done = subprocess.run(
+            [PEERPOST, *map(str, arguments)],
+            input=stdin.encode() if isinstance(stdin, str) else stdin,
+            capture_output=True,
+            cwd=cwd or self.project,
+            env=self.env | (env or {}),
+            timeout=120,
+            check=False,
+        )
+        done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    def text(self, *arguments, status=0, **options):
+        done = self.run(*arguments, **options)
+        assert done.returncode == status, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    def json(self, *arguments, status=0, **options):
+        done = self.run(*arguments, "--json", **options)
+        assert done.returncode == status, done.stdout + done.stderr
+        return json.loads(done.stdout)
+
+    def refusal(self, *arguments, **options):
+        return self.json(*arguments, status=3, **options)["error"]
+
+    def delivery(self, message_id, *flags, status=0):
+        (only,) = self.json("status", message_id, *flags, status=status)["deliveries"]
+        return only
+
+    def spawn(self, *command, env=None, **options):
+        options.setdefault("cwd", self.project)
+        child = subprocess.Popen(list(map(str, command)), env=self.env | (env or {}), **options)
+        self._children.append(child)
+        return child
+
+    def close(self):
+        for child in self._children:
+            child.kill()
+            child.wait()
+            for pipe in filter(None, (child.stdin, child.stdout, child.stderr)):
+                pipe.close()
+        shutil.rmtree(self.base, ignore_errors=True)
+
+
+_TOOL_NAMES = (
+    "bash sh env cat ls sleep touch mkdir rm mv cp head tail grep sed awk tr cut sort find wc "
+    "basename dirname readlink uname id ps git tmux unshare mount true false test printf echo"
+)
+_TOOLS = {
+    name: path
+    for name in _TOOL_NAMES.split()
+    if (path := shutil.which(name, path=os.environ.get("PATH")))
+}

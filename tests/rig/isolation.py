@@ -1,0 +1,38 @@
+"""Namespaces that keep the tests, and the clients that they start, off the rest of the machine.
+
+Inside there is no network but loopback and no process but ours, and all of it ends with the run.
+The user is not root there, so file modes bind and clients allow every permission mode.
+"""
+
+import os
+import subprocess
+import sys
+
+_MARK = "PEERPOST_TESTS_ISOLATED"
+# The shell stays as pid 1 to reap orphans.
+_ENTER = 'ip link set lo up && unshare --user --map-user=1000 --map-group=1000 "$@"; exit $?'
+
+
+def is_isolated():
+    return _MARK in os.environ
+
+
+def run_isolated(command):
+    if sys.platform != "linux":
+        sys.exit("The tests need Linux: they run real clients inside its namespaces.")
+    namespaces = ["--user", "--map-root-user", "--net", "--pid", "--fork", "--mount-proc"]
+    environment = {
+        _MARK: "1",
+        "PATH": os.environ["PATH"] + ":/usr/sbin:/sbin",
+        "LANG": "C.UTF-8",
+        "HOME": "/nonexistent",
+        **{name: os.environ[name] for name in ("TERM", "CI") if name in os.environ},
+    }
+    return subprocess.call(
+        ["unshare", *namespaces, "--kill-child", "bash", "-c", _ENTER, "bash", *command],
+        env=environment,
+    )
+
+
+if __name__ == "__main__":
+    sys.exit(run_isolated(sys.argv[1:]))

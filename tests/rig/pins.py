@@ -1,0 +1,43 @@
+"""The real clients, at pinned versions, in the project's cache. Run this module to install them.
+
+Each file in `clients/` names its npm packages in `PACKAGES`.
+"""
+
+import importlib
+import pkgutil
+import shutil
+import subprocess
+from pathlib import Path
+
+from tests.rig import clients
+
+CACHE = Path(__file__).parents[2] / ".cache" / "clients"
+
+
+def _folder(packages):
+    return CACHE / packages[0].replace("/", "-").replace("@", "-").strip("-")
+
+
+def installed(packages, pattern):
+    """The file under the packages' node_modules that matches the glob."""
+    found = sorted((_folder(packages) / "node_modules").glob(pattern))
+    assert found, f"{packages[0]} is not installed: run scripts/test"
+    return found[0]
+
+
+def install(packages):
+    folder = _folder(packages)
+    if folder.exists():
+        return
+    partial = folder.with_name(folder.name + ".partial")
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.mkdir(parents=True)
+    # Without scripts, no client code runs outside the tests' namespaces.
+    flags = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock"]
+    subprocess.run(["npm", "install", "--prefix", partial, *flags, *packages], check=True)
+    partial.rename(folder)
+
+
+if __name__ == "__main__":
+    for module in pkgutil.iter_modules(clients.__path__):
+        install(importlib.import_module(f"{clients.__name__}.{module.name}").PACKAGES)
