@@ -8,13 +8,13 @@ import os
 import subprocess
 import sys
 
-_MARK = "PEERPOST_TESTS_ISOLATED"
+MARK = "PEERPOST_TESTS_ISOLATED"
 # The shell stays as pid 1 to reap orphans.
 _ENTER = 'ip link set lo up && unshare --user --map-user=1000 --map-group=1000 "$@"; exit $?'
 
 
 def is_isolated():
-    return _MARK in os.environ
+    return MARK in os.environ
 
 
 def run_isolated(command):
@@ -22,7 +22,7 @@ def run_isolated(command):
         sys.exit("The tests need Linux: they run real clients inside its namespaces.")
     namespaces = ["--user", "--map-root-user", "--net", "--pid", "--fork", "--mount-proc"]
     environment = {
-        _MARK: "1",
+        MARK: "1",
         "PATH": os.environ["PATH"] + ":/usr/sbin:/sbin",
         "LANG": "C.UTF-8",
         "HOME": "/nonexistent",

@@ -6,6 +6,9 @@ from peerpost.clients.protocol import Client, Surroundings
 
 PACKAGES = {
     "claude-code": "claude_code",
+    "codex": "codex",
+    "pi": "pi",
+    "goose": "goose",
 }
 
 

@@ -1,0 +1,42 @@
+"""What a topic yields, and how it takes its timings."""
+
+import statistics
+import time
+from dataclasses import dataclass
+
+
+@dataclass
+class Figure:
+    name: str
+    value: float
+    unit: str
+    at_most: float | None = None
+    at_least: float | None = None
+    detail: str = ""  # the absolute readings behind a ratio
+
+    @property
+    def holds(self):
+        too_high = self.at_most is not None and self.value > self.at_most
+        return not too_high and (self.at_least is None or self.value >= self.at_least)
+
+    def __str__(self):
+        bounds = [("at most", self.at_most), ("at least", self.at_least)]
+        target = ", ".join(f"{word} {bound:g}" for word, bound in bounds if bound is not None)
+        verdict = f"[{target}: {'met' if self.holds else 'MISSED'}]" if target else ""
+        return f"{self.name:<58} {self.value:>9.4g} {self.unit:<5} {verdict} {self.detail}".rstrip()
+
+
+def medians(*actions, rounds):
+    """Median seconds of each action. They take turns, so that a noisy moment hits all alike."""
+    samples = [[] for _ in actions]
+    for _ in range(rounds):
+        for action, taken in zip(actions, samples, strict=True):
+            start = time.perf_counter()
+            action()
+            taken.append(time.perf_counter() - start)
+    return [statistics.median(taken) for taken in samples]
+
+
+def ratio(name, seconds, baseline_seconds, **target):
+    detail = f"({seconds * 1e3:.3g} ms against {baseline_seconds * 1e3:.3g} ms)"
+    return Figure(name, seconds / baseline_seconds, "x", detail=detail, **target)
