@@ -1,0 +1,80 @@
+"""Waking the requests that wait for mail. A bell only shortens a wait, which always runs out.
+
+Between processes it is PostgreSQL's LISTEN/NOTIFY.
+"""
+
+import asyncio
+import logging
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import sqlalchemy as sa
+
+from peerpost.core.space_limits import WAITS_PER_PROFILE
+from peerpost.hub.database import CONNECT_OPTIONS
+
+_CHANNEL = "peerpost_mail"
+_THIS_PROCESS = secrets.token_hex(8)
+_NOTIFY = sa.select(sa.func.pg_notify(_CHANNEL, sa.bindparam("payload", type_=sa.Text)))
+_RECONNECT_S = 0.5
+_log = logging.getLogger(__name__)
+
+
+def ring_other_processes(db: sa.Connection, did: str) -> None:
+    """They hear it when the transaction commits."""
+    if db.dialect.name == "postgresql":
+        db.execute(_NOTIFY, {"payload": f"{_THIS_PROCESS} {did}"})
+
+
+class Bells:
+    def __init__(self) -> None:
+        self.closing = False
+        self._armed: dict[str, list[asyncio.Event]] = {}
+
+    def __len__(self) -> int:
+        return sum(map(len, self._armed.values()))
+
+    @contextmanager
+    def armed(self, did: str) -> Iterator[asyncio.Event]:
+        """Arm first and then read, so that no parcel slips in between."""
+        bell = asyncio.Event()
+        theirs = self._armed.setdefault(did, [])
+        theirs.append(bell)
+        for surplus in theirs[:-WAITS_PER_PROFILE]:
+            surplus.set()
+        try:
+            yield bell
+        finally:
+            theirs.remove(bell)
+            if not theirs:
+                del self._armed[did]
+
+    def ring(self, did: str) -> None:
+        for bell in self._armed.get(did, ()):
+            bell.set()
+
+    def ring_all(self) -> None:
+        for did in self._armed:
+            self.ring(did)
+
+    async def listen(self, url: sa.URL) -> None:
+        import psycopg
+
+        address = url.set(drivername="postgresql").render_as_string(hide_password=False)
+        options = {key: value for key, value in CONNECT_OPTIONS.items() if key not in url.query}
+        while True:
+            try:
+                connection = await psycopg.AsyncConnection.connect(
+                    address, autocommit=True, **options
+                )
+                async with connection:
+                    await connection.execute(f"LISTEN {_CHANNEL}")
+                    self.ring_all()  # for whatever was missed while nobody listened
+                    async for notice in connection.notifies():
+                        process, _, did = notice.payload.partition(" ")
+                        if process != _THIS_PROCESS:
+                            self.ring(did)
+            except psycopg.Error as error:
+                _log.debug("Not listening to the database: %s", error)
+                await asyncio.sleep(_RECONNECT_S)

@@ -1,0 +1,227 @@
+"""`peerpost hub serve`: bind, prepare the database, listen, and say how to get in."""
+
+import asyncio
+import logging
+import re
+import socket
+import sys
+from asyncio import sslproto
+from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+import sqlalchemy as sa
+import uvicorn
+
+from peerpost.core import invites, limits, wire
+from peerpost.core import space_limits as bounds
+from peerpost.core.errors import EnvironmentFault, UsageError
+from peerpost.core.text import one_line
+from peerpost.hub import app, certificates, membership, tables, upkeep
+from peerpost.hub.bells import Bells
+from peerpost.hub.database import Database
+from peerpost.hub.gate import RateLimit
+from peerpost.hub.logins import Logins
+from peerpost.hub.metrics import Metrics
+
+DEFAULT_SPACE, DEFAULT_ORGANIZATION = "main", "home"
+_BACKLOG = 2048
+_TLS_RECORD_BYTES = 17 * 1024
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Options:
+    listen: str
+    url: str | None
+    database: str | None
+    data: str
+    org: str | None
+    space: str | None
+    tls_cert: str | None
+    tls_key: str | None
+    proxy: str | None
+    new_certificate: bool
+    admin_invite: bool
+    suspend_roles: bool
+    profile_rate: float
+    address_rate: float
+
+
+@dataclass(frozen=True)
+class Opening:
+    """What there is to tell once the hub listens."""
+
+    url: str
+    space: str
+    invite: str | None
+    link: str | None  # after a change of certificate
+
+
+def serve(options: Options, announce: Callable[[Opening], None]) -> None:
+    _check(options)
+    own_tls = options.tls_cert and certificates.context_from_files(
+        options.tls_cert, options.tls_key
+    )
+    with _bind(options.listen) as port, closing(Database(options.database, options.data)) as store:
+        address = _public_address(options, port)
+        pem, hub, opening = store.set_up(lambda db: _prepare(db, store, options, address))
+        context = own_tls or certificates.context_from_pem(pem)
+        config = uvicorn.Config(
+            app.create(hub),
+            ssl_context_factory=lambda *_: context,
+            proxy_headers=options.proxy is not None,
+            forwarded_allow_ips=options.proxy,
+            lifespan="off",
+            ws="none",
+            log_level="warning",
+            access_log=False,
+            server_header=False,
+            backlog=_BACKLOG,
+            timeout_keep_alive=3 * bounds.HEARTBEAT_S,
+            timeout_graceful_shutdown=2,
+        )
+        _make_room_for_connections()
+        server = _Server(config, hub, lambda: announce(opening))
+        # psycopg cannot listen on the loop that Windows has by default.
+        with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+            runner.run(server.serve([port]))
+
+
+def _check(options: Options) -> None:
+    for flag, name in (("--org", options.org), ("--space", options.space)):
+        if name is not None and not re.fullmatch(wire.NAME, name):
+            raise UsageError(
+                "usage",
+                f"{flag} '{one_line(name, 70)}' is no name. Use up to 63 of a-z, 0-9 and hyphens.",
+            )
+    if (options.tls_cert or options.proxy) and not options.url:
+        raise UsageError(
+            "usage", "--tls-cert and --proxy need --url, with the name on the certificate."
+        )
+    if options.tls_key and not options.tls_cert:
+        raise UsageError("usage", "--tls-key needs --tls-cert.")
+
+
+def _prepare(
+    db: sa.Connection, store: Database, options: Options, address: str
+) -> tuple[str, app.Hub, Opening]:
+    pem = upkeep.certificate(db, renew=options.new_certificate)
+    pin = None if options.tls_cert or options.proxy else certificates.pin_of(pem)
+    identity = invites.hub_identity(address, pin)
+    upkeep.tidy(db, address, identity)
+    if options.suspend_roles:
+        membership.suspend_all_but_admins(db)
+    space = _chosen_space(db, options)
+    if is_new := not membership.exists(db, space):
+        membership.found_space(db, None, space)
+    link, invite = invites.Invite(address, space, pin), None
+    if is_new or options.admin_invite:
+        secret = membership.invite(db, None, space, wire.NewInvite("admin"))
+        invite = str(link._replace(secret=secret))
+    bells = Bells()
+    hub = app.Hub(
+        store,
+        Logins(upkeep.token_key(db), identity),
+        bells,
+        Metrics(bells.__len__),
+        RateLimit(options.profile_rate, "profile"),
+        RateLimit(options.address_rate, "address"),
+        address,
+        pin,
+    )
+    news = str(link) if options.new_certificate else None
+    return pem, hub, Opening(f"https://{address}", space, invite, news)
+
+
+def _chosen_space(db: sa.Connection, options: Options) -> str:
+    """What the flags leave open is taken from the oldest Space that fits them."""
+    audit = tables.audit.c
+    oldest_first = sa.select(audit.space).where(audit.action == "create").order_by(audit.seq)
+    known = [tuple(space.split(".")) for space in db.scalars(oldest_first)]
+    organization = options.org or (known[0][1] if known else DEFAULT_ORGANIZATION)
+    first = next((name for name, owner in known if owner == organization), DEFAULT_SPACE)
+    return f"{options.space or first}.{organization}"
+
+
+def _bind(listen: str) -> socket.socket:
+    found = re.fullmatch(r"\[?([^\[\]]*?)\]?:([0-9]{1,5})", listen)
+    if not found or int(found[2]) >= 2**16:
+        raise UsageError(
+            "usage", f"--listen '{one_line(listen, 70)}' is not HOST:PORT, as in 0.0.0.0:8470."
+        )
+    host = found[1] or "127.0.0.1"
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        port = socket.create_server((host, int(found[2])), family=family, backlog=_BACKLOG)
+    except (OSError, TypeError, UnicodeError) as error:
+        raise EnvironmentFault(
+            "cannot-listen",
+            f"The hub cannot listen on {one_line(listen, 70)} ({error}). Choose another --listen.",
+        ) from None
+    # Connections inherit it. Without it, an answer's body waits 40 ms behind its head.
+    port.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return port
+
+
+def _public_address(options: Options, port: socket.socket) -> str:
+    host, number = port.getsockname()[:2]
+    if options.url:
+        try:
+            url = urlsplit(options.url if "//" in options.url else f"https://{options.url}")
+            is_plain = url.scheme == "https" and url.path in ("", "/")
+            host, number = (url.hostname or "") if is_plain else "", url.port or 443
+        except ValueError:
+            host = ""
+    elif host in ("0.0.0.0", "::"):
+        host = socket.gethostname().lower()
+    address = f"[{host}]:{number}" if ":" in host else f"{host}:{number}"
+    if not re.fullmatch(wire.HOST_AND_PORT, address):
+        raise UsageError(
+            "usage", "Give the hub's address with --url, as https://HOST[:PORT] with no path."
+        )
+    return address
+
+
+def _make_room_for_connections() -> None:
+    # asyncio gives each TLS connection a buffer of 256 KiB, and most of ours only wait.
+    sslproto.SSLProtocol.max_size = _TLS_RECORD_BYTES
+    if sys.platform != "win32":
+        import resource
+
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, hub: app.Hub, ready: Callable[[], None]) -> None:
+        super().__init__(config)
+        self._hub, self._ready = hub, ready
+        self._chores: list[asyncio.Task[None]] = []
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        self._chores.append(asyncio.create_task(self._tidy()))
+        if self._hub.database.is_shared:
+            listening = self._hub.bells.listen(self._hub.database.engine.url)
+            self._chores.append(asyncio.create_task(listening))
+        self._ready()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._hub.bells.closing = True
+        self._hub.bells.ring_all()
+        for chore in self._chores:
+            chore.cancel()
+        await super().shutdown(sockets)
+
+    async def _tidy(self) -> None:
+        hub = self._hub
+        while True:
+            await asyncio.sleep(limits.MINUTE_S)
+            try:
+                identity = invites.hub_identity(hub.address, hub.pin)
+                await hub.database.run(upkeep.tidy, hub.address, identity)
+            except EnvironmentFault as fault:
+                _log.error("%s", fault)

@@ -1,0 +1,153 @@
+"""The schema as it is now. A test proves that the migrations add up to it.
+
+Times are seconds since the epoch, by the database's clock.
+"""
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    Double,
+    ForeignKey,
+    ForeignKeyConstraint,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+metadata = MetaData()
+_SERIAL = BigInteger().with_variant(Integer, "sqlite")
+
+# What all processes of a hub share: the key for tokens, and the self-signed certificate.
+secrets = Table(
+    "secrets",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+)
+
+# Where the hub's processes listen, and what a login made there calls the hub.
+addresses = Table(
+    "addresses",
+    metadata,
+    Column("address", Text, primary_key=True),
+    Column("identity", Text, nullable=False),
+    Column("heard_at", Double, nullable=False),
+)
+
+spent_challenges = Table(
+    "spent_challenges",
+    metadata,
+    Column("nonce", Text, primary_key=True),
+    Column("at", Double, nullable=False),
+)
+
+spaces = Table(
+    "spaces",
+    metadata,
+    Column("id", Text, primary_key=True),  # platform.northwind
+    Column("organization", Text, nullable=False),
+    Column("listed", Boolean, nullable=False),
+)
+
+# `revoked` stays behind as a role, because it also stops the replies that need no grant.
+roles = Table(
+    "roles",
+    metadata,
+    Column("space", Text, ForeignKey("spaces.id"), primary_key=True),
+    Column("did", Text, primary_key=True),
+    Column("role", Text, nullable=False),
+    Column("suspended", Boolean, nullable=False),
+    CheckConstraint("role IN ('admin', 'member', 'guest', 'revoked')", name="known_role"),
+)
+
+invites = Table(
+    "invites",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("space", Text, ForeignKey("spaces.id"), nullable=False),
+    Column("role", Text, nullable=False),
+    Column("issuer", Text),
+    Column("expires_at", Double, nullable=False),
+    Column("used_by", Text),
+    Index("invites_by_space", "space"),
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    Column("seq", _SERIAL, primary_key=True),
+    Column("space", Text, ForeignKey("spaces.id"), nullable=False),
+    Column("at", Double, nullable=False),
+    Column("actor", Text),
+    Column("action", Text, nullable=False),
+    Column("subject", Text),
+    Column("role", Text),
+    Index("audit_by_space", "space", "seq"),
+)
+
+# The profiles whose home Space is on this hub.
+residents = Table(
+    "residents",
+    metadata,
+    Column("did", Text, primary_key=True),
+    Column("space", Text, ForeignKey("spaces.id"), nullable=False),
+    Column("name", Text, nullable=False),
+    Column("heard_at", Double, nullable=False),
+    Column("revision", Text),
+    UniqueConstraint("space", "name", name="one_holder_per_name"),
+)
+
+former_profile_names = Table(
+    "former_profile_names",
+    metadata,
+    Column("space", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("did", Text, ForeignKey("residents.did", ondelete="CASCADE"), nullable=False),
+    Column("ends_at", Double, nullable=False),
+)
+
+cards = Table(
+    "cards",
+    metadata,
+    Column("did", Text, ForeignKey("residents.did", ondelete="CASCADE"), primary_key=True),
+    Column("session", Text, primary_key=True),
+    Column("live", Boolean, nullable=False),
+    Column("card", Text, nullable=False),  # a wire.Card
+)
+
+session_names = Table(
+    "session_names",
+    metadata,
+    Column("did", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("session", Text, primary_key=True),
+    Column("is_handle", Boolean, nullable=False),
+    Column("ends_at", Double),  # set for a name from before a rename
+    ForeignKeyConstraint(["did", "session"], ["cards.did", "cards.session"], ondelete="CASCADE"),
+    Index("session_names_by_card", "did", "session"),
+)
+
+parcels = Table(
+    "parcels",
+    metadata,
+    Column("position", _SERIAL, primary_key=True),
+    # Acknowledged by this and not by position, which a restored database would use again.
+    Column("ticket", Text, nullable=False),
+    Column("sender", Text, nullable=False),
+    Column("recipient", Text, nullable=False),
+    Column("id", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("role", Text),
+    Column("sender_name", Text),
+    Column("sender_space", Text),
+    Column("posted_at", Double, nullable=False),
+    Column("chars", Integer, nullable=False),
+    Column("sealed", Text, nullable=False),
+    UniqueConstraint("sender", "recipient", "id", name="one_copy_per_id"),
+    Index("parcels_by_recipient", "recipient", "position"),
+)

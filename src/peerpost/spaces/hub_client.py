@@ -1,0 +1,213 @@
+"""The calls to one hub. It logs in when it must, and moves on to the hub's next address.
+
+An instance is for one thread. What a hub answers is checked like any other stranger's input.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
+
+import httpx
+
+from peerpost.core import invites, shapes, wire
+from peerpost.core import space_limits as bounds
+from peerpost.core.errors import EnvironmentFault, PeerpostError, Refused
+from peerpost.core.text import one_line
+from peerpost.spaces import tls
+from peerpost.spaces.keys import Key
+
+Answer = TypeVar("Answer")
+Page = TypeVar("Page", wire.Directory, wire.Members, wire.Audit)
+_LOOPBACK = ("127.", "localhost:", "[::1]:")
+
+
+class OutOfReach(EnvironmentFault):
+    """The hub gave no usable answer. Whether the request took effect is not known."""
+
+
+class HubClient:
+    def __init__(
+        self,
+        key: Key,
+        addresses: Sequence[str],
+        pin: str | None,
+        timeout_s: float = bounds.ANSWER_S,
+    ) -> None:
+        self.addresses = list(addresses)  # the first is the one in use
+        self._key, self._pin, self._timeout_s = key, pin, timeout_s
+        self._token: str | None = None
+        self._http = httpx.Client(
+            verify=tls.context(pin),
+            trust_env=not self.addresses[0].startswith(_LOOPBACK),
+            limits=httpx.Limits(keepalive_expiry=2 * bounds.HEARTBEAT_S),
+            headers={"content-type": "application/json", "accept-encoding": "identity"},
+        )
+
+    def __enter__(self) -> "HubClient":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._http.close()
+
+    def join(self, secret: str, name: str) -> wire.Standing:
+        return self._call("POST", "joins", wire.Standing, wire.Join(secret, name))
+
+    def leave(self, space: str) -> None:
+        self._call("POST", f"spaces/{space}/departures", wire.Done)
+
+    def standing(self, space: str) -> wire.Standing:
+        return self._call("GET", f"spaces/{space}", wire.Standing)
+
+    def create_space(self, space: str) -> None:
+        self._call("POST", "spaces", wire.Standing, wire.NewSpace(space))
+
+    def set_listed(self, space: str, listed: bool) -> None:
+        self._call("PUT", f"spaces/{space}/visibility", wire.Done, wire.Visibility(listed))
+
+    def invite(self, space: str, terms: wire.NewInvite) -> str:
+        return self._call("POST", f"spaces/{space}/invites", wire.Invited, terms).invite
+
+    def grant(self, space: str, did: str, role: wire.Role) -> None:
+        self._call("PUT", f"spaces/{space}/roles/{did}", wire.Done, wire.Grant(role))
+
+    def revoke(self, space: str, did: str) -> None:
+        self._call("DELETE", f"spaces/{space}/roles/{did}", wire.Done)
+
+    def members(self, space: str) -> list[wire.Member]:
+        pages = self._pages(f"spaces/{space}/roles", wire.Members)
+        return [member for page in pages for member in page.members]
+
+    def audit(self, space: str) -> list[wire.AuditRow]:
+        pages = self._pages(f"spaces/{space}/audit", wire.Audit)
+        return [row for page in pages for row in page.rows]
+
+    def directory(self, space: str, *, stopped: bool = False) -> list[wire.Listing]:
+        pages = self._pages(f"spaces/{space}/directory", wire.Directory, stopped=stopped)
+        return [listing for page in pages for listing in page.listings]
+
+    def publish(self, presence: wire.Presence) -> wire.Registered:
+        return self._call("PUT", "presence", wire.Registered, presence)
+
+    def find(self, lookup: wire.NameLookup | wire.IdLookup) -> wire.Found:
+        by = "name" if isinstance(lookup, wire.NameLookup) else "id"
+        return self._call("POST", f"lookups/{by}", wire.Found, lookup)
+
+    def post(self, parcels: list[wire.Parcel]) -> Sequence[str]:
+        outcomes = self._call("POST", "parcels", wire.Posted, wire.Post(parcels)).outcomes
+        if len(outcomes) != len(parcels):
+            raise self._out_of_reach("it did not answer for each parcel")
+        return outcomes
+
+    def collect(self, acknowledge: list[str], wait_s: float = 0) -> wire.Collected:
+        request = wire.Collect(acknowledge, wait_s)
+        return self._call("POST", "collections", wire.Collected, request, wait_s=wait_s)
+
+    def _pages(self, path: str, shape: type[Page], **query: Any) -> Iterator[Page]:
+        after = ""
+        for _ in range(bounds.DIRECTORY_ROWS // bounds.PAGE_ROWS):
+            page = self._call("GET", path, shape, query=query | {"after": after})
+            yield page
+            if page.next is None:
+                return
+            after = page.next
+        raise EnvironmentFault(
+            "too-large",
+            f"The hub's list has over {bounds.DIRECTORY_ROWS:,} rows, more than peerpost reads. "
+            "Ask its operator to split the Space.",
+        )
+
+    def _call(
+        self, method: str, path: str, shape: type[Answer], body: object = None, **options: Any
+    ) -> Answer:
+        failures = []
+        for _ in self.addresses[:]:
+            try:
+                return self._logged_in(method, path, shape, body, **options)
+            except OutOfReach as failure:
+                if failure.code == "rate-limited":
+                    raise
+                failures.append(failure)
+                # A token is never shown to another address than the one that gave it.
+                self.addresses.append(self.addresses.pop(0))
+                self._token = None
+        raise next((each for each in failures if each.code == "wrong-certificate"), failures[0])
+
+    def _logged_in(
+        self, method: str, path: str, shape: type[Answer], body: object, **options: Any
+    ) -> Answer:
+        if self._token:
+            try:
+                return self._request(method, path, shape, body, **options)
+            except Refused as refusal:
+                if refusal.code != "not-logged-in":
+                    raise
+        self._log_in()
+        return self._request(method, path, shape, body, **options)
+
+    def _log_in(self) -> None:
+        self._token = None
+        identity = invites.hub_identity(self.addresses[0], self._pin)
+        challenge = self._request("POST", "challenges", wire.Challenge, None).challenge
+        signature = self._key.sign(wire.login_text(identity, challenge))
+        login = wire.Login(self._key.did, identity, challenge, signature)
+        granted = self._request("POST", "logins", wire.Token, login)
+        self._token = granted.token
+        known = [self.addresses[0], *granted.addresses, *self.addresses]
+        self.addresses = list(dict.fromkeys(known))[: bounds.HUB_ADDRESSES]
+
+    def _request(
+        self,
+        method: str,
+        path: str,
+        shape: type[Answer],
+        body: object,
+        query: dict[str, Any] | None = None,
+        wait_s: float = 0,
+    ) -> Answer:
+        try:
+            with self._http.stream(
+                method,
+                f"https://{self.addresses[0]}/v1/{path}",
+                params=query,
+                content=None if body is None else shapes.encode(body),
+                headers={"authorization": f"Bearer {self._token}"} if self._token else None,
+                timeout=httpx.Timeout(self._timeout_s + wait_s, connect=bounds.CONNECT_S),
+            ) as response:
+                data = bytearray()
+                for chunk in response.iter_raw():
+                    data += chunk
+                    if len(data) > bounds.RESPONSE_BYTES:
+                        raise self._out_of_reach("its answer has no end")
+            if response.is_success:
+                return shapes.decode(shape, bytes(data))
+            raise self._explained(response.status_code, bytes(data))
+        except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError) as error:
+            if rejected := tls.rejection(error):
+                raise self._wrong_certificate(rejected.strerror) from None
+            raise self._out_of_reach(str(error) or type(error).__name__) from None
+        except shapes.Malformed as error:
+            raise self._out_of_reach(f"its answer is not understood: {error}") from None
+
+    def _explained(self, status: int, data: bytes) -> PeerpostError:
+        try:
+            fault = shapes.decode(wire.Failure, data).error
+        except shapes.Malformed:
+            return self._out_of_reach(f"HTTP status {status}")
+        message = one_line(fault.message, wire.LINE_CHARS)
+        if status == httpx.codes.TOO_MANY_REQUESTS:
+            return OutOfReach("rate-limited", message)
+        return self._out_of_reach(message) if status >= 500 else Refused(fault.code, message)
+
+    def _out_of_reach(self, cause: str) -> OutOfReach:
+        return OutOfReach(
+            "hub-unreachable",
+            f"The hub at {self.addresses[0]} is out of reach ({one_line(cause).rstrip('.')}). "
+            "Check the network, or ask its operator.",
+        )
+
+    def _wrong_certificate(self, cause: str | None) -> OutOfReach:
+        return OutOfReach(
+            "wrong-certificate",
+            f"The hub at {self.addresses[0]} shows the wrong certificate ({cause}), so nothing was "
+            "sent to it. If its operator changed it, get a new contact link and run "
+            "`peerpost space add LINK --replace`.",
+        )

@@ -1,0 +1,55 @@
+"""The profile's Ed25519 key. It stays in the state folder."""
+
+import os
+from contextlib import suppress
+
+from nacl.signing import SigningKey
+
+from peerpost.core import dids, wire
+from peerpost.core.errors import EnvironmentFault
+from peerpost.host import files, state_folder
+
+FILE_NAME = "profile.key"
+
+
+class Key:
+    def __init__(self, seed: bytes) -> None:
+        self.signing = SigningKey(seed)
+        self.opening = self.signing.to_curve25519_private_key()
+        self.did = dids.from_key(bytes(self.signing.verify_key))
+
+    def sign(self, text: bytes) -> str:
+        return self.signing.sign(text).signature.hex()
+
+    def pass_for(self, holder: str) -> str:
+        return self.sign(wire.pass_text(self.did, holder))
+
+
+def new() -> Key:
+    return Key(os.urandom(32))
+
+
+def load(folder: str, *, create: bool = False) -> Key:
+    path = os.path.join(folder, FILE_NAME)
+    if create and not os.path.lexists(path):
+        _create(path)
+    try:
+        return Key(bytes.fromhex(files.read_text(path, 1024)))
+    except (OSError, ValueError) as error:
+        raise EnvironmentFault(
+            "key-unreadable",
+            f"The profile's key, {path}, cannot be read ({files.cause(error)}). Restore it from a "
+            "backup. Failing that, delete it, run `peerpost space leave --force` and join again.",
+        ) from None
+
+
+def _create(path: str) -> None:
+    # Linked into place, so that of two processes that race, both end up with the same key.
+    draft = f"{path}.{os.urandom(4).hex()}"
+    try:
+        files.replace(draft, os.urandom(32).hex().encode() + b"\n")
+        with suppress(FileExistsError):
+            os.link(draft, path)
+        os.unlink(draft)
+    except OSError as error:
+        raise state_folder.unwritable(path, error.strerror) from None
