@@ -126,14 +126,17 @@ class NativeSend(NamedTuple):
 
 
 class Hook(NamedTuple):
-    """`step` follows a round of tools, `tool` precedes one, and `bell` answers a ring."""
+    """`step` follows a round of tools, `tool` precedes one, and `bell` answers a ring.
 
-    kind: Literal["start", "prompt", "tool", "step", "stop", "bell", "end", "other"]
+    A turn ends with `stop`, or with `error` when the model failed.
+    """
+
+    kind: Literal["start", "prompt", "tool", "step", "stop", "error", "bell", "end", "other"]
     session_id: str
     route: Route | None = None  # None where this event cannot carry text to the model
     subagent: bool = False
     mode: Mode | None = None
-    compacted: bool = False
+    last_chance: bool = False  # no other event can carry quiet mail, so this `stop` does
     prompt: str = ""
     by_person: bool = False
     worked: bool = False  # tools other than peerpost's and tool look-ups ran
@@ -164,7 +167,7 @@ class Finding(NamedTuple):
     """What a transcript shows of one frame.
 
     accepted   it is in the client's own queue
-    parked     the client holds it for the person
+    parked     the client holds it for the person (no token: whatever was just sent)
     recorded   it stands whole in the conversation
     answered   a real model response had it in context: the only proof
     dropped    the conversation went on without it
@@ -195,6 +198,12 @@ class Reading(NamedTuple):
     evidence: Literal["transcript", "request"] = "transcript"
 
 
+class Stray(NamedTuple):
+    key: str
+    sender: str
+    text: str
+
+
 # Installing
 
 
@@ -223,14 +232,19 @@ class Installer(Protocol):
 
 
 class Client(Protocol):
-    """A client's package has `connect(surroundings) -> Client`."""
+    """Its package has `connect(surroundings) -> Client`, and `TOOL_META` for the listed tools."""
 
     tool_result: Route  # how much one MCP result may hold
-    tool_meta: Mapping[str, Any]  # `_meta` for each listed tool
     resumes_by_itself: bool  # whether queued mail starts a turn on resume
 
     def survey(self, depth: Depth) -> Survey:
         """Stopped sessions whose files are unchanged since their memo may be left out."""
+
+    def pulse(self, sighting: Sighting) -> object:
+        """Cheap, and different whenever a survey would say something new of this running session.
+
+        Every idle courier asks for it every few seconds, and surveys only when it has changed.
+        """
 
     def locate(self, session_id: str, root: str | None, transcript: str | None) -> str | None:
         """The transcript as it is now, or None if there is none to resume."""
@@ -261,13 +275,9 @@ class Client(Protocol):
     def last_turns(self, transcript: str) -> Iterator[Turn]:
         """What was said, latest first."""
 
-    def lost_messages(self, transcript: str, bookmark: str | None) -> tuple[list["Stray"], str]:
+    def strays(
+        self, sighting: Sighting, transcript: str, bookmark: str | None
+    ) -> tuple[list[Stray], str | None]:
         """Messages from the client's own channel that are off the live conversation."""
 
     def installer(self) -> Installer: ...
-
-
-class Stray(NamedTuple):
-    key: str
-    sender: str
-    text: str

@@ -57,6 +57,12 @@ def stamp(facts: os.stat_result) -> str:
     return f"{facts.st_mtime_ns}:{facts.st_size}"
 
 
+def is_inside(path: str, folder: str) -> bool:
+    """Whether the path is the folder or lies below it, links followed."""
+    path, folder = (os.path.normcase(os.path.realpath(each)) for each in (path, folder))
+    return (path + os.sep).startswith(folder.rstrip(os.sep) + os.sep)
+
+
 def entries(folder: str) -> list[os.DirEntry[str]]:
     """What is in a folder; nothing if there is no such folder. Raises OSError if unreadable."""
     try:

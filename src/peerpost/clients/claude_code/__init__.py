@@ -1,0 +1,160 @@
+"""Claude Code: the terminal, `-p`, the desktop app and VS Code.
+
+Each method loads its module when it is first used: a send should not pay for the installer.
+"""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from peerpost.clients import protocol
+from peerpost.clients.claude_code import roots
+from peerpost.clients.protocol import (
+    Answer,
+    Depth,
+    Hook,
+    HookOutput,
+    Identity,
+    Intake,
+    Origin,
+    Reading,
+    Route,
+    Sighting,
+    Stray,
+    Surroundings,
+    Survey,
+)
+from peerpost.core.records import Turn
+from peerpost.host import files, processes
+
+# Without it the tools are deferred behind a search, which costs a woken session a round trip.
+TOOL_META = {"anthropic/alwaysLoad": True}
+
+
+class ClaudeCode:
+    tool_result = protocol.TOOL_RESULT
+    resumes_by_itself = True
+
+    def __init__(self, surroundings: Surroundings) -> None:
+        self._surroundings = surroundings
+
+    def survey(self, depth: Depth) -> Survey:
+        from peerpost.clients.claude_code.discovery import Discovery
+
+        return Discovery(self._surroundings, depth).run()
+
+    def pulse(self, sighting: Sighting) -> object:
+        try:
+            return files.read_bytes(sighting.detail.path)
+        except (OSError, ValueError, AttributeError):
+            return None
+
+    def locate(self, session_id: str, root: str | None, transcript: str | None) -> str | None:
+        if transcript and os.path.isfile(transcript):
+            return transcript
+        places = [root] if root else roots.find(self._surroundings)
+        return next(filter(None, (roots.find_transcript(p, session_id) for p in places)), None)
+
+    def resume_command(self, session_id: str) -> str:
+        return f"claude --resume {session_id}"
+
+    def identify(self, origin: Origin, live: Sequence[Sighting]) -> Identity | None:
+        by_pid = {processes.pid_of(s.process): s for s in live if s.process}
+        for distance, pid in enumerate(origin.ancestors):
+            if sighting := by_pid.get(pid):
+                return Identity(sighting.id, distance, sighting.process)
+        # In a sandbox, or behind a daemonized shell, the client is no visible ancestor.
+        session_id = self._surroundings.environment.get("CLAUDE_CODE_SESSION_ID")
+        return Identity(session_id.lower(), protocol.BY_ENVIRONMENT) if session_id else None
+
+    def intake(self, sighting: Sighting, *, has_courier: bool) -> Intake:
+        from peerpost.clients.claude_code import carrying
+
+        if sighting.detail is None:
+            return Intake("next-turn", "it keeps no registry record: gets mail at its next step")
+        return carrying.intake(sighting.detail, has_courier=has_courier)
+
+    def carry(self, sighting: Sighting, route: Route, text: str, sender: str) -> None:
+        from peerpost.clients.claude_code import carrying
+
+        carrying.carry(self._surroundings, sighting.detail, route, text, sender)
+
+    def read_hook(self, payload: Mapping[str, Any], meta: Mapping[str, Any]) -> Hook:
+        from peerpost.clients.claude_code import hooks
+
+        return hooks.read(payload, self._surroundings)
+
+    def sight(self, hook: Hook) -> Sighting:
+        from peerpost.clients import rows
+        from peerpost.clients.claude_code import discovery, registry
+
+        root, payload = roots.default(self._surroundings), dict(hook.payload)
+        process = processes.find(self._client_pid())
+        sighting = Sighting(hook.session_id, "running", root, cwd=rows.text(payload, "cwd"))
+        with suppress(OSError, ValueError):
+            record = registry.read(root, self._client_pid())
+            # At a start or a switch, the record may still be of the session before.
+            record = record._replace(session_id=hook.session_id, name=None)
+            sighting = discovery.sighting_of(record, "running", process)
+        return sighting._replace(
+            process=process.key if process else None,
+            transcript=rows.text(payload, "transcript_path"),
+            after_clear=payload.get("source") == "clear",
+        )
+
+    def answer_hook(self, hook: Hook, answer: Answer) -> HookOutput:
+        from peerpost.clients.claude_code import carrying, hooks
+
+        event, bell = hook.payload.get("hook_event_name"), None
+        with suppress(OSError):
+            # A `cd` ends the watch unless the path is given again.
+            if event in ("SessionStart", "CwdChanged"):
+                bell = carrying.bell_path(self._surroundings, self._client_pid())
+            elif event == "SessionEnd" and hook.payload.get("reason") not in ("clear", "resume"):
+                os.unlink(carrying.bell_path(self._surroundings, self._client_pid()))
+        return hooks.answer(hook, answer, bell)
+
+    def _client_pid(self) -> int:
+        """The courier and the hooks are the client's children, unless a launcher stands between."""
+        from peerpost.clients.claude_code import registry
+
+        root = roots.default(self._surroundings)
+        if os.path.exists(registry.path_of(root, os.getppid())):
+            return os.getppid()
+        given = self._surroundings.environment.get("CLAUDE_PID", "")
+        near = processes.ancestors()[:2]
+        known = (p for p in near if str(p) == given or os.path.exists(registry.path_of(root, p)))
+        return next(known, os.getppid())
+
+    def bookmark(self, transcript: str | None) -> str:
+        from peerpost.clients.claude_code import proof
+
+        return proof.bookmark(transcript)
+
+    def prove(self, transcript: str, bookmark: str | None, digests: Mapping[str, str]) -> Reading:
+        from peerpost.clients.claude_code import proof
+
+        return proof.prove(transcript, bookmark, digests)
+
+    def last_turns(self, transcript: str) -> Iterator[Turn]:
+        from peerpost.clients.claude_code.transcript import last_turns
+
+        return last_turns(transcript)
+
+    def strays(
+        self, sighting: Sighting, transcript: str, bookmark: str | None
+    ) -> tuple[list[Stray], str | None]:
+        from peerpost.clients.claude_code import strays
+
+        opened_at = sighting.detail.started_at if sighting.detail else 0
+        return strays.find(transcript, bookmark, opened_at)
+
+    def installer(self) -> protocol.Installer:
+        from peerpost.clients.claude_code.installer import Installer
+
+        return Installer(self._surroundings)
+
+
+def connect(surroundings: Surroundings) -> protocol.Client:
+    return ClaudeCode(surroundings)

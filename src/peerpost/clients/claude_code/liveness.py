@@ -1,0 +1,82 @@
+"""Whether the very process that wrote a record still lives."""
+
+import sys
+import time
+
+from peerpost.clients.claude_code.registry import Record
+from peerpost.host import processes
+from peerpost.host.processes import Liveness, Process
+
+_SLACK_S = 2  # `ps` prints whole seconds, and Linux derives start dates from the boot time
+_FILETIME_AT_EPOCH = 116_444_736_000_000_000
+_FILETIME_PER_S = 10_000_000
+_FILETIME_DIGITS = 18
+
+
+def of(record: Record) -> tuple[Liveness, Process | None]:
+    if not _is_our_domain(record.pid_domain):
+        return ("stopped" if _predates_our_boot(record) else "unknown"), None
+    try:
+        process = processes.find(record.pid)
+    except processes.Hidden:
+        return "unknown", None
+    state = _compare(record, process) if process else "stopped"
+    return state, process if state == "running" else None
+
+
+def _is_our_domain(domain: str | None) -> bool:
+    if not domain:
+        return True
+    system, _, rest = domain.partition(":")
+    if system != sys.platform:
+        return False
+    machine, _, space = rest.partition(":")
+    is_our_machine = not machine or machine == processes.machine_id()
+    return not processes.HAS_PROC or (is_our_machine and space == processes.namespace())
+
+
+def _predates_our_boot(record: Record) -> bool:
+    machine = processes.machine_id()
+    is_this_machine = bool(machine) and f":{machine}:" in (record.pid_domain or "")
+    return is_this_machine and record.updated_at < processes.booted_at() - _SLACK_S
+
+
+def _compare(record: Record, process: Process) -> Liveness:
+    stamp = record.start_stamp
+    began_in_time = process.started_at <= record.started_at + _SLACK_S
+    if stamp is None:
+        return "running" if began_in_time else _despite_dates(process, "unknown")
+    if stamp.isascii() and stamp.isdigit() and len(stamp) < _FILETIME_DIGITS:
+        if not processes.HAS_PROC:
+            return "unknown"
+        if stamp != process.stamp:
+            return "stopped"
+        # Ticks count from boot, so an earlier boot could have had the same ones.
+        return "running" if began_in_time else _despite_dates(process, "running")
+    if (started_at := date_in(stamp)) is None:
+        return "unknown"
+    if abs(started_at - process.started_at) <= _SLACK_S:
+        return "running"
+    return _despite_dates(process, "unknown")
+
+
+def date_in(stamp: str) -> float | None:
+    """A Windows FILETIME, or what `ps -o lstart=` prints, in UTC."""
+    from calendar import timegm
+
+    try:
+        if stamp.isdigit() and len(stamp) == _FILETIME_DIGITS:
+            return (int(stamp) - _FILETIME_AT_EPOCH) / _FILETIME_PER_S
+        return timegm(time.strptime(" ".join(stamp.split()), "%a %b %d %H:%M:%S %Y"))
+    except ValueError:
+        return None
+
+
+def _despite_dates(process: Process, if_claude: Liveness) -> Liveness:
+    """On Linux a clock that was set moves every start date, so ask what the process runs."""
+    if not processes.HAS_PROC:
+        return "stopped"
+    arguments = processes.arguments(process.pid)
+    if arguments is None:
+        return "unknown"
+    return if_claude if any("claude" in argument for argument in arguments[:2]) else "stopped"

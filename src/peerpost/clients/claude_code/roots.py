@@ -1,0 +1,42 @@
+"""Where Claude Code keeps its records."""
+
+import os
+import re
+from contextlib import suppress
+
+from peerpost.clients.protocol import Surroundings
+from peerpost.host import files
+
+
+def default(surroundings: Surroundings) -> str:
+    chosen = surroundings.environment.get("CLAUDE_CONFIG_DIR")
+    return os.path.abspath(chosen or os.path.join(surroundings.home, ".claude"))
+
+
+def find(surroundings: Surroundings) -> list[str]:
+    """Every config root that exists, once."""
+    candidates = [default(surroundings), *surroundings.extra_roots()]
+    with suppress(OSError):
+        names = sorted(name for name in os.listdir(surroundings.home) if name.startswith(".claude"))
+        candidates += [os.path.join(surroundings.home, name) for name in names]
+    distinct: dict[tuple[int, int], str] = {}
+    for path in dict.fromkeys(candidates):
+        if os.path.isdir(path):
+            facts = os.stat(path)
+            distinct.setdefault((facts.st_dev, facts.st_ino), path)
+    return list(distinct.values())
+
+
+def find_transcript(root: str, session_id: str, cwd: str | None = None) -> str | None:
+    projects, name = os.path.join(root, "projects"), f"{session_id}.jsonl"
+    if cwd and os.path.isfile(usual := os.path.join(projects, _folder_for(cwd), name)):
+        return usual
+    # A session that was resumed elsewhere, or entered a worktree, keeps its file where it began.
+    with suppress(OSError):
+        found = (os.path.join(folder.path, name) for folder in files.entries(projects))
+        return max(filter(os.path.isfile, found), key=os.path.getmtime, default=None)
+    return None
+
+
+def _folder_for(cwd: str) -> str:
+    return re.sub("[^A-Za-z0-9]", "-", cwd)

@@ -1,0 +1,65 @@
+"""Messages of Claude Code's own channel that are in a transcript, but that no model was given."""
+
+import json
+import re
+from binascii import crc32
+from html import unescape
+
+from peerpost.clients import rows
+from peerpost.clients.claude_code import transcript
+from peerpost.clients.claude_code.lineage import Lineage
+from peerpost.clients.protocol import Stray
+from peerpost.clients.rows import Row
+from peerpost.host import tail
+
+_TAG = b"<cross-session-message"
+_ENVELOPE = r"<cross-session-message ([^>]*)>\n?(.*?)\n?</cross-session-message>"
+
+
+def find(path: str, bookmark: str | None, opened_at: float) -> tuple[list[Stray], str]:
+    """`opened_at`: when this process began. What an earlier one left in its queue is gone."""
+    saved = rows.parse(bookmark or "")
+    lineage, lines = Lineage(saved), tail.Tail(path, saved.get("mark"))
+    unanswered = {key: Stray(*stray) for key, stray in saved.get("unanswered", {}).items()}
+    queued_at: dict[str, float] = saved.get("queued_at", {})
+    lost: dict[str, Stray] = {}
+    for line in lines:
+        if _TAG not in line and not lineage.labels:
+            continue
+        row = rows.parse(line)
+        is_queued = row.get("type") == "queue-operation" and row.get("operation") == "enqueue"
+        own = _messages_in(rows.text(row, "content") if is_queued else _said_in(row))
+        unanswered |= own
+        if is_queued:
+            queued_at |= dict.fromkeys(own, rows.moment(row, "timestamp") or opened_at)
+            continue
+        queued_at = {key: at for key, at in queued_at.items() if key not in own}
+        for fate, key in list(lineage.follow(row, own)):
+            if fate == "answered":
+                unanswered.pop(key, None)
+                lost.pop(key, None)
+            elif fate == "dropped" and key in unanswered:
+                lost[key] = unanswered.pop(key)
+        lineage.keep(unanswered)
+    for key in [key for key, at in queued_at.items() if at < opened_at]:
+        del queued_at[key]
+        if key in unanswered:
+            lost[key] = unanswered.pop(key)
+    state = {"mark": lines.mark, "unanswered": unanswered, "queued_at": queued_at}
+    return list(lost.values()), json.dumps(state | lineage.saved())
+
+
+def _said_in(row: Row) -> str | None:
+    is_aside = row.get("isSidechain") or row.get("isCompactSummary") or "forkedFrom" in row
+    return None if is_aside or transcript.is_tool_result(row) else transcript.context_of(row)
+
+
+def _messages_in(text: str | None) -> dict[str, Stray]:
+    found = {}
+    for attributes, body in re.findall(_ENVELOPE, text or "", re.DOTALL):
+        named = dict(re.findall(r'([\w-]+)="([^"]*)"', attributes))
+        if not named.get("from", "").startswith("peerpost:"):
+            sender = named.get("from-name") or named.get("name") or named.get("from", "a session")
+            key = f"{crc32(f'{sender}:{body}'.encode(errors='replace')):08x}"
+            found[key] = Stray(key, sender, unescape(body) if named.get("encoded") else body)
+    return found

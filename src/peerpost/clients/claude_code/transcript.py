@@ -1,0 +1,128 @@
+"""The rows of a transcript: which are part of the conversation, and what they say."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from peerpost.clients import rows
+from peerpost.clients.claude_code.registry import surface_of
+from peerpost.clients.rows import Row
+from peerpost.core.records import Turn
+from peerpost.host import files
+
+_HEAD_BYTES = 256 * 1024
+_TAIL_BYTES = 256 * 1024
+_TURNS_BYTES = 16 * 1024 * 1024
+_CONTEXT_FIELDS = {"hook_additional_context": "content", "queued_command": "prompt"}
+
+
+class Head(NamedTuple):
+    """What the first rows of the conversation show."""
+
+    began_at: float | None = None
+    cwd: str | None = None
+    surface: str | None = None
+    is_branch: bool = False
+    after_clear: bool = False
+
+
+def context_of(row: Row) -> str | None:
+    """The text that the row puts before the model, or None if it is no such row."""
+    if row.get("type") == "user":
+        return "\n".join(texts_in(rows.part(row, "message").get("content")))
+    attachment = rows.part(row, "attachment")
+    field = _CONTEXT_FIELDS.get(rows.text(attachment, "type") or "")
+    return "\n".join(texts_in(attachment.get(field))) if field else None
+
+
+def texts_in(content: Any, *, results: bool = True) -> Iterator[str]:
+    for block in content if isinstance(content, list) else [content]:
+        if isinstance(block, str):
+            yield block
+        elif isinstance(block, dict) and isinstance(block.get("text"), str):
+            yield block["text"]
+        elif isinstance(block, dict) and block.get("type") == "tool_result" and results:
+            yield from texts_in(block.get("content"), results=False)
+
+
+def is_tool_result(row: Row) -> bool:
+    blocks = rows.parts(rows.part(row, "message"), "content")
+    return any(block.get("type") == "tool_result" for block in blocks)
+
+
+def command_in(row: Row) -> tuple[str, str] | None:
+    """The slash command that the person ran, and its arguments."""
+    said = row.get("content") if row.get("type") == "system" else None
+    if row.get("type") == "user":
+        said = rows.part(row, "message").get("content")
+    found = isinstance(said, str) and re.match(
+        r"<command-name>/(\w+)</command-name>.*?<command-args>(.*)</command-args>", said, re.DOTALL
+    )
+    return (found[1], found[2].strip()) if found else None
+
+
+def head(path: str | None) -> Head:
+    found = Head()
+    for line in _first_lines(path):
+        row = rows.parse(line) if b'"uuid"' in line else {}
+        if not row.get("uuid"):
+            continue
+        if found.began_at is None:
+            surface = surface_of(rows.text(row, "entrypoint"))
+            began_at = rows.moment(row, "timestamp")
+            found = Head(began_at, rows.text(row, "cwd"), surface, "forkedFrom" in row)
+        if command := command_in(row):
+            return found._replace(after_clear=command[0] == "clear")
+        if row.get("type") in ("user", "assistant") and not row.get("isMeta"):
+            break
+    return found
+
+
+def _first_lines(path: str | None) -> Iterator[bytes]:
+    if path is None:
+        return
+    try:
+        with open(path, "rb") as file:
+            while file.tell() < _HEAD_BYTES and (line := file.readline()):
+                yield line
+    except OSError:
+        return
+
+
+def titles(path: str) -> tuple[str | None, str | None]:
+    """The person's title and the model's. The client repeats both near the end. Raises OSError."""
+    custom = generated = None
+    for line in files.lines_backwards(path, _TAIL_BYTES):
+        if b'"custom-title"' in line:
+            custom = custom or rows.text(rows.parse(line), "customTitle")
+        elif b'"ai-title"' in line:
+            generated = generated or rows.text(rows.parse(line), "aiTitle")
+    return custom, generated
+
+
+def last_turns(path: str) -> Iterator[Turn]:
+    """Back along the live conversation, so that what Esc or a rewind took out is not shown."""
+    wanted = None
+    for line in files.lines_backwards(path, _TURNS_BYTES):
+        row = rows.parse(line)
+        if not row.get("uuid") or row.get("isSidechain") or wanted not in (None, row["uuid"]):
+            continue
+        if turn := _turn_in(row):
+            yield turn
+        if not (wanted := row.get("parentUuid") or row.get("logicalParentUuid")):
+            return
+
+
+def _turn_in(row: Row) -> Turn | None:
+    message, attachment = rows.part(row, "message"), rows.part(row, "attachment")
+    origin = rows.part(row, "origin") or rows.part(attachment, "origin")
+    content = message.get("content")
+    if attachment.get("type") == "queued_command":
+        content = attachment.get("prompt")
+    text = "\n".join(texts_in(content, results=False))
+    at = rows.moment(row, "timestamp")
+    if origin.get("kind") == "peer":
+        return Turn(at, "peer", rows.text(origin, "body") or text)
+    if not text or row.get("isMeta") or text.startswith(("<command-", "<local-command-")):
+        return None
+    return Turn(at, "assistant" if row.get("type") == "assistant" else "user", text)

@@ -1,0 +1,49 @@
+"""Reading JSON that a client wrote, trusting none of its types."""
+
+import json
+import math
+from typing import Any
+
+from peerpost.core.text import storable
+
+Row = dict[str, Any]
+_LATEST_S = 32_503_680_000  # the year 3000
+
+
+def parse(line: bytes | str) -> Row:
+    """The object on the line, or an empty one."""
+    try:
+        row = json.loads(line if isinstance(line, str) else line.decode("utf-8-sig", "replace"))
+    except (ValueError, RecursionError):
+        return {}
+    return row if isinstance(row, dict) else {}
+
+
+def text(row: Row, key: str) -> str | None:
+    value = row.get(key)
+    return storable(value) if isinstance(value, str) and value and "\0" not in value else None
+
+
+def part(row: Row, key: str) -> Row:
+    value = row.get(key)
+    return value if isinstance(value, dict) else {}
+
+
+def parts(row: Row, key: str) -> list[Row]:
+    value = row.get(key)
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+
+
+def moment(row: Row, key: str) -> float | None:
+    """Seconds since the epoch, from milliseconds or from ISO 8601."""
+    value = row.get(key)
+    if isinstance(value, str):
+        from datetime import datetime
+
+        try:
+            value = datetime.fromisoformat(value).timestamp() * 1000
+        except (ValueError, OverflowError, OSError):
+            return None
+    if isinstance(value, int | float) and 0 < value < _LATEST_S * 1000 and math.isfinite(value):
+        return value / 1000
+    return None
