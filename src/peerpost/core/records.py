@@ -29,6 +29,7 @@ class Session(NamedTuple):
     you: bool
     active_at: float
     processes: int
+    waits_for: tuple[str, ...]
     remarks: tuple[str, ...]
 
     @property
@@ -79,13 +80,26 @@ class Receipt(NamedTuple):
     deliveries: list[Delivery]
     sent_at: float
     reply_to: str | None
+    sender: Session
     body: str | None = None
+    replies: tuple[Message, ...] = ()
 
 
 class Inbox(NamedTuple):
     messages: list[Message]
     more: bool
     notices: list[Note]
+
+
+class Group(NamedTuple):
+    name: str
+    members: list[Session]
+
+
+class Policy(NamedTuple):
+    session: str  # an address, or * for all
+    sender: str
+    rule: str
 
 
 class Turn(NamedTuple):

@@ -1,7 +1,7 @@
 """The keys of config.toml. A fault is named with its line, and the key keeps its default."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from peerpost.core.text import one_line
@@ -11,6 +11,10 @@ class Settings(NamedTuple):
     if_stopped: str = "queue"
     bypass_mail: str = "hold"
     history_days: int = 90
+    wakes_per_minute: int = 60
+    isolated_repos: Sequence[str] = ()
+    search: bool = True
+    search_exclude: Sequence[str] = ()
     roots: Mapping[str, list[str]] = {}
 
 
@@ -33,6 +37,10 @@ KEYS = {
     "if_stopped": _one_of("queue", "refuse"),
     "bypass_mail": _one_of("hold", "accept"),
     "history_days": _POSITIVE,
+    "wakes_per_minute": _POSITIVE,
+    "isolated_repos": Key(_is_paths, 'a list of repository folders, or ["*"] for every one'),
+    "search": Key(lambda value: isinstance(value, bool), "true or false"),
+    "search_exclude": Key(_is_paths, "a list of folders"),
     "roots": Key(
         lambda value: isinstance(value, dict) and all(map(_is_paths, value.values())),
         "a table with a list of folders for each client",

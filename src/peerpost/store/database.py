@@ -15,6 +15,7 @@ from peerpost.host import state_folder
 from peerpost.store import migrating
 
 Row = TypeVar("Row")
+STORE_FILE = "store.db"
 _QUERY_FOLDER = os.path.join(os.path.dirname(__file__), "queries")
 
 
@@ -31,7 +32,7 @@ def queries() -> dict[str, str]:
 
 class Store:
     def __init__(self, folder: str) -> None:
-        self.path = os.path.join(folder, "store.db")
+        self.path = os.path.join(folder, STORE_FILE)
         self.lock_wait_s: float = limits.STORE_LOCK_WAIT_S
         self._queries = queries()
         self._after_commit: list[Callable[[], None]] = []
@@ -104,6 +105,19 @@ class Store:
                 self._execute("ROLLBACK")
         for action in actions:
             action()
+
+    @contextmanager
+    def unsynced_transaction(self) -> Iterator[None]:
+        """For rows that a power cut makes meaningless anyway. Never for mail."""
+        if self._connection.in_transaction:
+            yield
+            return
+        self._execute("PRAGMA synchronous = NORMAL")
+        try:
+            with self.transaction():
+                yield
+        finally:
+            self._execute("PRAGMA synchronous = FULL")
 
     def after_commit(self, action: Callable[[], None]) -> None:
         if self._connection.in_transaction:

@@ -24,6 +24,8 @@ class SessionRow(NamedTuple):
     mode_process: str | None
     successor: str | None
     turn_hops: int | None
+    turn_ended_at: float | None
+    turn_failed_at: float | None
     rung_at: float | None
     bookmark: str | None
     nickname: str | None
@@ -60,6 +62,7 @@ class Mail(NamedTuple):
     evidence: str | None
     reason: str | None
     wakes: bool
+    looped: bool
     approved: bool
     awaited: bool
     changed_at: float
@@ -106,3 +109,20 @@ class Listener(NamedTuple):
     port: int
     process: str
     client_process: str | None
+    question: str | None
+
+
+class OpenAsk(NamedTuple):
+    delivery: int
+    session: str
+    process: str | None
+    since: float
+    reminded: bool
+
+
+class WatchRow(NamedTuple):
+    watcher: str
+    session: str
+    event: str
+    condition: str
+    since: float

@@ -47,6 +47,8 @@ CREATE TABLE sessions (
     mode_process TEXT,  -- the process that reported the mode
     successor TEXT REFERENCES sessions (id),  -- after /clear
     turn_hops INTEGER,  -- the hop count of mail taken since the last work or prompt
+    turn_ended_at REAL,  -- these two are noted only while an ask is open
+    turn_failed_at REAL,
     rung_at REAL,
     bookmark TEXT  -- how far the transcript has been read for proof
 ) STRICT;
@@ -119,6 +121,7 @@ CREATE TABLE deliveries (
     evidence TEXT CHECK (evidence IN ('transcript', 'request', 'ack')),
     reason TEXT,
     wakes INTEGER NOT NULL,
+    looped INTEGER NOT NULL,  -- it would wake, but for its hop count
     approved INTEGER NOT NULL DEFAULT 0,
     awaited INTEGER NOT NULL DEFAULT 0,  -- an ask that is not answered yet
     changed_at REAL NOT NULL,
@@ -132,6 +135,8 @@ CREATE INDEX deliveries_open ON deliveries (recipient, message)
     WHERE state IN ('queued', 'held', 'offered');
 CREATE INDEX deliveries_by_expiry ON deliveries (expires_at)
     WHERE state IN ('queued', 'held', 'offered');
+CREATE INDEX deliveries_stuck ON deliveries (recipient)
+    WHERE state = 'held' OR (state = 'queued' AND looped);
 CREATE INDEX deliveries_awaited ON deliveries (recipient) WHERE awaited;
 
 CREATE TABLE events (
@@ -191,12 +196,46 @@ CREATE TABLE policies (
 CREATE TABLE listeners (
     seq INTEGER PRIMARY KEY AUTOINCREMENT,
     session TEXT NOT NULL REFERENCES sessions (id),
-    role TEXT NOT NULL CHECK (role IN ('courier', 'reader')),
+    role TEXT NOT NULL CHECK (role IN ('courier', 'reader', 'waiter')),
     port INTEGER NOT NULL,
     process TEXT NOT NULL,
-    client_process TEXT  -- for a courier, the process that it serves
+    client_process TEXT,  -- for a courier, the process that it serves
+    question TEXT  -- for a reader, the message whose answer it waits for
 ) STRICT;
 CREATE INDEX listeners_by_session ON listeners (session);
+
+-- An ask that a session has seen, in a turn that has not ended.
+CREATE TABLE open_asks (
+    delivery INTEGER PRIMARY KEY REFERENCES deliveries (id) ON DELETE CASCADE,
+    session TEXT NOT NULL REFERENCES sessions (id),
+    process TEXT,
+    since REAL NOT NULL,
+    reminded INTEGER NOT NULL
+) STRICT;
+CREATE INDEX open_asks_by_session ON open_asks (session);
+
+-- The last minute's wakes.
+CREATE TABLE wakes (
+    session TEXT NOT NULL,
+    sender TEXT NOT NULL,
+    at REAL NOT NULL
+) STRICT;
+CREATE INDEX wakes_by_session ON wakes (session, sender, at);
+
+CREATE TABLE group_members (
+    name TEXT NOT NULL,
+    session TEXT NOT NULL REFERENCES sessions (id),
+    PRIMARY KEY (name, session)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE watches (
+    watcher TEXT NOT NULL REFERENCES sessions (id),
+    session TEXT NOT NULL REFERENCES sessions (id),
+    event TEXT NOT NULL,
+    condition TEXT NOT NULL,  -- as last noticed
+    since REAL NOT NULL,
+    PRIMARY KEY (watcher, session)
+) STRICT, WITHOUT ROWID;
 
 CREATE TABLE edits (
     path TEXT NOT NULL,

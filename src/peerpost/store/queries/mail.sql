@@ -16,8 +16,11 @@ SELECT sender FROM messages WHERE id = :id;
 SELECT body FROM messages WHERE seq = :message;
 
 -- name: add_delivery
-INSERT INTO deliveries (message, recipient, state, wakes, awaited, changed_at, expires_at, notes)
-VALUES (:message, :recipient, 'queued', :wakes, :awaited, :at, :expires_at, :notes) RETURNING id;
+INSERT INTO deliveries (
+    message, recipient, state, reason, wakes, looped, awaited, changed_at, expires_at, notes
+) VALUES (
+    :message, :recipient, :state, :reason, :wakes, :looped, :awaited, :at, :expires_at, :notes
+) RETURNING id;
 
 -- name: delivery
 SELECT * FROM mail WHERE id = :id;
@@ -33,6 +36,21 @@ WHERE recipient = :session AND state IN ('queued', 'held', 'offered');
 SELECT * FROM mail WHERE recipient = :session AND state IN ('queued', 'held', 'offered')
 ORDER BY message;
 
+-- name: stuck_counts
+SELECT recipient, sum(state = 'held'), sum(state = 'queued')
+FROM deliveries INDEXED BY deliveries_stuck
+WHERE state = 'held' OR (state = 'queued' AND looped) GROUP BY recipient;
+
+-- name: unread_from
+SELECT message_id FROM mail
+WHERE recipient = :session AND state IN ('queued', 'held', 'offered') AND state != 'held'
+    AND sender = :sender
+ORDER BY message LIMIT 20;
+
+-- name: replies
+SELECT mail.* FROM messages CROSS JOIN mail ON mail.message = messages.seq
+WHERE messages.reply_to = :id AND mail.recipient = :session ORDER BY mail.id;
+
 -- name: all_open_mail
 SELECT * FROM mail WHERE state IN ('queued', 'held', 'offered') ORDER BY expires_at;
 
@@ -42,7 +60,7 @@ WHERE deliveries.state IN ('queued', 'held', 'offered') AND mail.sender = :sende
 ORDER BY mail.id;
 
 -- name: unseen_mail_from
-SELECT * FROM mail WHERE sender = :sender AND state != 'seen' ORDER BY id;
+SELECT * FROM mail WHERE sender = :sender AND state != 'seen' ORDER BY id DESC LIMIT :limit;
 
 -- name: readable_mail
 SELECT * FROM mail WHERE recipient = :session AND state IN ('queued', 'offered', 'seen')
@@ -60,6 +78,8 @@ SELECT * FROM mail WHERE recipient = :session AND awaited AND state = 'seen' ORD
 -- name: mark_answered
 UPDATE deliveries SET awaited = 0
 WHERE message = (SELECT seq FROM messages WHERE id = :id) AND recipient = :session;
+DELETE FROM open_asks
+WHERE session = :session AND delivery IN (SELECT id FROM mail WHERE message_id = :id);
 
 -- name: overdue_mail
 SELECT * FROM mail WHERE state IN ('queued', 'held', 'offered') AND expires_at <= :now;
@@ -72,6 +92,9 @@ WHERE id = :id;
 
 -- name: approve
 UPDATE deliveries SET approved = 1 WHERE id = :id;
+
+-- name: set_notes
+UPDATE deliveries SET notes = :notes WHERE id = :id;
 
 -- name: readdress
 UPDATE OR IGNORE deliveries SET recipient = :recipient, notes = :notes WHERE id = :id
@@ -87,8 +110,15 @@ SELECT at, state, detail FROM events WHERE delivery = :delivery ORDER BY seq;
 SELECT events.seq, events.at, mail.message_id, mail.sender, mail.recipient, events.state,
     events.detail
 FROM events CROSS JOIN mail ON mail.id = events.delivery
-WHERE events.seq > :after AND (:session IS NULL OR :session IN (mail.sender, mail.recipient))
+WHERE :session IS NULL OR :session IN (mail.sender, mail.recipient)
 ORDER BY events.seq DESC LIMIT :limit;
+
+-- name: log_after
+SELECT events.seq, events.at, mail.message_id, mail.sender, mail.recipient, events.state,
+    events.detail
+FROM events CROSS JOIN mail ON mail.id = events.delivery
+WHERE events.seq > :after AND (:session IS NULL OR :session IN (mail.sender, mail.recipient))
+ORDER BY events.seq LIMIT :limit;
 
 -- name: rule_for
 SELECT rule FROM policies WHERE session IN (:session, '*') AND sender IN (:sender, '*')

@@ -11,7 +11,11 @@ SELECT name, given_at, source, outcome FROM claims WHERE session = :session ORDE
 -- name: name_history
 SELECT
     EXISTS (SELECT 1 FROM claims WHERE name = :name AND outcome = 'granted'),
-    EXISTS (SELECT 1 FROM claims WHERE name = :name AND given_at = :at AND session != :session);
+    EXISTS (
+        SELECT 1 FROM claims
+        WHERE name = :name AND abs(given_at - :at) < 0.02 AND session != :session
+            AND outcome != 'ignored' AND source = :source
+    );
 
 -- name: add_claim
 INSERT INTO claims (session, name, given_at, source, outcome)

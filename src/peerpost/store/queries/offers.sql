@@ -5,7 +5,8 @@ SELECT
         SELECT 1 FROM deliveries
         WHERE recipient = :session AND state IN ('queued', 'held', 'offered')
     )
-    OR EXISTS (SELECT 1 FROM notices WHERE session = :session AND told_at IS NULL);
+    OR EXISTS (SELECT 1 FROM notices WHERE session = :session AND told_at IS NULL)
+    OR EXISTS (SELECT 1 FROM open_asks WHERE session = :session);
 
 -- name: offers
 SELECT * FROM offers WHERE session = :session ORDER BY rowid;
@@ -55,3 +56,25 @@ UPDATE notices SET told_at = :at WHERE seq = :seq;
 -- name: withdraw_notice
 DELETE FROM notices
 WHERE session = :session AND code = :code AND key = :key AND told_at IS NULL;
+
+-- name: notice
+SELECT seq FROM notices WHERE session = :session AND code = :code AND key = :key;
+
+-- name: has_urgent_business
+-- Whether a courier should keep looking. Quiet and held mail can wait for its slow poll.
+SELECT
+    EXISTS (
+        SELECT 1 FROM deliveries
+        WHERE recipient = :session AND state IN ('queued', 'held', 'offered')
+            AND (state = 'offered' OR (state = 'queued' AND wakes))
+    )
+    OR EXISTS (SELECT 1 FROM notices WHERE session = :session AND told_at IS NULL AND wakes)
+    OR EXISTS (SELECT 1 FROM open_asks WHERE session = :session);
+
+-- name: untended_recipients
+SELECT id FROM sessions
+WHERE state = 'running' AND client != 'mailbox' AND EXISTS (
+    SELECT 1 FROM mail
+    WHERE recipient = sessions.id AND state IN ('queued', 'held', 'offered') AND sender = :sender
+)
+UNION SELECT session FROM open_asks JOIN mail ON mail.id = delivery WHERE sender = :sender;

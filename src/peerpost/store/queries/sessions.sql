@@ -54,6 +54,12 @@ UPDATE sessions SET mode = :mode, mode_process = :process WHERE id = :id;
 -- name: set_turn_hops
 UPDATE sessions SET turn_hops = :hops WHERE id = :id;
 
+-- name: end_turn
+UPDATE sessions SET turn_ended_at = :at WHERE id = :id;
+
+-- name: fail_turn
+UPDATE sessions SET turn_failed_at = :at WHERE id = :id;
+
 -- name: set_rung
 UPDATE sessions SET rung_at = :at WHERE id = :id;
 
@@ -84,8 +90,8 @@ SELECT * FROM listeners WHERE session = :session ORDER BY seq;
 SELECT * FROM listeners;
 
 -- name: add_listener
-INSERT INTO listeners (session, role, port, process, client_process)
-VALUES (:session, :role, :port, :process, :client_process) RETURNING seq;
+INSERT INTO listeners (session, role, port, process, client_process, question)
+VALUES (:session, :role, :port, :process, :client_process, :question) RETURNING seq;
 
 -- name: drop_listener
 DELETE FROM listeners WHERE seq = :seq;
@@ -95,3 +101,6 @@ SELECT session, at FROM edits WHERE path = :path AND session != :session AND at 
 
 -- name: note_edit
 INSERT OR REPLACE INTO edits VALUES (:path, :session, :at);
+
+-- name: unstopped_sessions
+SELECT * FROM named_sessions WHERE state != 'stopped';

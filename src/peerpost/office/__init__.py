@@ -1,0 +1,1 @@
+"""The use cases. A message goes through sending, delivering, offering and proving."""

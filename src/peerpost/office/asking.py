@@ -1,0 +1,64 @@
+"""Waiting for the answers to an ask."""
+
+from typing import Literal
+
+from peerpost.core.records import Receipt
+from peerpost.core.states import ON_ITS_WAY
+from peerpost.office import delivering, inbox, notices, presence, receipts, transitions
+from peerpost.office.callers import Caller
+from peerpost.office.context import Office
+from peerpost.office.listening import Patience
+from peerpost.store.rows import Mail
+
+Ending = Literal["settled", "asked", "waiting"]
+ADVICE = {
+    "settled": "",
+    "asked": "The wait ended because a question came for you. Your answer will arrive as mail.",
+    "waiting": "The wait ran out. Any further answer will arrive as mail.",
+}
+
+
+def wait(office: Office, caller: Caller, message_id: str, patience: Patience) -> Ending:
+    """Until everyone has answered or will not, or until someone asks the caller in turn.
+
+    The answers stay in the caller's inbox, so a wait that ends early loses none.
+    """
+    ending: Ending = "waiting"
+
+    def has_ended() -> bool:
+        nonlocal ending
+        presence.scan(office)
+        delivering.tend_recipients(office, message_id)
+        delivering.review(office, caller.id)
+        asked = office.store.rows(Mail, "deliveries_of", id=message_id)
+        if not any(map(_may_yet_answer, asked)):
+            ending = "settled"
+        elif any(_is_new_ask(mail, caller) for mail in inbox.unread(office, caller.id)):
+            ending = "asked"
+        return ending != "waiting"
+
+    patience.wait(office, caller.id, "reader", has_ended, question=message_id)
+    if not patience.cancelled:
+        # The receipt is about to say it.
+        with office.store.transaction():
+            for mail in office.store.rows(Mail, "deliveries_of", id=message_id):
+                for code in ("unanswered", "expired", "refused"):
+                    notices.withdraw(office, caller.id, code, mail.id)
+    return ending
+
+
+def _may_yet_answer(mail: Mail) -> bool:
+    has_passed = any(note.code == "unanswered" for note in transitions.notes_of(mail))
+    return bool(mail.awaited) and mail.state in (*ON_ITS_WAY, "seen") and not has_passed
+
+
+def _is_new_ask(mail: Mail, caller: Caller) -> bool:
+    # What a mailbox has read without acknowledging is known to it.
+    return bool(mail.awaited) and not (caller.is_mailbox and mail.state == "offered")
+
+
+def with_replies(office: Office, caller: Caller, message_id: str) -> Receipt:
+    replies = office.store.rows(Mail, "replies", id=message_id, session=caller.id)
+    readable = [mail for mail in replies if mail.state in ("queued", "offered", "seen")]
+    found = inbox.messages(office, caller, readable)
+    return receipts.receipt(office, caller, message_id)._replace(replies=tuple(found))

@@ -1,0 +1,123 @@
+"""What every use case works with. One office serves one thread."""
+
+import os
+import time
+from collections.abc import Callable, Mapping
+from functools import cached_property
+
+from peerpost import clients
+from peerpost.clients.protocol import Client, Sighting
+from peerpost.core import names, settings
+from peerpost.core.records import Problem
+from peerpost.core.settings import Settings
+from peerpost.host import files, state_folder
+from peerpost.store.database import STORE_FILE, Store
+from peerpost.store.rows import Mail, SessionRow
+
+
+class Office:
+    def __init__(self, folder: str | None = None, clock: Callable[[], float] = time.time) -> None:
+        self.environment: Mapping[str, str] = dict(os.environ)
+        self.folder = state_folder.locate(folder, self.environment)
+        self.settings_path = os.path.join(self.folder, "config.toml")
+        self.now = clock
+        # What the last scan found: see presence.py.
+        self.live: dict[str, list[Sighting]] = {}
+        self.problems: list[Problem] = []
+        self.scanned_at = 0.0
+        self.scanned_depth = 0
+        self._clients: dict[str, Client] = {}
+        self._settings: tuple[str | None, Settings, list[str]] = (None, Settings(), [])
+
+    @cached_property
+    def store(self) -> Store:
+        return Store(self.folder)
+
+    @property
+    def has_store(self) -> bool:
+        """A dry run must not make one."""
+        return "store" in vars(self) or os.path.exists(os.path.join(self.folder, STORE_FILE))
+
+    def client(self, name: str) -> Client:
+        if name not in self._clients:
+            self._clients[name] = clients.package(name).connect(_Surroundings(self, name))
+        return self._clients[name]
+
+    def session(self, session_id: str) -> SessionRow:
+        row = self.find_session(session_id)
+        assert row, "session rows are never deleted"
+        return row
+
+    def find_session(self, session_id: str) -> SessionRow | None:
+        return self.store.row(SessionRow, "session", id=session_id)
+
+    def mail(self, delivery: int) -> Mail | None:
+        return self.store.row(Mail, "delivery", id=delivery)
+
+    def address(self, session_id: str) -> str:
+        row = self.session(session_id)
+        return f"{row.nickname or row.handle}.{self.profiles()[0]}"
+
+    def profiles(self) -> list[str]:
+        """This profile's name, then its earlier ones. It is stored, since host names change."""
+        if not (known := self.store.values("profiles")):
+            with self.store.transaction():
+                if not self.store.values("profiles"):
+                    self.store.write("set_profile", name=self._default_profile())
+            known = self.store.values("profiles")
+        return known
+
+    def _default_profile(self) -> str:
+        from socket import gethostname
+
+        user = self.environment.get("USER") or self.environment.get("USERNAME") or ""
+        return names.slug(f"{user} {gethostname().partition('.')[0]}") or "local"
+
+    @property
+    def settings(self) -> Settings:
+        return self._read_settings()[1]
+
+    @property
+    def settings_faults(self) -> list[Problem]:
+        return [Problem(self.settings_path, fault) for fault in self._read_settings()[2]]
+
+    def _read_settings(self) -> tuple[str | None, Settings, list[str]]:
+        try:
+            stamp = files.stamp(os.stat(self.settings_path))
+            if stamp != self._settings[0]:
+                self._settings = (stamp, *settings.parse(files.read_text(self.settings_path)))
+        except FileNotFoundError:
+            self._settings = (None, Settings(), [])
+        except (OSError, ValueError) as error:
+            fault = (
+                f"cannot be read ({files.cause(error)}), so the defaults apply. Save it as UTF-8"
+            )
+            self._settings = (None, Settings(), [fault])
+        return self._settings
+
+    def close(self) -> None:
+        if "store" in vars(self):
+            self.store.close()
+
+
+class _Surroundings:
+    def __init__(self, office: Office, client: str) -> None:
+        self._office, self._client = office, client
+        self.home = os.path.expanduser("~")
+        self.environment = office.environment
+        self.state_folder = office.folder
+
+    def extra_roots(self) -> list[str]:
+        configured = self._office.settings.roots.get(self._client, [])
+        office = self._office
+        seen = office.store.values("roots", client=self._client) if office.has_store else []
+        return [*(os.path.abspath(os.path.expanduser(path)) for path in configured), *seen]
+
+    def memos(self, kind: str) -> Mapping[str, str]:
+        return dict(self._office.store.tuples("memos", client=self._client, kind=kind))
+
+    def memo(self, kind: str, key: str) -> str | None:
+        found: str | None = self._office.store.value(
+            "memo", client=self._client, kind=kind, key=key
+        )
+        return found

@@ -1,0 +1,107 @@
+"""Mail that is not moving: a reminder for its recipient, or word for its sender, once."""
+
+import json
+
+from peerpost.clients.protocol import Sighting
+from peerpost.core import limits
+from peerpost.core.records import Note
+from peerpost.core.states import ON_ITS_WAY
+from peerpost.core.text import span
+from peerpost.host import processes
+from peerpost.office import listening, notices, offering, presence, proving, transitions
+from peerpost.office.context import Office
+from peerpost.store.rows import Mail, Offer, OpenAsk, SessionRow
+
+
+def review(office: Office, row: SessionRow) -> None:
+    sighting = presence.sighting_of(office, row.id)
+    for offer in office.store.rows(Offer, "offers", session=row.id):
+        _review_offer(office, offer, sighting)
+    for ask in office.store.rows(OpenAsk, "open_asks", session=row.id):
+        _review_ask(office, row, ask, sighting)
+    if sighting:
+        _tell_of_delays(office, row, sighting)
+
+
+def _was_killed(process: str | None, sighting: Sighting | None) -> bool:
+    """Whether that process has ended, and the session runs again in another."""
+    return bool(sighting and process) and processes.liveness(process or "") == "stopped"
+
+
+def _review_offer(office: Office, offer: Offer, sighting: Sighting | None) -> None:
+    now = office.now()
+    if offer.status == "parked" and now - offer.offered_at > limits.CLIENT_HOLD_S:
+        with office.store.transaction():
+            transitions.move(office, offer.delivery, "refused", "nobody accepted it in the client")
+            proving.settle(office, offer, "lost")
+    if offer.status != "recorded" or offer.reminded or offer.cut_by == "escape":
+        return
+    has_failed = sighting and offer.cut_at and now - offer.cut_at >= limits.REMINDER_AFTER_ERROR_S
+    if not (has_failed or _was_killed(offer.process, sighting)):
+        return
+    with office.store.transaction():
+        office.store.write("mark_reminded", token=offer.token)
+        if (mail := office.mail(offer.delivery)) and mail.wakes and mail.state in ON_ITS_WAY:
+            _remind(office, mail, "It stands above in this conversation; carry on with it.")
+
+
+def _review_ask(office: Office, row: SessionRow, ask: OpenAsk, sighting: Sighting | None) -> None:
+    now, failed_at = office.now(), row.turn_failed_at or 0
+    has_failed = failed_at > max(ask.since, row.turn_ended_at or 0)
+    has_ended = (row.turn_ended_at or 0) > ask.since and (sighting is None or not sighting.activity)
+    is_killed = _was_killed(ask.process, sighting)
+    if sighting and sighting.activity == "idle" and not is_killed:
+        idle_since = sighting.activity_since or 0
+        has_ended = ask.since < idle_since < office.scanned_at - limits.TRANSCRIPT_LAG_S
+    elif is_killed:
+        has_ended = (row.turn_ended_at or 0) > ask.since
+    is_cut_short = (is_killed and not has_ended) or (
+        has_failed and sighting and now - failed_at >= limits.REMINDER_AFTER_ERROR_S
+    )
+    if not (is_cut_short or (has_ended and not has_failed)):
+        return
+    with office.store.transaction():
+        mail = office.mail(ask.delivery)
+        if not office.store.write("close_ask", delivery=ask.delivery) or not mail:
+            return
+        if is_cut_short and sighting and not ask.reminded:
+            _remind(
+                office, mail, "Its sender still waits for your answer; `inbox` with all shows it."
+            )
+            renewed = ask._replace(process=sighting.process, since=now, reminded=True)
+            office.store.write("open_ask", **renewed._asdict())
+        else:
+            _unanswered(office, mail)
+
+
+def _remind(office: Office, mail: Mail, advice: str) -> None:
+    text = (
+        f"Your turn on message {mail.message_id} from {office.address(mail.sender)} was cut short. "
+        f"{advice}"
+    )
+    notices.tell(office, mail.recipient, Note("reminder", text), mail.id, wakes=True)
+
+
+def _unanswered(office: Office, mail: Mail) -> None:
+    what = "was seen, but the turn ended with no answer"
+    notes = [*transitions.notes_of(mail), Note("unanswered", f"it {what}")]
+    office.store.write("set_notes", id=mail.id, notes=json.dumps(notes))
+    transitions.tell_sender(office, mail, "unanswered", what)
+    listening.ring(office, mail.sender, role="reader")
+
+
+def _tell_of_delays(office: Office, row: SessionRow, sighting: Sighting) -> None:
+    for each in offering.backlog(office, row.id, sighting.process).pending:
+        if each.is_stalled:
+            what = f"was lost {each.losses} times, and waits for a prompt or a resume"
+            transitions.tell_sender(office, each.mail, "stalled", what)
+    overdue = office.now() - limits.NO_PROOF_NOTICE_S
+    if sighting.activity != "idle" or (sighting.activity_since or 0) > overdue:
+        return
+    for mail in office.store.rows(Mail, "open_mail", session=row.id):
+        if mail.wakes and mail.state != "held" and mail.sent_at <= overdue:
+            what = (
+                f"has no proof after {span(limits.NO_PROOF_NOTICE_S)}, though that session is idle. "
+                f"`peerpost status {mail.message_id}` says more"
+            )
+            transitions.tell_sender(office, mail, "no-proof", what)

@@ -1,0 +1,171 @@
+"""What became of a message."""
+
+from collections.abc import Iterator
+
+from peerpost.clients import PACKAGES
+from peerpost.core import limits
+from peerpost.core.errors import Refused
+from peerpost.core.records import MAILBOX, Delivery, Event, LogEntry, Note, Receipt, Session
+from peerpost.core.states import ON_ITS_WAY
+from peerpost.core.text import one_line, some, span
+from peerpost.office import delivering, presence, sending, transitions, upkeep
+from peerpost.office.callers import Caller
+from peerpost.office.context import Office
+from peerpost.office.listening import Patience
+from peerpost.office.roster import Describer
+from peerpost.store.rows import Mail, Offer
+
+_UNSEEN_LISTED = 200
+
+
+def after_send(office: Office, caller: Caller, message_id: str) -> Receipt:
+    delivering.hand_over(office, message_id)
+    upkeep.prune_if_due(office)
+    return receipt(office, caller, message_id)
+
+
+def status(office: Office, caller: Caller, message_id: str, patience: Patience) -> Receipt:
+    """Collect proof, until each delivery is seen or has ended, or the wait runs out."""
+    message_id = _deliveries(office, message_id)[0].message_id
+
+    def is_settled() -> bool:
+        presence.scan(office)
+        delivering.tend_recipients(office, message_id)
+        return all(mail.state not in ON_ITS_WAY for mail in _deliveries(office, message_id))
+
+    patience.wait(office, caller.id, "waiter", is_settled)
+    return receipt(office, caller, message_id, with_body=True)
+
+
+def is_on_its_way(receipt: Receipt) -> bool:
+    return any(delivery.state in ON_ITS_WAY for delivery in receipt.deliveries)
+
+
+def unseen(office: Office, caller: Caller, patience: Patience) -> list[Receipt]:
+    def is_settled() -> bool:
+        presence.scan(office)
+        for recipient in {
+            m.recipient for m in office.store.rows(Mail, "open_mail_from", sender=caller.id)
+        }:
+            delivering.tend(office, recipient)
+        return not office.store.values("open_mail_from", sender=caller.id)
+
+    patience.wait(office, caller.id, "waiter", is_settled)
+    mail = office.store.rows(Mail, "unseen_mail_from", sender=caller.id, limit=_UNSEEN_LISTED)
+    message_ids = dict.fromkeys(each.message_id for each in reversed(mail))
+    return [receipt(office, caller, message_id) for message_id in message_ids]
+
+
+def cancel(office: Office, caller: Caller, message_id: str) -> Receipt:
+    deliveries = _deliveries(office, message_id)
+    if deliveries[0].sender != caller.id and caller.mode != "person":
+        raise Refused("not-allowed", f"Only its sender or a person can cancel {message_id}.")
+    with office.store.transaction():
+        moved = [
+            transitions.move(office, m.id, "cancelled", "its sender took it back")
+            for m in deliveries
+        ]
+        if not any(moved):
+            now = some([mail.state for mail in _deliveries(office, message_id)])
+            raise Refused(
+                "too-late",
+                f"{message_id} is {now}, and only queued or held mail can be cancelled. "
+                "Send a correction instead.",
+            )
+    return receipt(office, caller, message_id)
+
+
+def receipt(office: Office, caller: Caller, message_id: str, *, with_body: bool = False) -> Receipt:
+    mail, describe = _deliveries(office, message_id), Describer(office, caller.id)
+    deliveries = [
+        Delivery(
+            to=describe(each.recipient),
+            state=each.state,
+            evidence=each.evidence,
+            notes=[
+                *_present_notes(office, each, describe(each.recipient)),
+                *transitions.notes_of(each),
+            ],
+            events=office.store.rows(Event, "events_of", delivery=each.id),
+        )
+        for each in mail
+    ]
+    first = mail[0]
+    # A recipient must not get around a hold by asking for the receipt.
+    has_got_it = any(each.recipient == caller.id and each.state == "seen" for each in mail)
+    may_read = caller.mode == "person" or first.sender == caller.id or has_got_it
+    body = office.store.value("body", message=first.message) if with_body and may_read else None
+    return Receipt(
+        first.message_id, deliveries, first.sent_at, first.reply_to, describe(first.sender), body
+    )
+
+
+def _deliveries(office: Office, message_id: str) -> list[Mail]:
+    if not (mail := office.store.rows(Mail, "deliveries_of", id=one_line(message_id.lower(), 40))):
+        raise sending.unknown_message(message_id)
+    return mail
+
+
+def _present_notes(office: Office, mail: Mail, to: Session) -> Iterator[Note]:
+    if mail.state not in ("queued", "offered"):
+        if mail.state != "seen":
+            yield Note(mail.state, mail.reason or mail.state)
+        return
+    offers = office.store.rows(Offer, "offers_of", delivery=mail.id)
+    if any(offer.status == "unprovable" for offer in offers):
+        yield Note(
+            "proof-unavailable",
+            "its transcript is not understood, so there is no proof and no repeat",
+        )
+    elif mail.state == "queued" and offers:
+        yield Note("repeat", f"an offer was {mail.reason or 'lost'}; it will be offered again")
+    if offers and offers[-1].cut_by and offers[-1].status == "recorded":
+        cause = "its person pressed Esc" if offers[-1].cut_by == "escape" else "the model failed"
+        yield Note("paused", f"{cause}; the text stays in the conversation for the next turn")
+    yield from _reach_notes(office, mail, to)
+    unread = office.store.values("unread_from", session=mail.sender, sender=mail.recipient)
+    crossed = [other for other in unread if other not in (mail.reply_to, mail.message_id)]
+    if crossed:
+        yield Note("unread", f"it wrote {some(crossed)} to you, which you have not seen yet")
+
+
+def _reach_notes(office: Office, mail: Mail, to: Session) -> Iterator[Note]:
+    if to.state == "stopped" and to.client != MAILBOX:
+        row = office.session(to.id)
+        by_itself = to.client in PACKAGES and office.client(to.client).resumes_by_itself
+        when = "on resume" if by_itself and mail.wakes else "in its first turn after a resume"
+        yield Note("stopped", f"stopped {span(office.now() - row.state_since)} ago, gets it {when}")
+    elif to.reach != "wake" and mail.state == "queued":
+        yield Note("unreachable" if to.reach == "none" else "next-turn", to.why or to.reach)
+    if to.activity == "needs-person":
+        yield Note("needs-person", "a dialog is open there, and it waits for its person")
+    if mail.state != "queued" or to.client == MAILBOX:
+        return
+    if mail.looped:
+        cause = f"{limits.HOPS} messages went to and fro with no work between them"
+        yield Note("loop", f"{cause}, so this one wakes nobody and joins the next turn")
+    elif not mail.wakes:
+        yield Note("quiet", "it wakes nobody, and joins the next turn")
+    elif delivering.is_capped(office, to.id, mail.sender):
+        cap = office.settings.wakes_per_minute
+        yield Note("batched", f"you woke it {cap} times in a minute, so this joins the next batch")
+
+
+def log(
+    office: Office, session_id: str | None, limit: int, after: int | None = None
+) -> list[LogEntry]:
+    """The last events, or the first ones after a given one; oldest first."""
+    if after is None:
+        rows = office.store.tuples("log", session=session_id, limit=limit)[::-1]
+    else:
+        rows = office.store.tuples("log_after", session=session_id, limit=limit, after=after)
+    entries = [LogEntry(*row) for row in rows]
+    address = {id_: office.address(id_) for id_ in {i for e in entries for i in (e.sender, e.to)}}
+    return [each._replace(sender=address[each.sender], to=address[each.to]) for each in entries]
+
+
+def tend_all(office: Office) -> None:
+    """Bring every open delivery up to date, for those who look at all the mail."""
+    presence.scan(office)
+    for recipient in {mail.recipient for mail in office.store.rows(Mail, "all_open_mail")}:
+        delivering.tend(office, recipient)

@@ -1,0 +1,161 @@
+"""Sessions as callers see them: where they are, and whether they can be reached."""
+
+import os
+from functools import cached_property
+from itertools import islice
+
+from peerpost.clients import PACKAGES
+from peerpost.clients.protocol import Depth, Intake, Sighting
+from peerpost.core import limits
+from peerpost.core.errors import EnvironmentFault, Refused
+from peerpost.core.records import MAILBOX, Roster, Session, Turn
+from peerpost.core.text import count, one_line
+from peerpost.host import files, git
+from peerpost.office import listening, presence
+from peerpost.office.context import Office
+from peerpost.store.rows import Mail, SessionRow
+
+_ORDER = ("running", "unknown", "stopped", "archived")
+
+
+class Describer:
+    """Turns rows into sessions, as of the last scan. It remembers, so make one for each answer."""
+
+    def __init__(self, office: Office, you: str | None = None) -> None:
+        self._office, self._you = office, you
+        self._profile = office.profiles()[0]
+        self._checkouts: dict[str | None, git.Checkout] = {None: git.Checkout()}
+        self._described: dict[str, Session] = {}
+
+    def __call__(self, session_id: str) -> Session:
+        if session_id not in self._described:
+            self._described[session_id] = self.row(self._office.session(session_id))
+        return self._described[session_id]
+
+    def row(self, row: SessionRow) -> Session:
+        office = self._office
+        state = listening.state_of(office, row)
+        sighting = presence.sighting_of(office, row.id)
+        if row.cwd not in self._checkouts:
+            self._checkouts[row.cwd] = git.checkout(row.cwd or "")
+        checkout = self._checkouts[row.cwd]
+        reach, why = self._reach(row, state, sighting)
+        waits_for = self._waits_for(row) if state == "running" else ()
+        processes = len({each.process for each in office.live.get(row.id, [])})
+        return Session(
+            id=row.id,
+            handle=f"{row.handle}.{self._profile}",
+            nickname=row.nickname and f"{row.nickname}.{self._profile}",
+            display_name=row.display_name,
+            title=row.title,
+            client=row.client,
+            surface=row.surface,
+            cwd=row.cwd,
+            repo=checkout.repo,
+            worktree=checkout.worktree,
+            branch=checkout.branch,
+            primary_checkout=checkout.primary,
+            state=state,
+            activity="asking" if waits_for else sighting.activity if sighting else None,
+            reach=reach,
+            why=why,
+            you=row.id == self._you,
+            active_at=max(row.active_at, (sighting.active_at if sighting else None) or 0),
+            processes=processes,
+            waits_for=waits_for,
+            remarks=self._remarks(row, processes),
+        )
+
+    def _reach(
+        self, row: SessionRow, state: str, sighting: Sighting | None
+    ) -> tuple[str, str | None]:
+        if row.client == MAILBOX:
+            if listening.listeners(self._office, row.id, "reader"):
+                return "wake", None
+            return (
+                "next-turn" if state == "running" else "on-resume",
+                "a mailbox: its reader collects mail with `inbox`",
+            )
+        if state == "archived":
+            return "none", "archived: unarchive it in its app"
+        if row.client not in PACKAGES:
+            return "none", "this peerpost does not know its client: upgrade peerpost"
+        if state == "stopped":
+            command = self._office.client(row.client).resume_command(row.id)
+            return "on-resume", f"stopped: resume it with `{command}`"
+        if sighting is None:
+            why = "its process cannot be seen from here: mail waits until peerpost runs beside it"
+            return "none", "it is starting: mail waits" if state == "running" else why
+        intake = intake_of(self._office, row, sighting)
+        if intake.rule in ("hold", "refuse"):
+            return "none", f'{intake.rule_why} is "{intake.rule}": set it to "accept"'
+        return intake.reach, intake.why
+
+    def _waits_for(self, row: SessionRow) -> tuple[str, ...]:
+        office = self._office
+        questions = (each.question for each in listening.listeners(office, row.id, "reader"))
+        asked = (office.store.rows(Mail, "deliveries_of", id=q) for q in questions if q)
+        return tuple(office.address(m.recipient) for group in asked for m in group if m.awaited)
+
+    @cached_property
+    def _stuck(self) -> dict[str, tuple[int, int]]:
+        counts = self._office.store.tuples("stuck_counts")
+        return {session_id: (held, looped) for session_id, held, looped in counts}
+
+    def _remarks(self, row: SessionRow, processes: int) -> tuple[str, ...]:
+        held, looped = self._stuck.get(row.id, (0, 0))
+        remarks = []
+        if held:
+            release = f"peerpost approve --session {row.nickname or row.handle}"
+            remarks.append(f"{count(held, 'message')} held: release with `{release}`")
+        if looped:
+            remarks.append(
+                f"a loop was ended after {limits.HOPS} messages with no work between them: "
+                "the last joins its next turn"
+            )
+        if processes > 1:
+            remarks.append(f"open in {processes} processes: one of them gets the mail")
+        return tuple(remarks)
+
+
+def intake_of(office: Office, row: SessionRow, sighting: Sighting) -> Intake:
+    has_courier = listening.courier_of(office, row.id) is not None
+    return office.client(row.client).intake(sighting, has_courier=has_courier)
+
+
+def who(
+    office: Office, you: str | None, *, everyone: bool = False, repo: str | None = None
+) -> Roster:
+    presence.deepen(office, Depth.EVERYTHING if everyone else Depth.RECORDS)
+    rows = office.store.rows(SessionRow, "all_sessions" if everyone else "unstopped_sessions")
+    sessions = [*map(Describer(office, you).row, rows)]
+    if not everyone:
+        sessions = [
+            each for each in sessions if each.state in ("running", "unknown") or each.processes
+        ]
+    if repo is not None:
+        sessions = within(sessions, repo)
+    sessions.sort(key=lambda each: (_ORDER.index(each.state), -each.active_at))
+    return Roster(sessions, office.problems + office.settings_faults)
+
+
+def within(sessions: list[Session], path: str) -> list[Session]:
+    """Those in any worktree of the repository at `path`; outside git, those in or below it."""
+    folder = os.path.realpath(os.path.expanduser(path))
+    if not os.path.exists(folder):
+        raise Refused(
+            "bad-path", f"{one_line(path)} does not exist. Name a folder in the repository."
+        )
+    if repo := git.checkout(folder).repo:
+        return [each for each in sessions if each.repo == repo]
+    return [each for each in sessions if each.cwd and files.is_inside(each.cwd, folder)]
+
+
+def last_turns(office: Office, row: SessionRow, number: int) -> list[Turn]:
+    if not (transcript := presence.transcript_of(office, row)):
+        return []
+    try:
+        return list(islice(office.client(row.client).last_turns(transcript), number))[::-1]
+    except OSError as error:
+        message = f"{transcript} cannot be read ({files.cause(error)}). Check its permissions."
+        raise EnvironmentFault("unreadable", message) from None

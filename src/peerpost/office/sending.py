@@ -1,0 +1,234 @@
+"""Accepting a message: one synced transaction and a doorbell, or a refusal that stores nothing."""
+
+import json
+import os
+from typing import NamedTuple
+
+from peerpost.clients import PACKAGES
+from peerpost.core import addresses, bodies, limits, names
+from peerpost.core.errors import Refused, UsageError
+from peerpost.core.records import Note
+from peerpost.core.text import one_line
+from peerpost.office import fences, gating, groups, listening, presence, resolving
+from peerpost.office.callers import Caller
+from peerpost.office.context import Office
+from peerpost.office.resolving import Target
+from peerpost.office.roster import Describer
+from peerpost.store.rows import Mail, MessageRow, SessionRow
+
+_ID_CHARS = 9
+
+
+class Draft(NamedTuple):
+    to: str | None  # None: whoever wrote `reply_to`
+    text: str
+    reply_to: str | None = None
+    asks: bool = False
+    wake: bool | None = None  # None: wake those who are named, but not members of groups
+    key: str | None = None
+    expires_s: float = limits.QUEUE_S
+    if_stopped: str | None = None
+
+
+def send(office: Office, caller: Caller, draft: Draft) -> str:
+    """Store the message, and give its id."""
+    bodies.check(draft.text)
+    key = draft.key
+    if key is not None and not (0 < len(key) <= limits.KEY_CHARS and key.isprintable()):
+        raise UsageError("usage", f"A key is 1 to {limits.KEY_CHARS} printable characters.")
+    # Before resolving: by the time of a retry, the name may be gone.
+    if earlier := _sent_before(office, caller, draft, None):
+        return earlier
+    targets = _targets(office, caller, draft)
+    gates = {target.row.id: gating.Gate(office, target.row) for target in targets}
+    with office.store.transaction():
+        if earlier := _sent_before(office, caller, draft, targets):
+            return earlier
+        message_id = "m" + "".join(names.ALPHABET[byte % 32] for byte in os.urandom(_ID_CHARS))
+        last_hops = office.session(caller.agent or caller.id).turn_hops
+        hops = 0 if last_hops is None else last_hops + 1
+        seq = office.store.write(
+            "add_message",
+            id=message_id,
+            sender=caller.id,
+            sender_mode=caller.mode,
+            at=office.now(),
+            reply_to=draft.reply_to,
+            asks=draft.asks,
+            hops=hops,
+            key=key,
+            addressed=draft.to or "",
+            body=draft.text,
+        )
+        for target in targets:
+            _queue(
+                office, caller, draft, target, gates[target.row.id], _Stored(seq, message_id, hops)
+            )
+        if draft.reply_to:
+            office.store.write("mark_answered", id=draft.reply_to, session=caller.id)
+        listening.ring(office, *gates)
+    return message_id
+
+
+class _Stored(NamedTuple):
+    seq: int
+    id: str
+    hops: int
+
+
+def _sent_before(
+    office: Office, caller: Caller, draft: Draft, targets: list[Target] | None
+) -> str | None:
+    if draft.key is None:
+        return None
+    earlier = office.store.row(MessageRow, "message_by_key", sender=caller.id, key=draft.key)
+    if earlier is None:
+        return None
+    is_same_way = earlier.addressed == (draft.to or "")
+    if not is_same_way and targets is None:
+        return None
+    reached = {mail.recipient for mail in office.store.rows(Mail, "deliveries_of", id=earlier.id)}
+    is_same_way = is_same_way or reached == {target.row.id for target in targets or ()}
+    if is_same_way and (earlier.body, earlier.reply_to) == (draft.text, draft.reply_to):
+        return earlier.id
+    raise Refused(
+        "key-conflict",
+        f"The key '{draft.key}' was used for {earlier.id}, which has another text or recipient. "
+        "Use a new key for a new message.",
+    )
+
+
+def _targets(office: Office, caller: Caller, draft: Draft) -> list[Target]:
+    writer = _writer(office, caller, draft.reply_to) if draft.reply_to else None
+    if writer and (draft.to is None or _has_been_called(office, writer, draft.to)):
+        return [resolving.resolve(office, writer.id)]
+    if draft.to is None:
+        raise Refused(
+            "bad-reply", f"{draft.reply_to} is your own. Use `send` and name the recipient."
+        )
+    found: dict[str, Target] = {}
+    for address in addresses.split(draft.to):
+        if address.startswith("+"):
+            found = {t.row.id: t for t in groups.expand(office, caller.id, address)} | found
+        else:
+            target = resolving.resolve(office, address)
+            found[target.row.id] = target
+    addresses.check_recipient_count(len(found))
+    if writer and writer.id not in found:
+        raise Refused(
+            "bad-reply",
+            f"{draft.reply_to} was written by {office.address(writer.id)}, and a reply goes to the "
+            "writer. Address it there, or leave out reply_to.",
+        )
+    return list(found.values())
+
+
+def _writer(office: Office, caller: Caller, message_id: str) -> SessionRow | None:
+    """Who wrote the message that is being answered; None when the caller follows up its own."""
+    deliveries = office.store.rows(Mail, "deliveries_of", id=one_line(message_id, 40))
+    if not deliveries:
+        raise unknown_message(message_id)
+    if any(mail.recipient == caller.id for mail in deliveries):
+        return office.session(deliveries[0].sender)
+    if deliveries[0].sender == caller.id:
+        return None
+    raise Refused(
+        "bad-reply",
+        f"{message_id} was not written to {office.address(caller.id)}. Send a new message instead.",
+    )
+
+
+def unknown_message(message_id: str) -> Refused:
+    return Refused(
+        "unknown-message",
+        f"There is no message '{one_line(message_id, 40)}'. `peerpost log` lists recent ones.",
+    )
+
+
+def _has_been_called(office: Office, row: SessionRow, address: str) -> bool:
+    """A reply follows the id, even where the writer's name has since gone to another."""
+    claims = office.store.tuples("claims", session=row.id)
+    granted = [name for name, _, _, outcome in claims if outcome == "granted"]
+    name = addresses.as_name(address.strip())
+    return bool(name and name.session in granted and name.profile in (None, *office.profiles()))
+
+
+def _queue(
+    office: Office,
+    caller: Caller,
+    draft: Draft,
+    target: Target,
+    gate: gating.Gate,
+    message: _Stored,
+) -> None:
+    store, row, now = office.store, target.row, office.now()
+    verdict = gate.verdict(caller.id, caller.mode, draft.reply_to)
+    state, reason = "held" if verdict.rule == "hold" else "queued", gate.reason(verdict, message.id)
+    refusal = (
+        ("not-allowed", reason)
+        if verdict.rule == "refuse"
+        else _obstacle(office, caller, draft, row)
+    )
+    if refusal and not target.in_group:
+        text = f"{office.address(row.id)} gets nothing: {refusal[1]}."
+        raise Refused(refusal[0], text, [Describer(office).row(row)])
+    if refusal:
+        state, reason = "refused", refusal[1]
+    wants_wake = (draft.asks or not target.in_group) if draft.wake is None else draft.wake
+    looped = wants_wake and message.hops >= limits.HOPS
+    delivery = store.write(
+        "add_delivery",
+        message=message.seq,
+        recipient=row.id,
+        state=state,
+        reason=reason,
+        wakes=wants_wake and not looped,
+        looped=looped,
+        awaited=draft.asks and not refusal,
+        at=now,
+        expires_at=now + draft.expires_s,
+        notes=json.dumps(_notes(office, caller, target)),
+    )
+    store.write("add_event", delivery=delivery, at=now, state=state, detail=reason)
+    if state == "held":
+        gating.tell_person(office, delivery)
+
+
+def _obstacle(
+    office: Office, caller: Caller, draft: Draft, row: SessionRow
+) -> tuple[str, str] | None:
+    if fence := fences.between(office, caller, row):
+        return "not-allowed", fence
+    if row.archived:
+        return "archived", "it is archived. Unarchive it in its app, or write to another session"
+    if row.state == "stopped" and row.client in PACKAGES:
+        heir = f" Its window is now {office.address(row.successor)}." if row.successor else ""
+        if not presence.transcript_of(office, row):
+            return (
+                "stopped",
+                f"it has stopped and left nothing to resume.{heir} Write to another session",
+            )
+    if (draft.if_stopped or office.settings.if_stopped) == "refuse" and listening.state_of(
+        office, row
+    ) == "stopped":
+        return "stopped", "it is stopped. Resume it, or send with --if-stopped queue"
+    if office.store.value("open_count", session=row.id) >= limits.UNSEEN_PER_SESSION:
+        cause = f"{limits.UNSEEN_PER_SESSION:,} unseen messages wait for it"
+        return "mailbox-full", f"{cause}. Let it read them, or cancel some"
+    return None
+
+
+def _notes(office: Office, caller: Caller, target: Target) -> list[Note]:
+    store, row, notes = office.store, target.row, list(target.notes)
+    if target.nickname:
+        use = {"sender": caller.id, "name": target.nickname}
+        last = store.value("last_reached", **use)
+        if last != row.id:
+            store.write("note_name_use", **use, session=row.id)
+        if last not in (None, row.id):
+            text = f"{target.nickname} was session {last} when you last wrote, and is now {row.id}"
+            notes.append(Note("moved", text))
+    if row.successor and row.state == "stopped":
+        heir = f"{office.address(row.successor)} (session {row.successor})"
+        notes.append(Note("cleared", f"it was cleared, and its window is now {heir}"))
+    return notes

@@ -1,0 +1,52 @@
+"""The short text that people and models both get. It never says "sent" for less than `seen`."""
+
+from peerpost.core.errors import PeerpostError
+from peerpost.core.records import Delivery, Receipt, Session
+from peerpost.core.text import one_line
+
+
+def receipt(receipt: Receipt) -> str:
+    return "\n".join(delivery(receipt.id, each) for each in receipt.deliveries)
+
+
+def state(delivery: Delivery) -> str:
+    return "collected" if delivery.evidence == "ack" else delivery.state
+
+
+def delivery(message_id: str, delivery: Delivery) -> str:
+    link = {"seen": "by", "offered": "to"}.get(delivery.state, "for")
+    notes = "; ".join(one_line(note.text, 400) for note in delivery.notes)
+    line = f"{state(delivery)} {message_id} {link} {delivery.to.address}"
+    return f"{line}: {notes}" if notes else line
+
+
+def activity(session: Session) -> str:
+    if session.waits_for:
+        return f"asking {', '.join(session.waits_for)}"
+    return session.activity or session.state
+
+
+def label(session: Session) -> str | None:
+    """What the client shows for it, where that says more than the address."""
+    own = (session.nickname or "").partition(".")[0]
+    return session.title or (session.display_name if session.display_name != own else None)
+
+
+def session(session: Session) -> str:
+    place = session.cwd and one_line(session.cwd)
+    facts = [
+        " ".join(filter(None, [session.client, session.surface and one_line(session.surface, 20)])),
+        activity(session),
+        place and place + " (primary checkout)" * session.primary_checkout,
+        session.branch and f"branch {one_line(session.branch, 60)}",
+        (title := label(session)) and f'"{one_line(title, 60)}"',
+    ]
+    notes = [one_line(note, 400) for note in (session.why, *session.remarks) if note]
+    head = f"{session.address}{' (you)' * session.you}: {', '.join(filter(None, facts))}"
+    return "; ".join([head, *notes])
+
+
+def refusal(error: PeerpostError) -> str:
+    candidates = (f"  {session(each._replace(why=None))}" for each in error.candidates[:20])
+    listed = error.code in ("ambiguous", "unknown-address", "bad-address")
+    return "\n".join([error.message, *(candidates if listed else ())])
