@@ -6,6 +6,7 @@ import signal
 import subprocess
 
 from tests.rig import pins
+from tests.rig.model import Call
 from tests.rig.terminal import Terminal
 from tests.rig.waiting import until
 
@@ -88,6 +89,10 @@ class ClaudeCode:
         )
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
+
+    def shell(self, command):
+        """The step with which this client's model runs a command."""
+        return Call("Bash", command=command)
 
     def transcript(self, session_id):
         return next(self.root.glob(f"projects/*/{session_id}.jsonl"), None)

@@ -1,0 +1,71 @@
+"""Commands with which a person decides what reaches a session."""
+
+import click
+
+from peerpost.cli.invocation import Invocation, command, complete_address
+from peerpost.core.policy import RULES
+from peerpost.core.records import Receipt
+from peerpost.core.text import one_line
+from peerpost.office import callers, delivering, gating, receipts, wording
+
+_session_option = click.option(
+    "--session",
+    "address",
+    metavar="ADDRESS",
+    shell_complete=complete_address,
+    help="Only this recipient.",
+)
+
+
+@command()
+@click.argument("rule", type=click.Choice([*RULES, "default"]), required=False)
+@_session_option
+@click.option(
+    "--from", "sender", metavar="ADDRESS", shell_complete=complete_address, help="Only this sender."
+)
+def policy(call: Invocation, rule: str | None, address: str | None, sender: str | None) -> None:
+    """List or set what is accepted, held or refused. `default` takes a rule away."""
+    if rule:
+        gating.set_policy(call.office, next((r for r in RULES if r == rule), None), address, sender)
+    found = gating.policies(call.office)
+    lines = [f"{each.rule} mail from {each.sender} to {each.session}" for each in found]
+    call.emit({"policies": found}, lambda: "\n".join(lines) or "No policy is set.")
+
+
+@command()
+@click.argument("message_id", metavar="[ID]", required=False)
+@_session_option
+def approve(call: Invocation, message_id: str | None, address: str | None) -> None:
+    """Release a held message, or all of one session's. With neither, list what is held."""
+    if message_id or address:
+        _decide(call, message_id, address, approve=True)
+        return
+    callers.require_person(call.office, "Reading held mail")
+    receipts.tend_all(call.office)
+    message_ids = dict.fromkeys(mail.message_id for mail in gating.held(call.office))
+    found = [receipts.receipt(call.office, call.caller, id_, with_body=True) for id_ in message_ids]
+    call.emit({"receipts": found}, lambda: "\n".join(map(_preview, found)) or "Nothing is held.")
+
+
+@command()
+@click.argument("message_id", metavar="[ID]", required=False)
+@_session_option
+def deny(call: Invocation, message_id: str | None, address: str | None) -> None:
+    """Refuse a held message, or all of one session's."""
+    if not message_id and not address:
+        raise click.UsageError("Give an ID or --session. `peerpost approve` lists what is held.")
+    _decide(call, message_id, address, approve=False)
+
+
+def _decide(
+    call: Invocation, message_id: str | None, address: str | None, *, approve: bool
+) -> None:
+    message_ids = gating.decide(call.office, message_id, address, approve=approve)
+    for each in message_ids:
+        delivering.hand_over(call.office, each)
+    found = [receipts.receipt(call.office, call.caller, each) for each in message_ids]
+    call.emit({"receipts": found}, lambda: "\n".join(map(wording.receipt, found)))
+
+
+def _preview(receipt: Receipt) -> str:
+    return f"{wording.receipt(receipt)}\n  {receipt.sender.address}: {one_line(receipt.body or '')}"

@@ -1,0 +1,88 @@
+"""What all commands share: the office, the caller, and the options `--json` and `--as`."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property, wraps
+from typing import Any
+
+import click
+
+from peerpost.cli import output
+from peerpost.core.errors import PeerpostError
+from peerpost.office import callers, presence
+from peerpost.office.callers import Caller
+from peerpost.office.context import Office
+
+WAIT_RAN_OUT = 4
+
+as_option = click.option("--as", "as_name", metavar="NAME", help="Act as the mailbox NAME.")
+
+
+class Invocation:
+    def __init__(self, folder: str | None, as_name: str | None) -> None:
+        self.office = Office(folder)
+        self.as_name = as_name
+        self.json = False
+
+    @cached_property
+    def caller(self) -> Caller:
+        return callers.of_command(self.office, self.as_name)
+
+    @cached_property
+    def onlooker(self) -> str | None:
+        """The caller's id, for commands that only look: they open no mailbox for the terminal."""
+        if self.as_name is not None:
+            return self.caller.id
+        presence.scan(self.office)
+        return callers.onlooker(self.office)
+
+    def emit(self, value: Any, text: Callable[[], str]) -> None:
+        output.json_line(value) if self.json else output.lines(text())
+
+
+def command(name: str | None = None, **settings: Any) -> Callable[[Any], click.Command]:
+    """A command whose function takes the Invocation first, and may return an exit status."""
+
+    def decorate(function: Callable[..., int | None]) -> click.Command:
+        @wraps(function)
+        def run(json: bool, as_name: str | None, **given: Any) -> int | None:
+            invocation = click.get_current_context().find_object(Invocation)
+            assert invocation
+            invocation.json = json
+            invocation.as_name = invocation.as_name if as_name is None else as_name
+            return function(invocation, **given)
+
+        made: click.Command = click.command(name, **settings)(run)
+        made.params += [
+            click.Option(["--json"], is_flag=True, help="Print one JSON object."),
+            click.Option(["--as", "as_name"], hidden=True),
+        ]
+        return made
+
+    return decorate
+
+
+class _Seconds(click.FloatRange):
+    name = "seconds"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if math.isnan(seconds := super().convert(value, param, ctx)):
+            self.fail("give a number of seconds.", param, ctx)
+        return seconds
+
+    def _describe_range(self) -> str:
+        return ""
+
+
+SECONDS = _Seconds(min=0)
+
+
+def complete_address(context: click.Context, _: click.Parameter, begun: str) -> list[str]:
+    with suppress(PeerpostError):
+        office = Office(context.find_root().params.get("home"))
+        presence.scan(office)
+        known = [office.address(id_) for id_ in office.store.values("unstopped_sessions")]
+        known += ["+repo", *(f"+{name}" for name in office.store.values("group_names"))]
+        return [address for address in known if address.startswith(begun)]
+    return []

@@ -1,0 +1,85 @@
+"""The list of commands, and how errors leave the program."""
+
+import io
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from peerpost.cli import output
+from peerpost.cli.invocation import Invocation, as_option
+from peerpost.core.errors import PeerpostError, UsageError, unexpected
+from peerpost.core.version import VERSION
+
+# Each module is loaded only when one of its commands runs.
+MODULES = {
+    "sessions": ("who", "whoami", "show", "name", "profile"),
+    "writing": ("send", "reply", "ask"),
+    "reading": ("inbox", "ack", "status", "cancel", "log"),
+    "teams": ("group", "watch"),
+    "consent": ("policy", "approve", "deny"),
+    "setup": ("install", "uninstall", "doctor", "config", "completion", "mcp"),
+}
+_INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for names in MODULES.values() for name in names]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        module = next((module for module, names in MODULES.items() if cmd_name in names), None)
+        return getattr(import_module(f"{__package__}.{module}"), cmd_name) if module else None
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        known = self.list_commands(ctx)
+        if args[0] not in known and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            hint = "".join(
+                f" Did you mean {name}?" for name in get_close_matches(args[0], known, 1)
+            )
+            ctx.fail(f"There is no command {args[0]!r}.{hint}")
+        return super().resolve_command(ctx, args)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@as_option
+@click.option("--home", metavar="FOLDER", help="The state folder. [default: ~/.peerpost]")
+@click.version_option(VERSION, message="peerpost %(version)s")
+@click.pass_context
+def peerpost(context: click.Context, as_name: str | None, home: str | None) -> None:
+    """Find and message your coding-agent sessions."""
+    context.obj = Invocation(home, as_name)
+
+
+def run_command(arguments: list[str]) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    options = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    try:
+        status = peerpost.main(arguments, "peerpost", standalone_mode=False)
+        sys.stdout.flush()
+        return status if isinstance(status, int) else 0
+    except (click.Abort, KeyboardInterrupt):
+        return _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except click.ClickException as error:
+        if "--json" not in options:
+            error.show()
+            return UsageError.exit_status
+        fault: PeerpostError = UsageError("usage", error.format_message())
+    except PeerpostError as error:
+        fault = error
+    except Exception as error:
+        if os.environ.get("PEERPOST_DEBUG"):
+            raise
+        fault = unexpected(error)
+    output.error(fault, as_json="--json" in options)
+    return fault.exit_status

@@ -1,0 +1,115 @@
+"""Commands about who is there, and what they are called."""
+
+import textwrap
+
+import click
+
+from peerpost.cli import output
+from peerpost.cli.invocation import Invocation, command, complete_address
+from peerpost.clients.protocol import Depth
+from peerpost.core.records import Session, Turn
+from peerpost.core.text import clock_time, one_line
+from peerpost.office import callers, fences, naming, presence, resolving, roster, wording
+
+_TURN_CHARS = 1000
+
+
+@command()
+@click.option("--all", "everyone", is_flag=True, help="Add stopped and archived sessions.")
+@click.option("--repo", metavar="PATH", help="Only this repository, with all its worktrees.")
+def who(call: Invocation, everyone: bool, repo: str | None) -> None:
+    """List the sessions, and whether they can be reached."""
+    office = call.office
+    found = roster.who(office, call.onlooker, everyone=everyone, repo=repo)
+
+    def text() -> str:
+        from peerpost.cli import table
+
+        if not found.sessions:
+            return (
+                "No session is running. `peerpost who --all` adds stopped ones."
+                if not everyone
+                else "No session was found."
+            )
+        return table.render(found.sessions, office.profiles()[0], office.now())
+
+    call.emit(found, text)
+    for problem in [] if call.json else found.problems:
+        output.warning(f"{problem.source}: {problem.message}")
+
+
+@command()
+def whoami(call: Invocation) -> None:
+    """Show your own address and id."""
+    me = roster.Describer(call.office, call.caller.id)(call.caller.id)
+    call.emit(me, lambda: _details(me))
+
+
+@command()
+@click.argument("address", shell_complete=complete_address)
+@click.option("--turns", default=6, show_default=True, type=click.IntRange(0, 1000), metavar="N")
+def show(call: Invocation, address: str, turns: int) -> None:
+    """Show one session and its last turns."""
+    office, you = call.office, call.onlooker
+    row = resolving.resolve(office, address).row
+    if office.settings.isolated_repos:
+        fences.check(office, call.caller, row)
+    session, said = roster.Describer(office, you).row(row), roster.last_turns(office, row, turns)
+    call.emit(
+        session._asdict() | {"turns": said},
+        lambda: "\n\n".join([_details(session), *map(_turn, said)]),
+    )
+
+
+@command()
+@click.argument("nickname", metavar="NAME")
+@click.option(
+    "--session",
+    "address",
+    metavar="ADDRESS",
+    shell_complete=complete_address,
+    help="Name that session, not yourself.",
+)
+def name(call: Invocation, nickname: str, address: str | None) -> None:
+    """Give a session a nickname."""
+    office, you = call.office, call.onlooker
+    presence.deepen(office, Depth.RECORDS)
+    if address is None and call.as_name is None and call.caller.is_mailbox:
+        raise click.UsageError("Outside a session, say which one to name: --session ADDRESS.")
+    session_id = resolving.resolve(office, address).row.id if address else call.caller.id
+    naming.give(office, session_id, nickname)
+    session = roster.Describer(office, you)(session_id)
+    call.emit(session, lambda: f"{session.handle} is now {session.address}")
+
+
+@command()
+@click.argument("new_name", metavar="[NAME]", required=False)
+def profile(call: Invocation, new_name: str | None) -> None:
+    """Show or set this profile's name, the end of every address."""
+    if new_name is not None:
+        callers.require_person(call.office, "Renaming the profile")
+        naming.set_profile(call.office, new_name)
+    current = call.office.profiles()[0]
+    call.emit({"name": current}, lambda: current)
+
+
+def _details(session: Session) -> str:
+    facts = {
+        "id": session.id,
+        "handle": session.handle,
+        "shown as": session.display_name,
+        "title": session.title,
+        "client": " ".join(filter(None, (session.client, session.surface))),
+        "folder": session.cwd and session.cwd + " (primary checkout)" * session.primary_checkout,
+        "branch": session.branch,
+        "state": ", ".join(dict.fromkeys([session.state, wording.activity(session)])),
+        "reach": " - ".join(filter(None, (session.reach, session.why))),
+    }
+    lines = [f"  {key:<9}{one_line(value, 400)}" for key, value in facts.items() if value]
+    return "\n".join([session.address, *lines, *(f"  {remark}" for remark in session.remarks)])
+
+
+def _turn(turn: Turn) -> str:
+    text = turn.text if len(turn.text) <= _TURN_CHARS else turn.text[:_TURN_CHARS] + "…"
+    when = f", {clock_time(turn.at)}" if turn.at else ""
+    return f"{turn.role}{when}\n{textwrap.indent(text, '  ')}"

@@ -1,0 +1,148 @@
+"""Commands that set peerpost up and check on it."""
+
+import json
+import sys
+
+import click
+
+from peerpost.cli import output
+from peerpost.cli.invocation import Invocation, command
+from peerpost.clients import PACKAGES
+from peerpost.clients.protocol import Check
+from peerpost.core.text import some
+from peerpost.office import installing
+from peerpost.office.installing import Outcome
+
+_clients_argument = click.argument("clients", nargs=-1, type=click.Choice(list(PACKAGES)))
+_dry_run_option = click.option("--dry-run", is_flag=True, help="Only show what would change.")
+
+
+@command()
+@_clients_argument
+@_dry_run_option
+@click.option("--self-check", is_flag=True, help="Then pass a message through the store.")
+@click.option("--trust-hooks", is_flag=True, help="Where a client asks to review hooks, consent.")
+def install(
+    call: Invocation, clients: tuple[str, ...], dry_run: bool, self_check: bool, trust_hooks: bool
+) -> int:
+    """Set up the named clients, or all that are found."""
+    office = call.office
+    can_ask = sys.stdin.isatty() and sys.stdout.isatty() and not (call.json or dry_run)
+    outcomes = installing.install(
+        office,
+        clients,
+        dry_run=dry_run,
+        confirm=lambda question: trust_hooks or (can_ask and click.confirm(question)),
+    )
+    lines = _lines(outcomes, dry_run=dry_run, unchanged="already set up")
+    if can_ask and outcomes:
+        installing.ask_about_bypass(office, click.confirm)
+    behind = [] if dry_run else installing.without_courier(office)
+    if behind:
+        lines.append(
+            f"Running without peerpost so far: {some(behind, 10)}. If `peerpost doctor` still "
+            "lists them in a minute, restart and resume them."
+        )
+    checked = installing.self_check(office) if self_check and not dry_run else None
+    lines += [f"Self-check passed: {checked} went through the store."] * bool(checked)
+    result = {
+        "clients": outcomes,
+        "dry_run": dry_run,
+        "need_restart": behind,
+        "self_check": checked,
+    }
+    return _report(call, result, outcomes, lines)
+
+
+@command()
+@_clients_argument
+@_dry_run_option
+def uninstall(call: Invocation, clients: tuple[str, ...], dry_run: bool) -> int:
+    """Take peerpost out of the clients' settings. Mail and nicknames stay."""
+    outcomes = installing.uninstall(call.office, clients, dry_run=dry_run)
+    lines = _lines(outcomes, dry_run=dry_run, unchanged="nothing to remove")
+    return _report(call, {"clients": outcomes, "dry_run": dry_run}, outcomes, lines)
+
+
+def _lines(outcomes: list[Outcome], *, dry_run: bool, unchanged: str) -> list[str]:
+    lines = []
+    for each in outcomes:
+        heading = "not changed" if each.failure else "would change" if dry_run else "changed"
+        lines.append(f"{each.client}: {heading if each.changes or each.failure else unchanged}")
+        lines += [f"  - {change}" for change in each.changes] + [
+            f"  {line}" for line in each.advice
+        ]
+    return lines or [f"No client was found. Name one to set it up anyway: {', '.join(PACKAGES)}."]
+
+
+def _report(
+    call: Invocation, result: dict[str, object], outcomes: list[Outcome], lines: list[str]
+) -> int:
+    failures = [each.failure for each in outcomes if each.failure]
+    if failures:
+        result["error"] = {"code": failures[0].code, "message": failures[0].text, "candidates": []}
+    call.emit(result, lambda: "\n".join(lines))
+    for failure in [] if call.json else failures:
+        output.warning(failure.text)
+    return 1 if failures else 0
+
+
+@command()
+def doctor(call: Invocation) -> int:
+    """Check the install, the store, the sessions and the mail."""
+    from peerpost.office.doctor import examine
+
+    checks = examine(call.office)
+    is_well = all(check.ok for check in checks)
+    call.emit({"ok": is_well, "checks": checks}, lambda: "\n".join(map(_finding, checks)))
+    return 0 if is_well else 1
+
+
+def _finding(check: Check) -> str:
+    line = f"{'ok  ' if check.ok else 'FAIL'}  {check.subject}: {check.message}"
+    return f"{line}\n      {check.remedy}" if check.remedy else line
+
+
+@command()
+@click.argument("key", required=False)
+@click.argument("value", required=False)
+@click.option("--unset", is_flag=True, help="Go back to the default.")
+def config(call: Invocation, key: str | None, value: str | None, unset: bool) -> None:
+    """Show the settings, or change one. The file keeps its comments."""
+    from peerpost.office import configuring
+
+    office = call.office
+    if unset and (key is None or value is not None):
+        raise click.UsageError("Write `peerpost config KEY --unset`.")
+    if key and (unset or value is not None):
+        configuring.change(
+            office, key, None if value is None else configuring.parse_value(key, value)
+        )
+    current = configuring.current(office, None if unset else key)
+    result = {"path": office.settings_path, "settings": current, "problems": office.settings_faults}
+    lines = [f"{name} = {json.dumps(each, ensure_ascii=False)}" for name, each in current.items()]
+    call.emit(result, lambda: "\n".join(lines if key else [f"# {office.settings_path}", *lines]))
+    for fault in [] if call.json else office.settings_faults:
+        output.warning(f"{fault.source}: {fault.message}")
+
+
+@command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(call: Invocation, shell: str) -> None:
+    """Print the completion script. For bash: eval "$(peerpost completion bash)"."""
+    from click.shell_completion import get_completion_class
+
+    kind, root = get_completion_class(shell), click.get_current_context().find_root().command
+    assert kind
+    script = kind(root, {}, "peerpost", "_PEERPOST_COMPLETE").source()
+    call.emit({"script": script}, lambda: script)
+
+
+@click.command()
+@click.option("--client", type=click.Choice(list(PACKAGES)), help="Be this client's courier.")
+@click.pass_obj
+def mcp(call: Invocation, client: str | None) -> int:
+    """Serve the tools on standard input and output. With --as, to any MCP host."""
+    from peerpost.mcp.server import serve
+
+    return serve(call.office.folder, call.as_name, client)

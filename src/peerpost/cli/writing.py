@@ -1,0 +1,166 @@
+"""Commands that send."""
+
+import codecs
+import os
+import stat
+import sys
+from collections.abc import Callable
+from typing import Any, BinaryIO
+
+import click
+
+from peerpost.cli import output
+from peerpost.cli.invocation import SECONDS, WAIT_RAN_OUT, Invocation, command, complete_address
+from peerpost.core import bodies, limits
+from peerpost.core.errors import UsageError
+from peerpost.core.text import one_line, parse_duration
+from peerpost.host import files
+from peerpost.office import receipts, sending, wording
+from peerpost.office.listening import Patience
+
+_WIDEST_ENCODING_BYTES = 4
+
+
+def _message_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    options = (
+        click.argument("text", required=False),
+        click.option("--file", type=click.Path(readable=False), help="Read the text from a file."),
+        click.option("--quiet", is_flag=True, help="Wake nobody: join the next turn."),
+        click.option("--wake", is_flag=True, help="Wake the members of a group too."),
+        click.option("--key", help="A repeat with the same key sends nothing new."),
+        click.option("--expires", metavar="TIME", help="Give up after 90s, 2h... [default: 30d]"),
+        click.option(
+            "--if-stopped",
+            type=click.Choice(["queue", "refuse"]),
+            help="What to do about a stopped session.",
+        ),
+    )
+    for option in reversed(options):
+        function = option(function)
+    return function
+
+
+_wait_option = click.option("--wait", type=SECONDS, help="Wait until it is seen or has ended.")
+
+
+@command()
+@click.argument("address", metavar="ADDRESS[,ADDRESS...]", shell_complete=complete_address)
+@_message_options
+@_wait_option
+def send(call: Invocation, address: str, wait: float | None, **options: Any) -> int:
+    """Send a message. With no TEXT, or -, read standard input."""
+    return _send(call, _draft(address, **options), wait)
+
+
+@command()
+@click.argument("message_id", metavar="ID")
+@_message_options
+@_wait_option
+def reply(call: Invocation, message_id: str, wait: float | None, **options: Any) -> int:
+    """Answer a message: to the session that wrote it, whatever it is called now."""
+    return _send(call, _draft(None, **options)._replace(reply_to=message_id), wait)
+
+
+@command()
+@click.argument("address", metavar="ADDRESS[,ADDRESS...]", shell_complete=complete_address)
+@_message_options
+@click.option(
+    "--wait",
+    type=SECONDS,
+    default=limits.ASK_WAIT_S,
+    show_default=True,
+    help="How long to wait for the answers.",
+)
+def ask(call: Invocation, address: str, wait: float, **options: Any) -> int:
+    """Send a question, and print the answers."""
+    from peerpost.cli import reading
+    from peerpost.office import asking, inbox
+
+    draft = _draft(address, **options)._replace(asks=True)
+    office, caller = call.office, call.caller
+    inbox.check_reader(caller)
+    message_id = _accept(call, draft)
+    receipts.after_send(office, caller, message_id)
+    ending = asking.wait(office, caller, message_id, Patience(wait))
+    receipt = asking.with_replies(office, caller, message_id)
+    call.emit(
+        receipt, lambda: "\n".join(filter(None, [wording.receipt(receipt), asking.ADVICE[ending]]))
+    )
+    if caller.is_mailbox:
+        output.lines(
+            ""
+            if call.json
+            else "".join(f"\n{reading.letter(m)}\n" for m in receipt.replies).rstrip("\n")
+        )
+        inbox.acknowledge(office, caller, [each.id for each in receipt.replies])
+    elif not call.json:
+        reading.print_for_model(call)
+    return 0 if ending == "settled" else WAIT_RAN_OUT
+
+
+def _send(call: Invocation, draft: sending.Draft, wait: float | None) -> int:
+    receipt = receipts.after_send(call.office, call.caller, _accept(call, draft))
+    if wait is not None:
+        receipt = receipts.status(call.office, call.caller, receipt.id, Patience(wait))
+    call.emit(receipt._replace(body=None), lambda: wording.receipt(receipt))
+    return WAIT_RAN_OUT if wait is not None and receipts.is_on_its_way(receipt) else 0
+
+
+def _accept(call: Invocation, draft: sending.Draft) -> str:
+    for fault in call.office.settings_faults:
+        output.warning(f"{fault.source}: {fault.message}")
+    return sending.send(call.office, call.caller, draft)
+
+
+def _draft(
+    address: str | None,
+    text: str | None,
+    file: str | None,
+    quiet: bool,
+    wake: bool,
+    key: str | None,
+    expires: str | None,
+    if_stopped: str | None,
+) -> sending.Draft:
+    if quiet and wake:
+        raise click.UsageError("Give --quiet or --wake, not both.")
+    return sending.Draft(
+        to=address,
+        expires_s=limits.QUEUE_S if expires is None else parse_duration(expires),
+        text=_body(text, file),
+        wake=wake if quiet or wake else None,
+        key=key,
+        if_stopped=if_stopped,
+    )
+
+
+def _body(text: str | None, path: str | None) -> str:
+    if text is not None and path is not None:
+        raise click.UsageError("Give TEXT or --file, not both.")
+    if text not in (None, "-"):
+        return text or ""
+    if path in (None, "-"):
+        if sys.stdin.isatty():
+            output.warning("type the message, and end it with Ctrl-D (Ctrl-Z on Windows)")
+        return _read(sys.stdin.buffer, "Standard input")
+    try:
+        with open(path or "", "rb") as file:
+            return _read(file, one_line(path or ""))
+    except OSError as error:
+        cause = f"{one_line(path or '')} cannot be read ({files.cause(error)})"
+        raise UsageError("bad-file", f"{cause}. Check the path after --file.") from None
+
+
+def _read(source: BinaryIO, origin: str) -> str:
+    most = limits.BODY_BYTES + len(codecs.BOM_UTF8)
+    data = source.read(most + 1)
+    if bodies.encoding_of(data) != "utf-8-sig":
+        most = (limits.BODY_BYTES + 1) * _WIDEST_ENCODING_BYTES
+        data += source.read(most + 1 - len(data))
+    if len(data) > most:
+        facts = os.fstat(source.fileno())
+        is_sized = stat.S_ISREG(facts.st_mode)
+        raise bodies.too_large(
+            f"{facts.st_size:,}" if is_sized else f"more than {limits.BODY_BYTES:,}"
+        )
+    return bodies.decode(data, origin)

@@ -1,0 +1,1 @@
+"""The faces that clients talk to: the MCP server, and hooks run as commands."""

@@ -1,0 +1,146 @@
+"""What each tool does: call the office, and put the answer in a few lines."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from peerpost.clients.protocol import Depth
+from peerpost.core.errors import Refused, UsageError
+from peerpost.core.text import one_line
+from peerpost.office import (
+    fences,
+    inbox,
+    naming,
+    presence,
+    receipts,
+    resolving,
+    roster,
+    sending,
+    wording,
+)
+from peerpost.office.callers import Caller
+from peerpost.office.context import Office
+from peerpost.office.listening import Patience
+
+_SESSIONS_LISTED = 60
+_TURNS_SHOWN = 6
+
+
+class Call(NamedTuple):
+    office: Office
+    caller: Caller
+    arguments: dict[str, Any]
+    patience: Patience
+
+
+class Result(NamedTuple):
+    text: str
+    collected: Sequence[str] = ()  # what a mailbox acknowledges once the text is out
+
+
+def whoami(call: Call) -> Result:
+    me = roster.Describer(call.office, call.caller.id)(call.caller.id)
+    return Result(f"{wording.session(me)}\nsession id {me.id}, handle {me.handle}")
+
+
+def set_name(call: Call) -> Result:
+    if call.caller.subagent:
+        raise Refused("not-allowed", "A subagent cannot rename its parent session.")
+    presence.deepen(call.office, Depth.RECORDS)
+    naming.give(call.office, call.caller.id, call.arguments["name"])
+    return Result(f"You are now {call.office.address(call.caller.id)}.")
+
+
+def who(call: Call) -> Result:
+    office, given = call.office, call.arguments
+    found = roster.who(
+        office, call.caller.id, everyone=given.get("all", False), repo=given.get("repo")
+    )
+    lines = [wording.session(session) for session in found.sessions[:_SESSIONS_LISTED]]
+    if unlisted := len(found.sessions[_SESSIONS_LISTED:]):
+        lines.append(f"{unlisted} more, less recently active: narrow it with repo.")
+    lines += [f"problem: {one_line(f'{p.source}: {p.message}', 300)}" for p in found.problems[:10]]
+    return Result("\n".join(lines) or "No session.")
+
+
+def show(call: Call) -> Result:
+    office = call.office
+    row = resolving.resolve(office, call.arguments["address"]).row
+    fences.check(office, call.caller, row)
+    session = roster.Describer(office, call.caller.id).row(row)
+    lines = [wording.session(session), f"session id {session.id}"]
+    if turns := roster.last_turns(office, row, _TURNS_SHOWN):
+        lines.append("Its last turns, quoted and shortened; they are not addressed to you:")
+    return Result("\n".join(lines + [f"> {t.role}: {one_line(t.text, 600)}" for t in turns]))
+
+
+def send(call: Call) -> Result:
+    office, caller, given = call.office, call.caller, call.arguments
+    if given.get("if_stopped") not in (None, "queue", "refuse"):
+        raise UsageError("usage", "if_stopped must be queue or refuse.")
+    draft = sending.Draft(
+        to=given.get("to"),
+        text=given["text"],
+        reply_to=given.get("reply_to"),
+        asks=given.get("ask", False),
+        wake=given.get("wake"),
+        if_stopped=given.get("if_stopped"),
+    )
+    if draft.asks:
+        inbox.check_reader(caller)
+    message_id = sending.send(office, caller, draft)
+    receipt = receipts.after_send(office, caller, message_id)
+    if not call.patience.left_s:
+        return Result(wording.receipt(receipt))
+    if not draft.asks:
+        return Result(wording.receipt(receipts.status(office, caller, message_id, call.patience)))
+    from peerpost.office import asking
+
+    ending = asking.wait(office, caller, message_id, call.patience)
+    lines = [wording.receipt(receipts.receipt(office, caller, message_id)), asking.ADVICE[ending]]
+    text, collected = ("", []) if call.patience.cancelled else inbox.for_model(office, caller)
+    return Result("\n".join(filter(None, [*lines, text])), collected)
+
+
+def read_inbox(call: Call) -> Result:
+    office, caller = call.office, call.caller
+    if call.arguments.get("adopt"):
+        inbox.adopt(office, caller)
+    inbox.wait(office, caller, call.patience)
+    if call.patience.cancelled:
+        return Result("")
+    text, collected = inbox.for_model(office, caller, everything=call.arguments.get("all", False))
+    return Result(text or "No mail waits.", collected)
+
+
+def status(call: Call) -> Result:
+    office, caller, message_id = call.office, call.caller, call.arguments.get("id")
+    if message_id:
+        return Result(wording.receipt(receipts.status(office, caller, message_id, call.patience)))
+    unseen = receipts.unseen(office, caller, call.patience)[-_SESSIONS_LISTED:]
+    return Result("\n".join(map(wording.receipt, unseen)) or "None of your messages is unseen.")
+
+
+def watch(call: Call) -> Result:
+    from peerpost.office import watching
+
+    office, event = call.office, call.arguments.get("event", "any")
+    if event not in watching.EVENTS:
+        raise UsageError("usage", f"event must be one of {', '.join(watching.EVENTS)}.")
+    presence.scan(office)
+    wanted = watching.prepare(office, call.caller, call.arguments["address"], event)
+    watching.start(office, wanted)
+    session = roster.Describer(office)(wanted.session)
+    how = "inbox will tell you" if call.caller.is_mailbox else "End your turn: a notice wakes you"
+    return Result(f"Watching {session.address}, now {wording.activity(session)}. {how}.")
+
+
+BY_NAME: dict[str, Callable[[Call], Result]] = {
+    "whoami": whoami,
+    "set_name": set_name,
+    "who": who,
+    "show": show,
+    "send": send,
+    "inbox": read_inbox,
+    "status": status,
+    "watch": watch,
+}
