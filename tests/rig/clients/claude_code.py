@@ -1,12 +1,10 @@
 """The real Claude Code, in a scratch home, talking to the scripted model."""
 
 import json
-import os
-import signal
 import subprocess
 
-from tests.rig import pins
-from tests.rig.model import Call
+from tests.rig import driving, pins
+from tests.rig.model import Call, Fail
 from tests.rig.terminal import Terminal
 from tests.rig.waiting import until
 
@@ -14,9 +12,11 @@ PACKAGES = ["@anthropic-ai/claude-code@2.1.358"]
 _KEY = "sk-ant-dummy-key-for-the-scripted-model"
 
 
-class ClaudeCode:
+class ClaudeCode(driving.Driver):
+    name = "claude-code"
+
     def __init__(self, home, model, root=".claude"):
-        self.home, self.model = home, model
+        super().__init__(home, model)
         self.root = home.path / root
         self.root.mkdir(exist_ok=True)
         self.binary = pins.installed(PACKAGES, "@anthropic-ai/claude-code-*/claude")
@@ -46,7 +46,6 @@ class ClaudeCode:
             skipDangerousModePermissionPrompt=True,
             permissions={"allow": ["Bash", "Edit", "Write", "Read"], "defaultMode": "default"},
         )
-        self._windows = []
 
     def configure(self, **settings):
         path = self.root / "settings.json"
@@ -66,7 +65,7 @@ class ClaudeCode:
             cwd=cwd or self.home.project,
         )
         window = Window(self, terminal)
-        self._windows.append(window)
+        self.windows.append(window)
         until(lambda: window.record().get("status"), explain=terminal.screen)
         terminal.wait_for("❯")
         window.id = window.record()["sessionId"]
@@ -74,6 +73,12 @@ class ClaudeCode:
 
     def resume(self, session_id, *flags, **options):
         return self.start("--resume", session_id, *flags, **options)
+
+    def fork(self, session_id):
+        window = self.resume(session_id, "--fork-session")
+        window.id = session_id
+        window.follow()
+        return window
 
     def run(self, *arguments):
         """Run to the end with no terminal, and return what it printed."""
@@ -91,24 +96,20 @@ class ClaudeCode:
         return done.stdout
 
     def shell(self, command):
-        """The step with which this client's model runs a command."""
         return Call("Bash", command=command)
+
+    def delegate(self, prompt):
+        return (Call("Agent", description="a side job", prompt=prompt),)
+
+    def failure(self):
+        return Fail(400), Fail(400)
 
     def transcript(self, session_id):
         return next(self.root.glob(f"projects/*/{session_id}.jsonl"), None)
 
-    def close(self):
-        for window in self._windows:
-            window.close()
 
-
-class Window:
+class Window(driving.Window):
     """One interactive process. `id` is its session; `follow` updates it after a switch."""
-
-    def __init__(self, client, terminal):
-        self.client, self.terminal = client, terminal
-        self.id = None
-        self._killed = False
 
     def record(self):
         try:
@@ -120,26 +121,10 @@ class Window:
         until(lambda: self.record().get("sessionId", self.id) != self.id, explain=self.screen)
         self.id = self.record()["sessionId"]
 
-    def screen(self):
-        return self.terminal.screen()
-
     def submit(self, text):
         self.terminal.type(text)
         self.terminal.wait_for(f"❯\N{NO-BREAK SPACE}{text}")
         self.terminal.press("Enter")
-
-    def turn(self, text):
-        """Type a prompt, and wait for the end of its turn."""
-        self.submit(text)
-        request = self.got(text)
-        self.wait_idle()
-        return request
-
-    def got(self, text):
-        return self.client.model.wait_for(self.id, text, explain=self.screen)
-
-    def requests(self):
-        return self.client.model.requests(self.id)
 
     def wait_idle(self):
         until(lambda: self.record().get("status") == "idle", explain=self.screen)
@@ -151,20 +136,14 @@ class Window:
 
         until(recorded, explain=self.screen)
 
-    def escape(self):
-        self.terminal.press("Escape")
-
-    def kill(self):
-        os.kill(self.terminal.pid, signal.SIGKILL)
-        self._killed = True
-        until(lambda: not os.path.exists(f"/proc/{self.terminal.pid}"))
+    def compact(self):
+        self.submit("/compact")
+        self.wait_recorded("compact_boundary")
+        self.wait_idle()
 
     def quit(self):
         self.submit("/exit")
-        until(lambda: not os.path.exists(f"/proc/{self.terminal.pid}"), explain=self.screen)
-        self._killed = True
+        self.wait_gone()
 
-    def close(self):
-        if not self._killed and os.path.exists(f"/proc/{self.terminal.pid}"):
-            self.kill()
-        self.terminal.close()
+
+DRIVER = ClaudeCode
