@@ -8,7 +8,6 @@ from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 from tests.rig import clients
-from tests.rig.model import Fail
 from tests.rig.waiting import until
 
 
@@ -61,10 +60,6 @@ class Driver(ABC):
     @abstractmethod
     def delegate(self, prompt):
         """The steps that start a subagent and wait for it."""
-
-    def failure(self):
-        """The steps that end a turn in a model error, however often the client retries."""
-        return (Fail(400),)
 
     def close(self):
         for window in self.windows:

@@ -4,7 +4,7 @@ import json
 import subprocess
 
 from tests.rig import driving, pins
-from tests.rig.model import Call, Fail
+from tests.rig.model import Call
 from tests.rig.terminal import Terminal
 from tests.rig.waiting import until
 
@@ -100,9 +100,6 @@ class ClaudeCode(driving.Driver):
 
     def delegate(self, prompt):
         return (Call("Agent", description="a side job", prompt=prompt),)
-
-    def failure(self):
-        return Fail(400), Fail(400)
 
     def transcript(self, session_id):
         return next(self.root.glob(f"projects/*/{session_id}.jsonl"), None)
