@@ -4,6 +4,8 @@ import itertools
 import re
 from contextlib import contextmanager
 
+import apsw
+
 from tests.rig.model import Call
 from tests.rig.waiting import until
 
@@ -43,6 +45,15 @@ def listed(home, session_id, *flags):
     """The session's row in the roster, or None."""
     sessions = home.json("who", *flags)["sessions"]
     return next((each for each in sessions if each["id"] == session_id), None)
+
+
+def query(home, sql, *values):
+    store = apsw.Connection(str(home.state / "store.db"))
+    store.set_busy_timeout(10_000)
+    try:
+        return store.execute(sql, values).fetchall()
+    finally:
+        store.close()
 
 
 @contextmanager
