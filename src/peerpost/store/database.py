@@ -20,10 +20,10 @@ _QUERY_FOLDER = os.path.join(os.path.dirname(__file__), "queries")
 
 
 @cache
-def queries() -> dict[str, str]:
+def queries(folder: str = _QUERY_FOLDER) -> dict[str, str]:
     named = {}
-    for file_name in os.listdir(_QUERY_FOLDER):
-        with open(os.path.join(_QUERY_FOLDER, file_name), encoding="utf-8") as file:
+    for file_name in os.listdir(folder):
+        with open(os.path.join(folder, file_name), encoding="utf-8") as file:
             for block in file.read().split("-- name: ")[1:]:
                 name, _, statement = block.partition("\n")
                 named[name] = statement.strip()
