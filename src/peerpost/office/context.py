@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 
 from peerpost import clients
-from peerpost.clients.protocol import Client, Sighting
+from peerpost.clients.protocol import Client, Sighting, Surroundings
 from peerpost.core import names, settings
 from peerpost.core.records import Problem
 from peerpost.core.settings import Settings
@@ -40,8 +40,11 @@ class Office:
 
     def client(self, name: str) -> Client:
         if name not in self._clients:
-            self._clients[name] = clients.package(name).connect(_Surroundings(self, name))
+            self._clients[name] = clients.package(name).connect(self.surroundings(name))
         return self._clients[name]
+
+    def surroundings(self, client: str) -> Surroundings:
+        return _Surroundings(self, client)
 
     def session(self, session_id: str) -> SessionRow:
         row = self.find_session(session_id)

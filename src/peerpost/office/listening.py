@@ -86,6 +86,9 @@ class Patience:
     def left_s(self) -> float:
         return 0 if self.cancelled else max(0, self._deadline - time.monotonic())
 
+    def extend(self, seconds: float) -> None:
+        self._deadline += seconds
+
     def cancel(self) -> None:
         self.cancelled = True
         doorbell.ring([self._port])
