@@ -2,10 +2,12 @@
 
 import itertools
 import re
+import time
 from contextlib import contextmanager
 
 import apsw
 
+from peerpost.office.context import Office
 from tests.rig.model import Call
 from tests.rig.waiting import until
 
@@ -45,6 +47,11 @@ def listed(home, session_id, *flags):
     """The session's row in the roster, or None."""
     sessions = home.json("who", *flags)["sessions"]
     return next((each for each in sessions if each["id"] == session_id), None)
+
+
+def office_at(seconds_from_now):
+    """An office in this process, on the scratch home's store, whose clock is ahead."""
+    return Office(clock=lambda: time.time() + seconds_from_now)
 
 
 def query(home, sql, *values):

@@ -32,7 +32,7 @@ class Terms(NamedTuple):
 
 def flag(arguments: list[str], *spellings: str) -> str | None:
     value = None
-    for argument, following in zip(arguments, [*arguments[1:], ""], strict=True):
+    for argument, following in zip(arguments, [*arguments[1:], ""], strict=False):
         name, equals, attached = argument.partition("=")
         if argument == "--":
             break

@@ -1,0 +1,89 @@
+"""The MCP server, driven by the official SDK and line by line."""
+
+import asyncio
+import json
+
+from mcp import ClientSession, StdioServerParameters
+from mcp.client.stdio import stdio_client
+
+from peerpost.clients import PACKAGES
+from tests.rig.home import PEERPOST
+from tests.rig.rpc import Server, host
+from tests.rig.scripts import listed, message_ids, send
+from tests.rig.waiting import until
+
+
+def test_the_official_sdk_drives_it(home):
+    async def drive():
+        server = StdioServerParameters(
+            command=PEERPOST, args=["--as", "editor", "mcp"], env=home.env
+        )
+        async with stdio_client(server) as streams, ClientSession(*streams) as session:
+            await session.initialize()
+
+            async def call(tool, /, **arguments):
+                result = await session.call_tool(tool, arguments)
+                return result.is_error, result.content[0].text
+
+            names = {tool.name for tool in (await session.list_tools()).tools}
+            assert names >= {"whoami", "set_name", "who", "show", "send", "inbox", "status"}
+            assert "hook" not in names
+            assert (await call("whoami"))[1].startswith("editor.")
+            assert "writer." in (await call("set_name", name="writer"))[1]
+            failed, text = await call("send", to="writre", text="hi")
+            assert failed
+            assert "Did you mean writer." in text
+            waiting = asyncio.ensure_future(call("inbox", wait=60))
+            assert "(you)" in (await call("who"))[1]
+            message_id = send(home, "writer", "for the host")
+            assert message_ids((await waiting)[1]) == [message_id]
+            assert (await call("send", to="terminal", text="back", reply_to=message_id))[
+                1
+            ].startswith("queued")
+            assert (await call("status"))[1].startswith("queued")
+            return message_id
+
+    assert home.delivery(asyncio.run(drive()), "--wait", 30)["evidence"] == "ack"
+
+
+def test_tools_and_instructions_stay_under_3800_bytes(home):
+    for client in PACKAGES:
+        server = Server(home, "mcp", "--client", client)
+        tools = json.dumps(server.request("tools/list")["result"]["tools"])
+        assert len((tools + server.greeting["instructions"]).encode()) < 3800
+
+
+def test_a_cancelled_wait_takes_no_mail(home):
+    server = host(home, "editor")
+    me = home.json("--as", "editor", "whoami")["id"]
+    waiting = server.begin("tools/call", name="inbox", arguments={"wait": 60})
+    until(lambda: listed(home, me)["reach"] == "wake")
+    server.write(
+        {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": waiting}}
+    )
+    until(lambda: listed(home, me)["reach"] == "next-turn")
+    message_id = send(home, "editor", "later")
+    assert message_ids(server.call("inbox")) == [message_id]
+
+
+def test_bad_calls_get_errors_and_the_server_goes_on(home):
+    server = host(home, "editor")
+    server.write(b"\xff{")
+    assert server.read()["error"]["code"] == -32700
+    assert server.request("server/discover")["error"]["code"] == -32601
+    assert server.request("tools/call", name="approve")["error"]["code"] == -32602
+    assert "needs text" in server.call("send", to="editor", fails=True)
+    assert "must be a number" in server.call("inbox", wait="soon", fails=True)
+    assert "It takes" in server.call("send", to="editor", body="hi", fails=True)
+    server.process.stdin.close()
+    assert server.process.wait() == 0
+
+
+def test_the_servers_load_neither_click_nor_rich_nor_spaces(home):
+    start = json.dumps({"hook_event_name": "SessionStart", "session_id": "0123456789"})
+    call = json.dumps({"id": 1, "method": "tools/call", "params": {"name": "who"}})
+    for arguments, stdin in ((["hook", "claude-code"], start), (["--as", "x", "mcp"], call)):
+        trace = home.run(*arguments, stdin=stdin, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+        loaded = {line.rpartition("|")[2].strip() for line in trace.splitlines()}
+        assert "apsw" in loaded
+        assert not loaded & {"click", "rich", "psutil", "httpx", "nacl", "peerpost.spaces"}
