@@ -1,0 +1,176 @@
+"""Finding sessions in the extension's records, among processes, and in transcripts."""
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from peerpost.clients import rows
+from peerpost.clients.pi import records
+from peerpost.clients.protocol import Depth, Sighting, Surroundings, Survey
+from peerpost.core.records import Problem
+from peerpost.host import files, processes
+
+_RELOAD_S = 30
+_UNTOLD = (
+    "It runs in {cwd} without peerpost, and pi does not tell which session it has open. "
+    "Run `peerpost install pi`, then /reload there."
+)
+_UNKNOWN_FORMAT = (
+    "Its format is not understood, so mail for this session cannot be proven. Upgrade peerpost."
+)
+
+
+class Discovery:
+    def __init__(self, surroundings: Surroundings, folder: str, depth: Depth) -> None:
+        self._surroundings, self._folder, self._depth = surroundings, folder, depth
+        self._survey = Survey()
+
+    def run(self) -> Survey:
+        for entry in files.entries(self._folder):
+            if entry.name.endswith(".json"):
+                self._record(entry)
+        remembered = self._surroundings.memo("bare", "running") or ""
+        bare = self._still_bare(remembered) if self._depth == Depth.LIVE else self._find_bare()
+        self._survey.sightings += bare
+        running = {s.id: s.process for s in bare if s.state == "running"}
+        if (memo := json.dumps(running, sort_keys=True) if running else "") != remembered:
+            self._survey.memos.append(("bare", "running", memo))
+        if self._depth == Depth.EVERYTHING:
+            self._transcripts()
+        return self._survey
+
+    def _record(self, entry: os.DirEntry[str]) -> None:
+        try:
+            record = records.parse(files.read_object(entry.path), entry.path)
+        except FileNotFoundError:
+            return
+        except (OSError, ValueError) as error:
+            self._unreadable_record(entry, error)
+            return
+        state = processes.liveness(record.process)
+        if record.reloading_since and time.time() - record.reloading_since > _RELOAD_S:
+            _remove(entry.path)  # the extension did not come back
+            return
+        if state == "stopped":
+            _remove(entry.path)  # or each killed session would cost every later send
+        elif state == "running" and (process := processes.find(processes.pid_of(record.process))):
+            record = record._replace(is_suspended=process.suspended)
+        self._survey.sightings.append(record.sighting(state))
+        if state == "running" and record.transcript and self._depth > Depth.LIVE:
+            with self._reading(record.transcript):
+                self._header(record.transcript)
+
+    def _unreadable_record(self, entry: os.DirEntry[str], error: Exception) -> None:
+        pid = entry.name.partition("-")[0]
+        if pid.isdecimal() and int(pid) in processes.pids():
+            self._survey.doubtful_pids.add(int(pid))
+            self._complain(entry.path, error)
+        elif pid.isdecimal():
+            _remove(entry.path)
+
+    def _recorded_processes(self) -> set[str | None]:
+        return {sighting.process for sighting in self._survey.sightings}
+
+    def _still_bare(self, remembered: str) -> list[Sighting]:
+        """Looking through all processes is too slow for a send."""
+        recorded = self._recorded_processes()
+        return [
+            Sighting(session_id, "running", process=process)
+            for session_id, process in rows.parse(remembered).items()
+            if process not in recorded and processes.liveness(process) == "running"
+        ]
+
+    def _find_bare(self) -> list[Sighting]:
+        from peerpost.clients.pi import ids, roots
+
+        if not roots.find(self._surroundings):
+            return []
+        from peerpost.clients.pi import bare
+        from peerpost.host import titles
+
+        recorded, by_cwd = self._recorded_processes(), dict[str, list[processes.Process]]()
+        for process, cwd in titles.find(ids.TITLES):
+            if process.key not in recorded and process.pid not in self._survey.doubtful_pids:
+                by_cwd.setdefault(cwd, []).append(process)
+        listed = {each.id for each in self._survey.sightings if each.state != "stopped"}
+        sightings = []
+        for cwd, running in by_cwd.items():
+            found = []
+            with self._reading(cwd):
+                found = bare.sessions(self._surroundings, cwd, running, listed)
+            for each in found:
+                with self._reading(each.path):
+                    seen = self._transcript(each.session_id, each.root, each.path)
+                    state: processes.Liveness = "running" if each.process else "unknown"
+                    sightings.append(seen._replace(state=state, process=each.process))
+            for process in running:
+                is_starting = time.time() - process.started_at < bare.START_UP_S
+                is_told = process.key in (each.process for each in found)
+                if not is_told and (found or not is_starting):
+                    problem = Problem(f"pi, process {process.pid}", _UNTOLD.format(cwd=cwd))
+                    self._survey.problems.append(problem)
+        return sightings
+
+    def _transcripts(self) -> None:
+        from peerpost.clients.pi import roots
+
+        listed = {sighting.id for sighting in self._survey.sightings}
+        stamps = self._surroundings.memos("stamp")
+        for root in roots.find(self._surroundings):
+            found: dict[str, str] = {}
+            with self._reading(os.path.join(root, "sessions")):
+                for folder in roots.all_folders(self._surroundings, root):
+                    with self._reading(folder):
+                        found.update(roots.transcripts(folder))
+            for session_id, path in found.items():
+                with self._reading(path):
+                    stamp = files.stamp(os.stat(path))
+                    if session_id not in listed and stamps.get(path) != stamp:
+                        self._survey.sightings.append(self._transcript(session_id, root, path))
+                        self._survey.memos.append(("stamp", path, stamp))
+
+    def _transcript(self, session_id: str, root: str, path: str) -> Sighting:
+        from peerpost.clients.pi import transcript
+
+        header = self._header(path)
+        names = transcript.last_naming(path) if transcript.is_understood(header) else []
+        return Sighting(
+            id=session_id,
+            state="stopped",
+            root=root,
+            cwd=rows.text(header, "cwd"),
+            transcript=path,
+            display_name=rows.text(names[0], "name") if names else None,
+            active_at=os.path.getmtime(path),
+            givings=records.givings(header, names),
+        )
+
+    def _header(self, path: str) -> rows.Row:
+        from peerpost.clients.pi import transcript
+
+        header = transcript.header(path)
+        # The first format has no version, and pi converts it on resume.
+        is_oldest = header.get("type") == "session" and "version" not in header
+        if not (transcript.is_understood(header) or is_oldest) and os.path.getsize(path):
+            self._survey.problems.append(Problem(path, _UNKNOWN_FORMAT))
+        return header
+
+    @contextmanager
+    def _reading(self, path: str) -> Iterator[None]:
+        try:
+            yield
+        except FileNotFoundError:
+            pass
+        except OSError as error:
+            self._complain(path, error)
+
+    def _complain(self, path: str, error: Exception) -> None:
+        message = f"Cannot be read: {files.cause(error)}. A session in it may be missing here."
+        self._survey.problems.append(Problem(path, message))
+
+
+def _remove(path: str) -> None:
+    with suppress(OSError):
+        os.unlink(path)

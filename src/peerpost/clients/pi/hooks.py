@@ -1,0 +1,66 @@
+"""What extension.js tells the courier, and what it is answered."""
+
+import json
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from peerpost.clients import rows
+from peerpost.clients.pi import ids, roots
+from peerpost.clients.protocol import Answer, Hook, HookOutput, Route, Surroundings
+from peerpost.clients.rows import Row
+from peerpost.core import limits
+from peerpost.host import processes
+
+# pi cuts nothing, so the longest body goes whole.
+_MESSAGE = Route("extension", limits.BODY_BYTES + 8 * 1024)
+_NOT_WORK = ("peerpost_", "tool_search")
+_EDIT_TOOLS = ("edit", "write")
+
+
+def read(payload: Mapping[str, Any]) -> Hook:
+    row = dict(payload)
+    record, calls = rows.part(row, "record"), rows.parts(row, "calls")
+    hook = Hook("other", rows.text(record, "id") or "", payload=payload)
+    cwd = rows.text(rows.part(record, "header"), "cwd") or ""
+    edits = [path for call in calls if (path := _edited_by(call, cwd))]
+    route = _MESSAGE if row.get("carries") else None
+    match row.get("event"):
+        case "start" | "stop" | "error" | "bell" as kind:
+            return hook._replace(kind=kind, route=route)
+        case "prompt":
+            return hook._replace(kind="prompt", route=route, by_person=True)
+        case "tool":
+            return hook._replace(kind="tool", will_edit=edits[0] if edits else None)
+        case "step":
+            worked = any(map(_is_work, calls))
+            return hook._replace(kind="step", route=route, worked=worked, edited=edits)
+    return hook
+
+
+def _is_work(call: Row) -> bool:
+    is_our_command = (rows.text(call, "command") or "").split()[:1] == ["peerpost"]
+    return not is_our_command and not str(call.get("name")).startswith(_NOT_WORK)
+
+
+def _edited_by(call: Row, cwd: str) -> str | None:
+    path = rows.text(call, "path")
+    if not path or call.get("name") not in _EDIT_TOOLS or call.get("failed"):
+        return None
+    return os.path.join(cwd, os.path.expanduser(path.removeprefix("@")))
+
+
+def answer(answer: Answer) -> HookOutput:
+    return HookOutput(json.dumps({"context": answer.context, "forPerson": answer.for_person}))
+
+
+def welcome(hook: Hook, surroundings: Surroundings, folder: str) -> HookOutput:
+    """The parts of its record that the extension cannot know, and the place to keep it."""
+    row = dict(hook.payload)
+    header, process = rows.part(row, "header"), processes.find(row["pid"])
+    assert process, "it has just written to us"
+    session_id = ids.ours(header["id"], header["timestamp"])
+    os.makedirs(folder, mode=0o700, exist_ok=True)
+    facts = {"id": session_id, "process": process.key, "root": roots.default(surroundings)}
+    path = os.path.join(folder, f"{process.pid}-{os.path.basename(session_id)}.json")
+    return HookOutput(json.dumps({"facts": facts, "path": path}))

@@ -1,0 +1,123 @@
+"""What a transcript proves of the frames that were offered.
+
+A frame is answered when a finished response descends from its entry, and nothing on the way there
+took it out of the context: a compaction, an edit, or another extension that filters requests. Only
+our extension can see the last of these, and it writes an entry to say so.
+"""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Literal
+
+from peerpost.clients import rows
+from peerpost.clients.pi import transcript
+from peerpost.clients.protocol import Finding, Reading
+from peerpost.clients.rows import Row
+from peerpost.core import envelope
+from peerpost.host import tail
+
+_MARK = envelope.MARK.encode()
+_OMISSION = "peerpost-omitted"
+# They can repeat a frame without putting it before the model as mail.
+_ECHOES = ("compaction", "branch_summary", "context_edit", "custom", "label", "session_info")
+_ECHOING_ROLES = ("assistant", "system", "bashExecution")
+
+# For each frame that awaits an answer: the id of its entry, then those of all that descend from it.
+Lineages = dict[str, list[str]]
+Outcome = Literal["answered", "error", "escape"]
+
+
+def bookmark(path: str | None) -> str:
+    mark = None
+    with suppress(OSError):
+        mark = tail.end_of(path) if path else None
+    return json.dumps({"mark": mark})
+
+
+def prove(path: str, bookmark: str | None, digests: Mapping[str, str]) -> Reading:
+    saved = rows.parse(bookmark or "")
+    lineages = {t: ids for t, ids in rows.part(saved, "lineages").items() if t in digests}
+    lines = tail.Tail(path, saved.get("mark"))
+    findings: list[Finding] = []
+    try:
+        is_understood = transcript.is_understood(transcript.header(path))
+        for line in lines:
+            if not is_understood:
+                findings += _unclear(line, digests)
+            elif lineages or _MARK in line or b'"compaction"' in line:
+                entry = rows.parse(line)
+                findings += _follow(entry, lineages)
+                findings += _arrivals(entry, line, lineages, digests) if _MARK in line else []
+    except OSError:
+        return Reading([], bookmark, readable=False)
+    state = json.dumps({"mark": lines.mark, "lineages": lineages})
+    return Reading(findings, state, readable=is_understood)
+
+
+def _arrivals(
+    entry: Row, line: bytes, lineages: Lineages, digests: Mapping[str, str]
+) -> Iterator[Finding]:
+    message, entry_id = transcript.message_in(entry), rows.text(entry, "id")
+    is_custom = entry.get("type") == "custom_message"
+    if entry_id and (is_custom or message.get("role") in ("user", "toolResult", "custom")):
+        text = transcript.text_in((entry if is_custom else message).get("content"))
+        for token in envelope.whole_frames(text, digests):
+            lineages[token] = [entry_id]
+            yield Finding("recorded", token)
+    elif entry.get("type") not in _ECHOES and message.get("role") not in _ECHOING_ROLES:
+        yield from _unclear(line, digests)
+
+
+def _unclear(line: bytes, digests: Mapping[str, str]) -> list[Finding]:
+    mentioned = envelope.tokens_in(line.decode(errors="replace")) if _MARK in line else []
+    return [Finding("unclear", token) for token in mentioned if token in digests]
+
+
+def _follow(entry: Row, lineages: Lineages) -> Iterator[Finding]:
+    outcome = _outcome(transcript.message_in(entry))
+    for token, lineage in list(lineages.items()):
+        if entry.get("parentId") not in lineage:
+            # It stays in `lineages`: a second process may yet answer it on its own branch.
+            if outcome == "answered":
+                yield Finding("dropped", token)
+            continue
+        if _removes(entry, token, lineage):
+            del lineages[token]
+            yield Finding("dropped", token)
+            continue
+        if entry_id := rows.text(entry, "id"):
+            lineage.append(entry_id)
+        if outcome == "answered":
+            del lineages[token]
+        if outcome:
+            yield Finding(outcome, token)
+    if entry.get("type") == "compaction":
+        yield Finding("compacted")
+
+
+def _outcome(message: Row) -> Outcome | None:
+    if message.get("role") != "assistant":
+        return None
+    match message.get("stopReason"):
+        case "stop" | "toolUse":
+            return "answered"
+        case "length":  # with no output, it is how some providers refuse a context that is too long
+            return "answered" if message.get("content") else "error"
+        case "error":
+            return "error"
+        case "aborted":
+            return "escape"
+    return None
+
+
+def _removes(entry: Row, token: str, lineage: list[str]) -> bool:
+    match entry.get("type"):
+        case "compaction":
+            first_kept = rows.text(entry, "firstKeptEntryId")
+            return first_kept in (None, entry.get("id"), *lineage[1:])
+        case "context_edit":
+            return entry.get("targetId") == lineage[0]
+        case "custom":
+            return entry.get("customType") == _OMISSION and token in str(entry.get("data"))
+    return False

@@ -1,0 +1,85 @@
+"""The record that the extension keeps of its running session, in peerpost's own folder."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from peerpost.clients import rows
+from peerpost.clients.protocol import Sighting
+from peerpost.clients.rows import Row
+from peerpost.core.names import Giving
+from peerpost.host import processes
+
+FORMAT = 1
+_SURFACES = {"tui": "cli", "print": "headless", "json": "headless"}
+_ACTIVITIES = ("idle", "busy", "needs-person")
+
+
+class Record(NamedTuple):
+    path: str
+    session_id: str
+    process: str
+    root: str | None
+    transcript: str | None
+    header: Row
+    names: list[Row]  # the latest of pi's `session_info` entries
+    surface: str | None
+    version: str | None
+    port: int
+    activity: str | None
+    since: float
+    escaped: bool
+    reloading_since: float | None
+    is_suspended: bool = False
+
+    def sighting(self, state: processes.Liveness) -> Sighting:
+        return Sighting(
+            id=self.session_id,
+            state=state,
+            root=self.root,
+            cwd=rows.text(self.header, "cwd"),
+            surface=self.surface,
+            transcript=self.transcript,
+            display_name=rows.text(self.names[-1], "name") if self.names else None,
+            active_at=self.since or None,
+            activity=self.activity if state == "running" and not self.is_suspended else None,
+            activity_since=self.since or None,
+            process=self.process,
+            givings=givings(self.header, self.names),
+            detail=self,
+        )
+
+
+def parse(row: Row, path: str) -> Record:
+    """Raises ValueError."""
+    if row.get("format") != FORMAT:
+        raise ValueError("it was written by another version of peerpost")
+    session_id, process = rows.text(row, "id"), rows.text(row, "process") or ""
+    if not session_id or process.count("/") != 3 or not process.split("/")[2].isdecimal():
+        raise ValueError("it names no session or no process")
+    mode, port = rows.text(row, "mode"), row.get("port")
+    return Record(
+        path=path,
+        session_id=session_id,
+        process=process,
+        root=rows.text(row, "root"),
+        transcript=rows.text(row, "transcript"),
+        header=rows.part(row, "header"),
+        names=rows.parts(row, "names"),
+        surface=_SURFACES.get(mode or "", mode),
+        version=rows.text(row, "version"),
+        port=port if isinstance(port, int) and 0 < port < 2**16 else 0,
+        activity=row["activity"] if row.get("activity") in _ACTIVITIES else None,
+        since=rows.moment(row, "since") or 0,
+        escaped=row.get("escaped") is True,
+        reloading_since=rows.moment(row, "reloading"),
+    )
+
+
+def givings(header: Row, entries: Iterable[Row]) -> list[Giving]:
+    """A fork copies its parent's entries with their dates, which lie before its own."""
+    began_at = (rows.moment(header, "timestamp") or 0) if "parentSession" in header else 0
+    return [
+        Giving(name, at, "given" if at >= began_at else "inherited")
+        for entry in entries
+        if (name := rows.text(entry, "name")) and (at := rows.moment(entry, "timestamp"))
+    ]

@@ -1,0 +1,73 @@
+"""Where pi keeps its settings and its transcripts."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+
+from peerpost.clients import rows
+from peerpost.clients.pi import ids
+from peerpost.clients.protocol import Surroundings
+from peerpost.host import files
+
+
+def default(surroundings: Surroundings) -> str:
+    chosen = surroundings.environment.get("PI_CODING_AGENT_DIR")
+    usual = os.path.join(surroundings.home, ".pi", "agent")
+    return os.path.abspath(os.path.expanduser(chosen)) if chosen else usual
+
+
+def find(surroundings: Surroundings) -> list[str]:
+    """Every config root that exists, once."""
+    candidates = [default(surroundings), *surroundings.extra_roots()]
+    with suppress(OSError):
+        names = sorted(name for name in os.listdir(surroundings.home) if name.startswith(".pi"))
+        candidates += [os.path.join(surroundings.home, name, "agent") for name in names]
+    distinct: dict[str, str] = {}
+    for path in filter(os.path.isdir, candidates):
+        distinct.setdefault(os.path.realpath(path), path)
+    return list(distinct.values())
+
+
+def settings(root: str) -> rows.Row:
+    try:
+        return files.read_object(os.path.join(root, "settings.json"))
+    except (OSError, ValueError):
+        return {}
+
+
+def folder_for(root: str, cwd: str) -> str:
+    """Where sessions that began in `cwd` are kept, unless the person chose another place."""
+    inner = cwd[1:] if cwd[:1] in "/\\" else cwd
+    for separator in "/\\:":
+        inner = inner.replace(separator, "-")
+    return os.path.join(root, "sessions", f"--{inner}--")
+
+
+def chosen_folders(surroundings: Surroundings, root: str, cwd: str | None = None) -> list[str]:
+    """Places that the person chose. A relative one is below each session's own folder."""
+    variable = surroundings.environment.get("PI_CODING_AGENT_SESSION_DIR")
+    given = filter(None, [variable, rows.text(settings(root), "sessionDir")])
+    paths = (os.path.join(cwd or "", os.path.expanduser(path)) for path in given)
+    return [path for path in paths if os.path.isabs(path)]
+
+
+def all_folders(surroundings: Surroundings, root: str) -> list[str]:
+    """Raises OSError."""
+    usual = [entry.path for entry in files.entries(os.path.join(root, "sessions"))]
+    return usual + chosen_folders(surroundings, root)
+
+
+def transcripts(folder: str) -> Iterator[tuple[str, str]]:
+    """Each session's id and file. Raises OSError."""
+    for entry in files.entries(folder):
+        if (session_id := ids.of_file(entry.name)) and entry.is_file():
+            yield session_id, entry.path
+
+
+def find_transcript(surroundings: Surroundings, session_id: str) -> str | None:
+    for root in find(surroundings):
+        with suppress(OSError):
+            for folder in all_folders(surroundings, root):
+                if path := dict(transcripts(folder)).get(session_id):
+                    return path
+    return None
