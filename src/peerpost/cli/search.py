@@ -1,0 +1,115 @@
+"""`peerpost search`."""
+
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+import click
+
+from peerpost.cli import output
+from peerpost.cli.invocation import SECONDS, WAIT_RAN_OUT, Invocation, command, complete_address
+from peerpost.clients import PACKAGES
+from peerpost.core.errors import UsageError
+from peerpost.core.hits import Query
+from peerpost.core.text import one_line, parse_duration
+from peerpost.office import searching
+from peerpost.office.listening import Patience
+from peerpost.office.search import wording
+from peerpost.office.search.indexing import OnProgress
+
+if TYPE_CHECKING:
+    from rich.progress import Progress, TaskID
+
+
+@command()
+@click.argument("text")
+@click.option(
+    "--session", metavar="ADDRESS", shell_complete=complete_address, help="Only this session."
+)
+@click.option("--repo", metavar="PATH", help="Only sessions in this repository or folder.")
+@click.option("--client", type=click.Choice(list(PACKAGES)), help="Only this client's sessions.")
+@click.option("--since", metavar="WHEN", help="An age such as 2h or 7d, or a date: 2026-03-01.")
+@click.option("--page", default=1, type=click.IntRange(1), metavar="N", help="Show older hits.")
+@click.option(
+    "--limit",
+    default=20,
+    show_default=True,
+    type=click.IntRange(1, searching.MOST_HITS),
+    metavar="N",
+    help="Hits on a page.",
+)
+@click.option("--wait", type=SECONDS, help="Index for this long, then search what there is.")
+@click.option("--rebuild", is_flag=True, help="Discard the index first.")
+def search(
+    call: Invocation,
+    text: str,
+    session: str | None,
+    repo: str | None,
+    client: str | None,
+    since: str | None,
+    page: int,
+    limit: int,
+    wait: float | None,
+    rebuild: bool,
+) -> int:
+    """Find literal text in every session's transcript, newest first."""
+    query = Query(text, session, repo, client, _moment(since), page, limit)
+    patience = None if wait is None else Patience(wait)
+    with _progress_bar() as on_progress:
+        found = searching.search(
+            call.office, call.caller, query, patience, on_progress, rebuild=rebuild
+        )
+    if call.json:
+        output.json_line(found)
+    else:
+        has_colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+        # The wording has made other people's text safe, and `output.lines` would spell out ours.
+        click.echo(wording.results(found, "add --page {}", _bold if has_colour else str))
+    return WAIT_RAN_OUT if found.coverage.pending else 0
+
+
+def _bold(text: str) -> str:
+    return click.style(text, fg="red", bold=True)
+
+
+def _moment(when: str | None) -> float | None:
+    if when is None:
+        return None
+    with suppress(ValueError, OverflowError, OSError):
+        return datetime.fromisoformat(when).timestamp()
+    with suppress(UsageError):
+        return time.time() - parse_duration(when)
+    raise UsageError(
+        "usage",
+        f"'{one_line(when, 40)}' is no time. Give --since an age such as 90m, 2h or 7d, or a date "
+        "such as 2026-03-01 or 2026-03-01T14:00.",
+    )
+
+
+@contextmanager
+def _progress_bar() -> Iterator[OnProgress | None]:
+    """It appears only on a terminal, and only if the first turn of indexing leaves work."""
+    bars: list[tuple[Progress, TaskID]] = []
+
+    def show(done_bytes: int, total_bytes: int) -> None:
+        if not bars and done_bytes < total_bytes:
+            from rich import console, progress
+
+            columns = (
+                "Indexing transcripts (Ctrl-C keeps what is done)",
+                progress.BarColumn(),
+                progress.DownloadColumn(),
+                progress.TimeRemainingColumn(),
+            )
+            made = progress.Progress(*columns, console=console.Console(stderr=True), transient=True)
+            bars.append((made, made.add_task("", total=total_bytes, completed=done_bytes)))
+            shown.enter_context(made)
+        for bar, task in bars:
+            bar.update(task, completed=done_bytes)
+
+    with ExitStack() as shown:
+        yield show if sys.stderr.isatty() else None

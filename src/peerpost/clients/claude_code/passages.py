@@ -1,0 +1,147 @@
+"""Claude Code's transcripts as passages for search."""
+
+import html
+import os
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from peerpost.clients import passage_files, passages, rows
+from peerpost.clients.claude_code import roots
+from peerpost.clients.claude_code.registry import SESSION_ID
+from peerpost.clients.passages import Batch, Passage, Source, said_in, words_in
+from peerpost.clients.protocol import Surroundings
+from peerpost.clients.rows import Row
+from peerpost.core.hits import Role
+from peerpost.core.records import Problem
+
+_TRANSCRIPT_NAME = re.compile(rf"(?!agent-)({SESSION_ID})\.jsonl")
+_ENCODED = r'<cross-session-message [^>]*encoded="1"'
+# Attachments that repeat another row, or that are the client's standing instructions.
+_UNSAID_ATTACHMENTS = (
+    *("hook_success", "async_hook", "prompt_snapshot", "skill_listing", "agent_listing"),
+    *("deferred_tools", "mcp_instructions", "environment", "model", "date", "remote_session"),
+)
+# `informational` previews mail that the client holds back from the model.
+_UNSAID_SYSTEM_ROWS = ("informational", "stop_hook_summary")
+
+
+class Library:
+    def __init__(self, surroundings: Surroundings) -> None:
+        self._surroundings = surroundings
+
+    def sources(self, problems: list[Problem]) -> Iterator[Source]:
+        for root in roots.find(self._surroundings):
+            projects = passages.entries(os.path.join(root, "projects"), problems)
+            found = [entry for each in projects for entry in passages.entries(each.path, problems)]
+            yield from filter(None, _sources(found, problems))
+
+    def read(self, source: Source, mark: str | None) -> Iterator[Batch]:
+        if source.kind == "output":
+            return passage_files.tool_output(source.key)
+        return passage_files.json_lines(source.key, mark, passages_in)
+
+
+def library(surroundings: Surroundings) -> passages.Library:
+    return Library(surroundings)
+
+
+def _sources(found: list[os.DirEntry[str]], problems: list[Problem]) -> Iterator[Source | None]:
+    sessions, others = set(), []
+    for entry in found:
+        if named := _TRANSCRIPT_NAME.fullmatch(entry.name.lower()):
+            sessions.add(named[1])
+            yield passages.file_source(entry, named[1], problems)
+        else:
+            others.append(entry)
+    # What a deleted session left behind is gone with it.
+    for entry in others:
+        if (name := entry.name.lower()) in sessions:
+            yield from _beside(entry.path, name, problems)
+        elif _is_subagents(entry) and (parent := _parent_of(entry)) in sessions:
+            yield passages.file_source(entry, parent, problems, "subagent")
+        elif name.endswith(".jsonl") and not _is_subagents(entry):
+            problems.append(Problem(entry.path, "its name is no session id"))
+
+
+def _beside(folder: str, session_id: str, problems: list[Problem]) -> Iterator[Source | None]:
+    is_output = os.path.basename(folder) == "tool-results"
+    for entry in passages.entries(folder, problems):
+        if entry.is_dir(follow_symlinks=False):
+            yield from _beside(entry.path, session_id, problems)
+        elif _is_subagents(entry):
+            yield passages.file_source(entry, session_id, problems, "subagent")
+        elif is_output and entry.name.endswith((".txt", ".json")):
+            yield passages.file_source(entry, session_id, problems, "output")
+
+
+def _is_subagents(entry: os.DirEntry[str]) -> bool:
+    return entry.name.startswith("agent-") and entry.name.endswith(".jsonl")
+
+
+def _parent_of(entry: os.DirEntry[str]) -> str:
+    """Older versions keep a subagent's file beside the sessions', and only its rows tell whose."""
+    try:
+        return _first_session_id(entry.path) if entry.is_file() else ""
+    except (OSError, ValueError):
+        return ""
+
+
+@lru_cache(maxsize=20_000)
+def _first_session_id(path: str) -> str:
+    with open(path, "rb") as file:
+        for line in file:
+            if session_id := rows.text(rows.parse(line), "sessionId"):
+                return session_id.lower()
+    raise ValueError("it names no session yet")
+
+
+def passages_in(row: Row) -> Iterator[Passage]:
+    kind, at = row.get("type"), rows.moment(row, "timestamp")
+    if kind in ("user", "assistant") and isinstance(row.get("message"), dict):
+        yield from _message(row, at)
+    elif kind == "attachment":
+        yield from _attachment(row, at)
+    elif kind == "system":
+        if row.get("subtype") not in _UNSAID_SYSTEM_ROWS:
+            yield Passage(at, "context", said_in(row.get("content")))
+    elif kind == "summary":
+        yield Passage(at, "context", said_in(row.get("summary")))
+    elif kind is None or ("uuid" in row and kind != "progress"):
+        yield Passage(at, "unparsed", words_in(row))
+
+
+def _message(row: Row, at: float | None) -> Iterator[Passage]:
+    content, spoken = row["message"].get("content"), []
+    for block in content if isinstance(content, list) else [content]:
+        kind = str(block.get("type")) if isinstance(block, dict) else ""
+        if kind.endswith("tool_use"):
+            yield passages.tool_call(at, block.get("name"), block.get("input"))
+        elif kind.endswith("tool_result"):
+            yield Passage(at, "tool-result", said_in(block.get("content")))
+        elif kind.endswith("thinking"):
+            yield Passage(at, "thinking", said_in(block.get("thinking")))
+        else:
+            spoken.append(block)
+    if row["type"] == "assistant":
+        yield Passage(at, "assistant", said_in(spoken))
+    else:
+        yield _incoming(row, at, said_in(spoken))
+
+
+def _attachment(row: Row, at: float | None) -> Iterator[Passage]:
+    attachment = rows.part(row, "attachment")
+    kind = rows.text(attachment, "type") or ""
+    if kind == "queued_command":
+        yield _incoming(attachment, at, said_in(attachment.get("prompt")))
+    elif not kind.startswith(_UNSAID_ATTACHMENTS):
+        yield Passage(at, "context", words_in(attachment, ("type", "toolUseID", "base64", "data")))
+
+
+def _incoming(row: Row, at: float | None, text: str) -> Passage:
+    if re.search(_ENCODED, text):
+        return Passage(at, "peer", f"{html.unescape(text)}\n{text}")
+    origin = rows.part(row, "origin").get("kind")
+    is_typed = origin in (None, "human") and not (row.get("isMeta") or row.get("isCompactSummary"))
+    role: Role = "peer" if origin == "peer" else "user" if is_typed else "context"
+    return Passage(at, role, text)

@@ -1,0 +1,107 @@
+"""Searching every session's transcript. Each search first takes in what has changed.
+
+search/scope.py chooses the transcripts, search/indexing.py brings the index up to date, and
+store/search/ finds the text. What was not searched is always told, in `coverage`.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from peerpost.clients import PACKAGES
+from peerpost.clients.protocol import Depth
+from peerpost.core import limits, literal
+from peerpost.core.errors import EnvironmentFault, Refused, UsageError
+from peerpost.core.hits import Hit, Query, Results
+from peerpost.core.text import one_line
+from peerpost.office import presence
+from peerpost.office.callers import Caller
+from peerpost.office.context import Office
+from peerpost.office.listening import Patience
+from peerpost.office.roster import Describer
+from peerpost.office.search import echoes, mentions
+from peerpost.office.search.indexing import Indexer, OnProgress
+from peerpost.office.search.scope import Scope
+from peerpost.office.search.withholding import Barred
+from peerpost.store.search import finding
+from peerpost.store.search import index as index_file
+from peerpost.store.search.finding import Match
+
+MOST_HITS = 1000
+
+
+def search(
+    office: Office,
+    caller: Caller,
+    query: Query,
+    patience: Patience | None = None,
+    on_progress: OnProgress | None = None,
+    *,
+    rebuild: bool = False,
+) -> Results:
+    """When patience runs out, what is indexed so far is searched, and the rest is `pending`."""
+    _check(query)
+    if rebuild or not office.settings.search:
+        index_file.discard(office.folder)
+    if not office.settings.search:
+        remedy = f"Its person can set search = true in {office.settings_path}."
+        raise Refused("search-off", f"Search is turned off. {remedy}")
+    scope = Scope(office, caller, query)
+    for _ in range(2):
+        try:
+            with index_file.opened(office.folder) as index:
+                indexer = Indexer(index, scope, patience, on_progress)
+                indexer.catch_up()
+                with index.snapshot():
+                    return _results(office, caller, query, indexer)
+        except index_file.Damaged as error:
+            index_file.discard(office.folder)
+            cause = str(error)
+    raise EnvironmentFault(
+        "index-unusable",
+        f"The search index is damaged again after a rebuild ({cause}). Check the disk that holds "
+        f"{office.folder}.",
+    )
+
+
+def _check(query: Query) -> None:
+    if not query.text.strip():
+        raise UsageError("usage", "The text to search for is empty. Give at least one character.")
+    if len(query.text) > limits.BODY_BYTES:
+        raise UsageError("usage", "The text is longer than any message. Search for a part of it.")
+    if query.client not in (None, *PACKAGES):
+        wrong = one_line(query.client or "", 40)
+        raise UsageError("usage", f"There is no client '{wrong}'. Use {', '.join(PACKAGES)}.")
+    if not (1 <= query.page < 10**9 and 1 <= query.limit <= MOST_HITS):
+        raise UsageError("usage", f"Pages count from 1, and hold from 1 to {MOST_HITS} hits.")
+
+
+def _results(office: Office, caller: Caller, query: Query, indexer: Indexer) -> Results:
+    sources, coverage = indexer.standing()
+    barred = Barred(office, caller)
+    needle = literal.fold(literal.clean(query.text))
+
+    def shown() -> Iterator[Match]:
+        for match in finding.matches(indexer.index, needle, sources, query.since or 0):
+            session_id = sources[match.source].session_id
+            is_echo = session_id == caller.agent and echoes.is_search_call(match)
+            if not (is_echo or barred.covers(session_id, match)):
+                yield match
+
+    def hits() -> Iterator[Hit]:
+        for match in islice(shown(), (query.page - 1) * query.limit, None):
+            presence.deepen(office, Depth.RECORDS)
+            source = sources[match.source]
+            message, is_inside = mentions.find(office, source.session_id, match)
+            yield Hit(
+                describe(source.session_id),
+                match.at,
+                "peer" if is_inside and match.role in ("user", "context") else match.role,
+                *literal.excerpt(match.text, match.first, match.stop),
+                subagent=source.kind == "subagent",
+                message=message,
+            )
+
+    describe = Describer(office, caller.id)
+    found = list(islice(hits(), query.limit + 1))
+    coverage = coverage._replace(withheld=barred.count)
+    return Results(found[: query.limit], coverage, query.page, len(found) > query.limit)

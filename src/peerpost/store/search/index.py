@@ -1,0 +1,164 @@
+"""The index file: opening it, and keeping it in step with the sources.
+
+A source's mark is committed together with the passages before it, so a build can be killed at any
+moment and taken up by any process.
+"""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple
+
+import apsw
+
+from peerpost.core import literal
+from peerpost.core.errors import EnvironmentFault
+from peerpost.host import files, state_folder
+from peerpost.store.database import queries
+
+INDEX_FILE = "search.db"
+PIECE_CHARS = 8000
+OVERLAP_CHARS = 200
+_FORMAT = 1  # raise it when the schema, the folding or what counts as a passage changes
+_FOLDER = os.path.dirname(__file__)
+_OPEN_WAIT_MS = 10_000
+_TURN_WAIT_MS = 200
+_DAMAGE = (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, apsw.ConstraintError)
+
+
+class Damaged(Exception):
+    """The file is no index of this format. Discard it."""
+
+
+class Progress(NamedTuple):
+    id: int
+    stamp: str | None
+    mark: str | None
+    provisional_from: int | None
+
+
+@contextmanager
+def opened(folder: str) -> Iterator["Index"]:
+    path = os.path.join(folder, INDEX_FILE)
+    try:
+        # Never open an existing one: closing it would drop this process's SQLite locks on it.
+        with suppress(FileExistsError):
+            os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+    except OSError as error:
+        raise state_folder.unwritable(path, error.strerror) from None
+    try:
+        connection = apsw.Connection(path)
+        try:
+            yield Index(connection)
+        finally:
+            connection.close(True)
+    except (*_DAMAGE, UnicodeDecodeError) as error:
+        raise Damaged(str(error)) from None
+    except apsw.Error as error:
+        raise EnvironmentFault(
+            "index-unusable",
+            f"The search index {path} cannot be used ({error}). Free some disk space or check its "
+            "permissions; in a sandbox, use peerpost's search tool. The file is safe to delete.",
+        ) from None
+
+
+def discard(folder: str) -> None:
+    path = os.path.join(folder, INDEX_FILE)
+    for suffix in ("-wal", "-shm", ""):
+        with suppress(FileNotFoundError):
+            os.unlink(path + suffix)
+
+
+class Index:
+    def __init__(self, connection: apsw.Connection) -> None:
+        self._connection = connection
+        self._queries = queries(os.path.join(_FOLDER, "queries"))
+        self._last_piece = self._indexed_to = 0
+        self._has_dropped = False
+        connection.set_busy_timeout(_OPEN_WAIT_MS)
+        connection.create_scalar_function("fold", lambda *texts: literal.fold(str(texts[0])), 1)
+        connection.execute("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON").fetchall()
+        if connection.pragma("user_version") != _FORMAT:
+            self._create()
+        connection.set_busy_timeout(_TURN_WAIT_MS)
+
+    def _create(self) -> None:
+        connection = self._connection
+        connection.execute("PRAGMA page_size = 16384; PRAGMA auto_vacuum = FULL; BEGIN IMMEDIATE")
+        # Asked again under the lock: another process may have got here first.
+        if (found := connection.pragma("user_version")) == 0:
+            connection.execute(files.read_text(os.path.join(_FOLDER, "schema.sql")))
+            connection.pragma("user_version", _FORMAT)
+        elif found != _FORMAT:
+            raise Damaged(f"it has format {found}")
+        connection.execute("COMMIT")
+
+    def run(self, query: str, /, **values: Any) -> apsw.Cursor:
+        return self._connection.execute(self._queries[query], values)
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        self._connection.execute("BEGIN")
+        yield
+        self._connection.execute("COMMIT")
+
+    def stamps(self) -> dict[str, tuple[int, str | None]]:
+        return {key: (id_, stamp) for key, id_, stamp in self.run("stamps")}
+
+    def begin(self) -> bool:
+        """Take the turn to write. False while another process has it."""
+        try:
+            if self._connection.pragma("journal_mode", "wal") != "wal":
+                return False
+            self._connection.execute("BEGIN IMMEDIATE")
+        except apsw.BusyError:
+            return False
+        self._last_piece = self._indexed_to = self.run("last_piece").get
+        return True
+
+    def commit(self) -> None:
+        # In one statement: FTS5 writes a small segment whenever another one comes between.
+        if self._last_piece > self._indexed_to:
+            self.run("add_trigrams", after=self._indexed_to)
+        self._connection.execute("COMMIT")
+        if self._has_dropped:  # the log still holds the deleted text
+            self._connection.pragma("wal_checkpoint", "TRUNCATE")
+            self._has_dropped = False
+
+    def progress(self, key: str) -> Progress:
+        return Progress(*(self.run("source", key=key).get or self.run("add_source", key=key).get))
+
+    def add(
+        self,
+        key: str,
+        passages: Iterable[tuple[float, str, str]],
+        mark: str,
+        *,
+        restarts: bool,
+        provisional: bool,
+    ) -> None:
+        source = self.progress(key)
+        if restarts or source.provisional_from:
+            self._drop_pieces(source.id, 0 if restarts else source.provisional_from)
+        provisional_from = self._last_piece + 1 if provisional else None
+        pieces = []
+        for at, role, text in passages:
+            first = self._last_piece + 1
+            for start in range(0, len(text), PIECE_CHARS):
+                self._last_piece += 1
+                pieces.append((self._last_piece, first, source.id, round(at * 1000), role))
+                piece = text[start : start + PIECE_CHARS + OVERLAP_CHARS]
+                self._connection.execute(self._queries["add_text"], (self._last_piece, piece))
+        self._connection.executemany(self._queries["add_piece"], pieces)
+        self.run("set_mark", id=source.id, mark=mark, provisional_from=provisional_from)
+
+    def finish(self, key: str, stamp: str) -> None:
+        self.run("set_stamp", key=key, stamp=stamp)
+
+    def drop(self, key: str) -> None:
+        source = self.progress(key)
+        self._drop_pieces(source.id, 0)
+        self.run("drop_source", id=source.id)
+
+    def _drop_pieces(self, source: int, first: int | None) -> None:
+        self._has_dropped |= bool(self.run("drop_pieces", id=source, first=first).fetchall())

@@ -1,0 +1,33 @@
+-- There are no migrations: an index of another format is built anew.
+
+CREATE TABLE sources (
+    id INTEGER PRIMARY KEY,
+    key TEXT NOT NULL UNIQUE,
+    stamp TEXT,  -- set once it has been read to its end
+    mark TEXT,
+    provisional_from INTEGER  -- its pieces from this one on are replaced by the next reading
+) STRICT;
+
+-- A long passage is cut into pieces with consecutive ids, so that no query has to read all of it.
+CREATE TABLE pieces (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    passage INTEGER NOT NULL,  -- the id of its first piece
+    source INTEGER NOT NULL,
+    at_ms INTEGER NOT NULL,
+    role TEXT NOT NULL
+) STRICT;
+CREATE INDEX pieces_by_source ON pieces (source);
+CREATE INDEX pieces_newest_first ON pieces (at_ms DESC, source, passage DESC);
+
+-- Apart from `pieces`, so that sorting candidates reads no text.
+CREATE TABLE texts (
+    id INTEGER PRIMARY KEY,
+    text TEXT NOT NULL  -- runs on into the next piece by a fixed overlap
+) STRICT;
+
+-- Which pieces hold each trigram of the folded text. It has no positions: it only names candidates.
+CREATE VIRTUAL TABLE trigrams USING fts5 (
+    folded, tokenize = 'trigram case_sensitive 1', detail = none, content = '', contentless_delete = 1
+);
+INSERT INTO trigrams (trigrams, rank) VALUES ('hashsize', 16777216), ('automerge', 8);
+CREATE VIRTUAL TABLE trigram_uses USING fts5vocab (trigrams, instance);
