@@ -1,6 +1,7 @@
 """The real clients, at pinned versions, in the project's cache. Run this module to install them.
 
-Each file in `clients/` names its npm packages in `PACKAGES`.
+Each file in `clients/` names its npm packages in `PACKAGES`, and in `PROGRAMS` what they need from
+conda-forge. Without micromamba, the machine's own programs must do.
 """
 
 import importlib
@@ -38,6 +39,21 @@ def install(packages):
     partial.rename(folder)
 
 
+def install_program(pin):
+    folder = CACHE / pin.replace("=", "-")
+    if (folder / "bin").exists():
+        return
+    if not shutil.which("micromamba"):
+        print(f"No micromamba, so {pin} is not installed: have that version or later on PATH.")
+        return
+    subprocess.run(
+        ["micromamba", "create", "-qy", "-p", folder, "-c", "conda-forge", pin], check=True
+    )
+
+
 if __name__ == "__main__":
     for module in pkgutil.iter_modules(clients.__path__):
-        install(importlib.import_module(f"{clients.__name__}.{module.name}").PACKAGES)
+        driver = importlib.import_module(f"{clients.__name__}.{module.name}")
+        install(driver.PACKAGES)
+        for program in getattr(driver, "PROGRAMS", []):
+            install_program(program)
