@@ -148,3 +148,6 @@ class Window(driving.Window):
     def quit(self):
         self.submit("/quit")
         self.wait_gone()
+
+
+DRIVER = Pi
