@@ -38,10 +38,10 @@ def now_ms():
     return int(time.time() * 1000)
 
 
-def running(home, name=None, *, cwd=None, root=".claude", session_id=None, **fields):
+def running(home, name=None, *, cwd=None, root=".claude", session_id=None, process=None, **fields):
     """`name` is one that the person gave. Other fields go into the record as they are."""
     session_id, cwd = session_id or str(uuid.uuid4()), cwd or home.project
-    process = home.spawn("sleep", "3600")
+    process = process or home.spawn("sleep", "3600")
     path = home.path / root / "sessions" / f"{process.pid}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("{}")

@@ -3,7 +3,9 @@
 import itertools
 import json
 import subprocess
+import sys
 
+from tests.rig import fixtures
 from tests.rig.home import PEERPOST
 
 
@@ -42,3 +44,12 @@ class Server:
 
 def host(home, name):
     return Server(home, "--as", name, "mcp")
+
+
+def courier(home, name=None, **fields):
+    """A real courier, by the registered command, under a shell that stands in for the client."""
+    registered = [sys.executable, "-E", "-P", "-m", "peerpost", "--home", home.state]
+    parent = ["sh", "-c", '"$@"; exit', "sh"]
+    server = Server(home, "mcp", "--client", "claude-code", command=[*parent, *registered])
+    server.session = fixtures.running(home, name, process=server.process, **fields)
+    return server
