@@ -5,8 +5,9 @@ import math
 import click
 
 from peerpost.cli.invocation import SECONDS, WAIT_RAN_OUT, Invocation, command, complete_address
+from peerpost.core.errors import Refused
 from peerpost.core.records import Group
-from peerpost.office import groups, roster, watching, wording
+from peerpost.office import groups, listening, roster, watching, wording
 from peerpost.office.listening import Patience
 
 
@@ -62,10 +63,17 @@ def watch(call: Invocation, address: str, event: str, wait: float | None, cancel
         watching.stop(office, wanted)
         text = "The watch has ended."
     elif waits_here:
-        happened = watching.wait(office, wanted, Patience(math.inf if wait is None else wait))
+        patience = Patience(math.inf if wait is None else wait)
+        happened, wanted = watching.wait(office, wanted, patience)
         text = watching.sentence(office, wanted, happened) if happened else "The wait ran out."
-    else:
+    elif listening.courier_of(office, caller.id):
         watching.start(office, wanted)
+    else:
+        raise Refused(
+            "not-allowed",
+            "This session runs without peerpost's courier, so no notice could wake it. Add "
+            "--wait SECONDS, or run `peerpost install` and restart the session.",
+        )
     session = roster.Describer(office, caller.id)(wanted.session)
     call.emit({"session": session, "event": happened}, lambda: text)
     return WAIT_RAN_OUT if waits_here and not happened else 0

@@ -1,10 +1,12 @@
 """Waiting for the answers to an ask."""
 
+import time
 from typing import Literal
 
+from peerpost.core import limits
 from peerpost.core.records import Receipt
 from peerpost.core.states import ON_ITS_WAY
-from peerpost.office import delivering, inbox, notices, presence, receipts, transitions
+from peerpost.office import delivering, inbox, notices, offering, presence, receipts, transitions
 from peerpost.office.callers import Caller
 from peerpost.office.context import Office
 from peerpost.office.listening import Patience
@@ -24,6 +26,7 @@ def wait(office: Office, caller: Caller, message_id: str, patience: Patience) ->
     The answers stay in the caller's inbox, so a wait that ends early loses none.
     """
     ending: Ending = "waiting"
+    began = time.monotonic()
 
     def has_ended() -> bool:
         nonlocal ending
@@ -31,9 +34,10 @@ def wait(office: Office, caller: Caller, message_id: str, patience: Patience) ->
         delivering.tend_recipients(office, message_id)
         delivering.review(office, caller.id)
         asked = office.store.rows(Mail, "deliveries_of", id=message_id)
-        if not any(map(_may_yet_answer, asked)):
+        replies = office.store.rows(Mail, "replies", id=message_id, session=caller.id)
+        if not any(map(_may_yet_answer, asked)) and all(m.state != "held" for m in replies):
             ending = "settled"
-        elif any(_is_new_ask(mail, caller) for mail in inbox.unread(office, caller.id)):
+        elif _has_new_ask(office, caller, time.monotonic() - began):
             ending = "asked"
         return ending != "waiting"
 
@@ -52,9 +56,19 @@ def _may_yet_answer(mail: Mail) -> bool:
     return bool(mail.awaited) and mail.state in (*ON_ITS_WAY, "seen") and not has_passed
 
 
-def _is_new_ask(mail: Mail, caller: Caller) -> bool:
-    # What a mailbox has read without acknowledging is known to it.
-    return bool(mail.awaited) and not (caller.is_mailbox and mail.state == "offered")
+def _has_new_ask(office: Office, caller: Caller, waited_s: float) -> bool:
+    """Whether a question waits that the caller cannot know of."""
+    asks = {mail.id: mail for mail in inbox.unread(office, caller.id) if mail.awaited}
+    if caller.is_mailbox or not asks:
+        # What a mailbox has read without acknowledging is known to it.
+        return any(mail.state == "queued" for mail in asks.values())
+    backlog = offering.backlog(office, caller.id, caller.process)
+    unknown = [each.mail.id for each in backlog.pending]
+    # In flight is what waits behind this very call; but for a moment, while the transcript lags,
+    # so is the question that began this turn.
+    if waited_s > 2 * limits.TRANSCRIPT_LAG_S:
+        unknown += [offer.delivery for offer in backlog.in_flight]
+    return any(delivery in asks for delivery in unknown)
 
 
 def with_replies(office: Office, caller: Caller, message_id: str) -> Receipt:

@@ -1,12 +1,15 @@
 """Changing config.toml, with its comments, encoding and line ends kept."""
 
+import os
 from typing import Any
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
+from peerpost.clients import PACKAGES
 from peerpost.core import settings
 from peerpost.core.errors import UsageError
+from peerpost.core.text import one_line, storable
 from peerpost.host.text_file import TextFile
 from peerpost.office import callers
 from peerpost.office.context import Office
@@ -14,11 +17,22 @@ from peerpost.office.context import Office
 
 def parse_value(key: str, given: str) -> Any:
     """As TOML, or else as a bare word; where a list is due, one folder stands for a list of one."""
+    if storable(given) != given:
+        raise UsageError("usage", "Nothing was changed: the value is not UTF-8 text.")
+    wants_folders = key.startswith("roots.") or getattr(settings.Settings(), key, None) == ()
+    if wants_folders and given and not given.lstrip().startswith("["):
+        return [_anchored(given)]
     try:
-        return tomlkit.parse(f"value = {given}").unwrap()["value"]
+        value = tomlkit.value(given.strip()).unwrap()
     except TOMLKitError:
-        is_list = key.startswith("roots.") or getattr(settings.Settings(), key, None) == ()
-        return [given] if is_list else given
+        return given
+    return [*map(_anchored, value)] if wants_folders and isinstance(value, list) else value
+
+
+def _anchored(folder: Any) -> Any:
+    """A relative path means something else to every process that reads the file."""
+    is_relative = isinstance(folder, str) and folder not in ("", "*") and folder[0] != "~"
+    return os.path.abspath(folder) if is_relative else folder
 
 
 def current(office: Office, key: str | None) -> dict[str, Any]:
@@ -45,6 +59,12 @@ def write(office: Office, key: str, value: Any) -> None:
     fault = settings.check(name, {member: value} if member else value)
     if fault and (value is not None or (name not in settings.KEYS and name not in document)):
         raise UsageError("usage", f"Nothing was changed: {fault}.")
+    if member and (name != "roots" or (value is not None and member not in PACKAGES)):
+        known = ", ".join(f"roots.{client}" for client in PACKAGES)
+        cause = f"there is no key '{one_line(key, 40)}'. The keys with a dot are {known}"
+        raise UsageError("usage", f"Nothing was changed: {cause}.")
+    if value is None and name not in document:
+        return
     table: Any = document.setdefault(name, {}) if member else document
     if not isinstance(table, dict):
         raise file.refusal(f"{name} is no table")

@@ -25,8 +25,9 @@ def prepare(office: Office, caller: Caller, address: str, event: str) -> WatchRo
     row = resolving.resolve(office, address).row
     if row.client not in PACKAGES or row.id == caller.id:
         raise Refused("not-allowed", "Only another agent session can be watched.")
-    condition = _condition(office, row.id) if event == "any" else ""
-    return WatchRow(caller.id, row.id, event, condition, office.now())
+    condition = _condition(office, row.id)
+    holds = event == condition or (event == "running" and condition not in ("stopped", "unknown"))
+    return WatchRow(caller.id, row.id, event, "" if holds else condition, office.now())
 
 
 def start(office: Office, watch: WatchRow) -> None:
@@ -41,7 +42,7 @@ def stop(office: Office, watch: WatchRow) -> None:
         raise Refused("not-watching", f"You are not watching {office.address(watch.session)}.")
 
 
-def wait(office: Office, watch: WatchRow, patience: Patience) -> str | None:
+def wait(office: Office, watch: WatchRow, patience: Patience) -> tuple[str | None, WatchRow]:
     """For a caller that waits itself. Nothing is stored, so an interrupted wait leaves nothing."""
     event = None
 
@@ -52,7 +53,7 @@ def wait(office: Office, watch: WatchRow, patience: Patience) -> str | None:
         return event is not None
 
     patience.wait(office, watch.watcher, "waiter", has_happened, poll_s=POLL_S)
-    return event
+    return event, watch
 
 
 def review(office: Office, watcher: str) -> None:
@@ -65,7 +66,7 @@ def review(office: Office, watcher: str) -> None:
             if not office.store.write("drop_watch", watcher=watcher, session=watch.session):
                 continue
             if event:
-                note = Note("watch", f"{sentence(office, watch, event)}. That watch has ended.")
+                note = Note("watch", f"{sentence(office, advanced, event)}. That watch has ended.")
                 notices.tell(office, watcher, note, f"{watch.session}:{watch.since}", wakes=True)
             else:
                 office.store.write("set_watch", **advanced._asdict())
@@ -76,14 +77,19 @@ def sentence(office: Office, watch: WatchRow, event: str) -> str:
 
 
 def _advance(office: Office, watch: WatchRow) -> tuple[str | None, WatchRow]:
+    row = office.session(watch.session)
+    if row.successor and row.state == "stopped" and row.state_since > watch.since:
+        return _advance(office, watch._replace(session=row.successor))  # /clear is no stop
     before, now = watch.condition, _condition(office, watch.session)
     sighting = presence.sighting_of(office, watch.session)
     # A whole turn can pass between two looks.
     took_a_turn = now == "idle" and sighting and (sighting.activity_since or 0) > watch.since
     events = [now] if now != before or took_a_turn else []
-    if before in ("stopped", "") and now not in ("stopped", "unknown"):
+    if before in ("stopped", "unknown", "") and now not in ("stopped", "unknown"):
         events.insert(0, "running")
-    wanted = (event for event in events if event in _WORDS and watch.event in (event, "any"))
+    # A session that stops will not go idle or ask its person, so that ends those watches too.
+    ending = {"any": (*_WORDS,), "running": ("running",)}.get(watch.event, (watch.event, "stopped"))
+    wanted = (event for event in events if event in ending)
     return next(wanted, None), watch._replace(condition=now)
 
 

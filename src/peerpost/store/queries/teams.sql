@@ -5,7 +5,22 @@ SELECT * FROM open_asks WHERE session = :session;
 INSERT OR REPLACE INTO open_asks VALUES (:delivery, :session, :process, :since, :reminded);
 
 -- name: close_ask
-DELETE FROM open_asks WHERE delivery = :delivery RETURNING delivery;
+DELETE FROM open_asks
+WHERE (delivery, process, since, reminded) IS (:delivery, :process, :since, :reminded)
+RETURNING delivery;
+
+-- name: begin_turn
+-- How the last turn ended says nothing of this one.
+UPDATE sessions SET turn_ended_at = NULL, turn_failed_at = NULL WHERE id = :id;
+
+-- name: written_since
+SELECT message_id FROM mail
+WHERE recipient = :session AND message > :message AND sender = :sender AND reply_to IS NULL
+ORDER BY message LIMIT 20;
+
+-- name: last_mode_towards
+SELECT sender_mode FROM mail WHERE recipient = :session AND sender = :sender
+ORDER BY message DESC LIMIT 1;
 
 -- name: recent_wakes
 SELECT count(*) FROM wakes
@@ -43,3 +58,40 @@ INSERT OR REPLACE INTO watches VALUES (:watcher, :session, :event, :condition, :
 
 -- name: drop_watch
 DELETE FROM watches WHERE watcher = :watcher AND session = :session RETURNING event;
+
+-- name: store_version
+-- The first changes when another connection has written, and the second when this one has.
+PRAGMA data_version;
+SELECT total_changes();
+
+-- name: latest_mail
+SELECT * FROM mail ORDER BY id DESC LIMIT :limit;
+
+-- name: oldest_open_mail
+-- Held mail first: a long queue for a parked session must not hide it.
+SELECT * FROM mail WHERE state IN ('queued', 'held', 'offered')
+ORDER BY state != 'held', NOT (wakes OR looped), id LIMIT :limit;
+
+-- name: open_counts
+SELECT recipient, count(*) FROM deliveries
+WHERE state IN ('queued', 'held', 'offered') GROUP BY recipient;
+
+-- name: lately_stopped
+SELECT id FROM named_sessions
+WHERE state = 'stopped' AND nickname IS NOT NULL AND state_since > :since;
+
+-- name: opening
+SELECT substr(body, 1, :chars) FROM messages WHERE seq = :message;
+
+-- name: thread
+WITH RECURSIVE
+    earlier (id, reply_to) AS (
+        SELECT id, reply_to FROM messages WHERE id = :id
+        UNION SELECT messages.id, messages.reply_to
+        FROM messages JOIN earlier ON messages.id = earlier.reply_to
+    ),
+    related (id) AS (
+        SELECT id FROM earlier
+        UNION SELECT messages.id FROM messages JOIN related ON messages.reply_to = related.id
+    )
+SELECT id FROM messages WHERE id IN related ORDER BY seq;
