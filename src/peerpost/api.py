@@ -1,0 +1,188 @@
+"""peerpost from Python, with the records and errors of the command line.
+
+Each call opens the store for itself, so calls may come from any thread or forked process.
+"""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from typing import Literal, TypedDict, Unpack
+
+from peerpost.core import limits
+from peerpost.core.errors import UsageError, unexpected
+from peerpost.core.records import Inbox, Message, Receipt, Roster, Session
+from peerpost.core.text import one_line
+from peerpost.office import asking, callers, presence, receipts, roster, sending
+from peerpost.office import inbox as reading
+from peerpost.office.callers import Caller
+from peerpost.office.context import Office
+from peerpost.office.listening import Patience
+
+Address = str | Session
+Recipients = Address | Iterable[Address]
+Path = str | os.PathLike[str]
+
+
+class SendOptions(TypedDict, total=False):
+    wake: bool | None  # True wakes groups too, and False nobody
+    key: str | None  # a repeat with the same key sends nothing new
+    expires: float  # seconds
+    if_stopped: Literal["queue", "refuse"] | None
+
+
+class Mailbox:
+    """Acts as the mailbox `name`, like `peerpost --as NAME`.
+
+    With no name it acts as a command would: as the agent session that it runs in, or else as
+    the mailbox `terminal`. `home` is the state folder.
+    """
+
+    def __init__(self, name: str | None = None, *, home: Path | None = None) -> None:
+        self._name, self._home = name, None if home is None else os.path.abspath(home)
+        if name is not None:
+            # So that others can write to it at once, and a name that is taken is refused here.
+            with self._acting():
+                pass
+
+    def who(self, *, all: bool = False, repo: Path | None = None) -> Roster:
+        """The running sessions; with `all`, stopped and archived ones too."""
+        with self._office() as office:
+            if self._name is None:
+                presence.scan(office)
+                you = callers.onlooker(office)
+            else:
+                you = callers.of_command(office, self._name).id
+            folder = None if repo is None else os.fspath(repo)
+            return roster.who(office, you, everyone=all, repo=folder)
+
+    def send(
+        self, to: Recipients, text: str, *, wait: float = 0, **options: Unpack[SendOptions]
+    ) -> Receipt:
+        """Store a message. `wait` is how many seconds to wait until it is seen or has ended."""
+        return self._send(_draft(_addresses(to), text, options), wait)
+
+    def reply(
+        self, message: Message | str, text: str, *, wait: float = 0, **options: Unpack[SendOptions]
+    ) -> Receipt:
+        """Answer the session that wrote the message, whatever it is called now."""
+        return self._send(_draft(None, text, options)._replace(reply_to=_id_of(message)), wait)
+
+    def ask(
+        self,
+        to: Recipients,
+        text: str,
+        *,
+        wait: float = limits.ASK_WAIT_S,
+        **options: Unpack[SendOptions],
+    ) -> Receipt:
+        """Send a question, and wait for the answers: they are the receipt's `replies`.
+
+        The wait also ends when a question comes for the caller. Later answers arrive as mail.
+        """
+        draft, patience = _draft(_addresses(to), text, options)._replace(asks=True), _patience(wait)
+        with self._acting() as (office, caller):
+            reading.check_reader(caller)
+            message_id = sending.send(office, caller, draft)
+            receipts.after_send(office, caller, message_id)
+            asking.wait(office, caller, message_id, patience)
+            receipt = asking.with_replies(office, caller, message_id)
+            if caller.is_mailbox and receipt.replies:
+                reading.acknowledge(office, caller, [each.id for each in receipt.replies])
+            return receipt
+
+    def inbox(
+        self, *, wait: float = 0, all: bool = False, ack: bool = True, limit: int = 50
+    ) -> Inbox:
+        """The mail that waits, oldest first. Without `ack` it is shown again until `ack()`."""
+        patience = _patience(wait)
+        _require(type(limit) is int and 1 <= limit <= 10_000, "limit", "from 1 to 10,000", limit)
+        with self._acting() as (office, caller):
+            reading.wait(office, caller, patience)
+            found = reading.listed(office, caller, everything=all, limit=limit)
+            if caller.is_mailbox and found.messages:
+                reading.acknowledge(office, caller, [m.id for m in found.messages], taken=ack)
+            return found
+
+    def ack(self, message: Message | str) -> None:
+        """Acknowledge a message that was read with `inbox(ack=False)`."""
+        with self._acting() as (office, caller):
+            reading.acknowledge(office, caller, [_id_of(message)])
+
+    def status(self, message: Receipt | Message | str, *, wait: float = 0) -> Receipt:
+        """The receipt as it is now, with the body and each delivery's events."""
+        patience = _patience(wait)
+        with self._acting() as (office, caller):
+            return receipts.status(office, caller, _id_of(message), patience)
+
+    def _send(self, draft: sending.Draft, wait: float) -> Receipt:
+        patience = _patience(wait)
+        with self._acting() as (office, caller):
+            receipt = receipts.after_send(office, caller, sending.send(office, caller, draft))
+            if wait:
+                receipt = receipts.status(office, caller, receipt.id, patience)
+            return receipt._replace(body=None)
+
+    @contextmanager
+    def _office(self) -> Iterator[Office]:
+        try:
+            with closing(Office(self._home)) as office:
+                yield office
+        except OSError as error:
+            raise unexpected(error) from error
+
+    @contextmanager
+    def _acting(self) -> Iterator[tuple[Office, Caller]]:
+        with self._office() as office:
+            yield office, callers.of_command(office, self._name)
+
+
+def _require(holds: bool, name: str, expected: str, given: object) -> None:
+    if not holds:
+        raise UsageError("usage", f"{name} must be {expected}, not {one_line(repr(given), 40)}.")
+
+
+def _patience(wait: float) -> Patience:
+    _require(isinstance(wait, int | float) and wait >= 0, "wait", "seconds, from 0 up", wait)
+    return Patience(wait)
+
+
+def _address(to: Address) -> str:
+    _require(isinstance(to, str | Session), "An address", "a string or a Session", to)
+    return to if isinstance(to, str) else to.id
+
+
+def _addresses(to: Recipients) -> str:
+    if isinstance(to, str | Session) or not isinstance(to, Iterable):
+        return _address(to)
+    return ",".join(map(_address, to))
+
+
+def _id_of(message: Receipt | Message | str) -> str:
+    is_known = isinstance(message, Receipt | Message | str) and message != ""
+    _require(is_known, "message", "a message or its id", message)
+    return message if isinstance(message, str) else message.id
+
+
+def _draft(to: str | None, text: str, options: SendOptions) -> sending.Draft:
+    known = SendOptions.__annotations__
+    for option in options:
+        _require(option in known, "An option", f"wait or one of {', '.join(known)}", option)
+    wake, key, if_stopped = options.get("wake"), options.get("key"), options.get("if_stopped")
+    expires = options.get("expires", limits.QUEUE_S)
+    _require(isinstance(text, str), "text", "a string", text)
+    _require(isinstance(wake, bool | None), "wake", "True, False or None", wake)
+    _require(isinstance(key, str | None), "key", "a string", key)
+    _require(if_stopped in (None, "queue", "refuse"), "if_stopped", "queue or refuse", if_stopped)
+    is_span = isinstance(expires, int | float) and 0 < expires < 10**10
+    _require(is_span, "expires", "seconds, above 0", expires)
+    return sending.Draft(to, text, wake=wake, key=key, expires_s=expires, if_stopped=if_stopped)
+
+
+_own = Mailbox()
+who = _own.who
+send = _own.send
+reply = _own.reply
+ask = _own.ask
+inbox = _own.inbox
+ack = _own.ack
+status = _own.status

@@ -1,0 +1,1 @@
+"""`peerpost top`: the live view, in Textual."""

@@ -1,0 +1,244 @@
+"""The application: it keeps the screens up to date, and turns keys into calls of the office."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import ClassVar, TypeVar
+
+from rich.text import Text
+from textual.app import App
+from textual.binding import Binding, BindingType
+from textual.widgets import Static
+
+from peerpost.core.errors import PeerpostError, unexpected
+from peerpost.core.records import Problem, Session
+from peerpost.core.text import one_line
+from peerpost.office import delivering, gating, inbox, receipts, roster, sending, wording
+from peerpost.office.context import Office
+from peerpost.office.overview import Item, Overview
+from peerpost.office.sending import Draft
+from peerpost.tui import lines, pages
+from peerpost.tui.board import Board
+from peerpost.tui.composer import Composer
+from peerpost.tui.pages import Block, Page
+
+Result = TypeVar("Result")
+_TICK_S = 0.3
+_TURNS = 6
+
+
+class Top(App[None]):
+    CSS_PATH = "top.tcss"
+    TITLE = "peerpost top"
+    ENABLE_COMMAND_PALETTE = False
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("q,ctrl+c", "quit"),
+        Binding("enter", "open"),
+        Binding("a", "decide(True)"),
+        Binding("d", "decide(False)"),
+        Binding("w", "write"),
+        Binding("r", "reply"),
+        Binding("s", "toggle_stopped"),
+    ]
+
+    def __init__(self, office: Office, as_name: str | None = None) -> None:
+        super().__init__()
+        self.theme = "ansi-dark"  # top.tcss takes out all that assumes a dark background
+        self.animation_level = "none"
+        self.board = Board()
+        self._overview = Overview(office, as_name)
+        # One office serves one thread, and a locked store must not freeze the keys.
+        self._thread = ThreadPoolExecutor(1)
+        self._opened: Item | Session | None = None
+        self._outcome: tuple[object, Text] | None = None  # shown while the cursor stays there
+        self._fault: Text | None = None
+        self._unsent: dict[tuple[str | None, str | None], Draft] = {}
+
+    def get_default_screen(self) -> Board:
+        return self.board
+
+    def on_mount(self) -> None:
+        self.run_worker(self._follow())
+
+    def on_unmount(self) -> None:
+        self._thread.shutdown(wait=False, cancel_futures=True)
+
+    async def _call(self, work: Callable[[Overview], Result]) -> Result:
+        try:
+            return await asyncio.wrap_future(self._thread.submit(work, self._overview))
+        except PeerpostError:
+            raise
+        except Exception as error:
+            raise unexpected(error) from error
+
+    async def _follow(self) -> None:
+        while True:
+            await self._update()
+            await asyncio.sleep(_TICK_S)
+
+    async def _update(self) -> None:
+        try:
+            if picture := await self._call(Overview.look):
+                self._fault = None
+                self.board.show(picture)
+                if isinstance(page := self.screen, Page):
+                    blocks = await self._call(page.read)
+                    if page.is_active:
+                        await page.show(blocks)
+        except PeerpostError as error:
+            self._overview.invalidate()
+            self._fault = Text(f"Not up to date: {one_line(error.message, 400)}", "red")
+            await self._explain()
+
+    @property
+    def _subject(self) -> object:
+        if not isinstance(self.screen, Page):
+            return self.board.subject if self.screen is self.board else None
+        items = self.board.picture.items if self.board.picture else []
+        return next((each for each in items if _key(each) == _key(self._opened)), self._opened)
+
+    async def on_listing_moved(self) -> None:
+        await self._explain()
+
+    async def _explain(self) -> None:
+        """The lines at the bottom: about what the cursor is on, and the keys that apply."""
+        screen, subject = self.screen, self._subject
+        if isinstance(screen, Composer):
+            return
+        if self._outcome and self._outcome[0] != _key(subject):
+            self._outcome = None
+        text = self._fault or (self._outcome and self._outcome[1]) or await self._about(subject)
+        keys = [("esc", "back")] if isinstance(screen, Page) else [("enter", "open")]
+        is_held = isinstance(subject, Item) and subject.mail.state == "held"
+        keys += [("a", "approve"), ("d", "deny")] * is_held
+        keys += [("r", "reply")] * (isinstance(subject, Item) and subject.to.you)
+        keys += [("w", "write")]
+        if screen is self.board:
+            keys += [("tab", "switch"), ("/", "filter"), *[("s", "stopped")] * (not is_held)]
+            keys += [("q", "quit")]
+        for selector, content in ((".outcome", text), (".keys", lines.keys(*keys))):
+            for place in screen.query(selector).results(Static):
+                place.update(content)
+
+    async def _about(self, subject: object) -> Text:
+        if isinstance(subject, Problem):
+            return Text(one_line(subject.message, 400))
+        if isinstance(subject, Session):
+            said = filter(None, (*subject.remarks, subject.why))
+            place = lines.path(subject.cwd or "")
+            remarks = "; ".join(said) or f"{wording.activity(subject)}, in {place}"
+            return Text(one_line(f"{subject.address}: {remarks}", 400))
+        if not isinstance(subject, Item):
+            return Text()
+        try:
+            receipt = await self._call(lambda view: view.receipt(subject.mail.message_id))
+        except PeerpostError as error:
+            return Text(one_line(error.message, 400), "red")
+        own = (each for each in receipt.deliveries if each.to.id == subject.to.id)
+        return Text("".join(wording.delivery(receipt.id, each) for each in own))
+
+    async def _report(self, outcome: Text) -> None:
+        self._overview.invalidate()
+        await self._update()
+        self._outcome = _key(self._subject), outcome
+        await self._explain()
+
+    async def action_open(self) -> None:
+        subject = self._subject
+        if self.screen is not self.board or not isinstance(subject, Item | Session):
+            return
+        if isinstance(subject, Item):
+            page = Page("Thread", lambda view: _thread(view, subject))
+        else:
+            page = Page(subject.address, lambda view: _session(view, subject.id))
+        self._opened = subject
+        await self.push_screen(page)
+        try:
+            await page.show(await self._call(page.read))
+            if isinstance(subject, Item) and subject.to.you:
+                await self._call(lambda view: _collect(view, subject))
+        except PeerpostError as error:
+            await self._report(Text(one_line(error.message, 400), "red"))
+        await self._explain()
+
+    async def action_decide(self, approve: bool) -> None:
+        item = self._subject
+        if not (isinstance(item, Item) and item.mail.state == "held"):
+            return
+        try:
+            await self._call(lambda view: _decide(view, item, approve=approve))
+            verb = "Approved" if approve else "Denied"
+            await self._report(Text(f"{verb} {item.mail.message_id} for {item.to.address}."))
+        except PeerpostError as error:
+            await self._report(Text(one_line(error.message, 400), "red"))
+
+    async def action_toggle_stopped(self) -> None:
+        if self.screen is self.board:
+            everyone = self._overview.everyone = not self._overview.everyone
+            self.board.sessions.border_title = "All sessions" if everyone else "Sessions"
+            self._overview.invalidate()
+
+    def action_write(self) -> None:
+        subject = self._subject
+        if isinstance(subject, Item):
+            subject = subject.sender if subject.to.you else subject.to
+        is_other = isinstance(subject, Session) and not subject.you
+        self._write(Draft(subject.address if isinstance(subject, Session) and is_other else "", ""))
+
+    def action_reply(self) -> None:
+        if isinstance(item := self._subject, Item) and item.to.you:
+            self._write(Draft(item.sender.handle, "", reply_to=item.mail.message_id))
+
+    def _write(self, blank: Draft) -> None:
+        if isinstance(self.screen, Composer):
+            return
+        key, outcome = (blank.to, blank.reply_to), Text()
+
+        async def send(draft: Draft) -> None:
+            outcome.append(await self._call(lambda view: _send(view, draft)))
+
+        async def close(unsent: Draft | None) -> None:
+            if unsent is None:
+                await self._report(outcome)
+            elif unsent.text:
+                self._unsent[key] = unsent
+
+        sessions = self.board.picture.sessions if self.board.picture else []
+        addresses = [*sorted(each.address for each in sessions), "+repo"]
+        self.push_screen(Composer(self._unsent.pop(key, blank), addresses, send), close)
+
+
+def _key(subject: object) -> object:
+    if isinstance(subject, Item):
+        return subject.mail.id
+    return subject.id if isinstance(subject, Session) else subject
+
+
+def _thread(view: Overview, item: Item) -> Sequence[Block]:
+    return [*pages.thread(view.thread(item.mail.message_id), item.mail.message_id)]
+
+
+def _session(view: Overview, session_id: str) -> Sequence[Block]:
+    row = view.office.session(session_id)
+    turns = roster.last_turns(view.office, row, _TURNS)
+    return [*pages.session(roster.Describer(view.office).row(row), turns)]
+
+
+def _collect(view: Overview, item: Item) -> None:
+    """As `inbox` does with what it has printed."""
+    if item.mail.state in ("queued", "offered"):
+        inbox.acknowledge(view.office, view.caller(), [item.mail.message_id])
+
+
+def _decide(view: Overview, item: Item, *, approve: bool) -> None:
+    gating.decide(view.office, item.mail.message_id, item.to.id, approve=approve)
+    delivering.hand_over(view.office, item.mail.message_id)
+
+
+def _send(view: Overview, draft: Draft) -> str:
+    caller = view.caller()
+    message_id = sending.send(view.office, caller, draft)
+    try:
+        return wording.receipt(receipts.after_send(view.office, caller, message_id))
+    except PeerpostError as error:  # it is stored, so it must not be offered for sending again
+        return f"queued {message_id}. {one_line(error.message, 400)}"

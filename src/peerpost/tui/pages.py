@@ -1,0 +1,105 @@
+"""Screens for reading: a message's thread with its events, and one session."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
+from textual.screen import Screen
+from textual.widgets import Static
+
+from peerpost.core.records import Receipt, Session, Turn
+from peerpost.core.text import clock_time, one_line, printable
+from peerpost.office import wording
+from peerpost.office.overview import Overview
+from peerpost.tui import lines
+
+_NEIGHBOUR_CHARS = 2000
+Block = tuple[str, Text]  # the classes that style it, and its text
+
+
+class Page(Screen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "dismiss")]
+
+    def __init__(self, heading: str, read: Callable[[Overview], Sequence[Block]]) -> None:
+        super().__init__()
+        self.heading, self.read = heading, read
+        self.blocks: Sequence[Block] = ()
+
+    def compose(self) -> ComposeResult:
+        scroll = VerticalScroll(classes="panel")
+        scroll.border_title = Text(self.heading)
+        yield scroll
+        yield Static(classes="outcome")
+        yield Static(classes="keys")
+
+    async def show(self, blocks: Sequence[Block]) -> None:
+        if blocks == self.blocks:
+            return
+        is_first, self.blocks = not self.blocks, blocks
+        scroll = self.query_one(VerticalScroll)
+        async with scroll.batch():
+            await scroll.remove_children()
+            await scroll.mount_all(Static(text, classes=kind) for kind, text in blocks)
+        for chosen in scroll.query(".chosen") if is_first else ():
+            self.call_after_refresh(chosen.scroll_visible, animate=False, top=True)
+
+
+def thread(receipts: Sequence[Receipt], chosen: str) -> Iterator[Block]:
+    for receipt in receipts:
+        names = ", ".join(lines.name(each.to) for each in receipt.deliveries)
+        facts = [receipt.id, clock_time(receipt.sent_at)]
+        facts += [f"answers {receipt.reply_to}"] * bool(receipt.reply_to)
+        is_chosen, body = receipt.id == chosen, receipt.body or ""
+        heading = Text.assemble(
+            (f"{lines.name(receipt.sender)} → {names}", "bold reverse" if is_chosen else "bold"),
+            (f"  {', '.join(facts)}", "dim"),
+        )
+        yield "heading chosen" if is_chosen else "heading", heading
+        yield "quoted", _quoted(body, None if is_chosen else _NEIGHBOUR_CHARS)
+        for delivery in receipt.deliveries:
+            trail = [
+                Text.assemble(
+                    (time.strftime("%H:%M:%S ", time.localtime(event.at)), "dim"),
+                    lines.word("collected" if event.detail == "ack" else event.state),
+                    f"{lines.name(delivery.to)} " * (len(receipt.deliveries) > 1),
+                    (one_line(event.detail or "", 400) if event.detail != "ack" else "", "dim"),
+                )
+                for event in delivery.events
+            ]
+            told = {event.detail for event in delivery.events}
+            trail += [Text(one_line(n.text, 400)) for n in delivery.notes if n.text not in told]
+            yield "facts", Text("\n").join(trail)
+
+
+def session(session: Session, turns: Sequence[Turn]) -> Iterator[Block]:
+    facts = {
+        "id": session.id,
+        "handle": session.handle,
+        "title": session.title,
+        "client": " ".join(filter(None, (session.client, session.surface))),
+        "folder": session.cwd and lines.path(session.cwd),
+        "branch": session.branch,
+        "state": wording.activity(session),
+        "reach": ": ".join(filter(None, (session.reach, session.why))),
+        "note": "; ".join(session.remarks),
+    }
+    listed = (
+        Text.assemble((f"{key:<8}", "dim"), one_line(value, 400))
+        for key, value in facts.items()
+        if value
+    )
+    yield "facts", Text("\n").join(listed)
+    for turn in turns:
+        when = f"  {clock_time(turn.at)}" if turn.at else ""
+        yield "heading", Text.assemble((turn.role, "bold"), (when, "dim"))
+        yield "quoted", _quoted(turn.text, _NEIGHBOUR_CHARS)
+
+
+def _quoted(text: str, chars: int | None) -> Text:
+    rest = len(text[chars:]) if chars else 0
+    more = f"… and {rest:,} more characters" if rest else ""
+    return Text.assemble(printable(text[:chars].rstrip()), (more, "dim"))
