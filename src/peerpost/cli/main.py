@@ -17,6 +17,7 @@ MODULES = {
     "sessions": ("who", "whoami", "show", "name", "profile"),
     "writing": ("send", "reply", "ask"),
     "reading": ("inbox", "ack", "status", "cancel", "log"),
+    "search": ("search",),
     "teams": ("group", "watch"),
     "consent": ("policy", "approve", "deny"),
     "setup": ("install", "uninstall", "doctor", "config", "completion", "mcp"),

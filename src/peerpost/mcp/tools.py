@@ -120,6 +120,12 @@ def status(call: Call) -> Result:
     return Result("\n".join(map(wording.receipt, unseen)) or "None of your messages is unseen.")
 
 
+def search(call: Call) -> Result:
+    from peerpost.mcp import search_tool
+
+    return Result(search_tool.search(call.office, call.caller, call.arguments, call.patience))
+
+
 def watch(call: Call) -> Result:
     from peerpost.office import watching
 
@@ -142,5 +148,6 @@ BY_NAME: dict[str, Callable[[Call], Result]] = {
     "send": send,
     "inbox": read_inbox,
     "status": status,
+    "search": search,
     "watch": watch,
 }
