@@ -1,5 +1,6 @@
 """The same scenarios for every real client. The `model` fixture audits each `seen` afterwards."""
 
+import re
 import subprocess
 import sys
 import threading
@@ -149,7 +150,7 @@ def test_compaction(client, window, home, model):
     assert "A summary" in request.text
     assert before not in message_ids(request.fresh)
     window.wait_idle()
-    assert "you are worker." in window.turn("who are you").text
+    assert re.search(rf"you are \S+ \(session {window.address}\)", window.turn("who are you").text)
 
 
 def test_fork(client, window, home, model):

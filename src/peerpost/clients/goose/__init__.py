@@ -1,0 +1,130 @@
+"""Goose: `goose session`, `goose run` and `goose acp`.
+
+Nothing can wake it, and only its Stop hook puts text before the model, so mail arrives at the end
+of a turn. Each method loads its module when it is first used: a send should not pay for them.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from peerpost.clients import protocol
+from peerpost.clients.goose import places
+from peerpost.clients.protocol import (
+    Answer,
+    Depth,
+    Hook,
+    HookOutput,
+    Identity,
+    Intake,
+    Origin,
+    Reading,
+    Route,
+    Sighting,
+    Stray,
+    Surroundings,
+    Survey,
+)
+from peerpost.core.records import Turn
+
+TOOL_META: dict[str, Any] = {}
+# Goose ignores what a start hook prints, but starts one MCP server for each session.
+HANDSHAKE_HOOK = {"event": "Handshake"}
+
+_NEXT_TURN = (
+    "Goose cannot be woken: mail arrives at the end of its next turn, so prompt it there "
+    "if it is idle"
+)
+_NOT_LOADED = (
+    "it has not loaded peerpost: run `peerpost install goose`, then restart and resume it; "
+    "mail waits"
+)
+
+
+class Goose:
+    tool_result = protocol.TOOL_RESULT
+    resumes_by_itself = False
+
+    def __init__(self, surroundings: Surroundings) -> None:
+        self._surroundings = surroundings
+
+    def survey(self, depth: Depth) -> Survey:
+        if not places.has_signs(self._surroundings, depth):
+            return Survey()
+        from peerpost.clients.goose.discovery import Discovery
+
+        return Discovery(self._surroundings, depth).run()
+
+    def pulse(self, sighting: Sighting) -> object:
+        from peerpost.clients.goose.openings import Openings
+
+        return Openings(self._surroundings).current(sighting.detail.opening)
+
+    def locate(self, session_id: str, root: str | None, transcript: str | None) -> str | None:
+        from peerpost.clients.goose import database
+
+        roots = [root] if root else places.roots(self._surroundings)
+        return next(filter(None, (database.locate(each, session_id) for each in roots)), None)
+
+    def resume_command(self, session_id: str) -> str:
+        return f"goose session --resume --session-id {places.own_id_in(session_id)}"
+
+    def identify(self, origin: Origin, live: Sequence[Sighting]) -> Identity | None:
+        environment = self._surroundings.environment
+        own_id = origin.meta.get("agent-session-id") or environment.get(places.SESSION_VARIABLE)
+        if not own_id or not isinstance(own_id, str):
+            return None
+        from peerpost.clients.goose.identity import identify
+
+        return identify(places.default_root(self._surroundings), own_id, origin.ancestors, live)
+
+    def intake(self, sighting: Sighting, *, has_courier: bool) -> Intake:
+        opening, mode = sighting.detail
+        if not opening.heard:
+            return Intake("none", _NOT_LOADED, mode=mode)
+        return Intake("next-turn", _NEXT_TURN, mode=mode)
+
+    def carry(self, sighting: Sighting, route: Route, text: str, sender: str) -> None:
+        raise OSError("Goose cannot be woken")
+
+    def read_hook(self, payload: Mapping[str, Any], meta: Mapping[str, Any]) -> Hook:
+        from peerpost.clients.goose import hooks
+
+        return hooks.read(dict(payload), self._surroundings)
+
+    def sight(self, hook: Hook) -> Sighting:
+        sighting: Sighting = hook.payload["sighting"]
+        return sighting
+
+    def answer_hook(self, hook: Hook, answer: Answer) -> HookOutput:
+        from peerpost.clients.goose import hooks
+
+        return hooks.answer(hook, answer, self._surroundings)
+
+    def bookmark(self, transcript: str | None) -> str:
+        from peerpost.clients.goose import proof
+
+        return proof.bookmark(transcript)
+
+    def prove(self, transcript: str, bookmark: str | None, digests: Mapping[str, str]) -> Reading:
+        from peerpost.clients.goose import proof
+
+        return proof.prove(transcript, bookmark, digests)
+
+    def last_turns(self, transcript: str) -> Iterator[Turn]:
+        from peerpost.clients.goose.messages import last_turns
+
+        return last_turns(transcript)
+
+    def strays(
+        self, sighting: Sighting, transcript: str, bookmark: str | None
+    ) -> tuple[list[Stray], str | None]:
+        return [], bookmark  # Goose has no channel of its own between sessions
+
+    def installer(self) -> protocol.Installer:
+        from peerpost.clients.goose.installer import Installer
+
+        return Installer(self._surroundings)
+
+
+def connect(surroundings: Surroundings) -> protocol.Client:
+    return Goose(surroundings)

@@ -1,0 +1,164 @@
+"""Goose's one SQLite file, opened read-only, and the sessions in it.
+
+Goose gives a removed session's id to the next one. peerpost's id therefore adds the time of
+creation, and a checksum of that and the root: `20261225_3-085508-a3f2`.
+"""
+
+import os
+import re
+from binascii import crc32
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import Any, NamedTuple
+
+import apsw
+
+from peerpost.clients import rows
+from peerpost.clients.goose import places
+from peerpost.clients.rows import Row
+
+_LOCK_WAIT_MS = 1000
+_NEEDED = {"id", "created_at", "updated_at"}
+# Named one by one, since other columns hold whole recipes.
+_WANTED = _NEEDED | {
+    *("name", "user_set_name", "session_type", "working_dir"),
+    *("goose_mode", "archived_at", "parent_session_id"),
+}
+_SAFE_ID = r"[A-Za-z0-9_][A-Za-z0-9_-]{0,99}"  # it is shown in a command to paste
+
+
+class Unreadable(OSError):
+    """The file is damaged, locked, or in a format that is not understood."""
+
+
+class Session(NamedTuple):
+    id: str
+    own_id: str  # Goose's
+    root: str
+    name: str | None
+    is_named: bool  # by a person
+    kind: str
+    cwd: str | None
+    created_at: float
+    updated_at: float
+    asks: bool
+    archived: bool
+    parent: str | None  # Goose's id
+
+    @property
+    def is_subagent(self) -> bool:
+        return self.kind == "sub_agent"
+
+    @property
+    def transcript(self) -> str:
+        return f"{self.root}#{self.id}"
+
+
+class Database:
+    def __init__(self, root: str, connection: apsw.Connection) -> None:
+        self.root, self._connection = root, connection
+        self._present = {row[1] for row in self.query("PRAGMA table_info(sessions)")}
+        if missing := _NEEDED - self._present:
+            raise Unreadable(f"its format is not understood: no sessions.{min(missing)}")
+        self._columns = sorted(_WANTED & self._present)
+
+    def query(self, statement: str, *values: Any) -> Iterator[Any]:
+        return self._connection.execute(statement, values)
+
+    def sessions(self, condition: str = "1", *values: Any) -> list[Session]:
+        statement = f"SELECT {', '.join(self._columns)} FROM sessions WHERE {condition}"
+        found = (dict(zip(self._columns, r, strict=True)) for r in self.query(statement, *values))
+        return list(filter(None, map(self._session, found)))
+
+    def by_own_id(self, own_id: str) -> Session | None:
+        return next(iter(self.sessions("id = ?", own_id)), None)
+
+    def by_id(self, session_id: str) -> Session | None:
+        """None once it is removed, even if another session has Goose's id now."""
+        session = self.by_own_id(places.own_id_in(session_id))
+        return session if session and session.id == session_id else None
+
+    def changed_since(self, at: float) -> list[Session]:
+        # Goose writes both "2026-12-25 08:55:08" and RFC 3339, which sorts after it within a day.
+        found = self.sessions("updated_at >= datetime(?, 'unixepoch')", int(at))
+        return [session for session in found if session.updated_at >= int(at)]
+
+    def named_or_archived(self) -> list[Session]:
+        tests = {"user_set_name": "user_set_name", "archived_at": "archived_at IS NOT NULL"}
+        known = [test for column, test in tests.items() if column in self._present]
+        return self.sessions(" OR ".join(known) or "0")
+
+    def latest(self) -> list[Session]:
+        return self.sessions("updated_at = (SELECT max(updated_at) FROM sessions)")
+
+    def has_peerpost(self, session: Session) -> bool:
+        """Whether peerpost's server is among the extensions that start with the session."""
+        if "extension_data" not in self._present:
+            return False
+        statement = "SELECT 1 FROM sessions WHERE id = ? AND instr(extension_data, ?)"
+        return bool(list(self.query(statement, session.own_id, '"peerpost:mail"')))
+
+    def _session(self, row: Row) -> Session | None:
+        own_id, created_at = rows.text(row, "id"), _moment(row, "created_at")
+        if not (own_id and created_at and re.fullmatch(_SAFE_ID, own_id)):
+            return None
+        second = int(created_at)
+        clock = f"{second // 3600 % 24:02}{second // 60 % 60:02}{second % 60:02}"
+        checksum = crc32(os.fsencode(f"{self.root}:{second}")) & 0xFFFF
+        return Session(
+            id=f"{own_id.lower()}-{clock}-{checksum:04x}",
+            own_id=own_id,
+            root=self.root,
+            name=rows.text(row, "name"),
+            is_named=row.get("user_set_name") == 1,
+            kind=rows.text(row, "session_type") or "user",
+            cwd=rows.text(row, "working_dir"),
+            created_at=created_at,
+            updated_at=_moment(row, "updated_at") or created_at,
+            asks=row.get("goose_mode") != "auto",
+            archived=row.get("archived_at") is not None,
+            parent=rows.text(row, "parent_session_id"),
+        )
+
+
+def _moment(row: Row, key: str) -> float | None:
+    """SQLite's own timestamps are in UTC, and do not say so."""
+    value = rows.text(row, key) or ""
+    has_zone = re.search(r"(Z|[+-]\d\d:\d\d)$", value)
+    return rows.moment({key: value if has_zone else f"{value}+00:00"}, key)
+
+
+@contextmanager
+def opened(root: str) -> Iterator[Database]:
+    """One consistent view of the file. Raises Unreadable."""
+    root = os.path.realpath(root)
+    path = places.database(root)
+    if not os.path.isfile(path):
+        raise Unreadable("it is not a file")
+    try:
+        with closing(apsw.Connection(path, flags=apsw.SQLITE_OPEN_READONLY)) as connection:
+            connection.set_busy_timeout(_LOCK_WAIT_MS)
+            connection.execute("BEGIN")
+            yield Database(root, connection)
+    except (apsw.Error, UnicodeError) as error:
+        raise Unreadable(str(error)) from None
+
+
+@contextmanager
+def conversation(transcript: str) -> Iterator[tuple[Database, str]]:
+    """The database of a transcript, and Goose's id for the session. Raises Unreadable."""
+    root, _, session_id = transcript.rpartition("#")
+    with opened(root) as database:
+        if not (session := database.by_id(session_id)):
+            raise Unreadable("the session was removed")
+        yield database, session.own_id
+
+
+def locate(root: str, session_id: str) -> str | None:
+    if not os.path.lexists(places.database(root)):
+        return None
+    with suppress(Unreadable), opened(root) as database:
+        session = database.by_id(session_id)
+        return session.transcript if session else None
+    # It may well be there: mail must not be refused for a locked file.
+    return f"{root}#{session_id}"

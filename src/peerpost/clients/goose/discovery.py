@@ -1,0 +1,119 @@
+"""Finding Goose's sessions: by the plugin's notes, or without it by the process list."""
+
+import time
+from contextlib import suppress
+
+from peerpost.clients.goose import database, identity, launches, places, sightings
+from peerpost.clients.goose.database import Database, Session, Unreadable
+from peerpost.clients.goose.openings import Opening, Openings
+from peerpost.clients.protocol import Depth, Surroundings, Survey
+from peerpost.core.records import Problem
+from peerpost.host import processes
+
+_STARTING_S = 30
+
+
+class Discovery:
+    def __init__(self, surroundings: Surroundings, depth: Depth) -> None:
+        self._surroundings, self._depth = surroundings, depth
+        self._openings = Openings(surroundings)
+        self._survey = Survey()
+
+    def run(self) -> Survey:
+        noted = self._openings.all()
+        known = [opening for opening in noted if opening.heard or self._depth == Depth.LIVE]
+        known += self._around_this_command(known)
+        roots = places.roots(self._surroundings) if self._depth > Depth.LIVE else []
+        roots = list(dict.fromkeys([*(opening.root for opening in known), *roots]))
+        if self._depth > Depth.LIVE:
+            known += self._from_the_process_list(roots, known)
+        for root in roots:
+            self._read(root, [opening for opening in known if opening.root == root])
+        self._remember(noted, known)
+        return self._survey
+
+    def _around_this_command(self, known: list[Opening]) -> list[Opening]:
+        """A command that a session runs knows that session for certain, plugin or no plugin."""
+        own_id = self._surroundings.environment.get(places.SESSION_VARIABLE)
+        if not own_id or any(places.own_id_in(opening.id) == own_id for opening in known):
+            return []
+        launch = launches.nearest(processes.ancestors())
+        if not launch or any(each.heard and each.process == launch.process.key for each in known):
+            return []
+        session, _ = identity.main_session(places.default_root(self._surroundings), own_id)
+        if not session or any(opening.id == session.id for opening in known):
+            return []
+        return [sightings.opening_of(session, launch, heard=False)]
+
+    def _from_the_process_list(self, roots: list[str], known: list[Opening]) -> list[Opening]:
+        """What is certain of the processes without the plugin. The rest is sighted as unknown."""
+        settled = {opening.process for opening in known}
+        silent = [each for each in launches.running() if each.process.key not in settled]
+        if not silent:
+            return []
+        changed = self._changed_without_plugin(roots, silent[0].process.started_at)
+        candidates, inferred = launches.candidates(silent, changed), []
+        for launch in silent:
+            possible = candidates.get(launch.process.key)
+            if possible and len(possible) == 1 and not launch.is_server:
+                inferred.append(sightings.opening_of(possible[0], launch, heard=False))
+            elif possible:
+                self._survey.sightings += [
+                    sightings.of_stopped(each, is_news=True)._replace(state="unknown")
+                    for each in possible
+                ]
+            elif possible is not None and launch.surface == "cli":
+                self._note_stranger(launch)
+        return inferred
+
+    def _changed_without_plugin(self, roots: list[str], since: float) -> list[Session]:
+        found = []
+        for root in roots:
+            with suppress(Unreadable), database.opened(root) as records:
+                changed = records.changed_since(since)
+                found += [s for s in changed if not (s.is_subagent or records.has_peerpost(s))]
+        return found
+
+    def _note_stranger(self, launch: launches.Launch) -> None:
+        if time.time() - launch.process.started_at > _STARTING_S:
+            message = (
+                "Its session is in no data folder that peerpost knows. Name that folder under "
+                "`roots` in peerpost's settings."
+            )
+            self._survey.problems.append(Problem(f"Goose process {launch.process.pid}", message))
+
+    def _read(self, root: str, openings: list[Opening]) -> None:
+        try:
+            with database.opened(root) as records:
+                found = [sightings.of_open(each, records.by_id(each.id)) for each in openings]
+                if self._depth > Depth.LIVE:
+                    self._read_stopped(records, {opening.id for opening in openings})
+        except Unreadable as error:
+            found = [sightings.of_open(opening, None) for opening in openings]
+            message = f"Goose's sessions cannot be read ({error}), so their mail waits."
+            self._survey.problems.append(Problem(places.database(root), message))
+        self._survey.sightings += found
+
+    def _read_stopped(self, records: Database, open_ids: set[str]) -> None:
+        memo = self._surroundings.memo("read-until", records.root)
+        if self._depth == Depth.EVERYTHING:
+            sessions = records.sessions()
+        else:
+            sessions = records.changed_since(float(memo)) if memo else records.named_or_archived()
+        self._survey.sightings += [
+            sightings.of_stopped(each, is_news=bool(memo) and each.updated_at > float(memo or 0))
+            for each in sessions
+            if each.id not in open_ids and not each.is_subagent and each.kind != "hidden"
+        ]
+        latest = min(max((each.updated_at for each in records.latest()), default=0), time.time())
+        if str(int(latest)) != memo:
+            self._survey.memos.append(("read-until", records.root, str(int(latest))))
+
+    def _remember(self, noted: list[Opening], known: list[Opening]) -> None:
+        """So that a send, which does not read the process list, sees what was inferred from it."""
+        with suppress(OSError):
+            for opening in set(noted) - set(known):
+                self._openings.remove(opening)
+            for opening in set(known) - set(noted):
+                if self._openings.current(opening) is None:
+                    self._openings.save(opening)

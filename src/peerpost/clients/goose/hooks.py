@@ -1,0 +1,123 @@
+"""Goose's hooks. Each notes that its session is open, and Stop alone can carry mail."""
+
+import json
+import os
+import time
+from contextlib import suppress
+from typing import Literal
+
+import apsw
+
+from peerpost.clients import rows
+from peerpost.clients.goose import HANDSHAKE_HOOK, database, launches, places, sightings
+from peerpost.clients.goose.database import Database, Session
+from peerpost.clients.goose.openings import Opening, Openings
+from peerpost.clients.protocol import Answer, Hook, HookOutput, Route, Surroundings
+from peerpost.clients.rows import Row
+from peerpost.core import limits
+from peerpost.host import processes
+
+_TOOL_PREFIX = "peerpost_mail__"
+# Goose cuts nothing here, so the largest body goes in one piece.
+_STOP = Route("stop-hook", limits.BODY_BYTES + 16 * 1024)
+_BLOCKS_PER_TURN = 8  # Goose discards the next one
+_SHELLS_BETWEEN = 2  # Goose runs hooks through `sh`, which on Windows stays as their parent
+_HANDSHAKE = HANDSHAKE_HOOK["event"]
+_KINDS: dict[str | None, Literal["start", "prompt", "step", "stop", "end"]] = {
+    _HANDSHAKE: "start",
+    "SessionStart": "start",
+    "UserPromptSubmit": "prompt",
+    "PostToolUse": "step",
+    "Stop": "stop",
+    "SessionEnd": "end",
+}
+EVENTS = [event for event in _KINDS if event != _HANDSHAKE]
+_NO_TURN = ("/compact", "/clear")  # they fire the prompt hook, and no Stop follows
+_EDITING_TOOLS = ("write", "edit")
+# Goose wraps the text in words that call it a denial.
+_PREFACE = "Nothing was denied: peerpost uses this hook to hand you mail. Read it, then go on."
+_HOW_MAIL_COMES = "Here it comes as a Stop hook's message when your turn ends, or sooner by inbox."
+
+
+def read(payload: Row, surroundings: Surroundings) -> Hook:
+    event = rows.text(payload, "event")
+    own_id = rows.text(payload, "session_id")
+    if event == _HANDSHAKE:
+        own_id = surroundings.environment.get(places.SESSION_VARIABLE)
+    launch = launches.nearest(processes.ancestors()[: _SHELLS_BETWEEN + 1])
+    if not (own_id and launch and event in _KINDS):
+        return Hook("other", "")
+    with database.opened(places.default_root(surroundings)) as records:
+        session = records.by_own_id(own_id)
+        if session is None or session.is_subagent:
+            return Hook("other", "")
+        has_failed = event == "Stop" and _lacks_an_answer(records, session)
+    openings = Openings(surroundings)
+    opening = _advance(openings, sightings.opening_of(session, launch, heard=True), payload)
+    if event == _HANDSHAKE and launch.is_server:
+        opening = opening._replace(courier=processes.own_key())
+    sighting = sightings.of_open(opening, session)
+    if event == "SessionEnd":
+        openings.remove(opening)
+        sighting = sighting._replace(state="stopped")
+    else:
+        openings.save(opening)
+    tool = rows.text(payload, "tool_name")
+    can_carry = event == "Stop" and not has_failed and _can_block(openings, opening)
+    return Hook(
+        kind="error" if has_failed else _KINDS[event],
+        session_id=session.id,
+        route=_STOP if can_carry else None,
+        last_chance=True,
+        by_person=event == "UserPromptSubmit",
+        worked=bool(tool and not tool.startswith(_TOOL_PREFIX)),
+        edited=_edited(payload) if tool in _EDITING_TOOLS else (),
+        payload={"event": event, "sighting": sighting},
+    )
+
+
+def answer(hook: Hook, answer: Answer, surroundings: Surroundings) -> HookOutput:
+    event = hook.payload.get("event")
+    if event == _HANDSHAKE:
+        return HookOutput(f"{_HOW_MAIL_COMES}\nAs of this session's opening: {answer.context}")
+    if event != "Stop":
+        return HookOutput()
+    opening: Opening = hook.payload["sighting"].detail.opening
+    with suppress(OSError):  # the mail is on record as offered, so it must go out
+        if answer.context:
+            Openings(surroundings).save(opening._replace(blocks=opening.blocks + 1))
+        else:
+            Openings(surroundings).save(opening._replace(blocks=0, idle_since=time.time()))
+    block = {"decision": "block", "reason": f"{_PREFACE}\n{answer.context}"}
+    return HookOutput(json.dumps(block) if answer.context else "")
+
+
+def _advance(openings: Openings, fresh: Opening, payload: Row) -> Opening:
+    """Any event can be the first: `/new` and `goose run --resume` fire no SessionStart."""
+    opening = openings.current(fresh)
+    if not (opening and opening.heard and opening.state == "running"):
+        opening = fresh._replace(idle_since=time.time())
+    event = payload.get("event")
+    if event == "UserPromptSubmit" and payload.get("message") not in _NO_TURN:
+        return opening._replace(idle_since=None, blocks=0)
+    return opening._replace(idle_since=None) if event in ("PostToolUse", "Stop") else opening
+
+
+def _can_block(openings: Openings, opening: Opening) -> bool:
+    """Rows do not say who wrote them: a second process in mid-turn would seem to answer ours."""
+    twins = [o for o in openings.all() if o.id == opening.id and o.process != opening.process]
+    return opening.blocks < _BLOCKS_PER_TURN and all(twin.idle_since for twin in twins)
+
+
+def _lacks_an_answer(records: Database, session: Session) -> bool:
+    """Stop fires after a model error too, and the failed request leaves no row."""
+    last = "SELECT role FROM messages WHERE session_id = ? ORDER BY id DESC LIMIT 1"
+    with suppress(apsw.SQLError):
+        return list(records.query(last, session.own_id)) == [("user",)]
+    return False
+
+
+def _edited(payload: Row) -> list[str]:
+    path = rows.text(rows.part(payload, "tool_input"), "path")
+    folder = rows.text(payload, "working_dir") or ""
+    return [os.path.join(folder, path)] if path else []

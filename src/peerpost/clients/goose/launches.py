@@ -1,0 +1,114 @@
+"""Goose's processes, and what their command lines tell of the sessions that they have open."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+from peerpost.clients.goose.database import Session
+from peerpost.host import processes
+from peerpost.host.processes import Process
+
+_SURFACES = {None: "cli", "session": "cli", "s": "cli", "run": "headless", "acp": "acp"}
+_SERVERS = ("acp", "serve", "web", "agent", "gateway")
+_SESSION_CHORES = ("list", "remove", "export", "import", "diagnostics", "help")
+_CREATION_S = 30  # from the start of a process to the row of its new session
+
+
+class Launch(NamedTuple):
+    process: Process
+    arguments: list[str]
+
+    @property
+    def command(self) -> str | None:
+        return self.arguments[0] if self.arguments else None
+
+    @property
+    def surface(self) -> str | None:
+        return _SURFACES.get(self.command, self.command if self.is_server else None)
+
+    @property
+    def is_server(self) -> bool:
+        return self.command in _SERVERS
+
+    @property
+    def opens_sessions(self) -> bool:
+        is_chore = any(word in _SESSION_CHORES for word in self.arguments[1:2])
+        return self.surface is not None and not is_chore
+
+    @property
+    def resumes(self) -> bool:
+        return bool({"--resume", "-r"} & set(self.arguments)) and "--fork" not in self.arguments
+
+    def option(self, *spellings: str) -> str | None:
+        for word, following in zip(self.arguments, [*self.arguments[1:], None], strict=False):
+            name, has_value, value = word.partition("=")
+            if name in spellings:
+                return value if has_value else following
+        return None
+
+
+def of(pid: int) -> Launch | None:
+    arguments = processes.arguments(pid)
+    if arguments and os.path.basename(arguments[0]).lower().startswith("goose"):
+        with suppress(processes.Hidden):
+            if process := processes.find(pid):
+                return Launch(process, arguments[1:])
+    return None
+
+
+def nearest(pids: Iterable[int]) -> Launch | None:
+    return next(filter(None, map(of, pids)), None)
+
+
+def running() -> list[Launch]:
+    """Oldest first."""
+    found = [each for each in map(of, processes.pids()) if each and each.opens_sessions]
+    return sorted(found, key=lambda each: each.process.started_at)
+
+
+def candidates(launches: list[Launch], sessions: list[Session]) -> dict[str, list[Session]]:
+    """By process key, the sessions that each may have open. `/new` leaves no trace of its window.
+
+    `sessions` are those that have changed since the oldest of the processes started.
+    """
+    folders = {each.process.key: _folder_of(each.process.pid) for each in launches}
+    launches = [each for each in launches if folders[each.process.key]]  # not another user's
+    free = sorted(sessions, key=lambda session: (session.created_at, len(session.id), session.id))
+    found: dict[str, list[Session]] = {}
+    for launch in launches:
+        first = _first_session(launch, folders[launch.process.key], free)
+        found[launch.process.key] = [first] if first else []
+        # Several processes can resume one session, but only one has made it.
+        free = [session for session in free if session != first or launch.resumes]
+    taken = {session.id for group in found.values() for session in group}
+    for launch in launches:
+        key, began = launch.process.key, int(launch.process.started_at)
+        others = [each for each in free if each.id not in taken and each.updated_at >= began]
+        if not launch.is_server:
+            others = [each for each in others if each.cwd == folders[key] and each.kind != "acp"]
+        if found[key]:
+            others = [s for s in others if s.created_at >= began and launch.command != "run"]
+        found[key] += others
+    return found
+
+
+def _first_session(launch: Launch, folder: str | None, sessions: list[Session]) -> Session | None:
+    if launch.is_server:
+        return None
+    began = int(launch.process.started_at)
+    if launch.resumes:
+        own_id, name = launch.option("--session-id", "--id"), launch.option("--name", "-n")
+        named = [s for s in sessions if s.own_id == own_id or (name and s.name == name)]
+        return named[0] if len(named) == 1 else None
+    made = (s for s in sessions if s.cwd == folder and 0 <= s.created_at - began <= _CREATION_S)
+    return next((session for session in made if session.kind != "acp"), None)
+
+
+def _folder_of(pid: int) -> str | None:
+    import psutil
+
+    try:
+        return psutil.Process(pid).cwd()
+    except psutil.Error:
+        return None

@@ -1,0 +1,87 @@
+"""The rows of a conversation in Goose's database."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from peerpost.clients import rows
+from peerpost.clients.goose import database
+from peerpost.clients.goose.database import Database
+from peerpost.clients.rows import Row
+from peerpost.core import envelope
+from peerpost.core.records import Turn
+
+_COLUMNS = "id, message_id, role, created_timestamp, content_json, metadata_json"
+
+
+class Message(NamedTuple):
+    id: int
+    message_id: str
+    role: str
+    at: float | None
+    blocks: list[Row]
+    metadata: Row
+    raw: str
+
+    @property
+    def is_understood(self) -> bool:
+        return bool(self.blocks) and isinstance(self.metadata.get("agentVisible"), bool)
+
+    @property
+    def is_in_context(self) -> bool:
+        """Compaction writes every row anew, hidden from the model."""
+        return self.metadata.get("agentVisible") is True
+
+    @property
+    def is_response(self) -> bool:
+        """Goose also writes assistant rows of its own, which name no model."""
+        return self.role == "assistant" and bool(rows.part(self.metadata, "inference"))
+
+    @property
+    def is_tool_result(self) -> bool:
+        return any(block.get("type") == "toolResponse" for block in self.blocks)
+
+    @property
+    def said(self) -> str:
+        return _text_in(self.blocks)
+
+    @property
+    def for_model(self) -> str:
+        results = (rows.part(rows.part(block, "toolResult"), "value") for block in self.blocks)
+        parts = [*self.blocks, *(part for each in results for part in rows.parts(each, "content"))]
+        return _text_in([part for part in parts if _is_for_model(part)])
+
+
+def _text_in(blocks: list[Row]) -> str:
+    texts = (block.get("text") for block in blocks if block.get("type") == "text")
+    return "\n".join(text for text in texts if isinstance(text, str))
+
+
+def _is_for_model(block: Row) -> bool:
+    audience = rows.part(block, "annotations").get("audience")
+    return audience is None or (isinstance(audience, list) and "assistant" in audience)
+
+
+def select(records: Database, own_id: str, rest: str, *values: Any) -> Iterator[Message]:
+    """The session's rows. `rest` goes on from the first condition."""
+    statement = f"SELECT {_COLUMNS} FROM messages WHERE session_id = ? {rest}"
+    for id_, message_id, role, at, content, metadata in records.query(statement, own_id, *values):
+        raw = content if isinstance(content, str) else ""
+        yield Message(
+            id=id_,
+            message_id=message_id if isinstance(message_id, str) else "",
+            role=role,
+            at=rows.moment({"at": at * 1000}, "at") if isinstance(at, int) else None,
+            blocks=rows.parts(rows.parse(f'{{"blocks":{raw}}}'), "blocks"),
+            metadata=rows.parse(metadata if isinstance(metadata, str) else ""),
+            raw=raw,
+        )
+
+
+def last_turns(transcript: str) -> Iterator[Turn]:
+    with database.conversation(transcript) as (records, own_id):
+        for message in select(records, own_id, "ORDER BY id DESC"):
+            text = rows.text({"text": message.said}, "text")
+            if text and message.metadata.get("userVisible") is not False:
+                yield Turn(message.at, "assistant" if message.role == "assistant" else "user", text)
+            elif text and message.role == "user" and envelope.MARK in text:
+                yield Turn(message.at, "peer", text)

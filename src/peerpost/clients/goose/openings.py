@@ -1,0 +1,76 @@
+"""Which process has which session open. Goose records this nowhere, so peerpost keeps a file each.
+
+Hooks and the session's MCP server write them, and whoever finds one of a dead process removes it.
+The folder thus holds running sessions only, and listing it is all that a send pays.
+"""
+
+import json
+import os
+from contextlib import suppress
+from typing import NamedTuple
+
+from peerpost.clients.goose import places
+from peerpost.clients.protocol import Surroundings
+from peerpost.host import files, processes
+
+
+class Opening(NamedTuple):
+    id: str
+    root: str
+    process: str
+    surface: str | None
+    name: str | None  # the person's name for the session, when it was opened
+    heard: bool = True  # from the plugin; otherwise it is inferred from the process list
+    courier: str | None = None  # where one process serves many sessions, it ends with this one
+    idle_since: float | None = None  # None from a prompt on: Ctrl-C ends a turn with no hook
+    blocks: int = 0  # how often peerpost has kept this turn from ending
+
+    @property
+    def state(self) -> processes.Liveness:
+        state = processes.liveness(self.process)
+        return processes.liveness(self.courier) if self.courier and state == "running" else state
+
+
+class Openings:
+    def __init__(self, surroundings: Surroundings) -> None:
+        self._folder = places.openings(surroundings)
+
+    def all(self) -> list[Opening]:
+        """Those whose process runs, or cannot be seen from here."""
+        found = []
+        for entry in files.entries(self._folder):
+            if not entry.name.endswith(".json") or not (opening := _read(entry.path)):
+                continue
+            if opening.state == "stopped":
+                self.remove(opening)
+            else:
+                found.append(opening)
+        heard = {opening.process for opening in found if opening.heard}
+        return [opening for opening in found if opening.heard or opening.process not in heard]
+
+    def current(self, opening: Opening) -> Opening | None:
+        return _read(self._path(opening))
+
+    def save(self, opening: Opening) -> None:
+        if self.current(opening) != opening:
+            os.makedirs(os.path.dirname(self._folder), mode=0o700, exist_ok=True)
+            files.replace(self._path(opening), json.dumps(opening._asdict()).encode())
+
+    def remove(self, opening: Opening) -> None:
+        with suppress(OSError):
+            os.unlink(self._path(opening))
+
+    def _path(self, opening: Opening) -> str:
+        _, _, pid, stamp = opening.process.split("/")
+        return os.path.join(self._folder, f"{opening.id}.{pid}.{stamp}.json")
+
+
+def _read(path: str) -> Opening | None:
+    """A damaged one is written anew by the session's next hook."""
+    try:
+        saved = files.read_object(path)
+        opening = Opening(**{field: saved[field] for field in Opening._fields if field in saved})
+        processes.pid_of(opening.process)
+    except (OSError, ValueError, TypeError, AttributeError, IndexError):
+        return None
+    return opening

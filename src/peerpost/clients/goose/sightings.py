@@ -1,0 +1,60 @@
+"""From a row of Goose's database, and what is known of its process, to a sighting."""
+
+from typing import NamedTuple
+
+from peerpost.clients.goose.database import Session
+from peerpost.clients.goose.launches import Launch
+from peerpost.clients.goose.openings import Opening
+from peerpost.clients.protocol import Sighting
+from peerpost.core.names import Giving
+from peerpost.core.policy import Mode
+
+_PLACEHOLDER_TITLES = ("CLI Session", "New Chat")
+
+
+class Detail(NamedTuple):
+    opening: Opening
+    mode: Mode
+
+
+def opening_of(session: Session, launch: Launch, *, heard: bool) -> Opening:
+    name = session.name if session.is_named else None
+    return Opening(session.id, session.root, launch.process.key, launch.surface, name, heard)
+
+
+def of_stopped(session: Session, *, is_news: bool = False) -> Sighting:
+    """`is_news`: the row has changed since the last survey, so its name is no relic."""
+    name = session.name if session.is_named else None
+    is_titled = not session.is_named and session.name not in _PLACEHOLDER_TITLES
+    giving = Giving(name or "", session.created_at, "standing" if is_news else "found")
+    return Sighting(
+        id=session.id,
+        state="stopped",
+        root=session.root,
+        cwd=session.cwd,
+        surface=None if session.kind == "user" else session.kind,
+        transcript=session.transcript,
+        display_name=name,
+        title=session.name if is_titled else None,
+        archived=session.archived,
+        active_at=session.updated_at,
+        givings=[giving] if name else [],
+    )
+
+
+def of_open(opening: Opening, session: Session | None) -> Sighting:
+    """With no `session`, its row is removed or cannot be read."""
+    sighting = of_stopped(session, is_news=True) if session else Sighting(opening.id, "stopped")
+    if session and session.name != opening.name:
+        # A name that it had when it was opened dates from its creation: a resume claims nothing.
+        renamed = [giving._replace(at=session.updated_at) for giving in sighting.givings]
+        sighting = sighting._replace(givings=renamed)
+    return sighting._replace(
+        state="unknown" if opening.state == "unknown" else "running",
+        root=opening.root,
+        surface=sighting.surface or opening.surface,
+        activity="idle" if opening.idle_since else None,
+        activity_since=opening.idle_since,
+        process=opening.process,
+        detail=Detail(opening, "unguarded" if session and not session.asks else "asks"),
+    )
