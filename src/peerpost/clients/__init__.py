@@ -6,6 +6,7 @@ from types import ModuleType
 PACKAGES = {
     "claude-code": "claude_code",
     "pi": "pi",
+    "goose": "goose",
 }
 
 

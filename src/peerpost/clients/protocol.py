@@ -232,7 +232,11 @@ class Installer(Protocol):
 
 
 class Client(Protocol):
-    """Its package has `connect(surroundings) -> Client`, and `TOOL_META` for the listed tools."""
+    """Its package has `connect(surroundings) -> Client`, and `TOOL_META` for the listed tools.
+
+    It may have `HANDSHAKE_HOOK`, a payload that the courier handles as a hook when the client
+    connects. The output joins the MCP server's instructions.
+    """
 
     tool_result: Route  # how much one MCP result may hold
     resumes_by_itself: bool  # whether queued mail starts a turn on resume

@@ -57,7 +57,7 @@ class Desk:
             message = f"The tools are {', '.join(catalog.TOOLS)}; arguments are an object."
             self._channel.fail(request.id, jsonrpc.INVALID_PARAMS, message)
         elif name == _HOOK:
-            self._reply(request.id, self._hook(arguments, meta))
+            self._reply(request.id, self.hook(arguments, meta, on_fault="{}"))
         elif arguments.get("wait") or arguments.get("all") or name == "search":
             wait_s = arguments.get("wait")
             patience = Patience(wait_s if isinstance(wait_s, int | float) and wait_s < 10**9 else 0)
@@ -81,7 +81,7 @@ class Desk:
         for thread in self._threads:
             thread.join(max(0, deadline - time.monotonic()))
 
-    def _hook(self, payload: Mapping[str, Any], meta: Mapping[str, Any]) -> str:
+    def hook(self, payload: Mapping[str, Any], meta: Mapping[str, Any], on_fault: str = "") -> str:
         assert self._client
         assert self._carrier
         try:
@@ -91,7 +91,7 @@ class Desk:
         except Exception:  # a fault of ours never blocks a prompt; a tool call will name it
             self._office.close()
             self._office = Office(self._office.folder)
-            return "{}"
+            return on_fault
         return output.stdout
 
     def _run_aside(self, *call: Any) -> None:

@@ -86,5 +86,10 @@ class Server:
             "protocolVersion": wanted if wanted in _PROTOCOLS else _PROTOCOLS[0],
             "capabilities": {"tools": {}},
             "serverInfo": {"name": "peerpost", "version": VERSION},
-            "instructions": catalog.INSTRUCTIONS,
+            "instructions": "\n".join(filter(None, [catalog.INSTRUCTIONS, self._brief()])),
         }
+
+    def _brief(self) -> str:
+        """For a client whose own start hook cannot carry one."""
+        payload = self._client and getattr(package(self._client), "HANDSHAKE_HOOK", None)
+        return self.desk().hook(payload, {}) if payload else ""
