@@ -19,6 +19,7 @@ MODULES = {
     "reading": ("inbox", "ack", "status", "cancel", "log"),
     "search": ("search",),
     "teams": ("group", "watch"),
+    "top": ("top",),
     "consent": ("policy", "approve", "deny"),
     "setup": ("install", "uninstall", "doctor", "config", "completion", "mcp"),
 }

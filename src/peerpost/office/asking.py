@@ -5,7 +5,6 @@ from typing import Literal
 
 from peerpost.core import limits
 from peerpost.core.records import Receipt
-from peerpost.core.states import ON_ITS_WAY
 from peerpost.office import delivering, inbox, notices, offering, presence, receipts, transitions
 from peerpost.office.callers import Caller
 from peerpost.office.context import Office
@@ -35,7 +34,8 @@ def wait(office: Office, caller: Caller, message_id: str, patience: Patience) ->
         delivering.review(office, caller.id)
         asked = office.store.rows(Mail, "deliveries_of", id=message_id)
         replies = office.store.rows(Mail, "replies", id=message_id, session=caller.id)
-        if not any(map(_may_yet_answer, asked)) and all(m.state != "held" for m in replies):
+        is_any_held = any(mail.state == "held" for mail in replies)
+        if not (is_any_held or any(map(transitions.may_yet_answer, asked))):
             ending = "settled"
         elif _has_new_ask(office, caller, time.monotonic() - began):
             ending = "asked"
@@ -49,11 +49,6 @@ def wait(office: Office, caller: Caller, message_id: str, patience: Patience) ->
                 for code in ("unanswered", "expired", "refused"):
                     notices.withdraw(office, caller.id, code, mail.id)
     return ending
-
-
-def _may_yet_answer(mail: Mail) -> bool:
-    has_passed = any(note.code == "unanswered" for note in transitions.notes_of(mail))
-    return bool(mail.awaited) and mail.state in (*ON_ITS_WAY, "seen") and not has_passed
 
 
 def _has_new_ask(office: Office, caller: Caller, waited_s: float) -> bool:

@@ -66,6 +66,8 @@ def _answer(office: Office, row: SessionRow, hook: Hook) -> Answer:
         office.store.write(
             "end_turn" if hook.kind == "stop" else "fail_turn", id=row.id, at=office.now()
         )
+    elif hook.kind in ("prompt", "step") and (row.turn_ended_at or row.turn_failed_at):
+        office.store.write("begin_turn", id=row.id)
     presence.scan(office, only=None if hook.kind == "start" else row.client)
     gate = delivering.review(office, row.id)
     context = [briefs.compose(office, row.id)] if hook.kind == "start" else []

@@ -8,7 +8,7 @@ from peerpost.core.errors import Refused
 from peerpost.core.records import MAILBOX, Delivery, Event, LogEntry, Note, Receipt, Session
 from peerpost.core.states import ON_ITS_WAY
 from peerpost.core.text import one_line, some, span
-from peerpost.office import delivering, presence, sending, transitions, upkeep
+from peerpost.office import delivering, follow_ups, presence, sending, transitions, upkeep
 from peerpost.office.callers import Caller
 from peerpost.office.context import Office
 from peerpost.office.listening import Patience
@@ -84,7 +84,7 @@ def receipt(office: Office, caller: Caller, message_id: str, *, with_body: bool 
             evidence=each.evidence,
             notes=[
                 *_present_notes(office, each, describe(each.recipient)),
-                *transitions.notes_of(each),
+                *follow_ups.notes_of(each, describe(each.recipient)),
             ],
             events=office.store.rows(Event, "events_of", delivery=each.id),
         )

@@ -11,7 +11,7 @@ from peerpost.core.errors import EnvironmentFault, Refused
 from peerpost.core.records import MAILBOX, Roster, Session, Turn
 from peerpost.core.text import count, one_line
 from peerpost.host import files, git
-from peerpost.office import listening, presence
+from peerpost.office import listening, presence, transitions
 from peerpost.office.context import Office
 from peerpost.store.rows import Mail, SessionRow
 
@@ -95,7 +95,8 @@ class Describer:
         office = self._office
         questions = (each.question for each in listening.listeners(office, row.id, "reader"))
         asked = (office.store.rows(Mail, "deliveries_of", id=q) for q in questions if q)
-        return tuple(office.address(m.recipient) for group in asked for m in group if m.awaited)
+        owing = (mail for group in asked for mail in group if transitions.may_yet_answer(mail))
+        return tuple(dict.fromkeys(office.address(mail.recipient) for mail in owing))
 
     @cached_property
     def _stuck(self) -> dict[str, tuple[int, int]]:

@@ -174,7 +174,7 @@ def _queue(
         raise Refused(refusal[0], text, [Describer(office).row(row)])
     if refusal:
         state, reason = "refused", refusal[1]
-    wants_wake = (draft.asks or not target.in_group) if draft.wake is None else draft.wake
+    wants_wake = not target.in_group if draft.wake is None else draft.wake
     looped = wants_wake and message.hops >= limits.HOPS
     delivery = store.write(
         "add_delivery",

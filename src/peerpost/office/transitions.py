@@ -45,5 +45,10 @@ def tell_sender(office: Office, mail: Mail, code: str, what: str, *, wakes: bool
     notices.tell(office, mail.sender, Note(code, text), mail.id, wakes=wakes)
 
 
+def may_yet_answer(mail: Mail) -> bool:
+    """Whether it is an ask whose recipient has neither answered nor let its turn pass."""
+    return bool(mail.awaited) and all(note.code != "unanswered" for note in notes_of(mail))
+
+
 def notes_of(mail: Mail) -> list[Note]:
     return [Note(*note) for note in json.loads(mail.notes)]

@@ -80,6 +80,10 @@ UPDATE deliveries SET awaited = 0
 WHERE message = (SELECT seq FROM messages WHERE id = :id) AND recipient = :session;
 DELETE FROM open_asks
 WHERE session = :session AND delivery IN (SELECT id FROM mail WHERE message_id = :id);
+DELETE FROM notices INDEXED BY notices_untold
+WHERE told_at IS NULL AND code IN ('unanswered', 'reminder')
+    AND session IN (:session, (SELECT sender FROM messages WHERE id = :id))
+    AND key = (SELECT CAST(id AS TEXT) FROM mail WHERE message_id = :id AND recipient = :session);
 
 -- name: overdue_mail
 SELECT * FROM mail WHERE state IN ('queued', 'held', 'offered') AND expires_at <= :now;
