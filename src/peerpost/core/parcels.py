@@ -17,6 +17,7 @@ _HEADING = b"peerpost/1 parcel\n"
 
 MessageId = Annotated[str, Text("[a-z0-9]{4,40}")]
 Number = Annotated[int, Within(0, 2**53)]
+Withdrawal = Literal["cancelled", "expired"]
 
 
 @dataclass(frozen=True)
@@ -44,13 +45,17 @@ class Letter:
     asks: bool = False
     wakes: bool = True
     hops: Annotated[int, Within(0, 10**6)] = 0
-    withdrawn: Literal["cancelled", "expired"] | None = None  # a marker, with no body
+    withdrawn: Withdrawal | None = None  # a marker, with no body
 
 
 @dataclass(frozen=True)
 class Query:
+    """Asks for a receipt later than `serial`. So a receipt or a marker that was lost is made up."""
+
     id: MessageId
     session: SessionId
+    serial: Number = 0
+    withdrawn: Withdrawal | None = None
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,7 @@ class Receipt:
     evidence: Literal["transcript", "request", "ack"] | None = None
     reason: Word | None = None
     adopted_by: SessionId | None = None
+    remark: Word | None = None  # what a local sender would have been told
 
 
 @dataclass(frozen=True)
@@ -75,7 +81,8 @@ class Contents:
     letter: Letter | None = None
     queries: Annotated[list[Query], AtMost(RECEIPTS_PER_PARCEL)] = field(default_factory=list)
     receipts: Annotated[list[Receipt], AtMost(RECEIPTS_PER_PARCEL)] = field(default_factory=list)
-    missed_round: Number | None = None  # a letter of this round of the recipient's never came
+    missed: Annotated[list[Query], AtMost(RECEIPTS_PER_PARCEL)] = field(default_factory=list)
+    missed_round: Number = 0  # the recipient's round in which those letters failed to come
 
 
 def as_text(contents: Contents, body: str) -> bytes:

@@ -11,6 +11,7 @@ NAME = "[a-z0-9][a-z0-9-]{0,62}"
 SPACE = rf"{NAME}\.{NAME}"
 HOST_AND_PORT = r"(?:[a-z0-9_][a-z0-9._-]{0,252}|\[[0-9a-f:.]{2,45}\]):[0-9]{1,5}"
 LINE_CHARS = 500
+MOST_SECONDS = 10**10
 
 Did = Annotated[str, Text(dids.PROFILE)]
 SessionId = Annotated[str, Text(dids.SESSION_ID)]
@@ -22,7 +23,7 @@ Line = Annotated[str, Text(r"[^\x00-\x1f\x7f]*", LINE_CHARS)]
 Signature = Annotated[str, Text("[0-9a-f]{128}")]
 Stamp = Annotated[str, Text("[A-Za-z0-9.:]+")]  # opaque to all but the hub that made it
 Sealed = Annotated[str, Text("[A-Za-z0-9+/=]+", bounds.SEALED_CHARS)]
-Seconds = Annotated[float, Within(0, 10**10)]
+Seconds = Annotated[float, Within(0, MOST_SECONDS)]
 Cursor = Annotated[str, Text("[A-Za-z0-9._:/+-]*")]
 
 Role = Literal["admin", "member", "guest"]
@@ -93,6 +94,7 @@ class Token:
 class Join:
     secret: Annotated[str, Text("[0-9a-f]{32}")]
     name: Name
+    keeps_home: bool = False  # it has a home elsewhere, and takes only the role
 
 
 @dataclass(frozen=True)
@@ -191,6 +193,7 @@ class Card:
     )
     successor: SessionId | None = None
     resumable: bool = True
+    since: Seconds | None = None  # when it came into this state; a listing has `state_for_s`
     details: Details | None = None
 
 
@@ -219,6 +222,7 @@ class Listing:
     space: Space
     card: Card
     age_s: Seconds  # since the profile last vouched for it
+    state_for_s: Seconds = 0
 
 
 @dataclass(frozen=True)
@@ -248,6 +252,7 @@ class Found:
     renamed_for_s: Seconds | None  # the name asked for is an old one, and works this much longer
     may_send: bool
     space: Space | None
+    profile_name: Name | None = None
 
 
 # Mail

@@ -20,6 +20,7 @@ _LISTINGS = sa.select(
     residents.c.name,
     residents.c.space,
     (NOW - residents.c.heard_at).label("age_s"),
+    (NOW - cards.c.since).label("state_for_s"),
 ).join_from(cards, residents)
 
 
@@ -75,8 +76,10 @@ def _change_cards(db: sa.Connection, did: str, presence: wire.Presence) -> None:
     name_rows: list[dict[str, Any]] = []
     for card in changed.values():
         place = {"did": did, "session": card.id}
-        text = shapes.encode(replace(card, former_names=[])).decode()
-        card_rows.append(place | {"live": card.state in ("running", "unknown"), "card": text})
+        text = shapes.encode(replace(card, former_names=[], since=None)).decode()
+        since = min(card.since or presence.clock, presence.clock) + clock_ahead_s
+        live = card.state in ("running", "unknown")
+        card_rows.append(place | {"live": live, "since": since, "card": text})
         names: dict[str, tuple[bool, float | None]] = {}
         for former in card.former_names:
             names[former.name] = False, former.ends_at + clock_ahead_s
@@ -139,9 +142,11 @@ def find_by_id(db: sa.Connection, did: str, lookup: wire.IdLookup) -> wire.Found
         return wire.Found([], [], None, may_send=lookup.reply, space=None)
     rights = access.rights(db, did, home.space)
     may_send = rights.may_reply if lookup.reply else rights.role is not None
+    if not (rights.listed or rights.role):
+        return wire.Found([], [], None, may_send, home.space)
     rows = db.execute(_LISTINGS.where(cards.c.did == home.did, cards.c.session == lookup.session))
-    matches = [_listing(row, rights) for row in rows.all() if rights.listed or rights.role]
-    return wire.Found(matches, [], None, may_send, home.space)
+    matches = [_listing(row, rights) for row in rows.all()]
+    return wire.Found(matches, [], None, may_send, home.space, home.name)
 
 
 def _holder(db: sa.Connection, space: str, name: str) -> str | None:
@@ -185,4 +190,5 @@ def _listing(row: Any, rights: access.Rights) -> wire.Listing:
         card = replace(card, details=None)
     if card.state == "running" and row.age_s > bounds.SILENCE_S:
         card = replace(card, state="unknown")
-    return wire.Listing(row.did, row.name, row.space, card, max(0, row.age_s))
+    spans_s = (min(max(0, s), wire.MOST_SECONDS) for s in (row.age_s, row.state_for_s))
+    return wire.Listing(row.did, row.name, row.space, card, *spans_s)

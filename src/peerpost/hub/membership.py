@@ -88,7 +88,7 @@ def join(db: sa.Connection, did: str, request: wire.Join) -> wire.Standing:
     db.execute(sa.update(invites).where(this_invite).values(used_by=did))
     role = next(each for each in ("admin", "member", "guest") if each in (held, found.role))
     _set_role(db, found.space, did, role)
-    if found.role in wire.INSIDERS:
+    if found.role in wire.INSIDERS and not request.keeps_home:
         directory.settle(db, did, found.space, request.name)
     _record(db, found.space, did, "join", did, role)
     return wire.Standing(found.space, role)  # type: ignore[arg-type]

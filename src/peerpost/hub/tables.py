@@ -117,6 +117,7 @@ cards = Table(
     Column("did", Text, ForeignKey("residents.did", ondelete="CASCADE"), primary_key=True),
     Column("session", Text, primary_key=True),
     Column("live", Boolean, nullable=False),
+    Column("since", Double, nullable=False),
     Column("card", Text, nullable=False),  # a wire.Card
 )
 

@@ -30,11 +30,13 @@ class HubClient:
         key: Key,
         addresses: Sequence[str],
         pin: str | None,
+        token: str | None = None,
         timeout_s: float = bounds.ANSWER_S,
     ) -> None:
         self.addresses = list(addresses)  # the first is the one in use
         self._key, self._pin, self._timeout_s = key, pin, timeout_s
-        self._token: str | None = None
+        self.token = token  # from the address in use
+        self.interruptions = 0  # each may have been a restart, or a restore
         self._http = httpx.Client(
             verify=tls.context(pin),
             trust_env=not self.addresses[0].startswith(_LOOPBACK),
@@ -48,8 +50,8 @@ class HubClient:
     def __exit__(self, *_: object) -> None:
         self._http.close()
 
-    def join(self, secret: str, name: str) -> wire.Standing:
-        return self._call("POST", "joins", wire.Standing, wire.Join(secret, name))
+    def join(self, secret: str, name: str, *, keeps_home: bool = False) -> wire.Standing:
+        return self._call("POST", "joins", wire.Standing, wire.Join(secret, name, keeps_home))
 
     def leave(self, space: str) -> None:
         self._call("POST", f"spaces/{space}/departures", wire.Done)
@@ -126,15 +128,16 @@ class HubClient:
                 if failure.code == "rate-limited":
                     raise
                 failures.append(failure)
+                self.interruptions += 1
                 # A token is never shown to another address than the one that gave it.
                 self.addresses.append(self.addresses.pop(0))
-                self._token = None
+                self.token = None
         raise next((each for each in failures if each.code == "wrong-certificate"), failures[0])
 
     def _logged_in(
         self, method: str, path: str, shape: type[Answer], body: object, **options: Any
     ) -> Answer:
-        if self._token:
+        if self.token:
             try:
                 return self._request(method, path, shape, body, **options)
             except Refused as refusal:
@@ -144,13 +147,13 @@ class HubClient:
         return self._request(method, path, shape, body, **options)
 
     def _log_in(self) -> None:
-        self._token = None
+        self.token = None
         identity = invites.hub_identity(self.addresses[0], self._pin)
         challenge = self._request("POST", "challenges", wire.Challenge, None).challenge
         signature = self._key.sign(wire.login_text(identity, challenge))
         login = wire.Login(self._key.did, identity, challenge, signature)
         granted = self._request("POST", "logins", wire.Token, login)
-        self._token = granted.token
+        self.token = granted.token
         known = [self.addresses[0], *granted.addresses, *self.addresses]
         self.addresses = list(dict.fromkeys(known))[: bounds.HUB_ADDRESSES]
 
@@ -169,7 +172,7 @@ class HubClient:
                 f"https://{self.addresses[0]}/v1/{path}",
                 params=query,
                 content=None if body is None else shapes.encode(body),
-                headers={"authorization": f"Bearer {self._token}"} if self._token else None,
+                headers={"authorization": f"Bearer {self.token}"} if self.token else None,
                 timeout=httpx.Timeout(self._timeout_s + wait_s, connect=bounds.CONNECT_S),
             ) as response:
                 data = bytearray()

@@ -115,6 +115,7 @@ def upgrade() -> None:
         sa.Column("did", sa.Text(), nullable=False),
         sa.Column("session", sa.Text(), nullable=False),
         sa.Column("live", sa.Boolean(), nullable=False),
+        sa.Column("since", sa.Double(), nullable=False),
         sa.Column("card", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(["did"], ["residents.did"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("did", "session"),

@@ -1,0 +1,87 @@
+"""The operator's command. The hub's packages are an extra, and are loaded only here."""
+
+import logging
+import os
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from peerpost.cli import output
+from peerpost.core import space_limits as bounds
+from peerpost.core.errors import EnvironmentFault
+from peerpost.core.text import span
+from peerpost.host import state_folder
+
+if TYPE_CHECKING:
+    from peerpost.hub.server import Opening
+
+_RATE = click.IntRange(min=1)
+
+
+@click.group()
+def hub() -> None:
+    """Run the server that Spaces live on."""
+
+
+@hub.command()
+@click.option("--listen", default="127.0.0.1:8470", show_default=True, metavar="HOST:PORT")
+@click.option("--url", metavar="URL", help="Where members reach it, if not where it listens.")
+@click.option(
+    "--database",
+    metavar="URL",
+    envvar="PEERPOST_HUB_DATABASE",
+    help="A PostgreSQL database, in place of SQLite.",
+)
+@click.option("--data", metavar="DIR", help="The folder for SQLite. [default: ~/.peerpost/hub]")
+@click.option("--org", metavar="NAME", help="The organization; made if it is new.")
+@click.option("--space", metavar="NAME", help="The Space; made if it is new.")
+@click.option("--tls-cert", metavar="FILE", help="An ordinary certificate chain, in PEM.")
+@click.option("--tls-key", metavar="FILE", help="Its key.")
+@click.option("--proxy", metavar="ADDRESS", help="A reverse proxy that has the certificate.")
+@click.option("--new-certificate", is_flag=True, help="Replace the self-signed certificate.")
+@click.option("--admin-invite", is_flag=True, help="Print an admin invite.")
+@click.option("--suspend-roles", is_flag=True, help="Suspend all but admins, after a restore.")
+@click.option(
+    "--profile-rate",
+    type=_RATE,
+    default=bounds.PROFILE_REQUESTS_PER_S,
+    show_default=True,
+    metavar="N",
+    help="Requests a second from one profile.",
+)
+@click.option(
+    "--address-rate",
+    type=_RATE,
+    default=bounds.ADDRESS_REQUESTS_PER_S,
+    show_default=True,
+    metavar="N",
+    help="Requests a second from one address.",
+)
+@click.pass_context
+def serve(context: click.Context, /, data: str | None, **given: Any) -> None:
+    """Serve until stopped. For a new Space it prints one admin invite."""
+    try:
+        from peerpost.hub import server
+    except ModuleNotFoundError as error:
+        raise EnvironmentFault(
+            "missing-extra",
+            f"The hub needs the package {error.name}. Install peerpost with its `hub` extra: in a "
+            'clone, `pip install ".[hub]"`.',
+        ) from None
+    home = state_folder.locate(context.find_root().params.get("home"), os.environ)
+    folder = os.path.abspath(os.path.expanduser(data or os.path.join(home, "hub")))
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    server.serve(server.Options(data=folder, **given), _announce)
+
+
+def _announce(opening: "Opening") -> None:
+    lines = [f"Listening at {opening.url}"]
+    if opening.invite:
+        lines += [
+            f"An admin invite to {opening.space}, good once and for {span(bounds.INVITE_S)}. "
+            "Give it to `peerpost space join`:",
+            opening.invite,
+        ]
+    if opening.link:
+        lines += ["Each member now runs `peerpost space add --replace` with:", opening.link]
+    output.lines("\n".join(lines))

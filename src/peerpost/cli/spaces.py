@@ -1,0 +1,206 @@
+"""Commands for Spaces. Their work is loaded when one runs, and not for the list of commands."""
+
+import logging
+import sys
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from peerpost.cli.invocation import Invocation, command
+from peerpost.core import space_limits as bounds
+from peerpost.core.text import clock_time, parse_duration, span
+
+_ROLE = click.Choice(["admin", "member", "guest"])
+_space_option = click.option(
+    "--space", "given", metavar="SPACE", help="That Space, and not this profile's home."
+)
+
+
+@click.group()
+def space() -> None:
+    """Reach sessions on other machines and in other organizations."""
+
+
+def _subcommand(name: str | None = None) -> Callable[[Any], click.Command]:
+    def decorate(function: Any) -> click.Command:
+        space.add_command(made := command(name)(function))
+        return made
+
+    return decorate
+
+
+@_subcommand()
+@click.argument("invite")
+def join(call: Invocation, invite: str) -> None:
+    """Redeem an invite. The first Space that makes this profile a member is its home."""
+    from peerpost.office.remote import contacts, membership
+
+    standing, home = membership.join(call.office, invite), contacts.home(call.office)
+    is_home = home is not None and home.name == standing.space
+    name = call.office.profiles()[0]
+    text = f"This profile is now {standing.role} in {standing.space}."
+    if is_home:
+        text += f" Its sessions are NAME.{name} there, and NAME.{name}@{standing.space} elsewhere."
+    elif home:
+        text += f" Its home is still {home.name}."
+    call.emit(asdict(standing) | {"home": is_home}, lambda: text)
+
+
+@_subcommand()
+@_space_option
+@click.option("--force", is_flag=True, help="Even if the hub cannot be told.")
+def leave(call: Invocation, given: str | None, force: bool) -> None:
+    """Give up this profile's role in a Space, and forget it."""
+    from peerpost.office.remote import membership
+
+    left = membership.leave(call.office, given, force=force)
+    call.emit({"space": left}, lambda: f"This profile has left {left}.")
+
+
+@_subcommand()
+@click.argument("name")
+def create(call: Invocation, name: str) -> None:
+    """Add a Space to your organization, with yourself as its admin."""
+    from peerpost.office.remote import membership
+
+    with membership.at(call.office, name, "Creating a Space") as (hub, full_name):
+        hub.create_space(full_name)
+    text = f"Created {full_name}. Bring others in with `peerpost space invite --space {full_name}`."
+    call.emit({"space": full_name}, lambda: text)
+
+
+@_subcommand()
+@_space_option
+@click.option("--role", type=_ROLE, default="member", show_default=True)
+@click.option("--expires", default="7d", show_default=True, metavar="TIME", help="Such as 2h.")
+def invite(call: Invocation, given: str | None, role: Any, expires: str) -> None:
+    """Print an invite that works once."""
+    from peerpost.core import wire
+    from peerpost.office.remote import membership
+
+    if (life_s := parse_duration(expires)) > bounds.LONGEST_INVITE_S:
+        raise click.UsageError(f"An invite can last {span(bounds.LONGEST_INVITE_S)} at most.")
+    with membership.at(call.office, given, "Inviting") as (hub, name):
+        line = hub.invite(name, wire.NewInvite(role, life_s))
+    call.emit({"invite": line}, lambda: line)
+
+
+@_subcommand()
+@_space_option
+def members(call: Invocation, given: str | None) -> None:
+    """List the profiles that have a role."""
+    from peerpost.office.remote import membership
+
+    with membership.at(call.office, given) as (hub, name):
+        found = sorted(hub.members(name), key=lambda each: (each.role, each.name or ""))
+    lines = [
+        f"{each.role:<7}{each.did}  {each.name or '(at home elsewhere)'}"
+        + ", suspended" * each.suspended
+        for each in found
+    ]
+    call.emit({"space": name, "members": [*map(asdict, found)]}, lambda: "\n".join(lines))
+
+
+@_subcommand("link")
+@_space_option
+def contact_link(call: Invocation, given: str | None) -> None:
+    """Print the contact link, by which others find this Space. It grants nothing."""
+    from peerpost.office.remote import membership
+
+    line = membership.contact_link(call.office, given)
+    call.emit({"link": line}, lambda: line)
+
+
+@_subcommand()
+@click.argument("profile_did")
+@click.argument("role", type=_ROLE)
+@_space_option
+def grant(call: Invocation, profile_did: str, role: Any, given: str | None) -> None:
+    """Give a profile a role. A guest may send in."""
+    from peerpost.office.remote import membership
+
+    did = membership.checked_did(profile_did)
+    with membership.at(call.office, given, "Granting a role") as (hub, name):
+        hub.grant(name, did, role)
+    call.emit({"space": name, "did": did, "role": role}, lambda: f"{did} is now {role} in {name}.")
+
+
+@_subcommand()
+@click.argument("profile_did")
+@_space_option
+def revoke(call: Invocation, profile_did: str, given: str | None) -> None:
+    """Take a profile's role away, at once. It can no longer reply either."""
+    from peerpost.office.remote import membership
+
+    did = membership.checked_did(profile_did)
+    with membership.at(call.office, given, "Revoking a role") as (hub, name):
+        hub.revoke(name, did)
+    call.emit({"space": name, "did": did, "role": None}, lambda: f"{did} has no role in {name}.")
+
+
+@_subcommand()
+@click.argument("link_text", metavar="CONTACT_LINK")
+@click.option("--replace", is_flag=True, help="Its hub has a new address or certificate.")
+def add(call: Invocation, link_text: str, replace: bool) -> None:
+    """Add another organization's Space."""
+    from peerpost.core import wire
+    from peerpost.office import elsewhere
+    from peerpost.office.remote import membership
+
+    standing = membership.add(call.office, link_text, replace=replace)
+    text = f"Added {standing.space}. `peerpost who --space {standing.space}` lists its sessions."
+    if standing.role is None:
+        text += f"\n{wire.grant_advice(elsewhere.profile_did(call.office), standing.space)}"
+    call.emit(asdict(standing), lambda: text)
+
+
+@_subcommand()
+@click.argument("profile_did")
+def trust(call: Invocation, profile_did: str) -> None:
+    """Accept this key for a profile name that had another."""
+    from peerpost.office.remote import membership
+
+    name = membership.trust(call.office, profile_did)
+    call.emit({"did": profile_did, "profile": name}, lambda: f"{name} is now {profile_did}.")
+
+
+@_subcommand()
+@click.argument("setting", type=click.Choice(["listed", "unlisted"]))
+@_space_option
+def visibility(call: Invocation, setting: str, given: str | None) -> None:
+    """Say whether those without a role can read the directory."""
+    from peerpost.office.remote import membership
+
+    with membership.at(call.office, given, "Changing a Space") as (hub, name):
+        hub.set_listed(name, setting == "listed")
+    call.emit({"space": name, "visibility": setting}, lambda: f"{name} is now {setting}.")
+
+
+@_subcommand()
+@_space_option
+def audit(call: Invocation, given: str | None) -> None:
+    """List each invite, join, grant and revocation."""
+    from peerpost.office.remote import membership
+
+    with membership.at(call.office, given) as (hub, name):
+        rows = hub.audit(name)
+    lines = [
+        " ".join(filter(None, [clock_time(row.at), row.action, row.subject, row.role]))
+        + f", by {row.actor or 'the operator'}"
+        for row in rows
+    ]
+    call.emit({"space": name, "audit": [*map(asdict, rows)]}, lambda: "\n".join(lines))
+
+
+@click.command()
+@click.option("--until-idle", is_flag=True, help="End when no session runs and no mail waits.")
+@click.pass_obj
+def link(call: Invocation, until_idle: bool) -> None:
+    """Carry this profile's remote mail, in the foreground. It also starts by itself."""
+    from peerpost.office.remote import link
+
+    logging.basicConfig(stream=sys.stderr, format="%(asctime)s %(message)s")
+    logging.getLogger("peerpost").setLevel(logging.INFO)
+    link.run(call.office, until_idle=until_idle)

@@ -1,0 +1,23 @@
+"""Starting a process that outlives the one that starts it, and its terminal."""
+
+import subprocess
+import sys
+import threading
+
+
+def start(command: list[str], folder: str, log_path: str) -> None:
+    """Raises OSError. It gets none of our pipes, or whoever reads them would wait for it too."""
+    flags = 0
+    if sys.platform == "win32":
+        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+    with open(log_path, "wb") as log:
+        child = subprocess.Popen(
+            command,
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+            creationflags=flags,
+        )
+    threading.Thread(target=child.wait, daemon=True).start()  # or it would end as a zombie
