@@ -26,6 +26,7 @@ def measure(home):
     receiver.call("whoami")
     for each in senders:
         each.call("whoami")
+        step_hook(each)()
 
     def send(server=senders[0]):
         assert server.call("send", to="bob", text=BODY).startswith("queued")

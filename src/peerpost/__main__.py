@@ -1,24 +1,31 @@
-"""The `peerpost` command. Every session runs `mcp` and `hook`, so those two load no click."""
+"""The `peerpost` command. What runs most often is told apart here, and loads no click."""
 
+import gc
 import sys
 
 
 def main() -> int:
-    words, options = [], {}
-    arguments = iter(sys.argv[1:])
-    for argument in arguments:
-        if argument in ("--home", "--as", "--client"):
-            options[argument] = next(arguments, "")
-        else:
-            words.append(argument)
-    if words == ["mcp"] and all(options.values()):
-        from peerpost.mcp.server import serve
+    words, options = sys.argv[1:], {}
+    while len(words) > 2 and words[0] in ("--home", "--as"):
+        options[words[0]], words = words[1], words[2:]
+    folder, as_name = options.get("--home"), options.get("--as")
+    gc.set_threshold(20_000)  # imports make many objects and no garbage
+    match words:
+        case ["mcp"] | ["mcp", "--client", _]:
+            from peerpost.mcp.server import serve
 
-        return serve(options.get("--home"), options.get("--as"), options.get("--client"))
-    if len(words) == 2 and words[0] == "hook":
-        from peerpost.mcp.hook_command import run
+            return serve(folder, as_name, words[2] if words[2:] else None)
+        case ["hook", client]:
+            from peerpost.mcp import hook_command
 
-        return run(options.get("--home"), words[1])
+            return hook_command.run(folder, client)
+        case ["send", address, text] | ["send", address, text, "--json"] if "-" not in (
+            address[:1],
+            text[:1],
+        ):
+            from peerpost.cli import plain_send
+
+            return plain_send.run(folder, as_name, address, text, as_json=len(words) > 3)
     from peerpost.cli.main import run_command
 
     return run_command(sys.argv[1:])

@@ -1,15 +1,12 @@
-"""The list of commands, and how errors leave the program."""
+"""The list of commands."""
 
-import io
-import os
-import sys
 from importlib import import_module
 
 import click
 
 from peerpost.cli import output
 from peerpost.cli.invocation import Invocation, as_option
-from peerpost.core.errors import PeerpostError, UsageError, unexpected
+from peerpost.core.errors import UsageError
 from peerpost.core.version import VERSION
 
 # Each module is loaded only when one of its commands runs.
@@ -23,7 +20,6 @@ MODULES = {
     "consent": ("policy", "approve", "deny"),
     "setup": ("install", "uninstall", "doctor", "config", "completion", "mcp"),
 }
-_INTERRUPTED = 130
 
 
 class _Commands(click.Group):
@@ -59,29 +55,18 @@ def peerpost(context: click.Context, as_name: str | None, home: str | None) -> N
 
 
 def run_command(arguments: list[str]) -> int:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="replace")
     options = arguments[: arguments.index("--")] if "--" in arguments else arguments
-    try:
-        status = peerpost.main(arguments, "peerpost", standalone_mode=False)
-        sys.stdout.flush()
-        return status if isinstance(status, int) else 0
-    except (click.Abort, KeyboardInterrupt):
-        return _INTERRUPTED
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
-    except click.ClickException as error:
-        if "--json" not in options:
+
+    def run() -> int:
+        try:
+            status = peerpost.main(arguments, "peerpost", standalone_mode=False)
+        except click.Abort:
+            raise KeyboardInterrupt from None
+        except click.ClickException as error:
+            if "--json" in options:
+                raise UsageError("usage", error.format_message()) from None
             error.show()
             return UsageError.exit_status
-        fault: PeerpostError = UsageError("usage", error.format_message())
-    except PeerpostError as error:
-        fault = error
-    except Exception as error:
-        if os.environ.get("PEERPOST_DEBUG"):
-            raise
-        fault = unexpected(error)
-    output.error(fault, as_json="--json" in options)
-    return fault.exit_status
+        return status if isinstance(status, int) else 0
+
+    return output.exit_status_of(run, as_json="--json" in options)

@@ -1,13 +1,18 @@
 """Writing to the terminal. Other people's text is never obeyed by it."""
 
+import io
 import json
+import os
 import sys
+from collections.abc import Callable
 from typing import Any
 
-from peerpost.core.errors import PeerpostError
-from peerpost.core.records import as_json
+from peerpost.core.errors import PeerpostError, unexpected
+from peerpost.core.records import Problem, as_json
 from peerpost.core.text import printable
 from peerpost.office import wording
+
+_INTERRUPTED = 130
 
 
 def lines(text: str) -> None:
@@ -23,9 +28,36 @@ def json_line(value: Any) -> None:
     print(json.dumps(as_json(value)), flush=True)
 
 
-def error(fault: PeerpostError, *, as_json: bool) -> None:
+def exit_status_of(run: Callable[[], int], *, as_json: bool) -> int:
+    """Run a command. No failure leaves it as a traceback."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    try:
+        status = run()
+        sys.stdout.flush()
+        return status
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except Exception as failure:
+        if os.environ.get("PEERPOST_DEBUG"):
+            raise
+        fault = failure if isinstance(failure, PeerpostError) else unexpected(failure)
+    _error(fault, as_json=as_json)
+    return fault.exit_status
+
+
+def _error(fault: PeerpostError, *, as_json: bool) -> None:
     if as_json:
         fields = {"code": fault.code, "message": fault.message, "candidates": fault.candidates}
         json_line({"error": fields})
     else:
         warning(wording.refusal(fault))
+
+
+def problems(found: list[Problem]) -> None:
+    for problem in found:
+        warning(f"{problem.source}: {problem.message}")

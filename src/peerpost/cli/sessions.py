@@ -34,8 +34,7 @@ def who(call: Invocation, everyone: bool, repo: str | None) -> None:
         return table.render(found.sessions, office.profiles()[0], office.now())
 
     call.emit(found, text)
-    for problem in [] if call.json else found.problems:
-        output.warning(f"{problem.source}: {problem.message}")
+    output.problems([] if call.json else found.problems)
 
 
 @command()

@@ -122,8 +122,7 @@ def config(call: Invocation, key: str | None, value: str | None, unset: bool) ->
     result = {"path": office.settings_path, "settings": current, "problems": office.settings_faults}
     lines = [f"{name} = {json.dumps(each, ensure_ascii=False)}" for name, each in current.items()]
     call.emit(result, lambda: "\n".join(lines if key else [f"# {office.settings_path}", *lines]))
-    for fault in [] if call.json else office.settings_faults:
-        output.warning(f"{fault.source}: {fault.message}")
+    output.problems([] if call.json else office.settings_faults)
 
 
 @command()

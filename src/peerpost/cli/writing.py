@@ -107,8 +107,7 @@ def _send(call: Invocation, draft: sending.Draft, wait: float | None) -> int:
 
 
 def _accept(call: Invocation, draft: sending.Draft) -> str:
-    for fault in call.office.settings_faults:
-        output.warning(f"{fault.source}: {fault.message}")
+    output.problems(call.office.settings_faults)
     return sending.send(call.office, call.caller, draft)
 
 

@@ -88,9 +88,9 @@ def send(call: Call) -> Result:
     if draft.asks:
         inbox.check_reader(caller)
     message_id = sending.send(office, caller, draft)
-    receipt = receipts.after_send(office, caller, message_id)
+    line = receipts.line_after_send(office, message_id)
     if not call.patience.left_s:
-        return Result(wording.receipt(receipt))
+        return Result(line)
     if not draft.asks:
         return Result(wording.receipt(receipts.status(office, caller, message_id, call.patience)))
     from peerpost.office import asking

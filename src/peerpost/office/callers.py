@@ -12,7 +12,6 @@ from peerpost.core.errors import EnvironmentFault, PeerpostError, Refused
 from peerpost.core.policy import Mode
 from peerpost.core.records import MAILBOX
 from peerpost.core.text import one_line, storable
-from peerpost.host import processes
 from peerpost.office import listening, naming, presence
 from peerpost.office.context import Office
 from peerpost.store.rows import SessionRow
@@ -65,10 +64,8 @@ def of_tool_call(office: Office, client: str, meta: Mapping[str, Any]) -> Caller
 
 
 def identify(office: Office, client: str, meta: Mapping[str, Any]) -> Identity | None:
-    live = [each for group in office.live.values() for each in group]
-    own = set(office.store.values("live_sessions", client=client))
-    origin = Origin(processes.ancestors(), meta)
-    return office.client(client).identify(origin, [each for each in live if each.id in own])
+    origin = Origin(office.ancestors, meta)
+    return office.client(client).identify(origin, office.running.get(client, []))
 
 
 def surrounding_agent(office: Office) -> tuple[Identity | None, Mode]:

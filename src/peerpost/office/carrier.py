@@ -88,7 +88,7 @@ class Carrier:
         pulse = [client.pulse(sighting) for sighting in running]
         # A second process of the same session can be killed without a change in its record.
         if len(running) == 1 and pulse == self._pulse and not self._is_nudged:
-            office.scanned_at, office.scanned_depth = now, 0
+            office.scanned_at, office.scanned_depth, office.intakes = now, 0, {}
             return False
         self._pulse, self._is_nudged = pulse, False
         presence.scan(office, only=self._client)
@@ -110,7 +110,7 @@ class Carrier:
                 self._bell.port,
                 client_process=identity.process,
             )
-        self._identity = identity
+        self._identity, office.intakes = identity, {}
 
     def _disarm(self, office: Office) -> None:
         if self._listener is not None and self._identity:

@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 
 from peerpost import clients
-from peerpost.clients.protocol import Client, Sighting, Surroundings
+from peerpost.clients.protocol import Client, Intake, Sighting, Surroundings
 from peerpost.core import names, settings
 from peerpost.core.records import Problem
 from peerpost.core.settings import Settings
-from peerpost.host import files, state_folder
+from peerpost.host import files, processes, state_folder
 from peerpost.store.database import STORE_FILE, Store
 from peerpost.store.rows import Mail, SessionRow
 
@@ -23,6 +23,9 @@ class Office:
         self.now = clock
         # What the last scan found: see presence.py.
         self.live: dict[str, list[Sighting]] = {}
+        self.running: dict[str, list[Sighting]] = {}  # the same, by client
+        self.intakes: dict[tuple[str, str | None], Intake] = {}
+        self.reconciled: dict[str, object] = {}
         self.problems: list[Problem] = []
         self.scanned_at = 0.0
         self.scanned_depth = 0
@@ -42,6 +45,10 @@ class Office:
         if name not in self._clients:
             self._clients[name] = clients.package(name).connect(self.surroundings(name))
         return self._clients[name]
+
+    @cached_property
+    def ancestors(self) -> list[int]:
+        return processes.ancestors()
 
     def surroundings(self, client: str) -> Surroundings:
         return _Surroundings(self, client)

@@ -5,6 +5,7 @@ Each use case begins with a scan. It writes only when something has changed.
 
 import os
 from collections import Counter
+from itertools import chain
 
 from peerpost.clients import PACKAGES
 from peerpost.clients.protocol import Depth, Sighting, Survey
@@ -30,10 +31,13 @@ def scan(office: Office, depth: Depth = Depth.LIVE, only: str | None = None) -> 
         # Whether the name's holder runs must be known for certain.
         scan(office, max(depth, Depth.RECORDS))
         return
-    office.live = {}
-    for sighting in sightings:
-        if sighting.state == "running":
-            office.live.setdefault(sighting.id, []).append(sighting)
+    office.live, office.intakes = {}, {}
+    office.running = {
+        name: [each for each in survey.sightings if each.state == "running"]
+        for name, survey in surveys.items()
+    }
+    for sighting in chain(*office.running.values()):
+        office.live.setdefault(sighting.id, []).append(sighting)
     office.problems = [problem for survey in surveys.values() for problem in survey.problems]
     office.scanned_at, office.scanned_depth = started_at, 0 if only else depth
     changes = {name: _changes(office, name, survey, depth) for name, survey in surveys.items()}
@@ -69,19 +73,25 @@ def _survey(office: Office, client: str, depth: Depth) -> Survey:
 
 
 def _changes(office: Office, client: str, survey: Survey, depth: Depth) -> list[Sighting]:
+    rows = office.store.tuples("live_sessions", client=client)
+    if depth == Depth.LIVE and office.reconciled.get(client) == (rows, survey.sightings):
+        return []
     merged: dict[str, Sighting] = {}
     for sighting in survey.sightings:
         merged[sighting.id] = _merge(merged.get(sighting.id, sighting), sighting)
-    known = {row.id: row for row in office.store.rows(SessionRow, "live_sessions", client=client)}
+    known = {row[0]: SessionRow(*row) for row in rows}
+    are_all_listed = known.keys() == merged.keys()
     for row in known.values():
         if row.id not in merged or merged[row.id].state == "stopped":
             state = _state_if_unlisted(office, row, survey, depth)
             merged[row.id] = merged.get(row.id, Sighting(row.id, state))._replace(state=state)
-    return [
+    changes = [
         sighting
         for sighting in merged.values()
         if _is_news(office, known.get(sighting.id) or office.find_session(sighting.id), sighting)
     ]
+    office.reconciled[client] = (rows, survey.sightings) if are_all_listed and not changes else None
+    return changes
 
 
 def _merge(first: Sighting, second: Sighting) -> Sighting:

@@ -8,7 +8,7 @@ from peerpost.core.errors import Refused
 from peerpost.core.records import MAILBOX, Delivery, Event, LogEntry, Note, Receipt, Session
 from peerpost.core.states import ON_ITS_WAY
 from peerpost.core.text import one_line, some, span
-from peerpost.office import delivering, follow_ups, presence, sending, transitions, upkeep
+from peerpost.office import delivering, follow_ups, presence, sending, transitions, upkeep, wording
 from peerpost.office.callers import Caller
 from peerpost.office.context import Office
 from peerpost.office.listening import Patience
@@ -19,9 +19,23 @@ _UNSEEN_LISTED = 200
 
 
 def after_send(office: Office, caller: Caller, message_id: str) -> Receipt:
+    _see_off(office, message_id)
+    return receipt(office, caller, message_id)
+
+
+def line_after_send(office: Office, message_id: str) -> str:
+    """The same in words alone, which need no look at git or at the sender."""
+    _see_off(office, message_id)
+    describe = Describer(office, with_git=False)
+    deliveries = (
+        _delivery(office, m, describe(m.recipient)) for m in _deliveries(office, message_id)
+    )
+    return "\n".join(wording.delivery(message_id, each) for each in deliveries)
+
+
+def _see_off(office: Office, message_id: str) -> None:
     delivering.hand_over(office, message_id)
     upkeep.prune_if_due(office)
-    return receipt(office, caller, message_id)
 
 
 def status(office: Office, caller: Caller, message_id: str, patience: Patience) -> Receipt:
@@ -77,19 +91,7 @@ def cancel(office: Office, caller: Caller, message_id: str) -> Receipt:
 
 def receipt(office: Office, caller: Caller, message_id: str, *, with_body: bool = False) -> Receipt:
     mail, describe = _deliveries(office, message_id), Describer(office, caller.id)
-    deliveries = [
-        Delivery(
-            to=describe(each.recipient),
-            state=each.state,
-            evidence=each.evidence,
-            notes=[
-                *_present_notes(office, each, describe(each.recipient)),
-                *follow_ups.notes_of(each, describe(each.recipient)),
-            ],
-            events=office.store.rows(Event, "events_of", delivery=each.id),
-        )
-        for each in mail
-    ]
+    deliveries = [_delivery(office, each, describe(each.recipient)) for each in mail]
     first = mail[0]
     # A recipient must not get around a hold by asking for the receipt.
     has_got_it = any(each.recipient == caller.id and each.state == "seen" for each in mail)
@@ -98,6 +100,12 @@ def receipt(office: Office, caller: Caller, message_id: str, *, with_body: bool 
     return Receipt(
         first.message_id, deliveries, first.sent_at, first.reply_to, describe(first.sender), body
     )
+
+
+def _delivery(office: Office, mail: Mail, to: Session) -> Delivery:
+    notes = [*_present_notes(office, mail, to), *follow_ups.notes_of(mail, to)]
+    events = office.store.rows(Event, "events_of", delivery=mail.id)
+    return Delivery(to, mail.state, mail.evidence, notes, events)
 
 
 def _deliveries(office: Office, message_id: str) -> list[Mail]:

@@ -21,8 +21,8 @@ _ORDER = ("running", "unknown", "stopped", "archived")
 class Describer:
     """Turns rows into sessions, as of the last scan. It remembers, so make one for each answer."""
 
-    def __init__(self, office: Office, you: str | None = None) -> None:
-        self._office, self._you = office, you
+    def __init__(self, office: Office, you: str | None = None, *, with_git: bool = True) -> None:
+        self._office, self._you, self._with_git = office, you, with_git
         self._profile = office.profiles()[0]
         self._checkouts: dict[str | None, git.Checkout] = {None: git.Checkout()}
         self._described: dict[str, Session] = {}
@@ -36,9 +36,10 @@ class Describer:
         office = self._office
         state = listening.state_of(office, row)
         sighting = presence.sighting_of(office, row.id)
-        if row.cwd not in self._checkouts:
-            self._checkouts[row.cwd] = git.checkout(row.cwd or "")
-        checkout = self._checkouts[row.cwd]
+        folder = row.cwd if self._with_git else None
+        if folder not in self._checkouts:
+            self._checkouts[folder] = git.checkout(folder or "")
+        checkout = self._checkouts[folder]
         reach, why = self._reach(row, state, sighting)
         waits_for = self._waits_for(row) if state == "running" else ()
         processes = len({each.process for each in office.live.get(row.id, [])})
@@ -120,8 +121,11 @@ class Describer:
 
 
 def intake_of(office: Office, row: SessionRow, sighting: Sighting) -> Intake:
-    has_courier = listening.courier_of(office, row.id) is not None
-    return office.client(row.client).intake(sighting, has_courier=has_courier)
+    """As of the last scan."""
+    if (key := (row.id, sighting.process)) not in office.intakes:
+        has_courier = listening.courier_of(office, row.id) is not None
+        office.intakes[key] = office.client(row.client).intake(sighting, has_courier=has_courier)
+    return office.intakes[key]
 
 
 def who(

@@ -212,7 +212,7 @@ def _obstacle(
         office, row
     ) == "stopped":
         return "stopped", "it is stopped. Resume it, or send with --if-stopped queue"
-    if office.store.value("open_count", session=row.id) >= limits.UNSEEN_PER_SESSION:
+    if office.store.value("is_full", session=row.id, limit=limits.UNSEEN_PER_SESSION):
         cause = f"{limits.UNSEEN_PER_SESSION:,} unseen messages wait for it"
         return "mailbox-full", f"{cause}. Let it read them, or cancel some"
     return None

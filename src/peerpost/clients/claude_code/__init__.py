@@ -38,11 +38,12 @@ class ClaudeCode:
 
     def __init__(self, surroundings: Surroundings) -> None:
         self._surroundings = surroundings
+        self._settled: dict[str, tuple[str, bool, Sighting]] = {}
 
     def survey(self, depth: Depth) -> Survey:
         from peerpost.clients.claude_code.discovery import Discovery
 
-        return Discovery(self._surroundings, depth).run()
+        return Discovery(self._surroundings, depth, self._settled).run()
 
     def pulse(self, sighting: Sighting) -> object:
         try:

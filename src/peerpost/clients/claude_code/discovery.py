@@ -14,12 +14,18 @@ from peerpost.core.records import Problem
 from peerpost.host import files, processes
 
 Found = TypeVar("Found")
+# By record path: its stamp, its process's state of suspension, and what it said.
+Settled = dict[str, tuple[str, bool, Sighting]]
 _REWRITE_S = 0.02
+_FILE_TIME_STEP_S = 0.05
 
 
 class Discovery:
-    def __init__(self, surroundings: Surroundings, depth: Depth) -> None:
+    def __init__(self, surroundings: Surroundings, depth: Depth, settled: Settled) -> None:
+        """`settled` is what the last survey of this process left, and is renewed for the next."""
         self._surroundings, self._depth = surroundings, depth
+        self._earlier, self._settled = dict(settled), settled
+        settled.clear()
         self._survey = Survey()
         self._stamps = surroundings.memos("stamp") if depth > Depth.LIVE else {}
 
@@ -37,15 +43,31 @@ class Discovery:
     def _registry(self, root: str) -> None:
         folder = os.path.join(root, "sessions")
         found = self._attempt(folder, lambda: os.listdir(folder)) or []
-        live_pids = processes.pids() if found else set()
         for pid in filter(None, map(registry.pid_in, found)):
-            if pid in live_pids:
+            if self._is_as_before(root, pid):
+                continue
+            if _exists(pid):
                 self._record(root, pid, is_live=True)
             elif self._depth > Depth.LIVE and self._is_new(registry.path_of(root, pid)):
                 self._record(root, pid, is_live=False)
 
+    def _is_as_before(self, root: str, pid: int) -> bool:
+        """A courier surveys at every call, and most records are as they were."""
+        path = registry.path_of(root, pid)
+        if self._depth > Depth.LIVE or not (earlier := self._earlier.get(path)):
+            return False
+        stamp, suspended, sighting = earlier
+        process = processes.find(pid)
+        now = process and (_stamp(path), process.suspended, process.key)
+        if now != (stamp, suspended, sighting.process):
+            return False
+        self._settled[path] = earlier
+        self._survey.sightings.append(sighting)
+        return True
+
     def _record(self, root: str, pid: int, *, is_live: bool) -> None:
         path = registry.path_of(root, pid)
+        stamp = _stamp(path)
         record = self._attempt(path, lambda: _read_settled(root, pid))
         if record is None:
             if is_live and os.path.exists(path):
@@ -65,14 +87,14 @@ class Discovery:
         if names.memo:
             self._survey.memos.append(("names", record.session_id, names.memo))
         title = record.name if record.name_source == "auto" else names.title
-        self._survey.sightings.append(
-            sighting_of(record, state, process)._replace(
-                transcript=names.transcript,
-                title=None if record.surface == "desktop" else title,
-                givings=names.givings,
-                after_clear=names.after_clear,
-            )
+        sighting = sighting_of(record, state, process)._replace(
+            transcript=names.transcript, title=None if record.surface == "desktop" else title
         )
+        self._survey.sightings.append(
+            sighting._replace(givings=names.givings, after_clear=names.after_clear)
+        )
+        if process and _is_at_rest(stamp) and not names.memo:
+            self._settled[path] = stamp, process.suspended, sighting
 
     def _transcripts(self, root: str, listed: set[str]) -> None:
         projects = os.path.join(root, "projects")
@@ -175,6 +197,19 @@ def _read_settled(root: str, pid: int) -> Record:
             raise
         time.sleep(_REWRITE_S)
         return registry.read(root, pid)
+
+
+def _exists(pid: int) -> bool:
+    try:
+        return processes.find(pid) is not None
+    except processes.Hidden:
+        return True
+
+
+def _is_at_rest(stamp: str) -> bool:
+    """A file that was written just now could change again without getting a new stamp."""
+    written_at = int(stamp.partition(":")[0] or 0) / 1e9
+    return not written_at.is_integer() and time.time() - written_at > _FILE_TIME_STEP_S
 
 
 def _stamp(path: str) -> str:

@@ -68,7 +68,7 @@ class Installer:
         return Check("hooks", is_registered, f"{path} {state} peerpost", "Run `peerpost install`.")
 
     def _check_versions(self) -> list[Check]:
-        running = Discovery(self._surroundings, Depth.LIVE).run().sightings
+        running = Discovery(self._surroundings, Depth.LIVE, {}).run().sightings
         versions = {sighting.detail.version for sighting in running if sighting.detail}
         return [
             Check(

@@ -41,7 +41,7 @@ def pid_in(file_name: str) -> int | None:
 
 
 def path_of(root: str, pid: int) -> str:
-    return os.path.join(root, "sessions", f"{pid}.json")
+    return f"{root}{os.sep}sessions{os.sep}{pid}.json"
 
 
 def surface_of(entrypoint: str | None) -> str | None:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 from contextlib import suppress
 
 from peerpost.clients.protocol import Surroundings
@@ -21,9 +22,9 @@ def find(surroundings: Surroundings) -> list[str]:
         candidates += [os.path.join(surroundings.home, name) for name in names]
     distinct: dict[tuple[int, int], str] = {}
     for path in dict.fromkeys(candidates):
-        if os.path.isdir(path):
-            facts = os.stat(path)
-            distinct.setdefault((facts.st_dev, facts.st_ino), path)
+        with suppress(OSError, ValueError):
+            if stat.S_ISDIR((facts := os.stat(path)).st_mode):
+                distinct.setdefault((facts.st_dev, facts.st_ino), path)
     return list(distinct.values())
 
 

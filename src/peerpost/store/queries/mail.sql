@@ -28,9 +28,16 @@ SELECT * FROM mail WHERE id = :id;
 -- name: deliveries_of
 SELECT * FROM mail WHERE message_id = :id ORDER BY id;
 
--- name: open_count
-SELECT count(*) FROM deliveries
-WHERE recipient = :session AND state IN ('queued', 'held', 'offered');
+-- name: is_full
+-- Counts only if enough messages have been written since the oldest unseen one.
+WITH unseen AS NOT MATERIALIZED (
+    SELECT message FROM deliveries
+    WHERE recipient = :session AND state IN ('queued', 'held', 'offered')
+)
+SELECT CASE
+    WHEN (SELECT max(seq) FROM messages) - (SELECT min(message) FROM unseen) >= :limit - 1
+    THEN (SELECT count(*) FROM unseen) >= :limit
+END;
 
 -- name: open_mail
 SELECT * FROM mail WHERE recipient = :session AND state IN ('queued', 'held', 'offered')
