@@ -18,6 +18,8 @@ MODULES = {
     "teams": ("group", "watch"),
     "top": ("top",),
     "consent": ("policy", "approve", "deny"),
+    "spaces": ("space", "link"),
+    "hub": ("hub",),
     "setup": ("install", "uninstall", "doctor", "config", "completion", "mcp"),
 }
 

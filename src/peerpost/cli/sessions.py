@@ -9,7 +9,7 @@ from peerpost.cli.invocation import Invocation, command, complete_address
 from peerpost.clients.protocol import Depth
 from peerpost.core.records import Session, Turn
 from peerpost.core.text import clock_time, one_line
-from peerpost.office import callers, fences, naming, presence, resolving, roster, wording
+from peerpost.office import callers, elsewhere, fences, naming, presence, resolving, roster, wording
 
 _TURN_CHARS = 1000
 
@@ -17,9 +17,15 @@ _TURN_CHARS = 1000
 @command()
 @click.option("--all", "everyone", is_flag=True, help="Add stopped and archived sessions.")
 @click.option("--repo", metavar="PATH", help="Only this repository, with all its worktrees.")
-def who(call: Invocation, everyone: bool, repo: str | None) -> None:
+@click.option("--space", metavar="SPACE", help="That Space's directory, not this machine.")
+def who(call: Invocation, everyone: bool, repo: str | None, space: str | None) -> None:
     """List the sessions, and whether they can be reached."""
     office = call.office
+    if space is not None:
+        listed = elsewhere.who(office, call.onlooker, space, everyone=everyone, repo=repo)
+        lines = "\n".join(map(wording.session, listed.sessions))
+        call.emit(listed, lambda: lines or "No session is listed there.")
+        return
     found = roster.who(office, call.onlooker, everyone=everyone, repo=repo)
 
     def text() -> str:
@@ -41,6 +47,7 @@ def who(call: Invocation, everyone: bool, repo: str | None) -> None:
 def whoami(call: Invocation) -> None:
     """Show your own address and id."""
     me = roster.Describer(call.office, call.caller.id)(call.caller.id)
+    me = elsewhere.introduce(call.office, me)
     call.emit(me, lambda: _details(me))
 
 
@@ -50,7 +57,7 @@ def whoami(call: Invocation) -> None:
 def show(call: Invocation, address: str, turns: int) -> None:
     """Show one session and its last turns."""
     office, you = call.office, call.onlooker
-    row = resolving.resolve(office, address).row
+    row = elsewhere.resolve(office, address, "look").row
     if office.settings.isolated_repos:
         fences.check(office, call.caller, row)
     session, said = roster.Describer(office, you).row(row), roster.last_turns(office, row, turns)
@@ -77,7 +84,7 @@ def name(call: Invocation, nickname: str, address: str | None) -> None:
         raise click.UsageError("Outside a session, say which one to name: --session ADDRESS.")
     session_id = resolving.resolve(office, address).row.id if address else call.caller.id
     naming.give(office, session_id, nickname)
-    session = roster.Describer(office, you)(session_id)
+    session = elsewhere.introduce(office, roster.Describer(office, you)(session_id))
     call.emit(session, lambda: f"{session.handle} is now {session.address}")
 
 
@@ -89,7 +96,8 @@ def profile(call: Invocation, new_name: str | None) -> None:
         callers.require_person(call.office, "Renaming the profile")
         naming.set_profile(call.office, new_name)
     current = call.office.profiles()[0]
-    call.emit({"name": current}, lambda: current)
+    did = elsewhere.profile_did(call.office) if call.json else None
+    call.emit({"name": current, "did": did}, lambda: current)
 
 
 def _details(session: Session) -> str:
@@ -103,6 +111,8 @@ def _details(session: Session) -> str:
         "branch": session.branch,
         "state": ", ".join(dict.fromkeys([session.state, wording.activity(session)])),
         "reach": " - ".join(filter(None, (session.reach, session.why))),
+        "remote": wording.remote(session) if session.did or session.remote_why else None,
+        "did": session.did if session.did != session.id else None,
     }
     lines = [f"  {key:<9}{one_line(value, 400)}" for key, value in facts.items() if value]
     return "\n".join([session.address, *lines, *(f"  {remark}" for remark in session.remarks)])

@@ -4,7 +4,8 @@ from typing import Literal, NamedTuple
 
 # asks: prompts for permissions, or is not known. bypasses: the person turned the prompts off.
 # unguarded: a client that never asks, where installing peerpost is consent.
-Mode = Literal["person", "asks", "bypasses", "unguarded"]
+# remote, guest: a sender on another profile, which is or is not a member of this one's Space.
+Mode = Literal["person", "asks", "bypasses", "unguarded", "remote", "guest"]
 Rule = Literal["accept", "hold", "refuse"]
 RULES: tuple[Rule, ...] = ("accept", "hold", "refuse")
 
@@ -21,7 +22,7 @@ class Case(NamedTuple):
 
 class Verdict(NamedTuple):
     rule: Rule
-    by: Literal["client", "policy", "bypass"] | None = None
+    by: Literal["client", "policy", "bypass", "remote"] | None = None
 
 
 def decide(case: Case) -> Verdict:
@@ -35,6 +36,9 @@ def decide(case: Case) -> Verdict:
         return Verdict("accept")
     if case.rule == "hold":
         return Verdict("hold", "policy")
+    is_remote = case.sender_mode in ("remote", "guest")
+    if is_remote and case.recipient_mode in ("bypasses", "unguarded"):
+        return Verdict("hold", "remote")
     escalates = case.sender_mode == "asks" and case.recipient_mode == "bypasses"
     if escalates and not case.answers_recipient and case.bypass_rule != "accept":
         return Verdict("hold", "bypass")

@@ -7,6 +7,7 @@ import time
 from typing import Any, NamedTuple
 
 MAILBOX = "mailbox"
+REMOTE = "remote"
 
 
 class Session(NamedTuple):
@@ -31,6 +32,10 @@ class Session(NamedTuple):
     processes: int
     waits_for: tuple[str, ...]
     remarks: tuple[str, ...]
+    did: str | None = None  # these four are for Spaces
+    remote_address: str | None = None
+    remote_why: str | None = None
+    age_s: float | None = None
 
     @property
     def address(self) -> str:

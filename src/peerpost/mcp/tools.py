@@ -7,12 +7,12 @@ from peerpost.clients.protocol import Depth
 from peerpost.core.errors import Refused, UsageError
 from peerpost.core.text import one_line
 from peerpost.office import (
+    elsewhere,
     fences,
     inbox,
     naming,
     presence,
     receipts,
-    resolving,
     roster,
     sending,
     wording,
@@ -39,7 +39,8 @@ class Result(NamedTuple):
 
 def whoami(call: Call) -> Result:
     me = roster.Describer(call.office, call.caller.id)(call.caller.id)
-    return Result(f"{wording.session(me)}\nsession id {me.id}, handle {me.handle}")
+    remote = f"from other machines: {wording.remote(elsewhere.introduce(call.office, me))}"
+    return Result(f"{wording.session(me)}\nsession id {me.id}, handle {me.handle}\n{remote}")
 
 
 def set_name(call: Call) -> Result:
@@ -52,9 +53,11 @@ def set_name(call: Call) -> Result:
 
 def who(call: Call) -> Result:
     office, given = call.office, call.arguments
-    found = roster.who(
-        office, call.caller.id, everyone=given.get("all", False), repo=given.get("repo")
-    )
+    scope = {"everyone": given.get("all", False), "repo": given.get("repo")}
+    if given.get("space"):
+        found = elsewhere.who(office, call.caller.id, given["space"], **scope)
+    else:
+        found = roster.who(office, call.caller.id, **scope)
     lines = [wording.session(session) for session in found.sessions[:_SESSIONS_LISTED]]
     if unlisted := len(found.sessions[_SESSIONS_LISTED:]):
         lines.append(f"{unlisted} more, less recently active: narrow it with repo.")
@@ -64,7 +67,7 @@ def who(call: Call) -> Result:
 
 def show(call: Call) -> Result:
     office = call.office
-    row = resolving.resolve(office, call.arguments["address"]).row
+    row = elsewhere.resolve(office, call.arguments["address"], "look").row
     fences.check(office, call.caller, row)
     session = roster.Describer(office, call.caller.id).row(row)
     lines = [wording.session(session), f"session id {session.id}"]

@@ -9,7 +9,16 @@ from typing import Any
 from peerpost.clients.protocol import Depth, Identity
 from peerpost.core import limits
 from peerpost.host import doorbell
-from peerpost.office import callers, delivering, listening, native, presence, upkeep, watching
+from peerpost.office import (
+    callers,
+    delivering,
+    elsewhere,
+    listening,
+    native,
+    presence,
+    upkeep,
+    watching,
+)
 from peerpost.office.context import Office
 
 _STARTING_S = 10
@@ -121,6 +130,7 @@ class Carrier:
     def _errands(self, office: Office, session_id: str) -> None:
         """This session's own messages, where the recipient has no courier to move them."""
         self._errands_at = time.monotonic()
+        elsewhere.keep_link(office)
         upkeep.expire(office)
         upkeep.prune_if_due(office)
         recipients = office.store.values("untended_recipients", sender=session_id)

@@ -8,7 +8,7 @@ from functools import cached_property
 from peerpost import clients
 from peerpost.clients.protocol import Client, Intake, Sighting, Surroundings
 from peerpost.core import names, settings
-from peerpost.core.records import Problem
+from peerpost.core.records import REMOTE, Problem
 from peerpost.core.settings import Settings
 from peerpost.host import files, processes, state_folder
 from peerpost.store.database import STORE_FILE, Store
@@ -66,6 +66,8 @@ class Office:
 
     def address(self, session_id: str) -> str:
         row = self.session(session_id)
+        if row.client == REMOTE:
+            return row.display_name or row.id
         return f"{row.nickname or row.handle}.{self.profiles()[0]}"
 
     def profiles(self) -> list[str]:

@@ -5,7 +5,16 @@ import time
 from peerpost.clients.protocol import Intake, Route, Sighting
 from peerpost.core import limits
 from peerpost.host import files, processes
-from peerpost.office import follow_ups, listening, notices, offering, presence, proving, upkeep
+from peerpost.office import (
+    elsewhere,
+    follow_ups,
+    listening,
+    notices,
+    offering,
+    presence,
+    proving,
+    upkeep,
+)
 from peerpost.office.context import Office
 from peerpost.office.gating import Gate
 from peerpost.office.offering import Parcel, Pending
@@ -18,10 +27,13 @@ def review(office: Office, session_id: str) -> Gate:
     """All but the offer. The caller has scanned."""
     proving.collect(office, session_id)
     upkeep.expire(office)
+    elsewhere.keep_link(office)
     row = office.session(session_id)
     gate = Gate(office, row)
     gate.review()
     follow_ups.review(office, row)
+    if gate.sighting:
+        elsewhere.announce_guests(office, row.id, gate.sighting.process)
     return gate
 
 

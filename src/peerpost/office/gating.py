@@ -7,7 +7,16 @@ from peerpost.core import policy
 from peerpost.core.errors import Refused
 from peerpost.core.policy import Case, Rule, Verdict
 from peerpost.core.records import Note, Policy
-from peerpost.office import callers, listening, notices, presence, resolving, roster, transitions
+from peerpost.office import (
+    callers,
+    elsewhere,
+    listening,
+    notices,
+    presence,
+    resolving,
+    roster,
+    transitions,
+)
 from peerpost.office.context import Office
 from peerpost.store.rows import Mail, Offer, SessionRow
 
@@ -35,10 +44,12 @@ class Gate:
         self, sender: str, sender_mode: str, reply_to: str | None, *, approved: bool = False
     ) -> Verdict:
         store, recipient = self._office.store, self._row.id
+        if elsewhere.is_remote(recipient):
+            return Verdict("accept")  # its own profile decides
         return policy.decide(
             Case(
                 client_rule=self.intake.rule,
-                rule=store.value("rule_for", session=recipient, sender=sender),
+                rule=elsewhere.rule_for(self._office, recipient, sender),
                 sender_mode=sender_mode,
                 recipient_mode=self._mode,
                 answers_recipient=bool(reply_to)
@@ -59,11 +70,18 @@ class Gate:
         cause = "its person's policy holds it"
         if verdict.by == "bypass":
             cause = "the session bypasses permissions and the sender does not"
+        elif verdict.by == "remote":
+            cause = (
+                "it is from another profile and the session asks for no permissions (`peerpost "
+                "policy accept --from PROFILE_DID` accepts a profile)"
+            )
         return f"{cause}; its person releases it with `peerpost approve {message_id}`"
 
     def review(self) -> None:
         """Decide again on all that waits: modes and settings change."""
         office = self._office
+        if elsewhere.is_remote(self._row.id):
+            return
         offers = office.store.rows(Offer, "offers", session=self._row.id)
         with_client = {offer.delivery for offer in offers if offer.status == "parked"}
         for mail in office.store.rows(Mail, "open_mail", session=self._row.id):
@@ -130,6 +148,8 @@ def set_policy(office: Office, rule: Rule | None, address: str | None, sender: s
     pair = {
         key: EVERYONE
         if given in (None, EVERYONE)
+        else elsewhere.policy_subject(office, given or "")
+        if key == "sender"
         else resolving.resolve(office, given or "").row.id
         for key, given in (("session", address), ("sender", sender))
     }
@@ -142,7 +162,7 @@ def set_policy(office: Office, rule: Rule | None, address: str | None, sender: s
 
 def policies(office: Office) -> list[Policy]:
     def shown(session_id: str) -> str:
-        return session_id if session_id == EVERYONE else office.address(session_id)
+        return office.address(session_id) if office.find_session(session_id) else session_id
 
     entries = office.store.tuples("policies")
     return [Policy(shown(session), shown(sender), rule) for session, sender, rule in entries]

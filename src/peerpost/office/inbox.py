@@ -7,7 +7,16 @@ from peerpost.core import envelope
 from peerpost.core.errors import Refused
 from peerpost.core.records import Inbox, Message, Note
 from peerpost.core.text import count, one_line
-from peerpost.office import delivering, notices, offering, presence, sending, transitions, watching
+from peerpost.office import (
+    delivering,
+    elsewhere,
+    notices,
+    offering,
+    presence,
+    sending,
+    transitions,
+    watching,
+)
 from peerpost.office.callers import Caller
 from peerpost.office.context import Office
 from peerpost.office.listening import Patience
@@ -45,11 +54,17 @@ def wait(office: Office, caller: Caller, patience: Patience) -> bool:
         is_notified = any(notice.wakes for notice in notices.waiting(office, caller.id))
         mail = unread(office, caller.id)
         # What an agent's transcript has recorded is in its conversation already.
-        backlog = None if caller.is_mailbox else offering.backlog(office, caller.id, caller.process)
+        backlog = (
+            None
+            if caller.is_mailbox
+            else offering.backlog(office, caller.id, caller.process, for_tool=True)
+        )
         return is_notified or bool(
             mail if backlog is None else backlog.pending or backlog.in_flight
         )
 
+    if elsewhere.link(office) and not has_mail():
+        elsewhere.catch_up(office)
     return patience.wait(office, caller.id, "reader", has_mail)
 
 
@@ -116,7 +131,7 @@ def for_model(
     route = route._replace(room=route.room - 1500)  # for the receipt that may stand beside it
     process = caller.process or row.process
     with office.store.transaction():
-        backlog = offering.backlog(office, row.id, process)
+        backlog = offering.backlog(office, row.id, process, for_tool=True)
         parcel = offering.offer(office, row, route, process, backlog.pending[:limit])
         offering.note_hops(office, row.id, parcel)
     lines = [parcel.text]
@@ -124,7 +139,7 @@ def for_model(
         lines.append(
             _read_again(office, row.id, route._replace(room=route.room - route.size(parcel.text)))
         )
-    left = offering.backlog(office, row.id, process).pending
+    left = offering.backlog(office, row.id, process, for_tool=True).pending
     if left or any(
         not o.is_last for t in parcel.tokens for o in office.store.rows(Offer, "offer", token=t)
     ):

@@ -40,13 +40,18 @@ class Parcel(NamedTuple):
     notices: tuple[Notice, ...] = ()
 
 
-def backlog(office: Office, session_id: str, process: str | None) -> Backlog:
+def backlog(
+    office: Office, session_id: str, process: str | None, *, for_tool: bool = False
+) -> Backlog:
+    """A guest's text goes only into a tool's result."""
     offers = office.store.rows(Offer, "offers", session=session_id)
     by_delivery: dict[int, list[Offer]] = {}
     for offer in offers:
         by_delivery.setdefault(offer.delivery, []).append(offer)
     pending = []
     for mail in office.store.rows(Mail, "open_mail", session=session_id):
+        if mail.sender_mode == "guest" and not for_tool:
+            continue
         own = by_delivery.get(mail.id, [])
         lost = [offer for offer in own if offer.status == "lost"]
         losses = sum(offer.process == process for offer in lost)

@@ -14,7 +14,7 @@ from peerpost.core.errors import PeerpostError
 from peerpost.core.records import Problem
 from peerpost.core.text import storable
 from peerpost.host import processes
-from peerpost.office import listening, naming
+from peerpost.office import elsewhere, listening, naming
 from peerpost.office.context import Office
 from peerpost.store.rows import SessionRow
 
@@ -23,6 +23,7 @@ _FACTS = ("root", "cwd", "surface", "transcript", "display_name", "title", "arch
 
 
 def scan(office: Office, depth: Depth = Depth.LIVE, only: str | None = None) -> None:
+    elsewhere.keep_link(office)
     started_at = office.now()
     surveys = {name: _survey(office, name, depth) for name in ([only] if only else PACKAGES)}
     sightings = [each for survey in surveys.values() for each in survey.sightings]

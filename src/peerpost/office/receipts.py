@@ -8,7 +8,16 @@ from peerpost.core.errors import Refused
 from peerpost.core.records import MAILBOX, Delivery, Event, LogEntry, Note, Receipt, Session
 from peerpost.core.states import ON_ITS_WAY
 from peerpost.core.text import one_line, some, span
-from peerpost.office import delivering, follow_ups, presence, sending, transitions, upkeep, wording
+from peerpost.office import (
+    delivering,
+    elsewhere,
+    follow_ups,
+    presence,
+    sending,
+    transitions,
+    upkeep,
+    wording,
+)
 from peerpost.office.callers import Caller
 from peerpost.office.context import Office
 from peerpost.office.listening import Patience
@@ -41,6 +50,8 @@ def _see_off(office: Office, message_id: str) -> None:
 def status(office: Office, caller: Caller, message_id: str, patience: Patience) -> Receipt:
     """Collect proof, until each delivery is seen or has ended, or the wait runs out."""
     message_id = _deliveries(office, message_id)[0].message_id
+    if any(elsewhere.is_remote(mail.recipient) for mail in _deliveries(office, message_id)):
+        elsewhere.catch_up(office)
 
     def is_settled() -> bool:
         presence.scan(office)
@@ -103,7 +114,11 @@ def receipt(office: Office, caller: Caller, message_id: str, *, with_body: bool 
 
 
 def _delivery(office: Office, mail: Mail, to: Session) -> Delivery:
-    notes = [*_present_notes(office, mail, to), *follow_ups.notes_of(mail, to)]
+    notes = [
+        *_present_notes(office, mail, to),
+        *elsewhere.notes(office, mail),
+        *follow_ups.notes_of(mail, to),
+    ]
     events = office.store.rows(Event, "events_of", delivery=mail.id)
     return Delivery(to, mail.state, mail.evidence, notes, events)
 

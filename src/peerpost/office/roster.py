@@ -11,7 +11,7 @@ from peerpost.core.errors import EnvironmentFault, Refused
 from peerpost.core.records import MAILBOX, Roster, Session, Turn
 from peerpost.core.text import count, one_line
 from peerpost.host import files, git
-from peerpost.office import listening, presence, transitions
+from peerpost.office import elsewhere, listening, presence, transitions
 from peerpost.office.context import Office
 from peerpost.store.rows import Mail, SessionRow
 
@@ -34,6 +34,8 @@ class Describer:
 
     def row(self, row: SessionRow) -> Session:
         office = self._office
+        if elsewhere.is_remote(row.id):
+            return elsewhere.describe(office, row)
         state = listening.state_of(office, row)
         sighting = presence.sighting_of(office, row.id)
         folder = row.cwd if self._with_git else None

@@ -9,7 +9,7 @@ from peerpost.core import addresses, bodies, limits, names
 from peerpost.core.errors import Refused, UsageError
 from peerpost.core.records import Note
 from peerpost.core.text import one_line
-from peerpost.office import fences, gating, groups, listening, presence, resolving
+from peerpost.office import elsewhere, fences, gating, groups, listening, presence, resolving
 from peerpost.office.callers import Caller
 from peerpost.office.context import Office
 from peerpost.office.resolving import Target
@@ -61,8 +61,8 @@ def send(office: Office, caller: Caller, draft: Draft) -> str:
             body=draft.text,
         )
         for target in targets:
-            _queue(
-                office, caller, draft, target, gates[target.row.id], _Stored(seq, message_id, hops)
+            queue(
+                office, caller, draft, target, gates[target.row.id], Stored(seq, message_id, hops)
             )
         if draft.reply_to:
             office.store.write("mark_answered", id=draft.reply_to, session=caller.id)
@@ -70,7 +70,7 @@ def send(office: Office, caller: Caller, draft: Draft) -> str:
     return message_id
 
 
-class _Stored(NamedTuple):
+class Stored(NamedTuple):
     seq: int
     id: str
     hops: int
@@ -100,7 +100,10 @@ def _sent_before(
 
 def _targets(office: Office, caller: Caller, draft: Draft) -> list[Target]:
     writer = _writer(office, caller, draft.reply_to) if draft.reply_to else None
-    if writer and (draft.to is None or _has_been_called(office, writer, draft.to)):
+    if writer and draft.reply_to and elsewhere.is_remote(writer.id):
+        if target := elsewhere.writer(office, writer, draft.reply_to, draft.to):
+            return [target]
+    elif writer and (draft.to is None or _has_been_called(office, writer, draft.to)):
         return [resolving.resolve(office, writer.id)]
     if draft.to is None:
         raise Refused(
@@ -111,7 +114,7 @@ def _targets(office: Office, caller: Caller, draft: Draft) -> list[Target]:
         if address.startswith("+"):
             found = {t.row.id: t for t in groups.expand(office, caller.id, address)} | found
         else:
-            target = resolving.resolve(office, address)
+            target = elsewhere.resolve(office, address, "send")
             found[target.row.id] = target
     addresses.check_recipient_count(len(found))
     if writer and writer.id not in found:
@@ -153,14 +156,14 @@ def _has_been_called(office: Office, row: SessionRow, address: str) -> bool:
     return bool(name and name.session in granted and name.profile in (None, *office.profiles()))
 
 
-def _queue(
+def queue(
     office: Office,
     caller: Caller,
     draft: Draft,
     target: Target,
     gate: gating.Gate,
-    message: _Stored,
-) -> None:
+    message: Stored,
+) -> int:
     store, row, now = office.store, target.row, office.now()
     verdict = gate.verdict(caller.id, caller.mode, draft.reply_to)
     state, reason = "held" if verdict.rule == "hold" else "queued", gate.reason(verdict, message.id)
@@ -176,7 +179,7 @@ def _queue(
         state, reason = "refused", refusal[1]
     wants_wake = not target.in_group if draft.wake is None else draft.wake
     looped = wants_wake and message.hops >= limits.HOPS
-    delivery = store.write(
+    delivery: int = store.write(
         "add_delivery",
         message=message.seq,
         recipient=row.id,
@@ -192,6 +195,9 @@ def _queue(
     store.write("add_event", delivery=delivery, at=now, state=state, detail=reason)
     if state == "held":
         gating.tell_person(office, delivery)
+    elif elsewhere.is_remote(row.id):
+        elsewhere.enqueue(office, delivery, row.id, draft.reply_to)
+    return delivery
 
 
 def _obstacle(

@@ -4,7 +4,7 @@ import json
 
 from peerpost.core.records import Note
 from peerpost.core.states import TRANSITIONS, State
-from peerpost.office import listening, notices
+from peerpost.office import elsewhere, listening, notices
 from peerpost.office.context import Office
 from peerpost.store.rows import Mail
 
@@ -37,10 +37,14 @@ def move(
         elif state == "queued":
             listening.ring(office, mail.recipient)
         listening.ring(office, mail.sender, role="waiter")
+        elsewhere.note_move(office, mail, state)
     return True
 
 
 def tell_sender(office: Office, mail: Mail, code: str, what: str, *, wakes: bool = False) -> None:
+    if elsewhere.is_remote(mail.sender):
+        elsewhere.tell_sender(office, mail, code)
+        return
     text = f"Your message {mail.message_id} to {office.address(mail.recipient)} {what}."
     notices.tell(office, mail.sender, Note(code, text), mail.id, wakes=wakes)
 

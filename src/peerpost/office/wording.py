@@ -2,7 +2,7 @@
 
 from peerpost.core.errors import PeerpostError
 from peerpost.core.records import Delivery, Receipt, Session
-from peerpost.core.text import one_line
+from peerpost.core.text import one_line, span
 
 
 def receipt(receipt: Receipt) -> str:
@@ -42,8 +42,14 @@ def session(session: Session) -> str:
         (title := label(session)) and f'"{one_line(title, 60)}"',
     ]
     notes = [one_line(note, 400) for note in (session.why, *session.remarks) if note]
+    notes += [f"as of {span(session.age_s)} ago"] if session.age_s is not None else []
     head = f"{session.address}{' (you)' * session.you}: {', '.join(filter(None, facts))}"
     return "; ".join([head, *notes])
+
+
+def remote(session: Session) -> str:
+    """What one of our own sessions is called from other machines, or why it is not."""
+    return "; ".join(filter(None, (session.remote_address or "none", session.remote_why)))
 
 
 def refusal(error: PeerpostError) -> str:

@@ -3,7 +3,7 @@ SELECT * FROM nicknames WHERE name = :name AND (ends_at IS NULL OR ends_at > :no
 
 -- name: known_names
 SELECT name, session FROM nicknames WHERE ends_at IS NULL
-UNION ALL SELECT handle, id FROM sessions;
+UNION ALL SELECT handle, id FROM sessions WHERE client != 'remote';
 
 -- name: claims
 SELECT name, given_at, source, outcome FROM claims WHERE session = :session ORDER BY seq;

@@ -73,7 +73,7 @@ SELECT
 
 -- name: untended_recipients
 SELECT id FROM sessions
-WHERE state = 'running' AND client != 'mailbox' AND EXISTS (
+WHERE state = 'running' AND client NOT IN ('mailbox', 'remote') AND EXISTS (
     SELECT 1 FROM mail
     WHERE recipient = sessions.id AND state IN ('queued', 'held', 'offered') AND sender = :sender
 )

@@ -32,7 +32,7 @@ SELECT * FROM named_sessions WHERE id = (SELECT session FROM aliases WHERE alias
 SELECT * FROM named_sessions WHERE state != 'stopped' AND client = :client;
 
 -- name: all_sessions
-SELECT * FROM named_sessions;
+SELECT * FROM named_sessions WHERE client != 'remote';
 
 -- name: add_session
 INSERT INTO sessions (id, client, handle, state, state_since, active_at)
@@ -103,4 +103,4 @@ SELECT session, at FROM edits WHERE path = :path AND session != :session AND at 
 INSERT OR REPLACE INTO edits VALUES (:path, :session, :at);
 
 -- name: unstopped_sessions
-SELECT * FROM named_sessions WHERE state != 'stopped';
+SELECT * FROM named_sessions WHERE state != 'stopped' AND client != 'remote';
