@@ -25,7 +25,7 @@ _TURN_ENDS = ("task_complete", "turn_aborted")
 
 class Codex(driving.Driver):
     name = "codex"
-    traits = driving.Traits(wakes_after_escape=False)
+    traits = driving.Traits(wakes_on_resume=False, wakes_after_escape=False)
 
     def __init__(self, home, model, root=".codex", *, daemon=True):
         super().__init__(home, model)
@@ -136,7 +136,9 @@ class Codex(driving.Driver):
         return Call("spawn_agent", message=prompt), wait
 
     def transcript(self, session_id):
-        return next(self.root.glob(f"sessions/*/*/*/rollout-*{session_id}.jsonl"), None)
+        """The latest file: a rewind begins a new one."""
+        found = self.root.glob(f"sessions/*/*/*/rollout-*-{session_id}*.jsonl")
+        return max(found, key=lambda path: path.name, default=None)
 
     def loaded(self):
         """The pid that holds each open thread."""
@@ -203,10 +205,11 @@ class Window(driving.Window):
         until(lambda: text in self._recorded(), explain=self.screen)
 
     def kill(self):
-        """The window and the process that holds its thread: a daemon takes all its threads along."""
+        """The window and the holder of its thread: a daemon takes all its threads along."""
         holder = self.client.loaded().get(self.id)
         for pid in filter(None, (self.terminal.pid, holder)):
             _kill(pid)
+        until(lambda: self.id not in self.client.loaded())
 
     def quit(self):
         """In the daemon, the thread stays loaded for a minute."""

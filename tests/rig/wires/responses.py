@@ -45,7 +45,15 @@ def _texts(content):
     if isinstance(content, str):
         yield content
     else:
-        yield from (part["text"] for part in content if "text" in part)
+        yield from (_unwrapped(part["text"]) for part in content if "text" in part)
+
+
+def _unwrapped(text):
+    """What a model reads in an MCP result that a script printed as JSON."""
+    try:
+        return "\n".join(part["text"] for part in json.loads(text)["content"])
+    except (ValueError, KeyError, TypeError):
+        return text
 
 
 def stream(request, step):

@@ -1,0 +1,151 @@
+"""Codex: the terminal, with or without its shared daemon, `codex exec`, and app servers.
+
+Each method loads its module when it is first used: without Codex, a send loads only `roots`.
+"""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from peerpost.clients import protocol, rows
+from peerpost.clients.codex import roots
+from peerpost.clients.protocol import (
+    Answer,
+    Depth,
+    Hook,
+    HookOutput,
+    Identity,
+    Intake,
+    Origin,
+    Reading,
+    Route,
+    Sighting,
+    Stray,
+    Surroundings,
+    Survey,
+)
+from peerpost.core.records import Turn
+from peerpost.host import files, processes
+
+TOOL_META: dict[str, object] = {}
+
+
+class Codex:
+    tool_result = Route("inbox", 9_500)  # the model gets about 12,000 bytes of a result
+    resumes_by_itself = False  # a resumed thread runs no hook and tells no courier its id
+
+    def __init__(self, surroundings: Surroundings) -> None:
+        self._surroundings = surroundings
+
+    def survey(self, depth: Depth) -> Survey:
+        if not (places := roots.find(self._surroundings)):
+            return Survey()
+        from peerpost.clients.codex.discovery import Discovery
+
+        return Discovery(self._surroundings, depth).run(places)
+
+    def pulse(self, sighting: Sighting) -> object:
+        from peerpost.clients.codex.liveness import lock_path
+
+        root = sighting.root or ""
+        paths = [lock_path(root, sighting.id), sighting.transcript or ""]
+        # A first turn and a rewind begin a file, and only the database says which.
+        paths.append(f"{roots.database(root, 'state')}-wal")
+        return [_stamp(path) for path in paths]
+
+    def locate(self, session_id: str, root: str | None, transcript: str | None) -> str | None:
+        from peerpost.clients.codex import threads
+
+        for place in [root] if root else roots.find(self._surroundings):
+            thread = threads.read(place, [session_id], []).get(session_id)
+            if thread and thread.path and os.path.isfile(thread.path):
+                return thread.path
+        return transcript if transcript and os.path.isfile(transcript) else None
+
+    def resume_command(self, session_id: str) -> str:
+        return f"codex resume {session_id}"
+
+    def identify(self, origin: Origin, live: Sequence[Sighting]) -> Identity | None:
+        """One process hosts many threads, so ancestry says only that the caller is in Codex."""
+        hosts = {processes.pid_of(each.process) for each in live if each.process}
+        distance = next((n for n, pid in enumerate(origin.ancestors) if pid in hosts), None)
+        if origin.meta:
+            told, keys = dict(origin.meta), ("threadId", "sessionId")
+        else:
+            told, keys = {**self._surroundings.environment}, ("CODEX_THREAD_ID", "CODEX_SESSION_ID")
+        if not (thread_id := (rows.text(told, keys[0]) or "").lower()):
+            return None if distance is None else Identity("", distance)
+        session_id = (rows.text(told, keys[1]) or thread_id).lower()
+        process = next((each.process for each in live if each.id == session_id), None)
+        distance = protocol.BY_ENVIRONMENT if distance is None else distance
+        return Identity(session_id, distance, process, subagent=thread_id != session_id)
+
+    def intake(self, sighting: Sighting, *, has_courier: bool) -> Intake:
+        from peerpost.clients.codex import carrying
+
+        return carrying.intake(self._surroundings, sighting, has_courier=has_courier)
+
+    def carry(self, sighting: Sighting, route: Route, text: str, sender: str) -> None:
+        from peerpost.clients.codex import carrying
+
+        carrying.ring(self._surroundings, sighting.id, sighting.detail)
+
+    def read_hook(self, payload: Mapping[str, Any], meta: Mapping[str, Any]) -> Hook:
+        from peerpost.clients.codex import hooks
+
+        return hooks.read(payload, meta)
+
+    def sight(self, hook: Hook) -> Sighting:
+        from peerpost.clients.codex import liveness
+
+        root, payload = roots.default(self._surroundings), dict(hook.payload)
+        host = liveness.remembered(self._surroundings, root, hook.session_id)
+        parent = None if host else processes.find(os.getppid())
+        process = host.process if host else parent.key if parent else None
+        sighting = Sighting(hook.session_id, "running", root, process=process)
+        if hook.subagent:
+            return sighting
+        return sighting._replace(
+            cwd=rows.text(payload, "cwd"), transcript=rows.text(payload, "transcript_path")
+        )
+
+    def answer_hook(self, hook: Hook, answer: Answer) -> HookOutput:
+        from peerpost.clients.codex import hooks
+
+        return hooks.answer(hook, answer)
+
+    def bookmark(self, transcript: str | None) -> str:
+        from peerpost.clients.codex import proof
+
+        return proof.bookmark(transcript)
+
+    def prove(self, transcript: str, bookmark: str | None, digests: Mapping[str, str]) -> Reading:
+        from peerpost.clients.codex import proof
+
+        return proof.prove(transcript, bookmark, digests)
+
+    def last_turns(self, transcript: str) -> Iterator[Turn]:
+        from peerpost.clients.codex.rollout import last_turns
+
+        return last_turns(transcript)
+
+    def strays(
+        self, sighting: Sighting, transcript: str, bookmark: str | None
+    ) -> tuple[list[Stray], str | None]:
+        return [], bookmark
+
+    def installer(self) -> protocol.Installer:
+        from peerpost.clients.codex.installer import Installer
+
+        return Installer(self._surroundings)
+
+
+def _stamp(path: str) -> str | None:
+    try:
+        return files.stamp(os.stat(path))
+    except OSError:
+        return None
+
+
+def connect(surroundings: Surroundings) -> protocol.Client:
+    return Codex(surroundings)

@@ -1,0 +1,71 @@
+"""Questions to the shared daemon, about what Codex writes nowhere. None changes a thread."""
+
+import json
+import os
+import socket
+from contextlib import closing
+
+from peerpost.clients import rows
+from peerpost.clients.rows import Row
+from peerpost.core.version import VERSION
+from peerpost.host.websocket import WebSocket
+
+GREETING = {"clientInfo": {"name": "peerpost", "version": VERSION}}
+_TIMEOUT_S = 1
+_LOOPBACK = "127.0.0.1"
+
+
+def _ask(root: str, method: str, **params: str) -> Row:
+    """Empty if the daemon does not answer."""
+    path = os.path.join(root, "app-server-control", "app-server-control.sock")
+    try:
+        with closing(WebSocket(path, _TIMEOUT_S)) as daemon:
+            for number, call in enumerate([("initialize", GREETING), (method, params)]):
+                daemon.send(json.dumps({"id": number, "method": call[0], "params": call[1]}))
+                while (answer := rows.parse(daemon.receive())).get("id") != number:
+                    pass
+    except OSError:
+        return {}
+    return rows.part(answer, "result")
+
+
+def thread(root: str, thread_id: str) -> Row:
+    return rows.part(_ask(root, "thread/read", threadId=thread_id), "thread")
+
+
+def waits_for_person(root: str, thread_id: str) -> bool:
+    return "waitingOn" in str(rows.part(thread(root, thread_id), "status").get("activeFlags"))
+
+
+def window_port(root: str, thread_id: str) -> int | None:
+    """A terminal window serves its thread some tools, on a port that closes when it does."""
+    status = _ask(
+        root,
+        "mcpServerStatus/list",
+        threadId=thread_id,
+        serverName="codex_tui",
+        detail="toolsAndAuthOnly",
+    )
+    for server in rows.parts(status, "data"):
+        port = (rows.text(server, "httpOrigin") or "").removeprefix(f"http://{_LOOPBACK}:")
+        if server.get("name") == "codex_tui" and port.isdecimal() and int(port) < 2**16:
+            return int(port)
+    return None
+
+
+def window_is_closed(root: str, thread_id: str, known_port: int | None) -> bool:
+    """False where it cannot be told. The thread may have been resumed in another window."""
+    if known_port and not _is_closed(known_port):
+        return False
+    port = window_port(root, thread_id)
+    return port is not None and _is_closed(port)
+
+
+def _is_closed(port: int) -> bool:
+    try:
+        with socket.socket() as probe:
+            probe.settimeout(_TIMEOUT_S)
+            probe.connect((_LOOPBACK, port))
+    except OSError as error:
+        return isinstance(error, ConnectionRefusedError)
+    return False

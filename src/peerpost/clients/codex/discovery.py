@@ -1,0 +1,171 @@
+"""Codex's sessions, from its own records."""
+
+import os
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+from peerpost.clients.codex import liveness, rollout, roots, threads
+from peerpost.clients.codex.liveness import Host
+from peerpost.clients.codex.rollout import Progress
+from peerpost.clients.codex.threads import Thread
+from peerpost.clients.protocol import Depth, Sighting, Surroundings, Survey
+from peerpost.core import limits
+from peerpost.core.records import Problem
+from peerpost.core.text import one_line
+from peerpost.host import files, processes
+
+# By `originator`, since `source` calls a terminal in the daemon "vscode".
+_SURFACES = {
+    "codex-tui": "cli",
+    "codex_cli_rs": "cli",
+    "codex_exec": "headless",
+    "codex_vscode": "vscode",
+    "Codex Desktop": "desktop",
+}
+
+
+class Detail(NamedTuple):
+    root: str
+    host: Host
+    is_paused: bool
+    bypasses: bool
+
+
+class Discovery:
+    def __init__(self, surroundings: Surroundings, depth: Depth) -> None:
+        self._surroundings, self._depth = surroundings, depth
+        self._survey = Survey()
+
+    def run(self, places: list[str]) -> Survey:
+        for root in places:
+            try:
+                loaded = liveness.loaded(root)
+            except OSError as error:
+                message = f"It cannot be read ({files.cause(error)}), so open threads are not seen."
+                self._survey.problems.append(Problem(os.path.join(root, liveness.FOLDER), message))
+                self._survey.doubtful_pids = processes.pids()
+                continue
+            if loaded:
+                self._loaded(root, loaded)
+            if self._depth > Depth.LIVE and (
+                self._archive_has_changed(root) or self._depth == Depth.EVERYTHING
+            ):
+                self._stopped(root, loaded)
+        return self._survey
+
+    def _loaded(self, root: str, ids: list[str]) -> None:
+        saved = threads.read(root, ids, self._survey.problems)
+        hosts = self._hosts(root, [i for i in ids if not (i in saved and saved[i].is_subagent)])
+        found = []
+        for thread_id, host in hosts.items():
+            thread = saved.get(thread_id, Thread(thread_id, None))
+            if host is None:
+                if os.path.exists(liveness.lock_path(root, thread_id)):
+                    found.append(_sighting(root, thread)._replace(state="unknown"))
+            elif not host.is_subagent:
+                found.append(self._running(root, thread, host))
+        busy = {each.process for each in found if each.activity == "busy"}
+        self._survey.sightings += [each for each in found if not _is_half_made(each, busy)]
+
+    def _hosts(self, root: str, ids: list[str]) -> dict[str, Host | None]:
+        hosts = {id_: liveness.remembered(self._surroundings, root, id_) for id_ in ids}
+        if strangers := [id_ for id_, host in hosts.items() if host is None]:
+            for thread_id, host in liveness.meet(root, strangers).items():
+                hosts[thread_id] = host
+                if host.kind != "daemon" or host.cwd or not _is_recent(host.loaded_at):
+                    self._survey.memos.append(liveness.memo(thread_id, host))
+        return hosts
+
+    def _running(self, root: str, thread: Thread, host: Host) -> Sighting:
+        progress = self._progress(thread, host)
+        activity = progress.activity
+        if progress.is_in_tool and host.kind == "daemon":
+            from peerpost.clients.codex import daemon
+
+            activity = "needs-person" if daemon.waits_for_person(root, thread.id) else activity
+        surface = _surface(thread.originator or host.originator)
+        if host.kind in ("cli", "headless"):
+            surface = host.kind
+        elif surface == "headless":
+            surface = "cli" if host.kind == "daemon" else None  # it was resumed elsewhere
+        return _sighting(root, thread)._replace(
+            state="running",
+            cwd=thread.cwd or host.cwd,
+            surface=surface,
+            name_is_generated=True,  # Codex does not tell a chosen name from a model's
+            active_at=progress.since,
+            activity=activity,
+            activity_since=progress.since,
+            process=host.process,
+            detail=Detail(root, host, progress.is_paused, thread.bypasses),
+        )
+
+    def _progress(self, thread: Thread, host: Host) -> Progress:
+        progress = Progress("idle")
+        try:
+            if thread.path and os.path.getsize(thread.path):
+                progress = rollout.progress(thread.path)
+            fault = None if progress.activity else "Its format is not understood"
+        except FileNotFoundError:
+            fault = None
+        except OSError as error:
+            progress, fault = Progress(), f"It cannot be read ({files.cause(error)})"
+        if fault:
+            message = f"{fault}, so mail to this session has no proof."
+            self._survey.problems.append(Problem(thread.path or thread.id, message))
+        if progress.activity and (progress.since or 0) < host.loaded_at:
+            # A turn that a kill cut short has no end on record.
+            return Progress("idle", host.loaded_at, progress.is_paused)
+        return progress
+
+    def _archive_has_changed(self, root: str) -> bool:
+        with suppress(OSError):
+            facts = os.stat(os.path.join(root, roots.ARCHIVE))
+            if self._surroundings.memo("archive", root) == files.stamp(facts):
+                return False
+            if not _is_recent(facts.st_mtime):  # the database follows the folder
+                self._survey.memos.append(("archive", root, files.stamp(facts)))
+            return True
+        return False
+
+    def _stopped(self, root: str, loaded: list[str]) -> None:
+        known = self._surroundings.memos("thread")
+        for thread in threads.read(root, None, self._survey.problems).values():
+            stamp = f"{thread.archived}:{thread.updated_at}:{thread.name}"
+            if not thread.is_subagent and thread.id not in loaded and known.get(thread.id) != stamp:
+                self._survey.sightings.append(_sighting(root, thread))
+                self._survey.memos.append(("thread", thread.id, stamp))
+        self._survey.problems = list(dict.fromkeys(self._survey.problems))
+
+
+def _sighting(root: str, thread: Thread) -> Sighting:
+    return Sighting(
+        thread.id,
+        "stopped",
+        root,
+        cwd=thread.cwd,
+        surface=_surface(thread.originator),
+        transcript=thread.path,
+        display_name=thread.name,
+        title=thread.name or (thread.title and one_line(thread.title, 80)),
+        archived=thread.archived,
+        active_at=thread.updated_at,
+    )
+
+
+def _surface(originator: str | None) -> str | None:
+    return originator and _SURFACES.get(originator, one_line(originator, 40))
+
+
+def _is_recent(moment: float) -> bool:
+    return abs(time.time() - moment) < limits.RECORDS_LAG_S
+
+
+def _is_half_made(sighting: Sighting, busy: set[str | None]) -> bool:
+    """For a moment, nothing tells the folder of a new thread, or whether it is a subagent."""
+    if sighting.transcript or not sighting.detail:
+        return False
+    host = sighting.detail.host
+    is_unclear = not host.cwd if host.kind == "daemon" else sighting.process in busy
+    return is_unclear and _is_recent(host.loaded_at)

@@ -1,0 +1,98 @@
+"""Codex's hook payloads and outputs. plugin/hooks.json says which events come here."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from peerpost.clients import rows
+from peerpost.clients.codex import rollout
+from peerpost.clients.codex.carrying import DOORBELL
+from peerpost.clients.protocol import Answer, Hook, HookOutput, Route
+from peerpost.clients.rows import Row
+from peerpost.core import envelope
+
+_NOT_WORK = ("mcp__peerpost__", "tool_search")
+_STALE = "peerpost: no mail waits any more, so its doorbell was dropped."
+
+
+def _size_in_stop(text: str) -> int:
+    """Codex escapes `<`, `>` and `&` here, so a body that has them waits for another route."""
+    if text.startswith(envelope.MARK) and re.search("[<>&]", text):
+        return sys.maxsize
+    return envelope.utf8_size(text)
+
+
+# Codex cuts the middle out of longer output. hooks.json lifts the first cap to 40,000 bytes.
+CONTEXT = Route("hook", 32_000)
+_STOP = Route("stop-hook", 9_000, _size_in_stop)
+
+
+def read(payload: Mapping[str, Any], meta: Mapping[str, Any]) -> Hook:
+    row = dict(payload)
+    session_id = (rows.text(row, "session_id") or "").lower()
+    # A subagent's hooks come under its parent's id. Only the call's metadata tells them apart.
+    subagent = str(meta.get("threadId")).lower() != session_id
+    hook = Hook("other", session_id, subagent=subagent, payload=payload)
+    match row.get("hook_event_name"):
+        case "SessionStart" if not subagent:
+            hook = hook._replace(kind="start")
+        case "UserPromptSubmit" if not subagent:
+            hook = _prompt(hook, row)
+        case "PreToolUse":
+            hook = hook._replace(kind="tool", will_edit=next(iter(_patched(row)), None))
+        case "PostToolUse":
+            worked = _is_work(row)
+            hook = hook._replace(kind="step", route=CONTEXT, worked=worked, edited=_patched(row))
+        case "Stop":
+            hook = hook._replace(kind="stop", route=_STOP)
+    # An ephemeral thread has no transcript that could prove anything.
+    return hook if rows.text(row, "transcript_path") else hook._replace(route=None)
+
+
+def _prompt(hook: Hook, row: Row) -> Hook:
+    prompt, transcript = str(row.get("prompt", "")), rows.text(row, "transcript_path")
+    is_bell = prompt == DOORBELL
+    # The payload's mode says nothing of the sandbox.
+    bypasses = row.get("permission_mode") == "bypassPermissions" or (
+        transcript and rollout.last_turn_bypasses(transcript)
+    )
+    return hook._replace(
+        kind="bell" if is_bell else "prompt",
+        route=CONTEXT,
+        mode="bypasses" if bypasses else "asks",
+        prompt=prompt,
+        by_person=not is_bell,
+    )
+
+
+def _command(row: Row) -> str:
+    return rows.text(rows.part(row, "tool_input"), "command") or ""
+
+
+def _is_work(row: Row) -> bool:
+    is_our_command = re.match(r"\s*peerpost\s", _command(row))
+    return not is_our_command and not str(row.get("tool_name")).startswith(_NOT_WORK)
+
+
+def _patched(row: Row) -> list[str]:
+    if row.get("tool_name") != "apply_patch":
+        return []
+    paths = re.findall(r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", _command(row))
+    return [os.path.join(rows.text(row, "cwd") or "", path.strip()) for path in paths]
+
+
+def answer(hook: Hook, answer: Answer) -> HookOutput:
+    output: dict[str, Any] = {}
+    if hook.kind == "bell" and not answer.context:
+        output = {"decision": "block", "reason": _STALE}
+    elif hook.kind == "stop" and answer.context:
+        output = {"decision": "block", "reason": answer.context}
+    elif answer.context:
+        event = hook.payload["hook_event_name"]
+        output["hookSpecificOutput"] = {"hookEventName": event, "additionalContext": answer.context}
+    if answer.for_person:
+        output["systemMessage"] = answer.for_person
+    return HookOutput(json.dumps(output))

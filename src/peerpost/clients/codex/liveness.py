@@ -1,0 +1,110 @@
+"""Which threads are loaded, and in which process: its host holds a lock on a file for each."""
+
+import json
+import os
+from contextlib import ExitStack, suppress
+from typing import NamedTuple
+
+from peerpost.clients import rows
+from peerpost.clients.protocol import Surroundings
+from peerpost.host import files, foreign_locks, processes
+
+FOLDER = "thread-writer-locks"
+MEMO = "host"
+_COORDINATION = ".coordination.lock"
+_COORDINATION_WAIT_S = 0.25
+_ID_CHARS = 36
+
+
+class Host(NamedTuple):
+    """The process that has a thread loaded, and what it told of the thread when first met."""
+
+    process: str
+    lock_stamp: str
+    kind: str  # daemon, app-server, cli or headless
+    loaded_at: float  # at the earliest
+    cwd: str | None = None
+    originator: str | None = None
+    is_subagent: bool = False
+    window_port: int | None = None
+
+
+def lock_path(root: str, thread_id: str) -> str:
+    return os.path.join(root, FOLDER, f"{thread_id}.lock")
+
+
+def loaded(root: str) -> list[str]:
+    """A crash leaves the file but frees the lock. Raises OSError."""
+    names = (entry.name for entry in files.entries(os.path.join(root, FOLDER)))
+    ids = [name[:_ID_CHARS] for name in names if name[_ID_CHARS:] == ".lock"]
+    if not ids:
+        return []
+    with ExitStack() as stack:
+        # While we hold this one Codex waits to load a thread, and so cannot meet our probe.
+        is_safe = True
+        with suppress(FileNotFoundError):
+            coordination = os.path.join(root, FOLDER, _COORDINATION)
+            is_safe = stack.enter_context(foreign_locks.held(coordination, _COORDINATION_WAIT_S))
+        if is_safe:
+            return [id_ for id_ in ids if foreign_locks.is_taken(lock_path(root, id_))]
+    held = foreign_locks.holders([lock_path(root, id_) for id_ in ids], "codex")
+    return [id_ for id_ in ids if lock_path(root, id_) in held]
+
+
+def remembered(surroundings: Surroundings, root: str, thread_id: str) -> Host | None:
+    """Finding the holder of a lock is slow, so it is done once."""
+    with suppress(OSError, TypeError):
+        host = Host(**rows.parse(surroundings.memo(MEMO, thread_id) or ""))
+        is_same_lock = host.lock_stamp == files.stamp(os.stat(lock_path(root, thread_id)))
+        if is_same_lock and processes.liveness(host.process) == "running":
+            return host
+    return None
+
+
+def memo(thread_id: str, host: Host) -> tuple[str, str, str]:
+    return MEMO, thread_id, json.dumps(host._asdict())
+
+
+def meet(root: str, thread_ids: list[str]) -> dict[str, Host]:
+    """The hosts that can be seen from here."""
+    pids = foreign_locks.holders([lock_path(root, id_) for id_ in thread_ids], "codex")
+    hosts = {}
+    for thread_id in thread_ids:
+        path = lock_path(root, thread_id)
+        with suppress(OSError, processes.Hidden):
+            if process := processes.find(pids.get(path, 0)):
+                lock, arguments = os.stat(path), processes.arguments(process.pid) or []
+                loaded_at = max(lock.st_mtime, process.started_at)
+                host = Host(process.key, files.stamp(lock), _kind(arguments), loaded_at)
+                hosts[thread_id] = _introduced(root, thread_id, host, arguments)
+    return hosts
+
+
+def _kind(arguments: list[str]) -> str:
+    if any(os.path.basename(each).endswith("app-server") for each in arguments):
+        return "daemon" if {"unix://", "--managed-daemon"} & {*arguments} else "app-server"
+    return "headless" if {"exec", "e", "review"} & {*arguments} else "cli"
+
+
+def _introduced(root: str, thread_id: str, host: Host, arguments: list[str]) -> Host:
+    """Before its first turn a thread is saved nowhere, yet its handle needs its folder."""
+    if host.kind == "daemon":
+        from peerpost.clients.codex import daemon, threads
+
+        told = daemon.thread(root, thread_id)
+        return host._replace(
+            cwd=rows.text(told, "cwd"),
+            originator=rows.text(told, "originator"),
+            is_subagent=threads.is_subagent(rows.part(told, "source")),
+            window_port=daemon.window_port(root, thread_id) if told else None,
+        )
+    if host.kind == "app-server":
+        return host
+    import psutil
+
+    words = [word for each in arguments for word in each.split("=", 1)]
+    chosen = next((words[n + 1] for n, w in enumerate(words[:-1]) if w in ("-C", "--cd")), "")
+    with suppress(psutil.Error):
+        folder = psutil.Process(processes.pid_of(host.process)).cwd()
+        return host._replace(cwd=os.path.normpath(os.path.join(folder, chosen)))
+    return host

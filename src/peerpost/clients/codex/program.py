@@ -1,0 +1,29 @@
+"""Finding the `codex` program, which an editor or the desktop app may keep off the PATH."""
+
+import os
+import shutil
+from contextlib import suppress
+
+from peerpost.clients.protocol import Surroundings
+
+
+def find(surroundings: Surroundings, root: str, host_pid: int | None = None) -> str:
+    """The one that runs the thread, if any. Raises FileNotFoundError."""
+    folders = [
+        surroundings.environment.get("PATH", ""),
+        os.path.join(root, "packages", "app-server-daemon", "current", "bin"),
+    ]
+    if host_pid:
+        import psutil
+
+        with suppress(psutil.Error):
+            folders.insert(0, os.path.dirname(psutil.Process(host_pid).exe()))
+    if found := shutil.which("codex", path=os.pathsep.join(filter(None, folders))):
+        return found
+    raise FileNotFoundError("`codex` is not on the PATH")
+
+
+def environment(surroundings: Surroundings, root: str) -> dict[str, str]:
+    own = ("CODEX_THREAD_ID", "CODEX_SESSION_ID")
+    kept = {name: value for name, value in surroundings.environment.items() if name not in own}
+    return kept | {"CODEX_HOME": root}

@@ -1,0 +1,63 @@
+"""Where Codex keeps its records."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+
+from peerpost.clients.protocol import Surroundings
+
+ARCHIVE = "archived_sessions"
+_ID_CHARS = 36
+_ID_STARTS = len("rollout-2026-01-01T00-00-00-")
+
+
+def default(surroundings: Surroundings) -> str:
+    chosen = surroundings.environment.get("CODEX_HOME")
+    return os.path.abspath(chosen or os.path.join(surroundings.home, ".codex"))
+
+
+def find(surroundings: Surroundings) -> list[str]:
+    """Every config root that exists, once."""
+    candidates = [default(surroundings), *surroundings.extra_roots()]
+    with suppress(OSError):
+        names = sorted(name for name in os.listdir(surroundings.home) if name.startswith(".codex"))
+        candidates += [os.path.join(surroundings.home, name) for name in names]
+    return list({os.path.realpath(p): p for p in candidates[::-1] if os.path.isdir(p)}.values())
+
+
+def database(root: str, kind: str) -> str | None:
+    """The newest of `state_5.sqlite`, `state_6.sqlite` and so on."""
+    with suppress(OSError):
+        stems = (n.removesuffix(".sqlite") for n in os.listdir(root) if n.endswith(".sqlite"))
+        numbers = [int(n) for stem in stems if (n := stem.removeprefix(f"{kind}_")).isdecimal()]
+        if numbers:
+            return os.path.join(root, f"{kind}_{max(numbers)}.sqlite")
+    return None
+
+
+def plugin_source(surroundings: Surroundings) -> str:
+    return os.path.join(surroundings.state_folder, "plugins", "codex")
+
+
+def plugin_cache(root: str) -> str:
+    """Codex runs a plugin from its own copy."""
+    return os.path.join(root, "plugins", "cache", "peerpost")
+
+
+def rollouts(root: str) -> Iterator[str]:
+    """Every transcript file, the latest first."""
+    for top in ("sessions", ARCHIVE):
+        for folder, below, names in os.walk(os.path.join(root, top)):
+            below.sort(reverse=True)
+            for name in sorted(names, reverse=True):
+                if name.startswith("rollout-") and name.endswith(".jsonl"):
+                    yield os.path.join(folder, name)
+
+
+def thread_of(path: str) -> str:
+    return os.path.basename(path)[_ID_STARTS:][:_ID_CHARS].lower()
+
+
+def segment_of(path: str) -> str:
+    """A rewind goes on in `<thread>_<segment>.jsonl`. The first segment has the thread's id."""
+    return path.removesuffix(".jsonl")[-_ID_CHARS:]
