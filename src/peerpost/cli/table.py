@@ -20,7 +20,7 @@ def render(sessions: list[Session], profile: str, now: float) -> str:
     cells = {session.id: _cells(session, profile, now) for session in sessions}
     widths = _widths([_HEADINGS, *cells.values()], columns)
     blocks: dict[str, list[Session]] = {}
-    for session in sessions:
+    for session in sorted(sessions, key=_rank):
         blocks.setdefault(_place(session), []).append(session)
     lines = [_line("  ", _HEADINGS, widths)]
     for place, members in sorted(blocks.items(), key=lambda block: _order(block[1][0])):
@@ -48,6 +48,12 @@ def _cells(session: Session, profile: str, now: float) -> tuple[str, ...]:
         one_line(branch),
         activity,
     )
+
+
+def _rank(session: Session) -> tuple[bool, bool, str]:
+    """Running sessions keep their places from one look to the next; the rest go by recency."""
+    is_running = session.state == "running"
+    return not is_running, is_running and not session.nickname, session.address * is_running
 
 
 def _order(session: Session) -> tuple[bool, str, bool, str]:

@@ -91,7 +91,7 @@ def _unknown(office: Office, address: str) -> Refused:
         return addresses.malformed(address)
     known: dict[str, str] = dict(office.store.tuples("known_names"))
     wanted = address.lower().partition(".")[0]
-    near = [known[name] for name in get_close_matches(wanted, known, 3, 0.7)]
+    near = [known[name] for name in get_close_matches(wanted, known, 3, 0.6)]
     near += [
         id_ for name, id_ in known.items() if name.startswith(wanted) or id_.startswith(wanted)
     ]
