@@ -5,6 +5,7 @@ from types import ModuleType
 
 PACKAGES = {
     "claude-code": "claude_code",
+    "codex": "codex",
     "pi": "pi",
     "goose": "goose",
 }

@@ -111,6 +111,7 @@ class Intake(NamedTuple):
     mode: Mode = "asks"
     rule: Literal["accept", "hold", "refuse", "unknown"] = "accept"  # the client's own setting
     rule_why: str | None = None
+    courier_is_due: bool = False  # it has peerpost, and its courier comes with its first turn
 
 
 TOOL_RESULT = Route("inbox", TOOL_RESULT_BYTES)

@@ -14,7 +14,7 @@ from peerpost.core.records import Note
 from peerpost.host import files
 from peerpost.office import callers, configuring, listening, presence
 from peerpost.office.context import Office
-from peerpost.office.roster import Describer
+from peerpost.office.roster import Describer, intake_of
 
 _BYPASS_QUESTION = (
     "A session that bypasses permissions would act on a peer's mail with nobody asked, so peerpost "
@@ -82,7 +82,12 @@ def without_courier(office: Office) -> list[str]:
     """The addresses of running sessions that have not loaded peerpost."""
     presence.scan(office)
     describe = Describer(office)
-    return [describe(id_).address for id_ in office.live if not listening.courier_of(office, id_)]
+    return [
+        describe(id_).address
+        for id_, (sighting, *_) in office.live.items()
+        if not listening.courier_of(office, id_)
+        and not intake_of(office, office.session(id_), sighting).courier_is_due
+    ]
 
 
 def self_check(office: Office) -> str:

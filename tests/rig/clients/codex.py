@@ -221,6 +221,9 @@ class Window(driving.Window):
         self.terminal.close()
 
 
+DRIVER = Codex
+
+
 def _lives(pid):
     try:
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
