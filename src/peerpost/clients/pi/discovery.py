@@ -12,7 +12,7 @@ from peerpost.clients.protocol import Depth, Sighting, Surroundings, Survey
 from peerpost.core.records import Problem
 from peerpost.host import files, processes
 
-_RELOAD_S = 30
+_SWITCH_S = 30  # for the extension to come back after /reload, /new or /resume
 _UNTOLD = (
     "It runs in {cwd} without peerpost, and pi does not tell which session it has open. "
     "Run `peerpost install pi`, then /reload there."
@@ -50,11 +50,13 @@ class Discovery:
             self._unreadable_record(entry, error)
             return
         state = processes.liveness(record.process)
-        if record.reloading_since and time.time() - record.reloading_since > _RELOAD_S:
-            _remove(entry.path)  # the extension did not come back
+        is_overdue = record.closed_at and abs(time.time() - record.closed_at) > _SWITCH_S
+        if state == "stopped" or is_overdue:
+            _remove(entry.path)  # or each stopped session would cost every later send
+        if is_overdue and state == "running":
             return
-        if state == "stopped":
-            _remove(entry.path)  # or each killed session would cost every later send
+        if record.closed_at and (is_overdue or not record.is_reloading):
+            state = "stopped"
         elif state == "running" and (process := processes.find(processes.pid_of(record.process))):
             record = record._replace(is_suspended=process.suspended)
         self._survey.sightings.append(record.sighting(state))

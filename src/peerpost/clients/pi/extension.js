@@ -5,7 +5,7 @@
 // outside one of pi's handlers would end pi, so every callback here is guarded.
 import { spawn } from "node:child_process";
 import { createSocket } from "node:dgram";
-import { renameSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, renameSync, writeFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 
 const COMMAND = ["peerpost"];
@@ -164,12 +164,15 @@ class Session {
     this.update();
   }
 
-  /** Write the record if it has changed. */
   update(changes = {}) {
     const activity = this.dialogs ? "needs-person" : this.ctx.isIdle() ? "idle" : "busy";
     if (activity !== this.record.activity) this.record.since = Date.now();
-    const text = JSON.stringify(Object.assign(this.record, changes, { activity }));
-    if (!this.path || this.isClosed || text === this.written) return;
+    this.#write({ ...changes, activity });
+  }
+
+  #write(changes) {
+    const text = JSON.stringify(Object.assign(this.record, changes));
+    if (!this.path || this.isClosed || (text === this.written && existsSync(this.path))) return;
     try {
       writeFileSync(`${this.path}.new`, text, { mode: 0o600 });
       renameSync(`${this.path}.new`, this.path);
@@ -243,13 +246,12 @@ class Session {
     if (omitted.length) this.pi.appendEntry(`${TYPE}-omitted`, omitted.map(([, token]) => token));
   }
 
-  /** Over a /reload the record stays, or the session would seem to have stopped. */
+  /** The record stays a while, or this process would look like a pi without the extension. */
   close(reason) {
     if (this.isClosed) return;
     clearInterval(this.timer);
     try {
-      if (reason === "reload") this.update({ reloading: Date.now() });
-      else if (this.path) rmSync(this.path, { force: true });
+      this.#write({ closed: Date.now(), reloading: reason === "reload" });
     } finally {
       this.isClosed = true;
       this.courier?.end("the session ended");

@@ -28,7 +28,8 @@ class Record(NamedTuple):
     activity: str | None
     since: float
     escaped: bool
-    reloading_since: float | None
+    closed_at: float | None  # the extension was shut down, though the process may live on
+    is_reloading: bool
     is_suspended: bool = False
 
     def sighting(self, state: processes.Liveness) -> Sighting:
@@ -71,7 +72,8 @@ def parse(row: Row, path: str) -> Record:
         activity=row["activity"] if row.get("activity") in _ACTIVITIES else None,
         since=rows.moment(row, "since") or 0,
         escaped=row.get("escaped") is True,
-        reloading_since=rows.moment(row, "reloading"),
+        closed_at=rows.moment(row, "closed"),
+        is_reloading=row.get("reloading") is True,
     )
 
 

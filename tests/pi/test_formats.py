@@ -1,0 +1,144 @@
+"""Transcripts and records that the real pi does not readily write: rare or later shapes."""
+
+import json
+
+import pytest
+
+from peerpost.clients.pi import proof, transcript
+from peerpost.core import envelope
+from tests.rig.scripts import listed, notes, send
+from tests.rig.waiting import until
+
+TOKEN = "0123456789abcdef"
+FRAME = envelope.frame(envelope.Letter("m1", "boss.desk", "id", 0, "the\nbody"), TOKEN).text
+DIGESTS = {TOKEN: envelope.digest(FRAME)}
+HEADER = {"type": "session", "version": 3, "id": "x", "timestamp": "2026-01-01T00:00:00.000Z"}
+
+
+def entry(kind, id_, parent, **more):
+    return {"type": kind, "id": id_, "parentId": parent, **more}
+
+
+def said(role, id_, parent, text="ok", **more):
+    content = [{"type": "text", "text": text}] if text else []
+    return entry("message", id_, parent, message={"role": role, "content": content, **more})
+
+
+def answer(parent, reason="stop", id_="a", text="ok"):
+    return said("assistant", id_, parent, text, stopReason=reason)
+
+
+def mail(text=FRAME):
+    return entry("custom_message", "m", "u", customType="peerpost", content=text)
+
+
+def compaction(parent, first_kept):
+    return entry("compaction", "c", parent, summary=FRAME, firstKeptEntryId=first_kept)
+
+
+CASES = {
+    "answered": ([mail(), answer("m")], "recorded answered"),
+    "in a tool's result": (
+        [said("toolResult", "m", "u", FRAME), answer("m", "toolUse")],
+        "recorded answered",
+    ),
+    "error, then an answer": (
+        [mail(), answer("m", "error", "e"), answer("e")],
+        "recorded error answered",
+    ),
+    "escape": ([mail(), answer("m", "aborted")], "recorded escape"),
+    "too long for the model": ([mail(), answer("m", "length", text="")], "recorded error"),
+    "an unknown end": ([mail(), answer("m", "deferred")], "recorded"),
+    "another branch": ([mail(), answer("u")], "recorded dropped"),
+    "two processes": ([mail(), answer("u", id_="b"), answer("m")], "recorded dropped answered"),
+    "kept by a compaction": (
+        [mail(), compaction("m", "m"), answer("c")],
+        "recorded compacted answered",
+    ),
+    "summarized": (
+        [mail(), said("user", "v", "m"), compaction("v", "v"), answer("c")],
+        "recorded dropped compacted",
+    ),
+    "nothing kept": ([mail(), compaction("m", "c"), answer("c")], "recorded dropped compacted"),
+    "edited out": (
+        [mail(), entry("context_edit", "x", "m", targetId="m", replacement=None), answer("x")],
+        "recorded dropped",
+    ),
+    "cut": ([mail(FRAME.replace("the\nbody", "the")), answer("m")], ""),
+    "quoted by the model": ([answer("u", id_="q", text=FRAME), answer("q")], ""),
+    "an unknown entry": ([entry("parcel", "m", "u", content=FRAME), answer("m")], "unclear"),
+}
+
+
+def lines(*entries):
+    return "".join(json.dumps(each) + "\n" for each in entries)
+
+
+@pytest.mark.parametrize(("entries", "expected"), CASES.values(), ids=CASES.keys())
+def test_findings_are_the_same_however_the_file_grows(home, entries, expected):
+    path = home.base / "session.jsonl"
+    text = lines(HEADER, said("user", "u", None), *entries)
+    path.write_text(text)
+    assert [f.kind for f in proof.prove(str(path), None, DIGESTS).findings] == expected.split()
+
+    bookmark, kinds = proof.bookmark(None), []
+    for size in [*range(0, len(text), 37), len(text)]:
+        path.write_text(text[:size])
+        findings, bookmark, *_ = proof.prove(str(path), bookmark, DIGESTS)
+        kinds += [finding.kind for finding in findings]
+    assert kinds == expected.split()
+
+
+def test_last_turns_follow_the_branch_that_was_written_last(home):
+    path = home.base / "session.jsonl"
+    start = [HEADER, said("user", "u", None, "question"), answer("u", id_="b", text="abandoned")]
+    path.write_text(lines(*start, mail(f"a preface\n{FRAME}"), answer("m")) + '{"type": "mes')
+    assert [turn.text for turn in transcript.last_turns(str(path))] == ["ok", FRAME, "question"]
+
+
+def test_a_later_transcript_format_gives_a_warning_and_no_receipt(pi, window, home):
+    path = pi.transcript(window.id)
+    path.write_text(path.read_text().replace('"version":3', '"version":4', 1))
+    message = send(home, "worker", "in a new format")
+    window.got("in a new format")
+    until(lambda: "proof-unavailable" in notes(home.delivery(message)))
+    assert home.delivery(message)["state"] == "offered"
+    assert window.turn("and now").text.count("in a new format") == 1
+    (problem,) = home.json("who")["problems"]
+    assert (problem["source"], "not understood" in problem["message"]) == (str(path), True)
+
+
+def test_damaged_transcripts_hide_no_session(home):
+    folder = home.path / ".pi/agent/sessions/--shop--"
+    folder.mkdir(parents=True)
+    ids = [f"0000000{number}-0000-7000-8000-000000000000" for number in range(4)]
+    whole = lines(HEADER | {"cwd": "/shop"}).encode()
+    contents = [b"\xef\xbb\xbf" + whole.replace(b"\n", b"\r\n"), b"\xff\0junk\n", b"", whole]
+    for id_, content in zip(ids, contents, strict=True):
+        (path := folder / f"2026-01-01T00-00-00-000Z_{id_}.jsonl").write_bytes(content)
+    path.chmod(0)
+    roster = home.json("who", "--all")
+    assert {row["id"]: row["cwd"] for row in roster["sessions"]} == {
+        ids[0]: "/shop",
+        ids[1]: None,
+        ids[2]: None,
+    }
+    assert sorted(p["source"][-42:-6] for p in roster["problems"]) == [ids[1], ids[3]]
+
+
+def test_a_record_of_a_later_peerpost_makes_its_session_unknown(window, home):
+    until(lambda: listed(home, window.id)["activity"] == "idle")
+    (path,) = (home.state / "pi").glob("*.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 2}))
+    roster = home.json("who")
+    assert [row["state"] for row in roster["sessions"]] == ["unknown"]
+    assert "another version of peerpost" in roster["problems"][0]["message"]
+
+
+def test_a_record_whose_pid_was_recycled_reads_stopped(window, home):
+    (path,) = (home.state / "pi").glob("*.json")
+    record = json.loads(path.read_text())
+    window.kill()
+    boot, space, _, stamp = record["process"].split("/")
+    path.write_text(json.dumps(record | {"process": f"{boot}/{space}/1/{stamp}"}))
+    assert listed(home, window.id, "--all")["state"] == "stopped"
