@@ -60,6 +60,8 @@ def test_a_courier_is_replaced(window, home, model, blow):
     (courier,) = couriers(window)
     courier.send_signal(blow)
     message = send(home, "worker", "while the courier was down")
+    if blow == signal.SIGSTOP:
+        window.turn("a prompt shows that it hangs")
     seen(home, message)
     assert [each.pid != courier.pid for each in couriers(window)] == [True]
     model.on("who are you", Call("whoami"))
