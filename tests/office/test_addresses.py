@@ -101,9 +101,6 @@ def test_an_old_name_works_for_a_day_unless_another_is_given_it(home):
 
 
 def test_a_reply_goes_to_the_id_that_wrote(home):
-    asked = home.json("--as", "api", "send", "terminal", "question", status=3)
-    assert asked["error"]["code"] == "unknown-address"
-    home.text("whoami")
     message_id = home.json("--as", "api", "send", "terminal", "question")["id"]
     writer = home.json("--as", "api", "name", "api-two")["id"]
     fixtures.running(home, "api")

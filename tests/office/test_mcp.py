@@ -2,11 +2,14 @@
 
 import asyncio
 import json
+from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 from mcp import ClientSession, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
 from peerpost.clients import PACKAGES
+from tests.rig import fixtures
 from tests.rig.home import PEERPOST
 from tests.rig.rpc import Server, host
 from tests.rig.scripts import listed, message_ids, send
@@ -64,6 +67,32 @@ def test_a_cancelled_wait_takes_no_mail(home):
     until(lambda: listed(home, me)["reach"] == "next-turn")
     message_id = send(home, "editor", "later")
     assert message_ids(server.call("inbox")) == [message_id]
+
+
+def test_readers_of_one_mailbox_get_each_message_once(home):
+    readers, sender = [host(home, "shared") for _ in range(3)], host(home, "sender")
+    readers[0].call("whoami")
+
+    def read(server):
+        got = []
+        while "stop now" not in (text := server.call("inbox", wait=60)):
+            got += message_ids(text)
+        return got
+
+    with ThreadPoolExecutor() as pool:
+        reading = [pool.submit(read, server) for server in readers]
+        sent = [sender.call("send", to="shared", text="job").split()[1] for _ in range(100)]
+        for left in (2, 1, 0):
+            home.text("--as", "sender", "status", "--wait", 60)
+            sender.call("send", to="shared", text="stop now")
+            until(lambda left=left: sum(not each.done() for each in reading) <= left)
+        assert sorted(id_ for each in reading for id_ in each.result()) == sorted(sent)
+
+
+def test_with_no_flag_it_serves_the_session_that_started_it_or_else_the_terminal(home):
+    assert Server(home, "mcp").call("whoami").startswith("terminal.")
+    fixtures.running(home, "parent", process=psutil.Process())
+    assert Server(home, "mcp").call("whoami").startswith("parent.")
 
 
 def test_bad_calls_get_errors_and_the_server_goes_on(home):

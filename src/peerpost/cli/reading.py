@@ -33,14 +33,16 @@ def inbox(
     office, caller = call.office, call.caller
     if adopt:
         mailbox.adopt(office, caller)
-    has_mail = mailbox.wait(office, caller, Patience(wait or 0))
-    if caller.is_mailbox or call.json:
-        found = mailbox.listed(office, caller, everything=everything, limit=limit)
-        call.emit(found, lambda: _inbox_text(found, is_for_person=caller.mode == "person"))
-        if caller.is_mailbox and found.messages:
-            mailbox.acknowledge(office, caller, [m.id for m in found.messages], taken=not no_ack)
-    elif not print_for_model(call, everything=everything, limit=limit):
-        output.lines("No mail waits.")
+    with mailbox.turn(office, caller, Patience(wait or 0)) as has_mail:
+        if caller.is_mailbox or call.json:
+            found = mailbox.listed(office, caller, everything=everything, limit=limit)
+            call.emit(found, lambda: _inbox_text(found, is_for_person=caller.mode == "person"))
+            if caller.is_mailbox and found.messages:
+                mailbox.acknowledge(
+                    office, caller, [m.id for m in found.messages], taken=not no_ack
+                )
+        elif not print_for_model(call, everything=everything, limit=limit):
+            output.lines("No mail waits.")
     return WAIT_RAN_OUT if wait is not None and not has_mail else 0
 
 

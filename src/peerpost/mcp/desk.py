@@ -4,11 +4,12 @@ import os
 import threading
 import time
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from peerpost.core import limits
 from peerpost.core.errors import PeerpostError, unexpected
+from peerpost.core.names import TERMINAL
 from peerpost.mcp import catalog, jsonrpc, tools
 from peerpost.mcp.jsonrpc import Channel, Id, Request
 from peerpost.office import callers, hooks, inbox, wording
@@ -22,10 +23,13 @@ _FAREWELL_S = 2
 
 class Desk:
     def __init__(
-        self, channel: Channel, folder: str | None, as_name: str, client: str | None
+        self, channel: Channel, folder: str | None, as_name: str | None, client: str | None
     ) -> None:
-        self._channel, self._as_name, self._client = channel, as_name, client
         self._office = Office(folder)
+        if client is None and as_name is None:  # registered by hand, with neither flag
+            with suppress(PeerpostError):
+                client = callers.surrounding_client(self._office)
+        self._channel, self._as_name, self._client = channel, as_name or TERMINAL, client
         self._spare_offices: list[Office] = []
         self._waits: dict[Id, Patience] = {}
         self._threads: list[threading.Thread] = []
@@ -36,7 +40,7 @@ class Desk:
         else:
             # So that others can write to the mailbox before its host has called a tool.
             with suppress(PeerpostError):
-                callers.of_host(self._office, as_name)
+                callers.of_host(self._office, self._as_name)
 
     def _start(self, work: Any, *arguments: Any) -> None:
         thread = threading.Thread(target=work, args=arguments, daemon=True)
@@ -113,21 +117,22 @@ class Desk:
         meta: Mapping[str, Any],
         patience: Patience,
     ) -> None:
-        try:
-            given = catalog.checked(name, arguments)
-            office.store.check_format()
-            caller = self._caller(office, meta)
-            result = tools.BY_NAME[name](tools.Call(office, caller, given, patience))
-        except Exception as error:
-            fault = error if isinstance(error, PeerpostError) else unexpected(error)
-            self._reply(id_, f"{fault.code}: {wording.refusal(fault)}", is_error=True)
-            return
-        if patience.cancelled:
-            return
-        self._reply(id_, result.text)
-        if result.collected:
-            with suppress(PeerpostError):  # unacknowledged, it is shown again
-                inbox.acknowledge(office, caller, list(result.collected))
+        with ExitStack() as stack:
+            try:
+                given = catalog.checked(name, arguments)
+                office.store.check_format()
+                caller = self._caller(office, meta)
+                result = tools.BY_NAME[name](tools.Call(office, caller, given, patience, stack))
+            except Exception as error:
+                fault = error if isinstance(error, PeerpostError) else unexpected(error)
+                self._reply(id_, f"{fault.code}: {wording.refusal(fault)}", is_error=True)
+                return
+            if patience.cancelled:
+                return
+            self._reply(id_, result.text)
+            if result.collected:
+                with suppress(PeerpostError):  # unacknowledged, it is shown again
+                    inbox.acknowledge(office, caller, list(result.collected))
 
     def _caller(self, office: Office, meta: Mapping[str, Any]) -> callers.Caller:
         if not (self._client and self._carrier):

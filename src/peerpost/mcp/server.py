@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from peerpost.mcp.desk import Desk
 
 _PROTOCOLS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
-_HOST_MAILBOX = "mcp-host"
 
 
 def serve(folder: str | None, as_name: str | None, client: str | None) -> int:
@@ -42,7 +41,7 @@ class Server:
     ) -> None:
         self._channel, self._folder = channel, folder
         self._client = None if as_name else client
-        self._as_name = as_name or _HOST_MAILBOX
+        self._as_name = as_name
         self._desk: Desk | None = None
         self._opening = threading.Lock()
 

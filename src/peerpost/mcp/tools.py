@@ -1,6 +1,7 @@
 """What each tool does: call the office, and put the answer in a few lines."""
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 from peerpost.clients.protocol import Depth
@@ -30,6 +31,7 @@ class Call(NamedTuple):
     caller: Caller
     arguments: dict[str, Any]
     patience: Patience
+    until_acknowledged: ExitStack
 
 
 class Result(NamedTuple):
@@ -100,6 +102,7 @@ def send(call: Call) -> Result:
 
     ending = asking.wait(office, caller, message_id, call.patience)
     lines = [wording.receipt(receipts.receipt(office, caller, message_id)), asking.ADVICE[ending]]
+    call.until_acknowledged.enter_context(inbox.alone(office, caller))
     text, collected = ("", []) if call.patience.cancelled else inbox.for_model(office, caller)
     return Result("\n".join(filter(None, [*lines, text])), collected)
 
@@ -108,7 +111,7 @@ def read_inbox(call: Call) -> Result:
     office, caller = call.office, call.caller
     if call.arguments.get("adopt"):
         inbox.adopt(office, caller)
-    inbox.wait(office, caller, call.patience)
+    call.until_acknowledged.enter_context(inbox.turn(office, caller, call.patience))
     if call.patience.cancelled:
         return Result("")
     text, collected = inbox.for_model(office, caller, everything=call.arguments.get("all", False))

@@ -68,6 +68,12 @@ def identify(office: Office, client: str, meta: Mapping[str, Any]) -> Identity |
     return office.client(client).identify(origin, office.running.get(client, []))
 
 
+def surrounding_client(office: Office) -> str | None:
+    presence.scan(office)
+    found = {client: each for client in PACKAGES if (each := identify(office, client, {}))}
+    return min(found, key=lambda client: found[client].distance, default=None)
+
+
 def surrounding_agent(office: Office) -> tuple[Identity | None, Mode]:
     found = [identify(office, client, {}) for client in PACKAGES]
     identity = min(filter(None, found), key=lambda each: each.distance, default=None)

@@ -142,5 +142,6 @@ class Carrier:
     def _leave(self, office: Office) -> None:
         self._disarm(office)
         if self._identity:
+            office.store.write("note_last_moment", id=self._identity.session_id, at=office.now())
             presence.scan(office, Depth.RECORDS, only=self._client)
             delivering.review(office, self._identity.session_id)

@@ -49,6 +49,8 @@ def _answer(office: Office, row: SessionRow, hook: Hook) -> Answer:
         collisions.note_edits(office, row, hook.edited)
     if not hook.subagent:
         row = _note_turn(office, row, hook)
+    if hook.kind == "end":
+        office.store.write("note_last_moment", id=row.id, at=office.now())
     if hook.kind == "tool":
         return _before_tool(office, row, hook)
     if hook.subagent:

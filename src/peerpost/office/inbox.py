@@ -1,12 +1,16 @@
 """Reading mail on request. A mailbox acknowledges; an agent session is proven like any other."""
 
 import json
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
 from peerpost.clients.protocol import TOOL_RESULT, Route
-from peerpost.core import envelope
+from peerpost.core import envelope, limits
 from peerpost.core.errors import Refused
 from peerpost.core.records import Inbox, Message, Note
 from peerpost.core.text import count, one_line
+from peerpost.host import foreign_locks
 from peerpost.office import (
     delivering,
     elsewhere,
@@ -51,21 +55,46 @@ def wait(office: Office, caller: Caller, patience: Patience) -> bool:
             presence.scan(office)
             watching.review(office, caller.id)
         delivering.review(office, caller.id)
-        is_notified = any(notice.wakes for notice in notices.waiting(office, caller.id))
-        mail = unread(office, caller.id)
-        # What an agent's transcript has recorded is in its conversation already.
-        backlog = (
-            None
-            if caller.is_mailbox
-            else offering.backlog(office, caller.id, caller.process, for_tool=True)
-        )
-        return is_notified or bool(
-            mail if backlog is None else backlog.pending or backlog.in_flight
-        )
+        return _has_news(office, caller)
 
     if elsewhere.link(office) and not has_mail():
         elsewhere.catch_up(office)
     return patience.wait(office, caller.id, "reader", has_mail)
+
+
+@contextmanager
+def turn(office: Office, caller: Caller, patience: Patience) -> Iterator[bool]:
+    """Wait, and say whether there is something to read. Read and acknowledge inside it."""
+    while True:
+        has_mail = wait(office, caller, patience)
+        with alone(office, caller):
+            if caller.is_mailbox and has_mail and patience.left_s and not _has_news(office, caller):
+                continue  # another reader was faster
+            yield has_mail
+            return
+
+
+@contextmanager
+def alone(office: Office, caller: Caller) -> Iterator[None]:
+    """A mailbox acknowledges after the text is out. Until then, no other reader may take it too.
+
+    One that is stuck, as on a full pipe, is passed after a while: a repeat beats a blocked mailbox.
+    """
+    with ExitStack() as stack:
+        if caller.is_mailbox:
+            with suppress(OSError):
+                path = os.path.join(office.folder, f"reader-{caller.id}.lock")
+                os.close(os.open(path, os.O_CREAT | os.O_RDONLY, 0o600))
+                stack.enter_context(foreign_locks.held(path, limits.SLOW_POLL_S))
+        yield
+
+
+def _has_news(office: Office, caller: Caller) -> bool:
+    is_notified = any(notice.wakes for notice in notices.waiting(office, caller.id))
+    if caller.is_mailbox:
+        return is_notified or bool(unread(office, caller.id))
+    # What an agent's transcript has recorded is in its conversation already.
+    return is_notified or any(offering.backlog(office, caller.id, caller.process, for_tool=True))
 
 
 def listed(office: Office, caller: Caller, *, everything: bool = False, limit: int = 50) -> Inbox:

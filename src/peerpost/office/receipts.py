@@ -154,10 +154,9 @@ def _present_notes(office: Office, mail: Mail, to: Session) -> Iterator[Note]:
 
 def _reach_notes(office: Office, mail: Mail, to: Session) -> Iterator[Note]:
     if to.state == "stopped" and to.client != MAILBOX:
-        row = office.session(to.id)
         by_itself = to.client in PACKAGES and office.client(to.client).resumes_by_itself
         when = "on resume" if by_itself and mail.wakes else "in its first turn after a resume"
-        yield Note("stopped", f"stopped {span(office.now() - row.state_since)} ago, gets it {when}")
+        yield Note("stopped", f"stopped {span(office.now() - to.active_at)} ago, gets it {when}")
     elif to.reach != "wake" and mail.state == "queued":
         yield Note("unreachable" if to.reach == "none" else "next-turn", to.why or to.reach)
     if to.activity == "needs-person":

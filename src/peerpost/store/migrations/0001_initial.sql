@@ -135,6 +135,8 @@ CREATE INDEX deliveries_open ON deliveries (recipient, message)
     WHERE state IN ('queued', 'held', 'offered');
 CREATE INDEX deliveries_by_expiry ON deliveries (expires_at)
     WHERE state IN ('queued', 'held', 'offered');
+CREATE INDEX deliveries_ended ON deliveries (message)
+    WHERE state IN ('expired', 'refused', 'cancelled');
 CREATE INDEX deliveries_stuck ON deliveries (recipient)
     WHERE state = 'held' OR (state = 'queued' AND looped);
 CREATE INDEX deliveries_awaited ON deliveries (recipient) WHERE awaited;

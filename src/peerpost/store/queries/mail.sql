@@ -67,7 +67,13 @@ WHERE deliveries.state IN ('queued', 'held', 'offered') AND mail.sender = :sende
 ORDER BY mail.id;
 
 -- name: unseen_mail_from
-SELECT * FROM mail WHERE sender = :sender AND state != 'seen' ORDER BY id DESC LIMIT :limit;
+SELECT mail.* FROM (
+    SELECT id FROM deliveries INDEXED BY deliveries_open
+    WHERE state IN ('queued', 'held', 'offered')
+    UNION ALL SELECT id FROM deliveries INDEXED BY deliveries_ended
+    WHERE state IN ('expired', 'refused', 'cancelled')
+) CROSS JOIN mail USING (id)
+WHERE sender = :sender ORDER BY mail.id DESC LIMIT :limit;
 
 -- name: readable_mail
 SELECT * FROM mail WHERE recipient = :session AND state IN ('queued', 'offered', 'seen')

@@ -66,6 +66,9 @@ UPDATE sessions SET rung_at = :at WHERE id = :id;
 -- name: set_bookmark
 UPDATE sessions SET bookmark = :bookmark WHERE id = :id;
 
+-- name: note_last_moment
+UPDATE sessions SET active_at = :at WHERE id = :id;
+
 -- name: touch_mailbox
 UPDATE sessions SET active_at = :at, cwd = :cwd WHERE id = :id;
 

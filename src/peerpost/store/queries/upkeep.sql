@@ -7,7 +7,9 @@ INSERT OR REPLACE INTO chores VALUES (:name, :at);
 -- name: prune_messages
 DELETE FROM messages WHERE seq IN (
     SELECT seq FROM messages
-    WHERE sent_at < :before AND NOT EXISTS (
+    -- Stopping at the first recent message spares a scan of all history.
+    WHERE seq < coalesce((SELECT min(seq) FROM messages WHERE sent_at >= :before), 1 << 62)
+    AND NOT EXISTS (
         SELECT 1 FROM deliveries
         WHERE message = messages.seq
             AND (state IN ('queued', 'held', 'offered') OR changed_at >= :before)
