@@ -118,6 +118,18 @@ def tokens_in(text: str) -> list[str]:
     return list(dict.fromkeys(found[1] for found in re.finditer(_MARKER, text)))
 
 
+def without_frames(text: str) -> str:
+    """What stands outside the frames, and so was not written by a peer."""
+    kept, position, inside = [], 0, None
+    for found in re.finditer(_MARKER, text):
+        if inside is None and found[2] == "begin":
+            kept.append(text[position : found.start()])
+            inside = found[1]
+        elif (found[1], found[2]) == (inside, "end"):
+            position, inside = found.end(), None
+    return "".join(kept) + ("" if inside else text[position:])
+
+
 def whole_frames(text: str, digests: Mapping[str, str]) -> list[str]:
     """The tokens, among those of `digests`, whose frames stand in the text uncut."""
     begins: dict[str, int] = {}

@@ -7,6 +7,7 @@ from peerpost.core import policy
 from peerpost.core.errors import Refused
 from peerpost.core.policy import Case, Rule, Verdict
 from peerpost.core.records import Note, Policy
+from peerpost.core.states import State
 from peerpost.office import (
     callers,
     elsewhere,
@@ -21,6 +22,7 @@ from peerpost.office.context import Office
 from peerpost.store.rows import Mail, Offer, SessionRow
 
 EVERYONE = "*"
+_STATES: dict[Rule, State] = {"accept": "queued", "hold": "held", "refuse": "refused"}
 
 
 class Gate:
@@ -90,15 +92,15 @@ class Gate:
             verdict = self.verdict(
                 mail.sender, mail.sender_mode, mail.reply_to, approved=mail.approved
             )
-            reason = self.reason(verdict, mail.message_id)
-            if verdict.rule == "refuse":
-                transitions.move(office, mail.id, "refused", reason)
-            elif verdict.rule == "hold" and mail.state == "queued":
-                with office.store.transaction():
-                    if transitions.move(office, mail.id, "held", reason):
+            if (state := _STATES[verdict.rule]) == mail.state:
+                continue
+            with office.store.transaction():
+                # Another process may have released and offered it since it was read.
+                if office.mail(mail.id) == mail:
+                    reason = self.reason(verdict, mail.message_id) or "released"
+                    transitions.move(office, mail.id, state, reason)
+                    if state == "held":
                         tell_person(office, mail.id)
-            elif verdict.rule == "accept" and mail.state == "held":
-                transitions.move(office, mail.id, "queued", "released")
 
 
 def tell_person(office: Office, delivery: int) -> None:

@@ -23,6 +23,7 @@ from peerpost.office import (
 )
 from peerpost.office.callers import Caller
 from peerpost.office.context import Office
+from peerpost.office.gating import Gate
 from peerpost.office.listening import Patience
 from peerpost.office.roster import Describer
 from peerpost.store.rows import Mail, Offer
@@ -159,9 +160,14 @@ def for_model(
     route = office.client(row.client).tool_result
     route = route._replace(room=route.room - 1500)  # for the receipt that may stand beside it
     process = caller.process or row.process
+    pushed_by = {each.name for each in Gate(office, row).intake.routes}
     with office.store.transaction():
         backlog = offering.backlog(office, row.id, process, for_tool=True)
-        parcel = offering.offer(office, row, route, process, backlog.pending[:limit])
+        # What waits in the client's own queue enters after this result, and must not be overtaken.
+        ahead = (office.mail(o.delivery) for o in backlog.in_flight if o.route in pushed_by)
+        senders = {mail.sender for mail in ahead if mail and mail.state == "offered"}
+        due = [each for each in backlog.pending if each.mail.sender not in senders]
+        parcel = offering.offer(office, row, route, process, due[:limit])
         offering.note_hops(office, row.id, parcel)
     lines = [parcel.text]
     if everything:

@@ -27,9 +27,10 @@ def claim(office: Office, session_id: str, giving: Giving, *, tell: bool = True)
         facts = {"name": name, "at": giving.at, "session": session_id, "source": giving.source}
         ((ever_granted, copied),) = store.tuples("name_history", **facts)
         rival = rival_for(office, session_id, name)
+        claims = store.rows(Claim, "claims", session=session_id)
         outcome = names.decide(
             giving,
-            store.rows(Claim, "claims", session=session_id),
+            [each._replace(given_at=_past(office, each.given_at)) for each in claims],
             _as_holder(office, session_id, name, rival),
             ever_granted=ever_granted,
             copied=copied and giving.source != "peerpost",
@@ -63,7 +64,13 @@ def _as_holder(
     held = holding(office, name)
     if not rival or not held:
         return None
-    return Holder(held.given_at, listening.state_of(office, rival) in ("running", "unknown"))
+    may_be_running = listening.state_of(office, rival) in ("running", "unknown")
+    return Holder(_past(office, held.given_at), may_be_running)
+
+
+def _past(office: Office, given_at: float) -> float:
+    """A date in the future is from before the clock was set back: older than any new giving."""
+    return given_at if given_at <= office.now() else 0
 
 
 def _grant(office: Office, session_id: str, name: str, at: float, rival: SessionRow | None) -> None:

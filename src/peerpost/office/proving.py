@@ -23,7 +23,7 @@ def collect(office: Office, session_id: str) -> None:
         reading = office.client(row.client).prove(transcript, row.bookmark, digests)
 
     def verdict(offer: Offer) -> tuple[OfferStatus, str] | None:
-        age_s = office.scanned_at - offer.offered_at
+        age_s = _since(office, offer.offered_at)
         process = whereabouts[offer.token]
         return states.judge(
             offer.status, age_s, process, readable=reading.readable, fragile=offer.fragile
@@ -48,17 +48,23 @@ def collect(office: Office, session_id: str) -> None:
                 settle(office, offer, *judged)
 
 
+def _since(office: Office, moment: float) -> float:
+    """Seconds up to the last scan. A clock that was set back counts like one set forward."""
+    ahead_s = moment - office.now()
+    return ahead_s if ahead_s > 0 else office.scanned_at - moment
+
+
 def _whereabouts(office: Office, row: SessionRow, offer: Offer) -> Whereabouts:
     running = office.live.get(row.id, [])
     sighting = next((each for each in running if offer.process in (None, each.process)), None)
     if sighting:
         since = sighting.activity_since or 0
-        idle_for_s = office.scanned_at - since if sighting.activity == "idle" else None
+        idle_for_s = _since(office, since) if sighting.activity == "idle" else None
         return Whereabouts(idle_for_s=idle_for_s, took_a_turn=since > offer.offered_at)
     if offer.process and processes.liveness(offer.process) == "stopped":
         return Whereabouts(ended=True)
     if row.state == "stopped" or running:
-        return Whereabouts(left_for_s=office.scanned_at - row.state_since)
+        return Whereabouts(left_for_s=_since(office, row.state_since))
     return Whereabouts()
 
 
@@ -90,7 +96,9 @@ def _apply(office: Office, session_id: str, finding: Finding, evidence: str) -> 
 
 def settle(office: Office, offer: Offer, status: OfferStatus, reason: str | None = None) -> None:
     with office.store.transaction():
-        if office.store.row(Offer, "offer", token=offer.token) is None:
+        # Calling it lost twice would take back the repeat that another process has made.
+        current = office.store.row(Offer, "offer", token=offer.token)
+        if current is None or current.status == status:
             return
         office.store.write("set_offer_status", token=offer.token, status=status)
         mail = office.mail(offer.delivery)

@@ -1,10 +1,11 @@
 """What became of a message."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from peerpost.clients import PACKAGES
 from peerpost.core import limits
-from peerpost.core.errors import Refused
+from peerpost.core.errors import EnvironmentFault, Refused
 from peerpost.core.records import MAILBOX, Delivery, Event, LogEntry, Note, Receipt, Session
 from peerpost.core.states import ON_ITS_WAY
 from peerpost.core.text import one_line, some, span
@@ -43,8 +44,10 @@ def line_after_send(office: Office, message_id: str) -> str:
 
 
 def _see_off(office: Office, message_id: str) -> None:
-    delivering.hand_over(office, message_id)
-    upkeep.prune_if_due(office)
+    # It is stored. An error now would make the sender send it again.
+    with suppress(EnvironmentFault):
+        delivering.hand_over(office, message_id)
+        upkeep.prune_if_due(office)
 
 
 def status(office: Office, caller: Caller, message_id: str, patience: Patience) -> Receipt:

@@ -33,6 +33,7 @@ class Draft(NamedTuple):
 def send(office: Office, caller: Caller, draft: Draft) -> str:
     """Store the message, and give its id."""
     bodies.check(draft.text)
+    draft = draft._replace(reply_to=draft.reply_to and one_line(draft.reply_to.lower(), 40))
     key = draft.key
     if key is not None and not (0 < len(key) <= limits.KEY_CHARS and key.isprintable()):
         raise UsageError("usage", f"A key is 1 to {limits.KEY_CHARS} printable characters.")
@@ -128,7 +129,7 @@ def _targets(office: Office, caller: Caller, draft: Draft) -> list[Target]:
 
 def _writer(office: Office, caller: Caller, message_id: str) -> SessionRow | None:
     """Who wrote the message that is being answered; None when the caller follows up its own."""
-    deliveries = office.store.rows(Mail, "deliveries_of", id=one_line(message_id, 40))
+    deliveries = office.store.rows(Mail, "deliveries_of", id=message_id)
     if not deliveries:
         raise unknown_message(message_id)
     if any(mail.recipient == caller.id for mail in deliveries):

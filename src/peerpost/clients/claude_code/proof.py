@@ -66,7 +66,7 @@ def _findings(line: bytes, lineage: Lineage, digests: Mapping[str, str]) -> Iter
         yield Finding("parked")
     elif row.get("type") == "queue-operation":
         yield from (Finding("accepted", token) for token in mentioned)
-    elif not _is_bookkeeping(row):
+    elif row and not _is_bookkeeping(row):  # the client skips a torn line too
         yield from (Finding("unclear", token) for token in mentioned)
 
 

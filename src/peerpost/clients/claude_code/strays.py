@@ -10,10 +10,11 @@ from peerpost.clients.claude_code import transcript
 from peerpost.clients.claude_code.lineage import Lineage
 from peerpost.clients.protocol import Stray
 from peerpost.clients.rows import Row
+from peerpost.core import envelope
 from peerpost.host import tail
 
 _TAG = b"<cross-session-message"
-_ENVELOPE = r"<cross-session-message ([^>]*)>\n?(.*?)\n?</cross-session-message>"
+_END = "</cross-session-message>"
 
 
 def find(path: str, bookmark: str | None, opened_at: float) -> tuple[list[Stray], str]:
@@ -56,9 +57,11 @@ def _said_in(row: Row) -> str | None:
 
 def _messages_in(text: str | None) -> dict[str, Stray]:
     found = {}
-    for attributes, body in re.findall(_ENVELOPE, text or "", re.DOTALL):
-        named = dict(re.findall(r'([\w-]+)="([^"]*)"', attributes))
-        if not named.get("from", "").startswith("peerpost:"):
+    for enveloped in envelope.without_frames(text or "").split(_END)[:-1]:
+        attributes, is_tagged, body = enveloped.partition(f"{_TAG.decode()} ")[2].partition(">")
+        named = dict(re.findall(r'(?<![\w-])([\w-]+)="([^"]*)"', attributes))
+        body = body.removeprefix("\n").removesuffix("\n")
+        if is_tagged and not named.get("from", "").startswith("peerpost:"):
             sender = named.get("from-name") or named.get("name") or named.get("from", "a session")
             key = f"{crc32(f'{sender}:{body}'.encode(errors='replace')):08x}"
             found[key] = Stray(key, sender, unescape(body) if named.get("encoded") else body)
