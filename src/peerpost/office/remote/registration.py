@@ -16,9 +16,8 @@ def introduce(office: Office, session: Session) -> Session:
         home = contacts.home(office)
         return home is None or _trouble(office) is not None or _is_published(office, session.id)
 
-    if not _is_published(office, session.id):
-        elsewhere.ring_link(office, to_survey=True)
-        elsewhere.wait_for_link(office, is_settled)
+    elsewhere.ring_link(office, to_survey=True)
+    elsewhere.wait_for_link(office, is_settled)
     return as_published(office, session, contacts.key(office).did)
 
 
