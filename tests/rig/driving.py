@@ -93,8 +93,12 @@ class Window(ABC):
 
     def turn(self, text):
         """Type a prompt, and wait for the end of its turn."""
+        before = len(self.requests())
         self.submit(text)
-        request = self.got(text)
+        request = until(
+            lambda: [r for r in self.requests()[before:] if r.answered and text in r.text],
+            explain=self.screen,
+        )[0]
         self.wait_idle()
         return request
 

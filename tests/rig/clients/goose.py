@@ -138,3 +138,6 @@ class Window(driving.Window):
     def quit(self):
         self.submit("/exit")
         self.wait_gone()
+
+
+DRIVER = Goose

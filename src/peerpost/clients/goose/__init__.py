@@ -81,7 +81,8 @@ class Goose:
         opening, mode = sighting.detail
         if not opening.heard:
             return Intake("none", _NOT_LOADED, mode=mode)
-        return Intake("next-turn", _NEXT_TURN, mode=mode)
+        # A session made before the install keeps its old extensions, but the hooks serve it.
+        return Intake("next-turn", _NEXT_TURN, mode=mode, courier_is_due=True)
 
     def carry(self, sighting: Sighting, route: Route, text: str, sender: str) -> None:
         raise OSError("Goose cannot be woken")

@@ -61,14 +61,19 @@ class Database:
         if missing := _NEEDED - self._present:
             raise Unreadable(f"its format is not understood: no sessions.{min(missing)}")
         self._columns = sorted(_WANTED & self._present)
+        self.strange_ids: set[object] = set()  # of rows that were passed over
 
     def query(self, statement: str, *values: Any) -> Iterator[Any]:
         return self._connection.execute(statement, values)
 
     def sessions(self, condition: str = "1", *values: Any) -> list[Session]:
-        statement = f"SELECT {', '.join(self._columns)} FROM sessions WHERE {condition}"
-        found = (dict(zip(self._columns, r, strict=True)) for r in self.query(statement, *values))
-        return list(filter(None, map(self._session, found)))
+        # As bytes, so that one value that is no UTF-8 does not fail the whole query.
+        columns = ", ".join(f"CAST({column} AS BLOB)" for column in self._columns)
+        found = []
+        for cells in self.query(f"SELECT {columns} FROM sessions WHERE {condition}", *values):
+            texts = (cell and cell.decode(errors="replace") for cell in cells)
+            found.append(self._session(dict(zip(self._columns, texts, strict=True))))
+        return list(filter(None, found))
 
     def by_own_id(self, own_id: str) -> Session | None:
         return next(iter(self.sessions("id = ?", own_id)), None)
@@ -101,6 +106,7 @@ class Database:
     def _session(self, row: Row) -> Session | None:
         own_id, created_at = rows.text(row, "id"), _moment(row, "created_at")
         if not (own_id and created_at and re.fullmatch(_SAFE_ID, own_id)):
+            self.strange_ids.add(row["id"])
             return None
         second = int(created_at)
         clock = f"{second // 3600 % 24:02}{second // 60 % 60:02}{second % 60:02}"
@@ -110,7 +116,7 @@ class Database:
             own_id=own_id,
             root=self.root,
             name=rows.text(row, "name"),
-            is_named=row.get("user_set_name") == 1,
+            is_named=row.get("user_set_name") == "1",
             kind=rows.text(row, "session_type") or "user",
             cwd=rows.text(row, "working_dir"),
             created_at=created_at,

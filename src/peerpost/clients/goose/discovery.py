@@ -8,6 +8,7 @@ from peerpost.clients.goose.database import Database, Session, Unreadable
 from peerpost.clients.goose.openings import Opening, Openings
 from peerpost.clients.protocol import Depth, Surroundings, Survey
 from peerpost.core.records import Problem
+from peerpost.core.text import count
 from peerpost.host import processes
 
 _STARTING_S = 30
@@ -52,11 +53,14 @@ class Discovery:
         if not silent:
             return []
         changed = self._changed_without_plugin(roots, silent[0].process.started_at)
-        candidates, inferred = launches.candidates(silent, changed), []
+        makers = {s.id: key for s in changed if (key := self._surroundings.memo("maker", s.id))}
+        candidates, inferred = launches.candidates(silent, changed, makers), []
         for launch in silent:
             possible = candidates.get(launch.process.key)
             if possible and len(possible) == 1 and not launch.is_server:
                 inferred.append(sightings.opening_of(possible[0], launch, heard=False))
+                if not launch.resumes and possible[0].id not in makers:
+                    self._survey.memos.append(("maker", possible[0].id, launch.process.key))
             elif possible:
                 self._survey.sightings += [
                     sightings.of_stopped(each, is_news=True)._replace(state="unknown")
@@ -105,6 +109,10 @@ class Discovery:
             for each in sessions
             if each.id not in open_ids and not each.is_subagent and each.kind != "hidden"
         ]
+        if records.strange_ids:
+            what = count(len(records.strange_ids), "session")
+            message = f"The id or the time of creation is not understood for {what} of Goose's."
+            self._survey.problems.append(Problem(places.database(records.root), message))
         latest = min(max((each.updated_at for each in records.latest()), default=0), time.time())
         if str(int(latest)) != memo:
             self._survey.memos.append(("read-until", records.root, str(int(latest))))

@@ -1,7 +1,7 @@
 """Goose's processes, and what their command lines tell of the sessions that they have open."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -67,18 +67,23 @@ def running() -> list[Launch]:
     return sorted(found, key=lambda each: each.process.started_at)
 
 
-def candidates(launches: list[Launch], sessions: list[Session]) -> dict[str, list[Session]]:
+def candidates(
+    launches: list[Launch], sessions: list[Session], makers: Mapping[str, str]
+) -> dict[str, list[Session]]:
     """By process key, the sessions that each may have open. `/new` leaves no trace of its window.
 
     `sessions` are those that have changed since the oldest of the processes started.
+    `makers` has, for some of them, the process that is known to have made it.
     """
     folders = {each.process.key: _folder_of(each.process.pid) for each in launches}
     launches = [each for each in launches if folders[each.process.key]]  # not another user's
     free = sorted(sessions, key=lambda session: (session.created_at, len(session.id), session.id))
     found: dict[str, list[Session]] = {}
     for launch in launches:
-        first = _first_session(launch, folders[launch.process.key], free)
-        found[launch.process.key] = [first] if first else []
+        key = launch.process.key
+        possible = [s for s in free if launch.resumes or makers.get(s.id, key) == key]
+        first = _first_session(launch, folders[key], possible)
+        found[key] = [first] if first else []
         # Several processes can resume one session, but only one has made it.
         free = [session for session in free if session != first or launch.resumes]
     taken = {session.id for group in found.values() for session in group}
@@ -88,7 +93,8 @@ def candidates(launches: list[Launch], sessions: list[Session]) -> dict[str, lis
         if not launch.is_server:
             others = [each for each in others if each.cwd == folders[key] and each.kind != "acp"]
         if found[key]:
-            others = [s for s in others if s.created_at >= began and launch.command != "run"]
+            made_since = (s for s in others if s.created_at >= began and s.id not in makers)
+            others = [] if launch.command == "run" else list(made_since)
         found[key] += others
     return found
 

@@ -39,12 +39,13 @@ class Openings:
         """Those whose process runs, or cannot be seen from here."""
         found = []
         for entry in files.entries(self._folder):
-            if not entry.name.endswith(".json") or not (opening := _read(entry.path)):
-                continue
-            if opening.state == "stopped":
-                self.remove(opening)
-            else:
+            if not entry.name.endswith(".json"):
+                continue  # a draft that is being written
+            if (opening := _read(entry.path)) and opening.state != "stopped":
                 found.append(opening)
+            else:
+                with suppress(OSError):
+                    os.unlink(entry.path)
         heard = {opening.process for opening in found if opening.heard}
         return [opening for opening in found if opening.heard or opening.process not in heard]
 
@@ -71,6 +72,6 @@ def _read(path: str) -> Opening | None:
         saved = files.read_object(path)
         opening = Opening(**{field: saved[field] for field in Opening._fields if field in saved})
         processes.pid_of(opening.process)
-    except (OSError, ValueError, TypeError, AttributeError, IndexError):
+    except (FileNotFoundError, ValueError, TypeError, AttributeError, IndexError):
         return None
     return opening

@@ -108,6 +108,8 @@ class _Conversation:
         return best, first_row
 
     def _fate_of(self, row: Message) -> Fate:
+        if not self._marks_responses():  # a frame always follows one
+            return "unclear"
         is_response_over = not row.is_tool_result
         is_usage_noted = is_response_over or self._follows_usage(row)
         for later in messages.select(self._records, self._own_id, "AND id > ? ORDER BY id", row.id):
@@ -119,8 +121,6 @@ class _Conversation:
                 if is_response_over or (has_usage and is_usage_noted) or self._has_new_id(later):
                     return "answered"
                 is_usage_noted |= has_usage
-            elif is_goose_speaking and not self._marks_responses():
-                return "unclear"
             elif later.role == "user" and later.said:
                 is_response_over = True
         return "recorded" if row.is_in_context else "dropped"

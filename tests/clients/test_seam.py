@@ -1,0 +1,30 @@
+"""A client is one folder and one line."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import peerpost
+from peerpost.clients import PACKAGES
+from tests.rig.driving import drivers
+
+_SOURCE = Path(peerpost.__file__).parent
+
+
+def mentions(client, path):
+    """By its first word, also inside an identifier: `claude_root`, `PI_HOME`, `CodexThread`."""
+    text = re.sub("(?<=[a-z])(?=[A-Z])", " ", path.read_text())
+    return client.partition("-")[0] in re.findall("[a-z]+", text.lower())
+
+
+@pytest.mark.parametrize("client", PACKAGES)
+def test_a_clients_name_is_only_in_its_folder_and_in_the_list(client):
+    files = [p for p in _SOURCE.rglob("*") if p.is_file() and "__pycache__" not in p.parts]
+    folder = _SOURCE / "clients" / PACKAGES[client]
+    outside = [path for path in files if folder not in path.parents and mentions(client, path)]
+    assert outside == [_SOURCE / "clients" / "__init__.py"]
+
+
+def test_every_client_runs_the_scenarios():
+    assert drivers().keys() == PACKAGES.keys()
