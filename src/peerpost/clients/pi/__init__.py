@@ -26,7 +26,7 @@ from peerpost.clients.protocol import (
     Survey,
 )
 from peerpost.core.records import Turn
-from peerpost.host import files
+from peerpost.host import files, processes
 
 TOOL_META: dict[str, Any] = {}
 
@@ -82,7 +82,8 @@ class Pi:
         record, unguarded = sighting.detail, Intake("none", mode="unguarded")
         if record is None:
             return unguarded._replace(why=_NOT_LOADED)
-        if record.is_suspended:
+        # Asked anew each time: a courier keeps its sighting for as long as the record is the same.
+        if (process := processes.find(processes.pid_of(record.process))) and process.suspended:
             return unguarded._replace(why="its process is suspended: bring it back with `fg`")
         next_turn = unguarded._replace(reach="next-turn")
         if not has_courier:

@@ -57,8 +57,6 @@ class Discovery:
             return
         if record.closed_at and (is_overdue or not record.is_reloading):
             state = "stopped"
-        elif state == "running" and (process := processes.find(processes.pid_of(record.process))):
-            record = record._replace(is_suspended=process.suspended)
         self._survey.sightings.append(record.sighting(state))
         if state == "running" and record.transcript and self._depth > Depth.LIVE:
             with self._reading(record.transcript):

@@ -30,7 +30,6 @@ class Record(NamedTuple):
     escaped: bool
     closed_at: float | None  # the extension was shut down, though the process may live on
     is_reloading: bool
-    is_suspended: bool = False
 
     def sighting(self, state: processes.Liveness) -> Sighting:
         return Sighting(
@@ -42,7 +41,7 @@ class Record(NamedTuple):
             transcript=self.transcript,
             display_name=rows.text(self.names[-1], "name") if self.names else None,
             active_at=self.since or None,
-            activity=self.activity if state == "running" and not self.is_suspended else None,
+            activity=self.activity if state == "running" else None,
             activity_since=self.since or None,
             process=self.process,
             givings=givings(self.header, self.names),
