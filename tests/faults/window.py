@@ -1,0 +1,187 @@
+"""One process of the simulated client. It loses text in the ways that Claude Code was seen to."""
+
+import shutil
+
+from peerpost.clients.protocol import Answer, Sighting
+from peerpost.core.names import Giving
+from peerpost.office import callers, hooks, inbox
+from peerpost.office.carrier import Carrier
+from peerpost.office.listening import Patience
+from tests.faults.conversation import Conversation
+from tests.faults.world import CLIENT, Process
+
+
+class Window:
+    """`ledger` is told what is handed over and what the model answers to."""
+
+    def __init__(self, world, ledger, session_id, name=None, *, parent=None):
+        self.world, self.ledger = world, ledger
+        self.process = Process(world)
+        self._start_courier()
+        self.queue, self.mishaps = [], []
+        self.is_rung = self.hangs = False
+        self.name = name
+        if parent:
+            shutil.copy(parent.conversation.path, self._path(session_id))
+        self.open(session_id, shown_as="inherited" if parent else "found")
+        world.windows.append(self)
+
+    def _path(self, session_id):
+        return self.world.folder / f"{session_id}.jsonl"
+
+    def open(self, session_id, *, shown_as, after_clear=False):
+        """The client shows an old name again with a new date."""
+        self.id, self._after_clear = session_id, after_clear
+        self.conversation = Conversation(session_id, self._path(session_id))
+        self.givings = [Giving(self.name, self.world.now(), shown_as)] if self.name else []
+        self._typed_at = None
+        self._become("idle")
+
+    def sighting(self):
+        return Sighting(
+            self.id,
+            "running",
+            cwd="/shop",
+            transcript=str(self.conversation.path),
+            display_name=self.name,
+            activity=self.activity,
+            activity_since=self._since,
+            process=self.process.key,
+            givings=tuple(self.givings),
+            after_clear=self._after_clear,
+        )
+
+    def _become(self, activity):
+        self.activity, self._since = activity, self.world.now()
+
+    def rename(self, name):
+        self.name = name
+        self.givings.append(Giving(name, self.world.now()))
+
+    def close(self, written=1.0):
+        self.conversation.flush(written)
+        self.world.windows.remove(self)
+        self.process.end()
+
+    # peerpost's processes
+
+    def reconnect(self):
+        """The client restarts a courier that was killed only when its person asks."""
+        if not self.courier.is_alive:
+            self._start_courier()
+
+    def _start_courier(self):
+        self.courier = Process(self.world)
+        self._carrier = Carrier(str(self.world.folder), CLIENT)
+
+    def run_courier(self, *, is_last=False):
+        if self.courier.is_alive:
+            with self.world.running(self.courier) as office:
+                self._carrier._round(office, is_last=is_last)
+
+    def hook(self, event, **fields):
+        payload = {"hook_event_name": event, "session_id": self.id, "process": self.process.key}
+        is_command = event in ("SessionStart", "FileChanged")
+        answer = Answer()
+        if is_command or self.courier.is_alive:
+            with self.world.running(None if is_command else self.courier) as office:
+                nudge = None if is_command else self._carrier.nudge
+                answer = hooks.handle(office, CLIENT, payload | fields, {}, nudge)
+        self.ledger.handed_over(self.id, answer.context)
+        return answer
+
+    def _read_inbox(self, *, adopt):
+        text = ""
+        with self.world.running(self.courier) as office:
+            caller = callers.of_tool_call(office, CLIENT, {})
+            if adopt:
+                self.ledger.may_adopt(self.id)
+                inbox.adopt(office, caller)
+            inbox.wait(office, caller, Patience(0))
+            text, _ = inbox.for_model(office, caller)
+        self.ledger.handed_over(self.id, text)
+        return text
+
+    # The client's own life
+
+    def receive(self, session_id, route, text):
+        mishap = self.mishaps.pop() if self.mishaps else None
+        if mishap == "refuse":
+            raise ConnectionRefusedError
+        self.ledger.handed_over(session_id, text)
+        if mishap == "swallow" or session_id != self.id:
+            return
+        if route.room:
+            self.queue.append(f"<cross-session-message>\n{text}\n</cross-session-message>")
+            self.conversation.note_queued(self.queue[-1])
+        else:
+            self.is_rung = True
+
+    def wake(self):
+        """What an idle client does at once."""
+        if self.is_rung:
+            self.is_rung = False
+            if text := self.hook("FileChanged", file_path=str(self.world.folder)).context:
+                self.queue.append(f"<task-notification>{text}")
+        while self.activity == "idle" and self.queue:
+            self._begin_turn(self.queue.pop(0))
+
+    def type(self):
+        self.wake()
+        if self.activity == "idle":
+            typed_at = len(self.conversation.chain)
+            self._begin_turn("go on")
+            self._typed_at = typed_at
+
+    def _begin_turn(self, prompt):
+        self._become("busy")
+        answer = self.hook("UserPromptSubmit", prompt=prompt)
+        if answer.denial:
+            self._become("idle")
+            return
+        self.conversation.add_prompt(prompt)
+        self._add_context(answer)
+
+    def _add_context(self, answer):
+        if answer.context:
+            self.conversation.add_context(answer.context)
+
+    def step(self, outcome="answer"):
+        """The request that is in flight comes to its end."""
+        if self.activity == "idle":
+            self.wake()
+            return
+        typed_at, self._typed_at = self._typed_at, None
+        if outcome == "escape":
+            if typed_at is None:
+                self.conversation.add_prompt("[Request interrupted by user]")
+            else:
+                del self.conversation.chain[typed_at:]
+            self._become("idle")
+        elif outcome == "error":
+            self.conversation.add_error()
+            self.hook("StopFailure")
+            self._become("idle")
+        else:
+            self.ledger.answered(self.id, self.conversation.pieces)
+            self.conversation.add_response()
+            self._end_turn() if outcome == "answer" else self._use_tool(outcome)
+
+    def _end_turn(self):
+        self._add_context(answer := self.hook("Stop"))
+        if not answer.context:
+            self._become("idle")
+
+    def _use_tool(self, tool):
+        reads = tool in ("inbox", "adopt") and self.courier.is_alive
+        self.conversation.add_result(self._read_inbox(adopt=tool == "adopt") if reads else "done")
+        self._add_context(self.hook("PostToolBatch", tool_calls=[{"tool_name": "Bash"}]))
+        while self.queue:
+            answer = self.hook("UserPromptSubmit", prompt=(text := self.queue.pop(0)))
+            if not answer.denial:
+                self.conversation.add_absorbed(text)
+                self._add_context(answer)
+
+    def compact(self):
+        self._typed_at = None
+        self.conversation.compact()

@@ -1,0 +1,188 @@
+"""Time, processes and a client, simulated around the real office and the real store.
+
+The client's hook payloads and transcripts are read by the real code for Claude Code.
+"""
+
+import itertools
+import os
+import sys
+import time
+from contextlib import contextmanager, suppress
+from types import SimpleNamespace
+
+import apsw
+import pytest
+
+from peerpost import clients
+from peerpost.clients import protocol
+from peerpost.clients.claude_code import carrying, hooks, proof
+from peerpost.clients.protocol import Identity, Intake, Survey
+from peerpost.host import doorbell, processes
+from peerpost.office.context import Office
+
+CLIENT = "simulated"
+
+
+class Killed(BaseException):
+    """kill -9: no handler of the product's catches it, and no further statement runs."""
+
+
+class Process:
+    def __init__(self, world):
+        self.key = f"boot/space/{next(world.numbers)}/1"
+        self.office = Office(str(world.folder), world.now)
+        self._world = world
+        world.processes[self.key] = self
+
+    @property
+    def is_alive(self):
+        return self.key in self._world.processes
+
+    def end(self):
+        if self._world.processes.pop(self.key, None):
+            self.office.close()
+
+
+class World:
+    def __init__(self, folder):
+        self.folder = folder
+        self.numbers = itertools.count(1)
+        self.processes, self.windows = {}, []
+        self.acting = []  # the processes that are running peerpost's code, innermost last
+        self.interruption = None  # [statements to go, what happens then]
+        self.inbound = "accept"
+        self._wall, self._elapsed = 1_800_000_000.0, 0.0
+        self._patches = pytest.MonkeyPatch()
+        self._install(self._patches)
+
+    def _install(self, patches):
+        patches.setattr(apsw, "connection_hooks", [self._watch_statements])
+        for name in list(clients.PACKAGES):
+            patches.delitem(clients.PACKAGES, name)
+        patches.setitem(clients.PACKAGES, CLIENT, CLIENT)
+        package = SimpleNamespace(connect=lambda surroundings: Client(self, surroundings))
+        patches.setitem(sys.modules, f"{clients.__name__}.{CLIENT}", package)
+        patches.setattr(processes, "own_key", lambda: self.acting[-1].key)
+        patches.setattr(
+            processes, "liveness", lambda key: "running" if key in self.processes else "stopped"
+        )
+        patches.setattr(processes, "ancestors", list)
+        patches.setattr(doorbell, "ring", lambda ports: None)
+        patches.setattr(doorbell, "Doorbell", lambda: SimpleNamespace(port=0))
+        waits = SimpleNamespace(monotonic=lambda: self._elapsed, sleep=self.advance)
+        for name, module in list(sys.modules.items()):
+            if name.startswith("peerpost.office.") and getattr(module, "time", None) is time:
+                patches.setattr(module, "time", waits)
+
+    def close(self):
+        for process in list(self.processes.values()):
+            process.end()
+        self._patches.undo()
+
+    def now(self):
+        self._wall += 1e-5
+        return self._wall
+
+    def advance(self, seconds):
+        """Time passes, and transcripts catch up."""
+        for window in self.windows:
+            if not window.hangs:
+                window.conversation.flush()
+        self._wall += seconds
+        self._elapsed += seconds
+
+    def set_clock(self, by_s):
+        self._wall += by_s
+
+    @contextmanager
+    def running(self, process=None):
+        """Run peerpost's code in this process, or in a new one. It may be killed on the way."""
+        actor = process or Process(self)
+        self.acting.append(actor)
+        try:
+            with suppress(Killed):
+                yield actor.office
+        finally:
+            self.acting.pop()
+            if process is None or not actor.is_alive:
+                actor.end()
+                actor.office.close()
+
+    def _watch_statements(self, connection):
+        def before(*_):
+            if not self.acting:
+                return True
+            if not self.acting[-1].is_alive:
+                raise Killed
+            if self.interruption:
+                self._count_down(connection)
+            return True
+
+        connection.exec_trace = before
+
+    def _count_down(self, connection):
+        self.interruption[0] -= 1
+        left, happening = self.interruption
+        if left <= 0 and happening is Killed:
+            self.interruption = None
+            del self.processes[self.acting[-1].key]
+            raise Killed
+        # In a transaction, another process would wait for the lock.
+        if left <= 0 and not connection.in_transaction:
+            self.interruption = None
+            happening()
+
+
+class Client:
+    """The seam of clients/protocol.py, over the world's windows."""
+
+    tool_result = protocol.TOOL_RESULT
+    resumes_by_itself = True
+    bookmark = staticmethod(proof.bookmark)
+    prove = staticmethod(proof.prove)
+
+    def __init__(self, world, surroundings):
+        self._world, self._surroundings = world, surroundings
+
+    def _window(self, process):
+        return next((w for w in self._world.windows if w.process.key == process), None)
+
+    def survey(self, depth):
+        survey = Survey()
+        survey.sightings = [window.sighting() for window in self._world.windows]
+        return survey
+
+    def pulse(self, sighting):
+        window = self._window(sighting.process)
+        return window and window.sighting()
+
+    def locate(self, session_id, root, transcript):
+        return transcript if transcript and os.path.exists(transcript) else None
+
+    def resume_command(self, session_id):
+        return f"resume {session_id}"
+
+    def identify(self, origin, live):
+        window = next((w for w in self._world.windows if w.courier is self._world.acting[-1]), None)
+        return window and Identity(window.id, 0, window.process.key)
+
+    def intake(self, sighting, *, has_courier):
+        routes = [carrying.SOCKET, carrying.BELL] if has_courier else [carrying.SOCKET]
+        return Intake("wake", routes=routes, rule=self._world.inbound, rule_why="its setting")
+
+    def carry(self, sighting, route, text, sender):
+        if not (window := self._window(sighting.process)):
+            raise ConnectionRefusedError
+        window.receive(sighting.id, route, text)
+
+    def read_hook(self, payload, meta):
+        return hooks.read(payload, self._surroundings)
+
+    def sight(self, hook):
+        return self._window(hook.payload["process"]).sighting()
+
+    def answer_hook(self, hook, answer):
+        return answer
+
+    def strays(self, sighting, transcript, bookmark):
+        return [], None
