@@ -5,7 +5,7 @@ Each client's package has a module `passages` with `library(surroundings) -> Lib
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from importlib import import_module
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -48,8 +48,11 @@ class Batch(NamedTuple):
 
 
 class Library(Protocol):
-    def sources(self, problems: list[Problem]) -> Iterator[Source]:
-        """All that exist now, in every root. Each search asks, so it should open no file."""
+    def sources(self, known: Collection[str], problems: list[Problem]) -> Iterator[Source]:
+        """All that exist now. Each search asks, so it should open no transcript.
+
+        `known` has each `transcript` that surveys have reported: some may lie outside every root.
+        """
 
     def read(self, source: Source, mark: str | None) -> Iterator[Batch]:
         """At least one batch, each of a bounded size. Raises OSError or ValueError."""

@@ -55,6 +55,7 @@ class Coverage(NamedTuple):
     pending: int = 0  # files that are not yet indexed to their end
     excluded: int = 0  # sessions that the settings keep from this search
     withheld: int = 0  # held or refused messages whose text was left out
+    sends_withheld: bool = False  # whether calls that send mail were, as some mail is refused
     unreadable: tuple[Problem, ...] = ()
 
 

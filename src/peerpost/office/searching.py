@@ -103,5 +103,5 @@ def _results(office: Office, caller: Caller, query: Query, indexer: Indexer) -> 
 
     describe = Describer(office, caller.id)
     found = list(islice(hits(), query.limit + 1))
-    coverage = coverage._replace(withheld=barred.count)
+    coverage = coverage._replace(withheld=barred.count, sends_withheld=barred.sends)
     return Results(found[: query.limit], coverage, query.page, len(found) > query.limit)

@@ -49,7 +49,8 @@ class Scope:
         problems = self.problems if self._query.client in (None, client) else []
         try:
             library = passages.library_of(client, self._office.surroundings(client))
-            return library, list(library.sources(problems))
+            known = self._office.store.values("known_transcripts", client=client)
+            return library, list(library.sources(known, problems))
         except PeerpostError:
             raise
         except Exception as error:  # one client's records must not hide the others' transcripts

@@ -1,12 +1,14 @@
 """Keeping held and refused mail from agents: its text stands in its sender's transcript too.
 
-The count that is reported does not depend on the query, so that it gives nothing away.
+What is reported of this does not depend on the query, so that it gives nothing away.
 """
 
+import re
 from functools import cached_property
 from typing import NamedTuple
 
 from peerpost.core import limits, literal
+from peerpost.office import gating
 from peerpost.office.callers import Caller
 from peerpost.office.context import Office
 from peerpost.store.search.finding import Match
@@ -16,6 +18,7 @@ _RUN = 16
 _STEP = 8
 _MARGIN_CHARS = 400  # wider than an excerpt, so that one cannot show a body's edge
 _WRITING_S = 10 * limits.MINUTE_S
+_SENDING = r"(?i)\A[^\n]*send_?message|peerpost[^\n]{0,80}(send|ask|reply)\b"
 
 
 class _Message(NamedTuple):
@@ -31,11 +34,18 @@ class Barred:
         if caller.mode != "person":
             self._messages = office.store.rows(_Message, "barred_messages", reader=caller.id)
         self.count = len(self._messages)
+        # Mail that is refused at once is never stored, so only the call that wrote it is known.
+        self.sends = caller.mode != "person" and _is_any_refused(office, caller)
 
     def covers(self, session_id: str, match: Match) -> bool:
         # An agent has its own conversation before it already; a damaged row may be anything.
-        if not self._messages or (session_id == self._reader and match.role != "unparsed"):
+        if session_id == self._reader and match.role != "unparsed":
             return False
+        if self.sends and match.role == "tool-call" and re.search(_SENDING, match.text):
+            return True
+        return bool(self._messages) and self._is_near_a_body(session_id, match)
+
+    def _is_near_a_body(self, session_id: str, match: Match) -> bool:
         begin = max(0, match.first - _MARGIN_CHARS)
         near = literal.unquoted(match.text[begin : match.stop + _MARGIN_CHARS])
         for at in range(len(near) - _RUN + 1):
@@ -61,3 +71,9 @@ class Barred:
             for run in {body[at : at + _RUN] for at in range(0, len(body) - _RUN + 1, _STEP)}:
                 found.setdefault(run, []).append(message)
         return found
+
+
+def _is_any_refused(office: Office, caller: Caller) -> bool:
+    if any(rule == "refuse" for *_, rule in office.store.tuples("policies")):
+        return True
+    return gating.Gate(office, office.session(caller.agent or caller.id)).intake.rule == "refuse"

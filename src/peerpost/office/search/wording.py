@@ -58,4 +58,6 @@ def coverage(covered: Coverage) -> list[str]:
         lines.append(f"Left out by {settings}: {count(covered.excluded, 'session')}.")
     if covered.withheld:
         lines.append(f"Left out: the text of {count(covered.withheld, 'held or refused message')}.")
+    if covered.sends_withheld:
+        lines.append("Left out: other sessions' calls that send mail, since some mail is refused.")
     return lines

@@ -1,6 +1,9 @@
 -- name: session_folders
 SELECT id, cwd FROM sessions;
 
+-- name: known_transcripts
+SELECT transcript FROM sessions WHERE client = :client AND transcript IS NOT NULL;
+
 -- name: barred_messages
 -- Held or refused, or ended while held; but not what the reader wrote, or has been given.
 SELECT sender, sent_at, body FROM messages
