@@ -5,7 +5,7 @@ Each client's package has a module `passages` with `library(surroundings) -> Lib
 
 import os
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from importlib import import_module
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -48,10 +48,10 @@ class Batch(NamedTuple):
 
 
 class Library(Protocol):
-    def sources(self, known: Collection[str], problems: list[Problem]) -> Iterator[Source]:
+    def sources(self, known: Mapping[str, str], problems: list[Problem]) -> Iterator[Source]:
         """All that exist now. Each search asks, so it should open no transcript.
 
-        `known` has each `transcript` that surveys have reported: some may lie outside every root.
+        `known` gives the session of each transcript that a survey has reported, in a root or not.
         """
 
     def read(self, source: Source, mark: str | None) -> Iterator[Batch]:

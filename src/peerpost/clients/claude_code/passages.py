@@ -3,7 +3,7 @@
 import html
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
 from peerpost.clients import passage_files, passages, rows
@@ -30,7 +30,7 @@ class Library:
     def __init__(self, surroundings: Surroundings) -> None:
         self._surroundings = surroundings
 
-    def sources(self, known: Collection[str], problems: list[Problem]) -> Iterator[Source]:
+    def sources(self, known: Mapping[str, str], problems: list[Problem]) -> Iterator[Source]:
         for root in roots.find(self._surroundings):
             projects = passages.entries(os.path.join(root, "projects"), problems)
             found = [entry for each in projects for entry in passages.entries(each.path, problems)]

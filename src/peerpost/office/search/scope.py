@@ -49,7 +49,7 @@ class Scope:
         problems = self.problems if self._query.client in (None, client) else []
         try:
             library = passages.library_of(client, self._office.surroundings(client))
-            known = self._office.store.values("known_transcripts", client=client)
+            known = dict(self._office.store.tuples("known_transcripts", client=client))
             return library, list(library.sources(known, problems))
         except PeerpostError:
             raise

@@ -2,7 +2,7 @@
 SELECT id, cwd FROM sessions;
 
 -- name: known_transcripts
-SELECT transcript FROM sessions WHERE client = :client AND transcript IS NOT NULL;
+SELECT transcript, id FROM sessions WHERE client = :client AND transcript IS NOT NULL;
 
 -- name: barred_messages
 -- Held or refused, or ended while held; but not what the reader wrote, or has been given.

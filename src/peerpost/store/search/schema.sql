@@ -29,5 +29,5 @@ CREATE TABLE texts (
 CREATE VIRTUAL TABLE trigrams USING fts5 (
     folded, tokenize = 'trigram case_sensitive 1', detail = none, content = '', contentless_delete = 1
 );
-INSERT INTO trigrams (trigrams, rank) VALUES ('hashsize', 16777216), ('automerge', 8);
+INSERT INTO trigrams (trigrams, rank) VALUES ('automerge', 8);
 CREATE VIRTUAL TABLE trigram_uses USING fts5vocab (trigrams, instance);

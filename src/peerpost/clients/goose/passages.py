@@ -1,0 +1,119 @@
+"""The conversations in Goose's database as passages for search.
+
+Goose writes rows anew under other ids, so a mark is a count of rows and a checksum of them.
+"""
+
+import os
+from binascii import crc32
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from itertools import islice
+
+from peerpost.clients import passages, rows
+from peerpost.clients.goose import database, messages, places
+from peerpost.clients.goose.database import Database, Session
+from peerpost.clients.goose.messages import Message
+from peerpost.clients.passages import Batch, Passage, Source, said_in, words_in
+from peerpost.clients.protocol import Surroundings
+from peerpost.core.hits import Role
+from peerpost.core.records import Problem
+
+_BATCH_BYTES = 2 * 1024 * 1024
+_EXTENTS = """
+    SELECT session_id, count(*), max(id), total(octet_length(content_json))
+    FROM messages GROUP BY session_id
+"""
+
+
+class Library:
+    def __init__(self, surroundings: Surroundings) -> None:
+        self._surroundings = surroundings
+
+    def sources(self, known: Mapping[str, str], problems: list[Problem]) -> Iterator[Source]:
+        for root in places.roots(self._surroundings):
+            path = places.database(root)
+            try:
+                present = filter(os.path.exists, (path, f"{path}-wal"))
+                yield from _sources(root, *(passages.stamp_of(os.stat(each)) for each in present))
+            except OSError as error:
+                problems.append(passages.unreadable(path, error))
+
+    def read(self, source: Source, mark: str | None) -> Iterator[Batch]:
+        with database.conversation(source.key) as (records, own_id):
+            count, checksum, size = _resume(records, own_id, mark)
+            restarts, batch_began = count == 0, size
+            found: list[Passage] = []
+            for message in messages.select(records, own_id, "ORDER BY id LIMIT -1 OFFSET ?", count):
+                found += passages_in(message)
+                count, checksum = count + 1, _with(message, checksum)
+                if (size := size + len(message.raw)) - batch_began >= _BATCH_BYTES:
+                    yield Batch(found, f"{count}:{checksum}", size, restarts)
+                    found, restarts, batch_began = [], False, size
+        yield Batch(found, f"{count}:{checksum}", size, restarts)
+
+
+def library(surroundings: Surroundings) -> passages.Library:
+    return Library(surroundings)
+
+
+@lru_cache(maxsize=8)
+def _sources(root: str, *_file_stamps: str) -> list[Source]:
+    with database.opened(root) as records:
+        sessions = {session.own_id: session for session in records.sessions()}
+        extents = list(records.query(_EXTENTS))
+    found = []
+    for own_id, count, last, size in extents:
+        if (session := sessions.get(own_id)) and (owner := _owner(session, sessions)):
+            kind: passages.Kind = "subagent" if session.is_subagent else "main"
+            stamp = f"{count}:{last}:{size}:{session.updated_at}"
+            found.append(
+                Source(session.transcript, owner.id, stamp, session.updated_at, int(size), kind)
+            )
+    return found
+
+
+def _owner(session: Session, sessions: dict[str, Session]) -> Session | None:
+    """None for what Goose hides itself, and for a subagent whose parent was removed."""
+    for _ in sessions:
+        if not session.is_subagent:
+            return session if session.kind != "hidden" else None
+        parent = sessions.get(session.parent or "")
+        if parent is None or parent.created_at > session.created_at:  # its id went to another
+            break
+        session = parent
+    return None
+
+
+def _resume(records: Database, own_id: str, mark: str | None) -> tuple[int, int, int]:
+    """The count, checksum and size of the rows before the mark, if they are as they were."""
+    wanted, checksum, size = tuple(map(int, (mark or "0:0").split(":"))), 0, 0
+    for message in islice(messages.select(records, own_id, "ORDER BY id"), wanted[0]):
+        checksum, size = _with(message, checksum), size + len(message.raw)
+    return (wanted[0], checksum, size) if checksum == wanted[1] else (0, 0, 0)
+
+
+def _with(message: Message, checksum: int) -> int:
+    return crc32(f"{message.role}{message.at}{message.raw}".encode(errors="replace"), checksum)
+
+
+def passages_in(message: Message) -> Iterator[Passage]:
+    at = message.at
+    if message.metadata.get("turnContext"):  # the time and the folder, at every turn
+        return
+    if not message.blocks:
+        yield Passage(at, "unparsed", message.raw)
+    role: Role = "assistant" if message.role == "assistant" else "user"
+    yield Passage(at, role if message.metadata.get("userVisible", 1) else "context", message.said)
+    for block in message.blocks:
+        kind = block.get("type")
+        if kind == "toolRequest":
+            call = rows.part(rows.part(block, "toolCall"), "value")
+            yield passages.tool_call(at, call.get("name"), call.get("arguments"))
+        elif kind == "toolResponse":
+            result = rows.part(block, "toolResult")
+            content = rows.part(result, "value").get("content") or result.get("value")
+            yield Passage(at, "tool-result", said_in(content or result.get("error")))
+        elif kind in ("thinking", "reasoning"):
+            yield Passage(at, "thinking", words_in(block, ("type", "signature")))
+        elif kind not in ("text", "redactedThinking"):
+            yield Passage(at, "context", said_in(block))

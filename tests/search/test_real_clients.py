@@ -1,0 +1,104 @@
+"""What each real client writes is found straight afterwards, by whichever route it came."""
+
+import pytest
+
+from tests.rig.driving import drivers
+from tests.rig.model import Call, Say
+from tests.rig.scripts import blocking_tool, seen, send
+from tests.rig.waiting import until
+from tests.search.transcripts import hits
+
+
+@pytest.fixture(params=drivers().values(), ids=drivers().keys())
+def client(request, home, model):
+    driver = request.param(home, model)
+    driver.install()
+    yield driver
+    driver.close()
+
+
+def assert_found_once_as_seen(home, address, message_id, body):
+    seen(home, message_id)
+    (hit,) = hits(home, body.upper())
+    assert (hit["session"]["id"], hit["message"]["id"]) == (address, message_id)
+    assert [each["state"] for each in hit["message"]["deliveries"]] == ["seen"]
+    return hit
+
+
+def test_mail_is_found_by_whichever_route_it_came(client, home, model):
+    window = client.start()
+    window.turn("good morning")
+
+    def write(route, *flags):
+        body = f'{route}: port "8443"\n  <b> & 語'
+        return window.address, send(home, window.address, body, *flags), body
+
+    idle = write("when idle")
+    if not client.traits.wakes:
+        window.submit("carry on")
+    assert assert_found_once_as_seen(home, *idle)["role"] == "peer"
+    window.wait_idle()
+
+    quiet = write("with a prompt", "--quiet")
+    window.turn("another prompt")
+    assert_found_once_as_seen(home, *quiet)
+
+    with blocking_tool(home, model, window):
+        busy, quiet = write("when busy"), write("between tools", "--quiet")
+    assert_found_once_as_seen(home, *busy)
+    assert_found_once_as_seen(home, *quiet)
+    window.wait_idle()
+
+    fetched = []
+
+    def fetch(_):
+        fetched.extend(write("through inbox", "--quiet"))
+        return Call("inbox")
+
+    model.on("read your mail", fetch, session=window.id)
+    window.turn("read your mail")
+    assert assert_found_once_as_seen(home, *fetched)["role"] == "tool-result"
+
+    window.compact()
+    window.kill()
+    assert_found_once_as_seen(home, *idle)
+    assert home.json("search", "x")["coverage"]["unreadable"] == []
+
+
+def test_what_people_models_tools_and_subagents_said_is_found(client, home, model):
+    window = client.start()
+    model.on("count the-llamas", Say("seven-llamas"))
+    steps = [client.shell("echo tool-$((6*7))"), *client.delegate("count the-llamas")]
+    model.on("typed-words", *steps, Say("model-words"), session=window.id)
+    window.turn("typed-words")
+
+    def roles(text):
+        return [hit["role"] for hit in hits(home, text)]
+
+    assert until(lambda: roles("model-words")) == ["assistant"]
+    assert roles("typed-words") == ["user"]
+    assert roles("$((6*7))") == ["tool-call"]
+    assert roles("tool-42") == ["tool-result"]
+    (answer,) = until(lambda: [h for h in hits(home, "seven-llamas") if h["role"] == "assistant"])
+    assert answer["subagent"] == (answer["session"]["id"] == window.address)
+    assert not [hit for hit in hits(home, "e", "--limit", 1000) if hit["role"] == "unparsed"]
+
+
+def test_a_model_finds_neither_its_own_query_nor_earlier_results(client, home, model):
+    window = client.start()
+    window.turn("remember the okapi")
+    steps = [Call("search", text=text) for text in ("OKAPI", "OKAPI", "unicorn")]
+    model.on("look it up", *steps, session=window.id)
+    window.submit("look it up")
+    given = window.got("No hits.").text
+    assert given.count("remember the «okapi»") == given.count("»") == 2
+
+
+def test_a_long_output_that_claude_code_saves_beside_the_transcript_is_found(claude, home, model):
+    window = claude.start()
+    filler = "head -c 60000 /dev/zero | tr '\\0' x"
+    model.on("print much", claude.shell(f"{filler}; echo end-$((6*7))"), session=window.id)
+    window.turn("print much")
+    window.got("<persisted-output>")
+    (hit,) = hits(home, "end-42")
+    assert (hit["session"]["id"], hit["role"]) == (window.id, "tool-result")
