@@ -125,6 +125,19 @@ def test_mail_read_with_the_inbox_tool_is_proven_from_the_result(bob, model, hom
     assert seen(home, message_id)["evidence"] == "transcript"
 
 
+@pytest.mark.parametrize("place", [0, 1, 2])
+def test_mail_read_by_one_of_several_parallel_calls_is_proven_once(bob, model, home, place):
+    calls = [Call("Bash", command="echo one"), Call("Bash", command="echo two")]
+    calls.insert(place, Call("Bash", command="peerpost inbox") if place == 1 else Call("inbox"))
+    model.on("all at once", gate := Stall(then=calls))
+    bob.submit("all at once")
+    until(gate.reached.is_set)
+    message_id = send(home, "bob", "beside other results", "--quiet")
+    gate.release.set()
+    seen(home, message_id)
+    assert offers(home, message_id) == ["by inbox"]
+
+
 def test_a_subagent_is_given_none_of_its_parents_mail(bob, model, home):
     gate = Stall(then=Call("Bash", command="true"))
     task = Call("Agent", description="look", prompt="subagent task", run_in_background=False)

@@ -57,7 +57,9 @@ def send(call: Invocation, address: str, wait: float | None, **options: Any) -> 
 @_message_options
 @_wait_option
 def reply(call: Invocation, message_id: str, wait: float | None, **options: Any) -> int:
-    """Answer a message: to the session that wrote it, whatever it is called now."""
+    """Answer a message.
+
+    It goes to the session that wrote it, whatever that is called now."""
     return _send(call, _draft(None, **options)._replace(reply_to=message_id), wait)
 
 

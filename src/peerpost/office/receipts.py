@@ -144,7 +144,10 @@ def _present_notes(office: Office, mail: Mail, to: Session) -> Iterator[Note]:
             "its transcript is not understood, so there is no proof and no repeat",
         )
     elif mail.state == "queued" and offers:
-        yield Note("repeat", f"an offer was {mail.reason or 'lost'}; it will be offered again")
+        process = office.session(to.id).process
+        is_stalled = len([o for o in offers if o.process == process]) >= limits.LOSSES_PER_PROCESS
+        when = "at the next prompt or resume there" if is_stalled else "again"
+        yield Note("repeat", f"an offer was lost, and it will be offered {when}")
     if offers and offers[-1].cut_by and offers[-1].status == "recorded":
         cause = "its person pressed Esc" if offers[-1].cut_by == "escape" else "the model failed"
         yield Note("paused", f"{cause}; the text stays in the conversation for the next turn")

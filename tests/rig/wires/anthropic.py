@@ -39,17 +39,7 @@ def _texts(content):
 
 
 def stream(request, step):
-    if isinstance(step, Say):
-        block = {"type": "text", "text": ""}
-        delta = {"type": "text_delta", "text": step.text}
-    else:
-        block = {
-            "type": "tool_use",
-            "id": f"toolu_{uuid.uuid4().hex}",
-            "name": step.name_in(request),
-            "input": {},
-        }
-        delta = {"type": "input_json_delta", "partial_json": json.dumps(step.arguments)}
+    """A list of calls is one response that makes them in parallel."""
     message = {
         "id": f"msg_{uuid.uuid4().hex}",
         "type": "message",
@@ -58,13 +48,23 @@ def stream(request, step):
         "content": [],
         "usage": {"input_tokens": 10, "output_tokens": 1},
     }
+    events = [{"type": "message_start", "message": message}]
+    for index, each in enumerate(step if isinstance(step, list) else [step]):
+        block, delta = _block(request, each)
+        events += [
+            {"type": "content_block_start", "index": index, "content_block": block},
+            {"type": "content_block_delta", "index": index, "delta": delta},
+            {"type": "content_block_stop", "index": index},
+        ]
     stop = {"stop_reason": "end_turn" if isinstance(step, Say) else "tool_use"}
-    for event in (
-        {"type": "message_start", "message": message},
-        {"type": "content_block_start", "index": 0, "content_block": block},
-        {"type": "content_block_delta", "index": 0, "delta": delta},
-        {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": stop, "usage": {"output_tokens": 1}},
-        {"type": "message_stop"},
-    ):
+    events.append({"type": "message_delta", "delta": stop, "usage": {"output_tokens": 1}})
+    for event in (*events, {"type": "message_stop"}):
         yield f"event: {event['type']}\ndata: {json.dumps(event)}\n\n"
+
+
+def _block(request, step):
+    if isinstance(step, Say):
+        return {"type": "text", "text": ""}, {"type": "text_delta", "text": step.text}
+    call = {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": step.name_in(request)}
+    delta = {"type": "input_json_delta", "partial_json": json.dumps(step.arguments)}
+    return call | {"input": {}}, delta
