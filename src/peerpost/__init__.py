@@ -9,6 +9,7 @@ __all__ = [
     "Delivery",
     "EnvironmentFault",
     "Event",
+    "Hit",
     "Inbox",
     "Mailbox",
     "Message",
@@ -17,6 +18,7 @@ __all__ = [
     "Problem",
     "Receipt",
     "Refused",
+    "Results",
     "Roster",
     "Session",
     "UsageError",
@@ -25,14 +27,16 @@ __all__ = [
     "ask",
     "inbox",
     "reply",
+    "search",
     "send",
     "status",
     "who",
 ]
 
 if TYPE_CHECKING:
-    from peerpost.api import Mailbox, ack, ask, inbox, reply, send, status, who
+    from peerpost.api import Mailbox, ack, ask, inbox, reply, search, send, status, who
     from peerpost.core.errors import EnvironmentFault, PeerpostError, Refused, UsageError
+    from peerpost.core.hits import Hit, Results
     from peerpost.core.records import (
         Delivery,
         Event,
@@ -51,7 +55,7 @@ else:
         if name in __all__:
             from importlib import import_module
 
-            for home in ("core.errors", "core.records", "api"):
+            for home in ("core.errors", "core.records", "core.hits", "api"):
                 if found := getattr(import_module(f"{__name__}.{home}"), name, None):
                     return found
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -6,10 +6,12 @@ Each call opens the store for itself, so calls may come from any thread or forke
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from datetime import datetime
 from typing import Literal, TypedDict, Unpack
 
 from peerpost.core import limits
 from peerpost.core.errors import UsageError, unexpected
+from peerpost.core.hits import Query, Results
 from peerpost.core.records import Inbox, Message, Receipt, Roster, Session
 from peerpost.core.text import one_line
 from peerpost.office import asking, callers, presence, receipts, roster, sending
@@ -114,6 +116,30 @@ class Mailbox:
         with self._acting() as (office, caller):
             return receipts.status(office, caller, _id_of(message), patience)
 
+    def search(
+        self,
+        text: str,
+        *,
+        session: Address | None = None,
+        repo: Path | None = None,
+        client: str | None = None,
+        since: datetime | float | None = None,
+        page: int = 1,
+        limit: int = 20,
+    ) -> Results:
+        """Literal text in the sessions' transcripts, newest first."""
+        from peerpost.office import searching
+
+        _require(isinstance(text, str), "text", "a string", text)
+        _require(type(page) is type(limit) is int, "page and limit", "whole numbers", (page, limit))
+        moment = since.timestamp() if isinstance(since, datetime) else since
+        _require(isinstance(moment, int | float | None), "since", "a datetime or a time", since)
+        address = None if session is None else _address(session)
+        folder = None if repo is None else os.fspath(repo)
+        query = Query(text, address, folder, client, moment, page, limit)
+        with self._acting() as (office, caller):
+            return searching.search(office, caller, query)
+
     def _send(self, draft: sending.Draft, wait: float) -> Receipt:
         patience = _patience(wait)
         with self._acting() as (office, caller):
@@ -186,3 +212,4 @@ ask = _own.ask
 inbox = _own.inbox
 ack = _own.ack
 status = _own.status
+search = _own.search

@@ -1,6 +1,7 @@
 """Changing config.toml, with its comments, encoding and line ends kept."""
 
 import os
+import re
 from typing import Any
 
 import tomlkit
@@ -65,6 +66,13 @@ def write(office: Office, key: str, value: Any) -> None:
         raise UsageError("usage", f"Nothing was changed: {cause}.")
     if value is None and name not in document:
         return
+    if name not in document and not isinstance(value, dict) and not member:
+        # tomlkit would put it between the first table and the comment above that.
+        tables = re.search(r"^\n*(#.*\n)*\[", file.text, re.MULTILINE)
+        if tables and '"""' not in file.text and "'''" not in file.text:
+            place = tables.start()
+            file.save(file.text[:place] + tomlkit.dumps({name: value}) + file.text[place:])
+            return
     table: Any = document.setdefault(name, {}) if member else document
     if not isinstance(table, dict):
         raise file.refusal(f"{name} is no table")

@@ -12,6 +12,7 @@ from peerpost.office.context import Office
 from peerpost.store.rows import Mail, SessionRow
 
 STUCK_AFTER_S = 30
+_MOVING = ("queued", "offered")
 _LATELY_S = limits.HOUR_S
 _LATEST_MAIL = 100
 _OPEN_MAIL = 200
@@ -34,10 +35,16 @@ class Item(NamedTuple):
     is_stuck: bool
 
 
+class Waiting(NamedTuple):
+    unseen: int = 0
+    held: int = 0  # of those
+    looped: int = 0
+
+
 class Picture(NamedTuple):
     profile: str
     sessions: list[Session]
-    waiting: dict[str, int]  # unseen messages, by recipient
+    waiting: dict[str, Waiting]  # by recipient
     items: list[Item]  # held, then stuck, then the rest, newest first
     problems: list[Problem]
 
@@ -68,7 +75,7 @@ class Overview:
             shortest, longest = _SCAN_PAUSE_S
             pause_s = (time.thread_time() - began) / _SCAN_SHARE
             self._scan_due = now + min(max(pause_s, shortest), longest)
-        facts = (office.store.tuples("store_version"), office.live, office.problems)
+        facts = (office.store.tuples("store_version"), office.live, self._problems())
         if facts != self._facts:
             self._redraw_due = 0
         self._facts = facts
@@ -85,13 +92,15 @@ class Overview:
         presence.scan(office)
         upkeep.expire(office)
         for session_id, _ in office.store.tuples("open_counts"):
-            if session_id in office.live and not listening.courier_of(office, session_id):
+            is_alone = session_id in office.live and not listening.courier_of(office, session_id)
+            if is_alone and office.store.value("has_urgent_business", session=session_id):
                 delivering.tend(office, session_id)
 
     def _until_redraw_s(self, picture: Picture) -> float:
         """Sooner where mail is about to count as stuck."""
         now = self.office.now()
-        moments = (item.mail.sent_at + STUCK_AFTER_S - now for item in picture.items)
+        due = (i.mail for i in picture.items if i.mail.wakes and i.mail.state in _MOVING)
+        moments = (mail.sent_at + STUCK_AFTER_S - now for mail in due)
         return min([_REDRAW_S, *(max(left_s, 1) for left_s in moments if left_s > 0)])
 
     def _draw(self) -> Picture:
@@ -100,7 +109,8 @@ class Overview:
             own = callers.find_mailbox(office, names.slug(self._as_name or names.TERMINAL))
             self._you = own.id if own else None
         describe = roster.Describer(office, self._you)
-        waiting: dict[str, int] = dict(store.tuples("open_counts"))
+        stuck = {session_id: counts for session_id, *counts in store.tuples("stuck_counts")}
+        waiting = {id_: Waiting(n, *stuck.get(id_, ())) for id_, n in store.tuples("open_counts")}
         if self.everyone:
             presence.deepen(office, Depth.EVERYTHING)
         listed = store.rows(SessionRow, "all_sessions" if self.everyone else "unstopped_sessions")
@@ -123,8 +133,10 @@ class Overview:
             for each in {each.id: each for each in mail}.values()
         ]
         items.sort(key=lambda item: (item.mail.state != "held", not item.is_stuck, -item.mail.id))
-        problems = office.problems + office.settings_faults
-        return Picture(office.profiles()[0], sessions, waiting, items, problems)
+        return Picture(office.profiles()[0], sessions, waiting, items, self._problems())
+
+    def _problems(self) -> list[Problem]:
+        return self.office.problems + self.office.settings_faults
 
     def receipt(self, message_id: str, *, with_body: bool = False) -> Receipt:
         reader = Caller(self._you or "", "person", is_mailbox=True)
@@ -140,7 +152,7 @@ class Overview:
 
 def _is_stuck(mail: Mail, to: Session, now: float) -> bool:
     """It should have started a turn, and will not without a person."""
-    if mail.state not in ("queued", "offered") or to.client == MAILBOX:
+    if mail.state not in _MOVING or to.client == MAILBOX:
         return False
     if mail.looped or not mail.wakes:
         return bool(mail.looped)

@@ -4,6 +4,7 @@ from peerpost.clients import PACKAGES
 from peerpost.core import limits
 from peerpost.core.errors import Refused
 from peerpost.core.records import Note
+from peerpost.host import processes
 from peerpost.office import listening, notices, presence, resolving
 from peerpost.office.callers import Caller
 from peerpost.office.context import Office
@@ -78,8 +79,12 @@ def sentence(office: Office, watch: WatchRow, event: str) -> str:
 
 def _advance(office: Office, watch: WatchRow) -> tuple[str | None, WatchRow]:
     row = office.session(watch.session)
-    if row.successor and row.state == "stopped" and row.state_since > watch.since:
-        return _advance(office, watch._replace(session=row.successor))  # /clear is no stop
+    if row.state == "stopped" and row.state_since > watch.since:
+        if row.successor:  # /clear is no stop
+            return _advance(office, watch._replace(session=row.successor))
+        is_fresh = office.now() - row.state_since < limits.LOSS_GRACE_S
+        if is_fresh and row.process and processes.liveness(row.process) == "running":
+            return None, watch  # its window lives, and a successor may be about to show
     before, now = watch.condition, _condition(office, watch.session)
     sighting = presence.sighting_of(office, watch.session)
     # A whole turn can pass between two looks.

@@ -8,7 +8,7 @@ from typing import ClassVar, TypeVar
 from rich.text import Text
 from textual.app import App
 from textual.binding import Binding, BindingType
-from textual.widgets import Static
+from textual.widgets import Input, Static
 
 from peerpost.core.errors import PeerpostError, unexpected
 from peerpost.core.records import Problem, Session
@@ -36,8 +36,9 @@ class Top(App[None]):
         Binding("enter", "open"),
         Binding("a", "decide(True)"),
         Binding("d", "decide(False)"),
-        Binding("w", "write"),
-        Binding("r", "reply"),
+        # With priority, so that what is typed straight after them is text, and no command.
+        Binding("w", "write", priority=True),
+        Binding("r", "reply", priority=True),
         Binding("s", "toggle_stopped"),
     ]
 
@@ -57,6 +58,10 @@ class Top(App[None]):
     def get_default_screen(self) -> Board:
         return self.board
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        is_typing = isinstance(self.screen, Composer) or isinstance(self.focused, Input)
+        return not (is_typing and action in ("write", "reply", "quit"))
+
     def on_mount(self) -> None:
         self.run_worker(self._follow())
 
@@ -72,19 +77,19 @@ class Top(App[None]):
             raise unexpected(error) from error
 
     async def _follow(self) -> None:
-        while True:
+        while self.screen_stack:
             await self._update()
             await asyncio.sleep(_TICK_S)
 
     async def _update(self) -> None:
         try:
-            if picture := await self._call(Overview.look):
+            if (picture := await self._call(Overview.look)) and self.screen_stack:
                 self._fault = None
                 self.board.show(picture)
                 if isinstance(page := self.screen, Page):
                     blocks = await self._call(page.read)
                     if page.is_active:
-                        await page.show(blocks)
+                        page.show(blocks)
         except PeerpostError as error:
             self._overview.invalidate()
             self._fault = Text(f"Not up to date: {one_line(error.message, 400)}", "red")
@@ -102,9 +107,9 @@ class Top(App[None]):
 
     async def _explain(self) -> None:
         """The lines at the bottom: about what the cursor is on, and the keys that apply."""
-        screen, subject = self.screen, self._subject
-        if isinstance(screen, Composer):
+        if not self.screen_stack or isinstance(screen := self.screen, Composer):
             return
+        subject = self._subject
         if self._outcome and self._outcome[0] != _key(subject):
             self._outcome = None
         text = self._fault or (self._outcome and self._outcome[1]) or await self._about(subject)
@@ -154,7 +159,7 @@ class Top(App[None]):
         self._opened = subject
         await self.push_screen(page)
         try:
-            await page.show(await self._call(page.read))
+            page.show(await self._call(page.read))
             if isinstance(subject, Item) and subject.to.you:
                 await self._call(lambda view: _collect(view, subject))
         except PeerpostError as error:
@@ -178,20 +183,18 @@ class Top(App[None]):
             self.board.sessions.border_title = "All sessions" if everyone else "Sessions"
             self._overview.invalidate()
 
-    def action_write(self) -> None:
+    async def action_write(self) -> None:
         subject = self._subject
         if isinstance(subject, Item):
             subject = subject.sender if subject.to.you else subject.to
-        is_other = isinstance(subject, Session) and not subject.you
-        self._write(Draft(subject.address if isinstance(subject, Session) and is_other else "", ""))
+        to = subject.address if isinstance(subject, Session) and not subject.you else ""
+        await self._write(Draft(to, ""))
 
-    def action_reply(self) -> None:
+    async def action_reply(self) -> None:
         if isinstance(item := self._subject, Item) and item.to.you:
-            self._write(Draft(item.sender.handle, "", reply_to=item.mail.message_id))
+            await self._write(Draft(item.sender.handle, "", reply_to=item.mail.message_id))
 
-    def _write(self, blank: Draft) -> None:
-        if isinstance(self.screen, Composer):
-            return
+    async def _write(self, blank: Draft) -> None:
         key, outcome = (blank.to, blank.reply_to), Text()
 
         async def send(draft: Draft) -> None:
@@ -205,7 +208,7 @@ class Top(App[None]):
 
         sessions = self.board.picture.sessions if self.board.picture else []
         addresses = [*sorted(each.address for each in sessions), "+repo"]
-        self.push_screen(Composer(self._unsent.pop(key, blank), addresses, send), close)
+        await self.push_screen(Composer(self._unsent.pop(key, blank), addresses, send), close)
 
 
 def _key(subject: object) -> object:

@@ -15,7 +15,7 @@ from peerpost.tui.listing import Listing
 class Board(Screen[None]):
     AUTO_FOCUS = "#sessions"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("slash", "filter"),
+        Binding("slash", "filter", priority=True),
         Binding("escape", "drop_filter"),
     ]
 
@@ -49,6 +49,9 @@ class Board(Screen[None]):
             self.sessions.show([*lines.sessions(picture, wanted, width)])
             self.mail.show([*lines.mail(picture, wanted, width)])
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return not (action == "filter" and self._filter.has_focus)
+
     def on_resize(self) -> None:
         self.show(self.picture)
 
@@ -60,7 +63,7 @@ class Board(Screen[None]):
 
     def action_filter(self) -> None:
         self._filter.display = True
-        self._filter.focus()
+        self.set_focus(self._filter)
 
     def action_drop_filter(self) -> None:
         if self._filter.has_focus:

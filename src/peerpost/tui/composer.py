@@ -28,9 +28,11 @@ class Composer(Screen[Draft | None]):
     """It ends with the draft if that is still unsent."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape", "leave", priority=True),
-        Binding("ctrl+s", "send", priority=True),
-        Binding("ctrl+t", "next_manner", priority=True),
+        # With no priority, so that they wait their turn behind what was typed before them.
+        Binding("escape", "leave"),
+        Binding("ctrl+s", "send"),
+        Binding("ctrl+t", "next_manner"),
+        Binding("tab", "app.focus_next", priority=True),
     ]
 
     def __init__(
@@ -60,7 +62,9 @@ class Composer(Screen[Draft | None]):
 
     def on_mount(self) -> None:
         self._show_manner()
-        self.query_one("TextArea" if self._draft.to else "Input").focus()
+        body = self.query_one(TextArea)
+        body.move_cursor(body.document.end)
+        self.set_focus(body if self._draft.to else self.query_one(Input))
 
     def on_input_submitted(self) -> None:
         self.query_one(TextArea).focus()

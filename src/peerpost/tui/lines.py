@@ -15,7 +15,7 @@ from rich.text import Text
 from peerpost.core.records import MAILBOX, Session
 from peerpost.core.text import count, one_line
 from peerpost.office import wording
-from peerpost.office.overview import Item, Picture
+from peerpost.office.overview import Item, Picture, Waiting
 from peerpost.tui.listing import Row
 
 STYLES = {
@@ -66,14 +66,14 @@ def path(folder: str) -> str:
     return one_line(f"~{os.sep}{folder.removeprefix(home)}" if folder.startswith(home) else folder)
 
 
-def word(text: str) -> Text:
-    return _cell(text, _WORD_CELLS, STYLES.get(text, ""))
+def word(text: str, cells: int = _WORD_CELLS) -> Text:
+    return _cell(text, cells, STYLES.get(text, ""))
 
 
 def _cell(text: str, cells: int, style: str = "") -> Text:
     fitted = Text(text)
     fitted.truncate(cells, overflow="ellipsis", pad=True)
-    return Text.assemble((fitted.plain, style), " ")
+    return Text.assemble((fitted.plain, style), "  " if cells else "")
 
 
 def _widest(texts: Sequence[str], most: int) -> int:
@@ -83,6 +83,7 @@ def _widest(texts: Sequence[str], most: int) -> int:
 def summary(picture: Picture) -> Text:
     agents = [each for each in picture.sessions if each.client != MAILBOX]
     tally = Counter([*map(activity, agents), *map(state, picture.items)])
+    tally["held"] = sum(each.held for each in picture.waiting.values())
     running = sum(each.state == "running" for each in agents)
     parts = [Text(f"{running} running")]
     parts += [
@@ -99,7 +100,7 @@ def summary(picture: Picture) -> Text:
 def _place(session: Session) -> tuple[bool, str]:
     if session.client == MAILBOX:
         return True, "mailboxes"
-    return False, path(session.repo or session.cwd or "(folder unknown)")
+    return False, path(session.repo or session.cwd or "unknown")
 
 
 def sessions(picture: Picture, wanted: str, width: int) -> Iterator[Row]:
@@ -108,27 +109,39 @@ def sessions(picture: Picture, wanted: str, width: int) -> Iterator[Row]:
         yield Row(Text(f" {fault}", "red"), number, problem)
     shown = [each for each in picture.sessions if wanted in _facts(each).lower()]
     shown.sort(key=lambda each: (_place(each), each.state != "running", name(each)))
+    labels = _labels({_place(each)[1] for each in shown})
+    place_cells = _widest([*labels.values()], width // 6)
     name_cells = _widest([*map(name, shown)], width // 4)
-    client_cells = _widest([_client(each) for each in shown], 8)
-    branch_cells = _widest([_branch(each) for each in shown], width // 6)
+    client_cells = _widest([_client(each) for each in shown], 6)
+    branch_cells = _widest([_branch(each) for each in shown], width // 8)
     place = None
     for session in shown:
-        if place != (place := _place(session)):
-            yield Row(Text(f" {place[1]}", "bold"))
+        is_first = place != (place := _place(session)[1])
         text = Text.assemble(
-            "   ",
-            _cell(name(session), name_cells, "" if session.state == "running" else "dim"),
             " ",
+            _cell(labels[place], place_cells, "bold" if is_first else "dim"),
+            _cell(name(session), name_cells, "" if session.state == "running" else "dim"),
             word("" if _is_resting_mailbox(session) else activity(session)),
             _cell(_client(session), client_cells, "dim"),
             _cell(_branch(session), branch_cells, "dim"),
-            " ",
-            Text(" · ").join(_remarks(session, picture.waiting.get(session.id, 0))),
+            Text(" · ").join(_remarks(session, picture.waiting.get(session.id, Waiting()))),
         )
         yield Row(text, session.id, session)
     if not shown:
         hint = "No session matches." if wanted else "No session is running. s adds stopped ones."
         yield Row(Text(f" {hint}", "dim"))
+
+
+def _labels(places: set[str]) -> dict[str, str]:
+    """The shortest end of each path that tells it from the others."""
+    labels: dict[str, str] = {}
+    depth = 0
+    while len(labels) < len(places):
+        depth += 1
+        ends = {place: os.sep.join(place.split(os.sep)[-depth:]) for place in places}
+        uses = Counter(ends.values())
+        labels = {place: end or place for place, end in ends.items() if uses[end] == 1} | labels
+    return labels
 
 
 def _is_resting_mailbox(session: Session) -> bool:
@@ -148,15 +161,19 @@ def _facts(session: Session) -> str:
     return "\n".join([*filter(None, facts), _place(session)[1]])
 
 
-def _remarks(session: Session, waiting: int) -> Iterator[Text]:
+def _remarks(session: Session, waiting: Waiting) -> Iterator[Text]:
     if session.you:
         yield Text("you")
     if session.waits_for:
         yield Text(f"waits for {', '.join(map(_bare, session.waits_for))}", STYLES["asking"])
     if session.state == "running" and session.reach == "none":
         yield Text("unreachable", "red")
-    if waiting:
-        yield Text(f"{waiting} unseen", "magenta")
+    if waiting.held:
+        yield Text(f"{waiting.held} held", STYLES["held"])
+    if waiting.looped:
+        yield Text("loop ended", "red")
+    if unseen := waiting.unseen - waiting.held:
+        yield Text(f"{unseen} unseen")
     if session.client != MAILBOX and (title := wording.label(session)):
         yield Text(one_line(title), "dim")
 
@@ -167,16 +184,17 @@ def mail(picture: Picture, wanted: str, width: int) -> Iterator[Row]:
 
     shown = [item for item in picture.items if wanted in facts(item).lower()]
     sender_cells = _widest([name(item.sender) for item in shown], width // 6)
+    state_cells = _widest([*map(state, shown)], _WORD_CELLS)
     to_cells = _widest([name(item.to) for item in shown], width // 6)
     for item in shown:
         kind = "ask " if item.mail.asks else "re  " if item.mail.reply_to else "    "
         text = Text.assemble(
             (f" {moment(item.mail.sent_at)} ", "dim"),
-            word(state(item)),
-            _cell(name(item.sender), sender_cells),
+            word(state(item), state_cells),
+            _cell(name(item.sender), sender_cells)[:-1],
             ("→ ", "dim"),
             _cell(name(item.to), to_cells),
-            (f" {kind}", "dim"),
+            (kind, "dim"),
             one_line(item.opening),
         )
         yield Row(text, item.mail.id, item)

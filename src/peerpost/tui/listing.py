@@ -17,7 +17,7 @@ from textual.strip import Strip
 
 class Row(NamedTuple):
     text: Text
-    key: str | int | None = None  # None for a heading
+    key: str | int | None = None  # None for a line that cannot be chosen
     subject: Any = None
 
 
@@ -48,18 +48,17 @@ class Listing(ScrollView, can_focus=True):
         before = self.current
         # Unattended, it keeps showing its top, where the news is.
         stays = before and (self.has_focus or self._place or not self.screen.is_active)
-        self.rows = rows
+        has_shrunk, self.rows = len(rows) < len(self.rows), rows
         self._choices = [line for line, row in enumerate(rows) if row.key is not None]
         keys = [rows[line].key for line in self._choices]
         self.virtual_size = Size(0, len(rows))
         kept = keys.index(before.key) if before and stays and before.key in keys else self._place
-        self._go(kept, follow=kept != self._place)
+        self._go(kept, follow=has_shrunk or kept != self._place)
 
     def _go(self, place: int, *, follow: bool = True) -> None:
         self._place = max(0, min(place, len(self._choices) - 1))
         if self._choices and follow:
-            # With the line above it, which may be its heading.
-            region = Region(0, max(0, self._choices[self._place] - 1), 1, 2)
+            region = Region(0, self._choices[self._place], 1, 1)
             self.scroll_to_region(region, animate=False, immediate=True, x_axis=False)
         self.refresh()
         self.post_message(self.Moved())
@@ -74,6 +73,9 @@ class Listing(ScrollView, can_focus=True):
         self.action_move(direction * len(self.rows))
 
     def on_focus(self) -> None:
+        self.action_move(0)
+
+    def on_resize(self) -> None:
         self.action_move(0)
 
     def on_blur(self) -> None:

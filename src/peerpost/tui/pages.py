@@ -27,7 +27,7 @@ class Page(Screen[None]):
     def __init__(self, heading: str, read: Callable[[Overview], Sequence[Block]]) -> None:
         super().__init__()
         self.heading, self.read = heading, read
-        self.blocks: Sequence[Block] = ()
+        self._shown: list[tuple[Block, Static]] = []
 
     def compose(self) -> ComposeResult:
         scroll = VerticalScroll(classes="panel")
@@ -36,14 +36,20 @@ class Page(Screen[None]):
         yield Static(classes="outcome")
         yield Static(classes="keys")
 
-    async def show(self, blocks: Sequence[Block]) -> None:
-        if blocks == self.blocks:
-            return
-        is_first, self.blocks = not self.blocks, blocks
-        scroll = self.query_one(VerticalScroll)
-        async with scroll.batch():
-            await scroll.remove_children()
-            await scroll.mount_all(Static(text, classes=kind) for kind, text in blocks)
+    def show(self, blocks: Sequence[Block]) -> None:
+        """In place, so that a new event does not move the text that is being read."""
+        scroll, is_first = self.query_one(VerticalScroll), not self._shown
+        for place, block in enumerate(blocks):
+            if place == len(self._shown):
+                widget = Static(block[1], classes=block[0])
+                self._shown.append((block, widget))
+                scroll.mount(widget)
+            elif block != self._shown[place][0]:
+                widget = self._shown[place][1]
+                widget.set_classes(block[0]).update(block[1])
+                self._shown[place] = block, widget
+        while len(self._shown) > len(blocks):
+            self._shown.pop()[1].remove()
         for chosen in scroll.query(".chosen") if is_first else ():
             self.call_after_refresh(chosen.scroll_visible, animate=False, top=True)
 
@@ -65,14 +71,16 @@ def thread(receipts: Sequence[Receipt], chosen: str) -> Iterator[Block]:
                 Text.assemble(
                     (time.strftime("%H:%M:%S ", time.localtime(event.at)), "dim"),
                     lines.word("collected" if event.detail == "ack" else event.state),
-                    f"{lines.name(delivery.to)} " * (len(receipt.deliveries) > 1),
+                    f"{lines.name(delivery.to)}  ",
                     (one_line(event.detail or "", 400) if event.detail != "ack" else "", "dim"),
                 )
                 for event in delivery.events
             ]
             told = {event.detail for event in delivery.events}
-            trail += [Text(one_line(n.text, 400)) for n in delivery.notes if n.text not in told]
             yield "facts", Text("\n").join(trail)
+            for note in delivery.notes:
+                if note.text not in told:
+                    yield "note", Text(one_line(note.text, 400))
 
 
 def session(session: Session, turns: Sequence[Turn]) -> Iterator[Block]:
