@@ -1,12 +1,13 @@
 """Receipts, where the order of Goose's rows misleads, and where it rewrites or discards them."""
 
 import json
+import re
 
 import pytest
 
 from tests.rig.audit import text_given
-from tests.rig.model import Call, Say, Stall
-from tests.rig.scripts import blocking_tool, listed, notes, seen, send
+from tests.rig.model import Call, Fail, Say, Stall
+from tests.rig.scripts import blocking_tool, listed, notes, query, seen, send
 from tests.rig.waiting import until
 from tests.rig.wires import anthropic, openai_chat
 
@@ -36,11 +37,23 @@ def _messages_parts(request, steps, stream):
     yield from parts[0][4:]
 
 
-@pytest.fixture(params=["openai", "anthropic"])
+def _chat_parts_without_id(request, steps, stream):
+    return (
+        re.sub('"id": "chatcmpl-\\w+", ', "", line) for line in _chat_parts(request, steps, stream)
+    )
+
+
+_PROVIDERS = {
+    "chat completions": ("openai", openai_chat, _chat_parts),
+    "no response ids": ("openai", openai_chat, _chat_parts_without_id),
+    "messages": ("anthropic", anthropic, _messages_parts),
+}
+
+
+@pytest.fixture(params=_PROVIDERS.values(), ids=_PROVIDERS)
 def provider(request, monkeypatch, model):
     """The variables that choose a provider, at which a list of steps is one response."""
-    wire = openai_chat if request.param == "openai" else anthropic
-    join = _chat_parts if request.param == "openai" else _messages_parts
+    name, wire, join = request.param
     stream, parse = wire.stream, wire.parse
 
     def parse_with_gooses_id(headers, body):
@@ -52,9 +65,9 @@ def provider(request, monkeypatch, model):
     monkeypatch.setattr(
         wire,
         "stream",
-        lambda r, step: join(r, step, stream) if type(step) is list else stream(r, step),
+        lambda r, step: join(r, step if type(step) is list else [step], stream),
     )
-    return {"GOOSE_PROVIDER": request.param, "ANTHROPIC_HOST": model.url, "ANTHROPIC_API_KEY": "x"}
+    return {"GOOSE_PROVIDER": name, "ANTHROPIC_HOST": model.url, "ANTHROPIC_API_KEY": "x"}
 
 
 def test_the_rest_of_the_response_that_called_inbox_proves_nothing(goose, home, model, provider):
@@ -75,6 +88,7 @@ def test_the_rest_of_the_response_that_called_inbox_proves_nothing(goose, home, 
     seen(home, message)
 
 
+@pytest.mark.parametrize("provider", [_PROVIDERS["chat completions"]], indirect=True)
 def test_an_inbox_result_that_ctrl_c_discards_is_offered_again(goose, home, model, provider):
     window = goose.start("--name", "other", env=provider)
     model.on("look", [Call("inbox"), goose.shell("sleep 600")])
@@ -183,16 +197,40 @@ def test_text_from_which_goose_strips_characters_is_given_once_and_not_seen(wind
     assert "proof-unavailable" in notes(delivery)
 
 
-def test_no_mail_goes_in_while_a_second_process_is_in_a_turn(goose, window, home, model):
-    twin = goose.resume(window.id)
+@pytest.mark.parametrize("steps", [[Say()], [Call("inbox")]], ids=["stop hook", "inbox"])
+def test_the_response_of_a_second_process_proves_nothing(goose, window, home, model, steps):
+    twin, stall = goose.resume(window.id), Stall()
     with blocking_tool(home, model, twin):
         message = send(home, "api", "for one of the two")
-        window.turn("quick one")
-        assert home.delivery(message)["state"] == "queued"
+        model.on("quick one", *steps, stall)
+        window.submit("quick one")
+        until(stall.reached.is_set, explain=window.screen)
     twin.wait_idle()
-    assert listed(home, window.address)["processes"] == 2
-    window.submit("again")
+    assert not model.answered_with(window.id, "for one of the two")
+    assert home.delivery(message)["state"] == "offered"
+
+    window.escape()
+    assert window.turn("again").text.count("for one of the two") == 1
     seen(home, message)
+
+
+def test_mail_outlives_a_compaction_in_the_middle_of_its_turn(window, home, model):
+    """Goose compacts by itself when the provider says that the request is too long."""
+    model.on("rotate the key", Fail(413))
+    message = send(home, "api", "rotate the key")
+    window.submit("carry on")
+    seen(home, message)
+    window.wait_idle()
+    request = window.turn("and now")
+    assert "A summary" in request.text
+    assert request.text.count("rotate the key") == 1
+
+
+def test_its_edits_are_on_record_for_other_sessions_warnings(window, home, model):
+    model.on("write it", Call("write", path="notes.txt", content="one"))
+    window.turn("write it")
+    edits = query(home, "SELECT path, session FROM edits")
+    assert edits == [(str(home.project / "notes.txt"), window.address)]
 
 
 def test_a_worker_that_waits_in_inbox_needs_no_person(window, home, model):

@@ -104,12 +104,12 @@ class Goose:
     def bookmark(self, transcript: str | None) -> str:
         from peerpost.clients.goose import proof
 
-        return proof.bookmark(transcript)
+        return proof.bookmark(self._surroundings, transcript)
 
     def prove(self, transcript: str, bookmark: str | None, digests: Mapping[str, str]) -> Reading:
         from peerpost.clients.goose import proof
 
-        return proof.prove(transcript, bookmark, digests)
+        return proof.prove(self._surroundings, transcript, bookmark, digests)
 
     def last_turns(self, transcript: str) -> Iterator[Turn]:
         from peerpost.clients.goose.messages import last_turns

@@ -63,7 +63,7 @@ def read(payload: Row, surroundings: Surroundings) -> Hook:
     else:
         openings.save(opening)
     tool = rows.text(payload, "tool_name")
-    can_carry = event == "Stop" and not has_failed and _can_block(openings, opening)
+    can_carry = event == "Stop" and not has_failed and opening.blocks < _BLOCKS_PER_TURN
     return Hook(
         kind="error" if has_failed else _KINDS[event],
         session_id=session.id,
@@ -101,12 +101,6 @@ def _advance(openings: Openings, fresh: Opening, payload: Row) -> Opening:
     if event == "UserPromptSubmit" and payload.get("message") not in _NO_TURN:
         return opening._replace(idle_since=None, blocks=0)
     return opening._replace(idle_since=None) if event in ("PostToolUse", "Stop") else opening
-
-
-def _can_block(openings: Openings, opening: Opening) -> bool:
-    """Rows do not say who wrote them: a second process in mid-turn would seem to answer ours."""
-    twins = [o for o in openings.all() if o.id == opening.id and o.process != opening.process]
-    return opening.blocks < _BLOCKS_PER_TURN and all(twin.idle_since for twin in twins)
 
 
 def _lacks_an_answer(records: Database, session: Session) -> bool:

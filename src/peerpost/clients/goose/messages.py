@@ -37,6 +37,11 @@ class Message(NamedTuple):
         return self.role == "assistant" and bool(rows.part(self.metadata, "inference"))
 
     @property
+    def is_prompt(self) -> bool:
+        is_typed = self.role == "user" and self.metadata.get("userVisible") is True
+        return is_typed and self.is_in_context and bool(self.said)
+
+    @property
     def is_tool_result(self) -> bool:
         return any(block.get("type") == "toolResponse" for block in self.blocks)
 

@@ -49,6 +49,10 @@ class Openings:
         heard = {opening.process for opening in found if opening.heard}
         return [opening for opening in found if opening.heard or opening.process not in heard]
 
+    def is_contested(self, session_id: str) -> bool:
+        """Whether several processes may be in a turn of the session."""
+        return sum(each.id == session_id and not each.idle_since for each in self.all()) > 1
+
     def current(self, opening: Opening) -> Opening | None:
         return _read(self._path(opening))
 

@@ -2,7 +2,8 @@
 
 A frame was in context if it stands whole in a row that the model is given, and a later response of
 the model follows. Order alone does not show that a response is later: Goose splits one response
-into a row for each tool call, and writes each result between them.
+into a row for each tool call, and writes each result between them. Nor do rows say which process
+wrote them, so once two have been in a turn at once, only a turn that begins afterwards counts.
 
 Compaction rewrites rows and `/clear` deletes them, so every reading starts again at the first row
 that matters, and reports what has changed since the last.
@@ -11,14 +12,14 @@ that matters, and reports what has changed since the last.
 import json
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from peerpost.clients import rows
 from peerpost.clients.goose import database, messages
 from peerpost.clients.goose.database import Database, Unreadable
 from peerpost.clients.goose.messages import Message
-from peerpost.clients.protocol import Finding, Reading
+from peerpost.clients.goose.openings import Openings
+from peerpost.clients.protocol import Finding, Reading, Surroundings
 from peerpost.core import envelope
 
 Fate = Literal["dropped", "unclear", "recorded", "answered"]
@@ -31,30 +32,40 @@ class Standing(NamedTuple):
     is_in_context: bool = False
 
 
-def bookmark(transcript: str | None) -> str:
-    end = 0
-    with suppress(Unreadable), database.conversation(transcript or "") as (records, own_id):
-        end = _Conversation(records, own_id).end()
-    return json.dumps({"after": end})
+def bookmark(surroundings: Surroundings, transcript: str | None) -> str:
+    return (transcript and prove(surroundings, transcript, None, {}).bookmark) or "{}"
 
 
-def prove(transcript: str, bookmark: str | None, digests: Mapping[str, str]) -> Reading:
+def prove(
+    surroundings: Surroundings, transcript: str, bookmark: str | None, digests: Mapping[str, str]
+) -> Reading:
     saved = rows.parse(bookmark or "")
     # By token: its fate so far, or for one not found yet, the last row when it was first sought.
     before = rows.part(saved, "tokens")
+    is_contested = Openings(surroundings).is_contested(transcript.rpartition("#")[2])
     try:
         with database.conversation(transcript) as (records, own_id):
             conversation = _Conversation(records, own_id)
             end = conversation.end()
-            standings, first_row = conversation.standings(saved.get("after", 0), digests)
+            contested = end if is_contested else saved.get("contested")
+            if contested is not None:
+                conversation.trusted_from = conversation.prompt_after(contested) or end + 1
+            after = saved.get("after", 0) if digests else end
+            standings, first_row = conversation.standings(after, digests)
             for token in digests.keys() - standings.keys():
                 earlier = before.get(token, end)
-                if isinstance(earlier, str) or conversation.has_prompt_after(earlier):
-                    standings[token] = Standing("answered" if earlier == "answered" else "dropped")
+                if isinstance(earlier, str) or conversation.prompt_after(earlier):
+                    standings[token] = Standing("dropped")  # deleted, or its turn never wrote it
     except Unreadable:
         return Reading([], bookmark, readable=False)
+    standings |= {
+        token: standing._replace(fate="answered")
+        for token, standing in standings.items()
+        if before.get(token) == "answered"
+    }
     tokens = {t: standings[t].fate if t in standings else before.get(t, end) for t in digests}
-    mark = {"after": end if first_row is None else first_row - 1, "tokens": tokens}
+    after = end if first_row is None else first_row - 1
+    mark = {"after": after, "tokens": tokens, "contested": contested}
     return Reading(_findings(standings, before), json.dumps(mark))
 
 
@@ -72,15 +83,15 @@ def _findings(standings: dict[str, Standing], before: Mapping[str, object]) -> l
 class _Conversation:
     def __init__(self, records: Database, own_id: str) -> None:
         self._records, self._own_id = records, own_id
+        self.trusted_from = 0  # responses in earlier rows prove nothing
 
     def end(self) -> int:
         last = "SELECT id FROM messages WHERE session_id = ? ORDER BY id DESC LIMIT 1"
         return next((int(id_) for (id_,) in self._records.query(last, self._own_id)), 0)
 
-    def has_prompt_after(self, row: int) -> bool:
-        """If so, the turn that was offered a frame has ended without writing it down."""
-        later = messages.select(self._records, self._own_id, "AND id > ? AND role = 'user'", row)
-        return any(m.said and m.is_in_context and m.metadata.get("userVisible") for m in later)
+    def prompt_after(self, row: int) -> int | None:
+        later = messages.select(self._records, self._own_id, "AND id > ? ORDER BY id", row)
+        return next((message.id for message in later if message.is_prompt), None)
 
     def standings(
         self, after: int, digests: Mapping[str, str]
@@ -116,7 +127,7 @@ class _Conversation:
             is_goose_speaking = later.role == "assistant" and not later.is_response
             if not row.is_in_context and (later.is_in_context or is_goose_speaking):
                 break  # the summary that took its place
-            if later.is_response:
+            if later.is_response and later.id >= self.trusted_from:
                 has_usage = "usage" in later.metadata  # one row of each response has it
                 if is_response_over or (has_usage and is_usage_noted) or self._has_new_id(later):
                     return "answered"
