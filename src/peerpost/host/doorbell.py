@@ -1,6 +1,7 @@
 """A loopback datagram that carries nothing. It only shortens a wait, so losing one is harmless."""
 
 import socket
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -11,12 +12,16 @@ _RINGS_PER_WAKE = 1000
 class Doorbell:
     def __init__(self) -> None:
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        self.port = 0
         with suppress(OSError):  # with no loopback, as in some sandboxes, the poll remains
             self._socket.bind((_LOOPBACK, 0))
-        self.port: int = self._socket.getsockname()[1]
+            self.port = self._socket.getsockname()[1]
 
     def wait(self, timeout_s: float) -> bool:
         """Whether it rang. Rings that have piled up count as one."""
+        if not self.port:  # Windows fails a read on an unbound socket at once
+            time.sleep(max(timeout_s, 0))
+            return False
         rang = False
         self._socket.settimeout(max(timeout_s, 0.001))
         with suppress(OSError):

@@ -3,6 +3,8 @@
 import json
 import os
 import stat
+import sys
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -11,6 +13,7 @@ from peerpost.core.bodies import encoding_of
 from peerpost.core.limits import RECORD_BYTES
 
 _BLOCK_BYTES = 64 * 1024
+_READERS_WAIT_S = 3 if sys.platform == "win32" else 0
 
 
 def read_bytes(path: str, limit_bytes: int = RECORD_BYTES) -> bytes:
@@ -103,7 +106,19 @@ def replace(path: str, data: bytes) -> None:
             os.fsync(file.fileno())
         with suppress(FileNotFoundError):
             os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode))
-        os.replace(draft, target)
+        _move_over(draft, target)
     finally:
         with suppress(FileNotFoundError):
             os.unlink(draft)
+
+
+def _move_over(draft: str, target: str) -> None:
+    """Windows refuses while a client or a virus scanner has either file open."""
+    deadline = time.monotonic() + _READERS_WAIT_S
+    while True:
+        try:
+            return os.replace(draft, target)
+        except PermissionError:
+            if time.monotonic() >= deadline:
+                raise
+        time.sleep(0.02)

@@ -6,6 +6,8 @@ Linux is read from /proc, which costs microseconds; elsewhere psutil is loaded.
 import os
 import sys
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -13,6 +15,7 @@ Liveness = Literal["running", "stopped", "unknown"]
 
 HAS_PROC = sys.platform == "linux"
 _ANCESTORS = 64
+_TICKS_PER_S = os.sysconf("SC_CLK_TCK") if sys.platform == "linux" else 1
 
 
 class Process(NamedTuple):
@@ -49,7 +52,7 @@ def _from_proc(pid: int) -> Process | None:
         raise Hidden from error
     if not fields or fields[0] in (b"Z", b"X"):
         return None
-    started_at = booted_at() + int(fields[19]) / os.sysconf("SC_CLK_TCK")
+    started_at = booted_at() + int(fields[19]) / _TICKS_PER_S
     return Process(pid, int(fields[1]), fields[19].decode(), started_at, fields[0] == b"T")
 
 
@@ -59,15 +62,22 @@ def _from_psutil(pid: int) -> Process | None:
     try:
         process = psutil.Process(pid)
         with process.oneshot():
-            status, started_at = process.status(), process.create_time()
-            parent = process.ppid()
+            status, parent = process.status(), process.ppid()
+            # Once the clock has been set, psutil shifts create_time() on macOS, but only in
+            # processes that were running by then. Its own identity keeps the kernel's value.
+            is_shifted = sys.platform == "darwin"
+            started_at = vars(process)["_ident"][1] if is_shifted else process.create_time()
     except psutil.NoSuchProcess:
         return None
     except psutil.AccessDenied as error:
         raise Hidden from error
     if status == psutil.STATUS_ZOMBIE:
         return None
-    return Process(pid, parent, f"{started_at:.2f}", started_at, status == psutil.STATUS_STOPPED)
+    return Process(pid, parent, _dated(started_at), started_at, status == psutil.STATUS_STOPPED)
+
+
+def _dated(started_at: float) -> str:
+    return f"{started_at:.2f}"
 
 
 def pids() -> set[int]:
@@ -95,16 +105,50 @@ def liveness(key: str) -> Liveness:
     if space != namespace():
         return "unknown"
     try:
-        process = find(int(pid))
+        return "running" if _stamp_of(int(pid)) == stamp else "stopped"
     except Hidden:
         return "unknown"
-    return "running" if process and process.stamp == stamp else "stopped"
+
+
+def _stamp_of(pid: int) -> str | None:
+    if sys.platform != "win32":
+        return process.stamp if (process := find(pid)) else None
+    # On Windows, psutil lists every process for a parent or a status, and each send asks this.
+    import psutil
+
+    try:
+        return _dated(psutil.Process(pid).create_time()) if psutil.pid_exists(pid) else None
+    except psutil.NoSuchProcess:
+        return None
+    except psutil.AccessDenied as error:
+        raise Hidden from error
+
+
+def parent() -> int:
+    """The pid of whoever ran this command."""
+    if sys.platform == "win32":
+        from peerpost.host.launchers import pid_behind
+
+        return pid_behind()
+    return os.getppid()
+
+
+def watch_parent() -> Callable[[], bool]:
+    """A check of whether whoever ran this command has ended since."""
+    pid = parent()
+    if sys.platform != "win32":
+        return lambda: os.getppid() != pid
+    # Windows gives an orphan no new parent.
+    with suppress(Hidden):
+        if process := find(pid):
+            return lambda: liveness(process.key) == "stopped"
+    return lambda: False
 
 
 def ancestors() -> list[int]:
-    """This process's parent, its parent and so on."""
+    """Whoever ran this command, its parent and so on."""
     found: list[int] = []
-    pid, child_started_at = os.getppid(), float("inf")
+    pid, child_started_at = parent(), float("inf")
     try:
         while len(found) < _ANCESTORS and (process := find(pid)):
             if process.started_at > child_started_at + 1:

@@ -1,15 +1,17 @@
 """Asking an installed program for its version."""
 
+import os
 import re
 import shutil
 import subprocess
+import sys
 from collections.abc import Mapping
 
 _TIMEOUT_S = 20
 
 
 def version_of(name: str, environment: Mapping[str, str]) -> str | None:
-    if not (program := shutil.which(name, path=environment.get("PATH", ""))):
+    if not (program := _on_path(name, environment)):
         return None
     try:
         printed = subprocess.run(
@@ -24,3 +26,11 @@ def version_of(name: str, environment: Mapping[str, str]) -> str | None:
         return None
     found = re.search(rb"\d+\.\d+\.\d+", printed)
     return found[0].decode() if found else None
+
+
+def _on_path(name: str, environment: Mapping[str, str]) -> str | None:
+    """On Windows, `which` looks first in the current folder, which may be anyone's repository."""
+    folders = filter(os.path.isabs, environment.get("PATH", "").split(os.pathsep))
+    endings = (".exe", ".cmd", ".bat") if sys.platform == "win32" else ("",)
+    paths = (os.path.join(folder, name + ending) for folder in folders for ending in endings)
+    return next(filter(shutil.which, paths), None)

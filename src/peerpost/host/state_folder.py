@@ -41,7 +41,8 @@ def unwritable(path: str, cause: object) -> EnvironmentFault:
 
 def network_file_system(path: str, mounts: list[tuple[str, str]]) -> str | None:
     if path.startswith("\\\\"):  # where Windows resolves a mapped drive to
-        return "a Windows share"
+        is_device = path[2:4] in ("?\\", ".\\") and path[4:8].upper() != "UNC\\"
+        return None if is_device else "a Windows share"
     above = [m for m in mounts if (path + os.sep).startswith(m[0].rstrip(os.sep) + os.sep)]
     # Of two mounts at one place, the later covers the earlier.
     _, kind = max(reversed(above), key=lambda mount: len(mount[0]), default=("", ""))
