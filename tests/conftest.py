@@ -1,8 +1,8 @@
 import os
 import sys
+from pathlib import Path
 
 import pytest
-from hypothesis import settings
 
 from tests.rig import isolation
 from tests.rig.audit import assert_receipts_are_true
@@ -10,21 +10,27 @@ from tests.rig.clients.claude_code import ClaudeCode
 from tests.rig.home import Home
 from tests.rig.model import Model
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
-settings.load_profile("seeded")
+_PORTABLE = Path(__file__).parent / "portable"
+
+if isolation.HAS_NAMESPACES:  # the portable tests do without it: Wine 8 cannot load its library
+    from hypothesis import settings
+
+    settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+    settings.load_profile("seeded")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_cmdline_main(config):
-    if isolation.is_isolated():
+    if isolation.is_isolated() or not isolation.HAS_NAMESPACES:
         return None
     return isolation.run_isolated([sys.executable, "-m", "pytest", *config.invocation_params.args])
 
 
 @pytest.fixture(autouse=True)
-def home(monkeypatch):
+def home(monkeypatch, request):
     """No test sees the real home or an inherited variable, in this process or in a child."""
-    assert isolation.is_isolated()
+    is_portable = request.path.is_relative_to(_PORTABLE)  # those start no real client
+    assert isolation.is_isolated() or is_portable, "without Linux, run only tests/portable"
     scratch = Home()
     for name in [name for name in os.environ if not name.startswith("PYTEST_")]:
         monkeypatch.delenv(name)

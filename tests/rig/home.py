@@ -5,21 +5,29 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from pathlib import Path
 
-PEERPOST = str(Path(sys.executable).with_name("peerpost"))
+WINDOWS = sys.platform == "win32"
+PEERPOST = str(Path(sysconfig.get_path("scripts"), "peerpost.exe" if WINDOWS else "peerpost"))
+# Elsewhere a short path, since socket paths below it are limited to about 100 bytes.
+_SCRATCH = tempfile.gettempdir() if WINDOWS else "/tmp"
+_WINDOWS_FOLDER = os.environ.get("SYSTEMROOT")
 
 
 class Home:
     def __init__(self):
-        # A short path, since socket paths below it are limited to about 100 bytes.
-        self.base = Path(tempfile.mkdtemp(prefix="pp", dir="/tmp"))
+        self.base = Path(tempfile.mkdtemp(prefix="pp", dir=_SCRATCH)).resolve()
         self.path, self.bin = self.folder("home"), self.folder("bin")
         self.project = self.folder("shop")
         self.state = self.path / ".peerpost"
+        self.env = self._on_windows() if WINDOWS else self._on_unix()
+        self._children = []
+
+    def _on_unix(self):
         (self.bin / "peerpost").symlink_to(PEERPOST)
-        self.env = {
+        return {
             "HOME": str(self.path),
             "USER": "tester",
             "PATH": f"{self.bin}:{self._system_tools()}",
@@ -30,7 +38,19 @@ class Home:
             "XDG_RUNTIME_DIR": str(self.folder("run")),
             "GIT_CONFIG_NOSYSTEM": "1",
         }
-        self._children = []
+
+    def _on_windows(self):
+        shutil.copy(PEERPOST, self.bin)
+        return {
+            "USERPROFILE": str(self.path),
+            "USERNAME": "tester",
+            "APPDATA": str(self.folder("home/AppData/Roaming")),
+            "LOCALAPPDATA": str(self.folder("home/AppData/Local")),
+            "PATH": rf"{self.bin};{_WINDOWS_FOLDER}\system32",
+            "SYSTEMROOT": _WINDOWS_FOLDER,
+            "TEMP": str(self.folder("tmp")),
+            "TMP": str(self.folder("tmp")),
+        }
 
     def _system_tools(self):
         """Links to the tools that tests need, so that no client on the machine is on PATH."""

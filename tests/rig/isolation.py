@@ -9,8 +9,13 @@ import subprocess
 import sys
 
 MARK = "PEERPOST_TESTS_ISOLATED"
+HAS_NAMESPACES = sys.platform == "linux"
 # The shell stays as pid 1 to reap orphans.
 _ENTER = 'ip link set lo up && unshare --user --map-user=1000 --map-group=1000 "$@"; exit $?'
+_REFUSED = (
+    "The tests need user namespaces, and this system refuses them. On Ubuntu, allow them with "
+    "`sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`; in Docker, with --privileged."
+)
 
 
 def is_isolated():
@@ -18,9 +23,11 @@ def is_isolated():
 
 
 def run_isolated(command):
-    if sys.platform != "linux":
+    if not HAS_NAMESPACES:
         sys.exit("The tests need Linux: they run real clients inside its namespaces.")
     namespaces = ["--user", "--map-root-user", "--net", "--pid", "--fork", "--mount-proc"]
+    if subprocess.call(["unshare", *namespaces, "true"]):
+        sys.exit(_REFUSED)
     environment = {
         MARK: "1",
         "PATH": os.environ["PATH"] + ":/usr/sbin:/sbin",

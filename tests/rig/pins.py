@@ -1,11 +1,12 @@
 """The real clients, at pinned versions, in the project's cache. Run this module to install them.
 
 Each file in `clients/` names its npm packages in `PACKAGES`, and in `PROGRAMS` what they need from
-conda-forge. Without micromamba, the machine's own programs must do.
+conda-forge. Without micromamba, Node comes from npm's copy of it.
 """
 
 import importlib
 import pkgutil
+import platform
 import shutil
 import subprocess
 from pathlib import Path
@@ -44,11 +45,18 @@ def install_program(pin):
     if (folder / "bin").exists():
         return
     if not shutil.which("micromamba"):
-        print(f"No micromamba, so {pin} is not installed: have that version or later on PATH.")
+        _install_from_npm(pin, folder)
         return
-    subprocess.run(
-        ["micromamba", "create", "-qy", "-p", folder, "-c", "conda-forge", pin], check=True
-    )
+    channel = ["--override-channels", "--channel", "conda-forge"]
+    subprocess.run(["micromamba", "create", "-qy", "--prefix", folder, *channel, pin], check=True)
+
+
+def _install_from_npm(pin, folder):
+    name, _, version = pin.partition("=")
+    assert name == "nodejs", f"{pin} comes only from conda-forge: install micromamba"
+    package = f"node-linux-{'arm64' if platform.machine() == 'aarch64' else 'x64'}"
+    install(packages := [f"{package}@{version}"])
+    folder.symlink_to(installed(packages, package).relative_to(CACHE))
 
 
 if __name__ == "__main__":
