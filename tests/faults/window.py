@@ -4,7 +4,7 @@ import shutil
 
 from peerpost.clients.protocol import Answer, Sighting
 from peerpost.core.names import Giving
-from peerpost.office import callers, hooks, inbox
+from peerpost.office import adopting, callers, hooks, inbox, inbox_text
 from peerpost.office.carrier import Carrier
 from peerpost.office.listening import Patience
 from tests.faults.conversation import Conversation
@@ -96,9 +96,9 @@ class Window:
             caller = callers.of_tool_call(office, CLIENT, {})
             if adopt:
                 self.ledger.may_adopt(self.id)
-                inbox.adopt(office, caller)
+                adopting.adopt(office, caller)
             inbox.wait(office, caller, Patience(0))
-            text, _ = inbox.for_model(office, caller)
+            text, _ = inbox_text.for_model(office, caller)
         self.ledger.handed_over(self.id, text)
         return text
 

@@ -11,8 +11,8 @@ from peerpost.cli.invocation import SECONDS, WAIT_RAN_OUT, Invocation, command, 
 from peerpost.core import envelope
 from peerpost.core.records import Inbox, LogEntry, Message, Receipt
 from peerpost.core.text import clock_time, one_line
+from peerpost.office import adopting, inbox_text, receipts, resolving, wording
 from peerpost.office import inbox as mailbox
-from peerpost.office import receipts, resolving, wording
 from peerpost.office.listening import Patience
 
 _FOLLOW_POLL_S = 0.2
@@ -32,7 +32,7 @@ def inbox(
     """Read your mail. A mailbox acknowledges what it has printed."""
     office, caller = call.office, call.caller
     if adopt:
-        mailbox.adopt(office, caller)
+        adopting.adopt(office, caller)
     with mailbox.turn(office, caller, Patience(wait or 0)) as has_mail:
         if caller.is_mailbox or call.json:
             found = mailbox.listed(office, caller, everything=everything, limit=limit)
@@ -50,7 +50,7 @@ def print_for_model(
     call: Invocation, *, everything: bool = False, limit: int | None = None
 ) -> bool:
     """Inside a session the text is framed and verbatim, so that the transcript can prove it."""
-    text, _ = mailbox.for_model(call.office, call.caller, everything=everything, limit=limit)
+    text, _ = inbox_text.for_model(call.office, call.caller, everything=everything, limit=limit)
     if sys.stdout.isatty():
         output.lines(text)
     elif text:

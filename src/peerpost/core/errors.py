@@ -39,3 +39,10 @@ def unexpected(error: Exception) -> EnvironmentFault:
         f"peerpost failed unexpectedly ({type(error).__name__}: {error}). If it was upgraded "
         "while this session ran, restart the session; otherwise run `peerpost doctor`.",
     )
+
+
+def unknown_message(message_id: str) -> Refused:
+    return Refused(
+        "unknown-message",
+        f"There is no message {message_id[:40]!r}. `peerpost log` lists recent ones.",
+    )

@@ -32,6 +32,7 @@ ON_ITS_WAY: tuple[State, ...] = ("queued", "held", "offered")
 #   lost        to be offered again
 OfferStatus = Literal["sent", "accepted", "parked", "recorded", "proven", "unprovable", "lost"]
 UNRECORDED: tuple[OfferStatus, ...] = ("sent", "accepted", "parked")
+INTERRUPTED = "its turn was interrupted before the model answered"
 
 
 class Whereabouts(NamedTuple):
@@ -54,7 +55,7 @@ def judge(
     left = min(process.left_for_s or 0, age_s) >= limits.LOSS_GRACE_S
     if status == "recorded":
         if fragile and quiet:
-            return "lost", "its turn was interrupted before the model answered"
+            return "lost", INTERRUPTED
         return None
     if status not in UNRECORDED:
         return None

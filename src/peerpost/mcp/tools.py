@@ -8,9 +8,11 @@ from peerpost.clients.protocol import Depth
 from peerpost.core.errors import Refused, UsageError
 from peerpost.core.text import one_line
 from peerpost.office import (
+    adopting,
     elsewhere,
     fences,
     inbox,
+    inbox_text,
     naming,
     presence,
     receipts,
@@ -103,18 +105,20 @@ def send(call: Call) -> Result:
     ending = asking.wait(office, caller, message_id, call.patience)
     lines = [wording.receipt(receipts.receipt(office, caller, message_id)), asking.ADVICE[ending]]
     call.until_acknowledged.enter_context(inbox.alone(office, caller))
-    text, collected = ("", []) if call.patience.cancelled else inbox.for_model(office, caller)
+    text, collected = ("", []) if call.patience.cancelled else inbox_text.for_model(office, caller)
     return Result("\n".join(filter(None, [*lines, text])), collected)
 
 
 def read_inbox(call: Call) -> Result:
     office, caller = call.office, call.caller
     if call.arguments.get("adopt"):
-        inbox.adopt(office, caller)
+        adopting.adopt(office, caller)
     call.until_acknowledged.enter_context(inbox.turn(office, caller, call.patience))
     if call.patience.cancelled:
         return Result("")
-    text, collected = inbox.for_model(office, caller, everything=call.arguments.get("all", False))
+    text, collected = inbox_text.for_model(
+        office, caller, everything=call.arguments.get("all", False)
+    )
     return Result(text or "No mail waits.", collected)
 
 

@@ -3,7 +3,7 @@
 from peerpost.core import limits
 from peerpost.core.records import MAILBOX, Session
 from peerpost.core.text import count, one_line, some
-from peerpost.office import inbox, roster
+from peerpost.office import adopting, inbox, roster
 from peerpost.office.context import Office
 from peerpost.store.rows import Mail
 
@@ -43,7 +43,7 @@ def _about_mail(office: Office, me: Session, most: int) -> list[str]:
     if asks := office.store.rows(Mail, "unanswered_asks", session=me.id):
         ids = _named([mail.message_id for mail in asks], most)
         lines.append(f"Awaiting your answer: {len(asks)}{ids}; inbox with all shows them.")
-    if behind := inbox.left_behind(office, me.id):
+    if behind := adopting.left_behind(office, me.id):
         lines.append(
             f"From before /clear: {count(len(behind), 'message')}; inbox with adopt takes them."
         )

@@ -1,15 +1,13 @@
 """Reading mail on request. A mailbox acknowledges; an agent session is proven like any other."""
 
-import json
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from peerpost.clients.protocol import TOOL_RESULT, Route
-from peerpost.core import envelope, limits
-from peerpost.core.errors import Refused
+from peerpost.core import limits
+from peerpost.core.errors import Refused, unknown_message
 from peerpost.core.records import Inbox, Message, Note
-from peerpost.core.text import count, one_line
+from peerpost.core.text import one_line
 from peerpost.host import foreign_locks
 from peerpost.office import (
     delivering,
@@ -17,21 +15,18 @@ from peerpost.office import (
     notices,
     offering,
     presence,
-    sending,
     transitions,
     watching,
 )
 from peerpost.office.callers import Caller
 from peerpost.office.context import Office
-from peerpost.office.gating import Gate
 from peerpost.office.listening import Patience
 from peerpost.office.roster import Describer
-from peerpost.store.rows import Mail, Offer
+from peerpost.store.rows import Mail
 
 SUBAGENT_REFUSAL = (
     "A subagent cannot read its parent session's mail. Report to your parent instead."
 )
-_READ_AGAIN = 50
 
 
 def check_reader(caller: Caller) -> None:
@@ -140,111 +135,10 @@ def acknowledge(
         for message_id in message_ids:
             deliveries = office.store.rows(Mail, "deliveries_of", id=one_line(message_id, 40))
             if not (mail := next((m for m in deliveries if m.recipient == caller.id), None)):
-                raise sending.unknown_message(message_id)
+                raise unknown_message(message_id)
             if mail.state in ("held", "refused"):
                 raise Refused("not-allowed", f"{message_id} is {mail.state}: {mail.reason}.")
             if taken:
                 transitions.move(office, mail.id, "seen", evidence="ack")
             elif mail.state == "queued":
                 transitions.move(office, mail.id, "offered", "read, not yet acknowledged")
-
-
-def for_model(
-    office: Office, caller: Caller, *, everything: bool = False, limit: int | None = None
-) -> tuple[str, list[str]]:
-    """Framed text that fits a tool's result, and the ids that a mailbox is to acknowledge."""
-    check_reader(caller)
-    if caller.is_mailbox:
-        return _for_host(office, caller, everything=everything)
-    row = office.session(caller.id)
-    route = office.client(row.client).tool_result
-    route = route._replace(room=route.room - 1500)  # for the receipt that may stand beside it
-    process = caller.process or row.process
-    pushed_by = {each.name for each in Gate(office, row).intake.routes}
-    with office.store.transaction():
-        backlog = offering.backlog(office, row.id, process, for_tool=True)
-        # What waits in the client's own queue enters after this result, and must not be overtaken.
-        ahead = (office.mail(o.delivery) for o in backlog.in_flight if o.route in pushed_by)
-        senders = {mail.sender for mail in ahead if mail and mail.state == "offered"}
-        due = [each for each in backlog.pending if each.mail.sender not in senders]
-        parcel = offering.offer(office, row, route, process, due[:limit])
-        offering.note_hops(office, row.id, parcel)
-    lines = [parcel.text]
-    if everything:
-        lines.append(
-            _read_again(office, row.id, route._replace(room=route.room - route.size(parcel.text)))
-        )
-    left = offering.backlog(office, row.id, process, for_tool=True).pending
-    if left or any(
-        not o.is_last for t in parcel.tokens for o in office.store.rows(Offer, "offer", token=t)
-    ):
-        lines.append("More waits: call inbox again.")
-    if backlog.in_flight:
-        lines.append(
-            f"{count(len(backlog.in_flight), 'message')} will enter this conversation next."
-        )
-    return "\n".join(filter(None, lines)), []
-
-
-def _for_host(office: Office, caller: Caller, *, everything: bool) -> tuple[str, list[str]]:
-    """A host's limits are unknown, so a long message goes alone, but whole."""
-    inbox_mail = unread(office, caller.id)
-    letters = (offering.letter(office, mail) for mail in inbox_mail)
-    frames = envelope.pack(letters, TOOL_RESULT.room, TOOL_RESULT.size, offering.new_token)
-    frames = [envelope.frame(frame.letter, frame.token) for frame in frames]
-    told = notices.take(office, caller.id)
-    lines = [envelope.compose(frames), envelope.notices(notice.text for notice in told)]
-    if everything:
-        lines.append(_read_again(office, caller.id, TOOL_RESULT))
-    if len(inbox_mail) > len(frames):
-        lines.append("More waits: call inbox again.")
-    return "\n".join(filter(None, lines)), [frame.letter.id for frame in frames]
-
-
-def _read_again(office: Office, session_id: str, route: Route) -> str:
-    """Open asks first, then the latest."""
-    seen = office.store.rows(Mail, "unanswered_asks", session=session_id)
-    recent = office.store.rows(Mail, "readable_mail", session=session_id, limit=_READ_AGAIN)
-    seen += [mail for mail in recent if mail.state == "seen" and not mail.awaited]
-    letters = (offering.letter(office, mail) for mail in seen)
-    frames = envelope.pack(letters, route.room - 300, route.size, offering.new_token)
-    if not seen:
-        return ""
-    whole = sum(frame.stop == len(frame.letter.body) for frame in frames)
-    rest = (
-        f"\n`peerpost status {seen[whole].message_id}` prints the next one whole."
-        if seen[whole:]
-        else ""
-    )
-    return f"Seen before:\n{envelope.compose(frames)}{rest}"
-
-
-def left_behind(office: Office, session_id: str) -> list[Mail]:
-    """Mail for the sessions that this window had before /clear."""
-    earlier = map(office.session, office.store.values("predecessors", id=session_id))
-    return [
-        mail
-        for row in earlier
-        if row.state == "stopped"
-        for mail in office.store.rows(Mail, "open_mail", session=row.id)
-    ]
-
-
-def adopt(office: Office, caller: Caller) -> int:
-    check_reader(caller)
-    for earlier in {mail.recipient for mail in left_behind(office, caller.id)}:
-        delivering.review(office, earlier)
-    adopted = 0
-    with office.store.transaction():
-        for mail in left_behind(office, caller.id):
-            text = f"{office.address(caller.id)} took it over from session {mail.recipient}"
-            kept = [note for note in transitions.notes_of(mail) if note.code != "cleared"]
-            notes = json.dumps([*kept, Note("adopted", text)])
-            if office.store.write("readdress", id=mail.id, recipient=caller.id, notes=notes):
-                office.store.write("drop_offers", delivery=mail.id)
-                if not transitions.move(office, mail.id, "queued", "adopted"):
-                    event = {"delivery": mail.id, "at": office.now(), "state": "queued"}
-                    office.store.write("add_event", **event, detail="adopted")
-                adopted += 1
-        delivering.review(office, caller.id)
-    return adopted

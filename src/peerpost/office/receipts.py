@@ -1,20 +1,16 @@
 """What became of a message."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 
-from peerpost.clients import PACKAGES
-from peerpost.core import limits
-from peerpost.core.errors import EnvironmentFault, Refused
-from peerpost.core.records import MAILBOX, Delivery, Event, LogEntry, Note, Receipt, Session
+from peerpost.core.errors import EnvironmentFault, Refused, unknown_message
+from peerpost.core.records import Delivery, Event, LogEntry, Receipt, Session
 from peerpost.core.states import ON_ITS_WAY
-from peerpost.core.text import one_line, some, span
+from peerpost.core.text import one_line, some
 from peerpost.office import (
     delivering,
+    delivery_notes,
     elsewhere,
-    follow_ups,
     presence,
-    sending,
     transitions,
     upkeep,
     wording,
@@ -23,7 +19,7 @@ from peerpost.office.callers import Caller
 from peerpost.office.context import Office
 from peerpost.office.listening import Patience
 from peerpost.office.roster import Describer
-from peerpost.store.rows import Mail, Offer
+from peerpost.store.rows import Mail
 
 _UNSEEN_LISTED = 200
 
@@ -72,9 +68,8 @@ def is_on_its_way(receipt: Receipt) -> bool:
 def unseen(office: Office, caller: Caller, patience: Patience) -> list[Receipt]:
     def is_settled() -> bool:
         presence.scan(office)
-        for recipient in {
-            m.recipient for m in office.store.rows(Mail, "open_mail_from", sender=caller.id)
-        }:
+        waiting = office.store.rows(Mail, "open_mail_from", sender=caller.id)
+        for recipient in {mail.recipient for mail in waiting}:
             delivering.tend(office, recipient)
         return not office.store.values("open_mail_from", sender=caller.id)
 
@@ -117,66 +112,15 @@ def receipt(office: Office, caller: Caller, message_id: str, *, with_body: bool 
 
 
 def _delivery(office: Office, mail: Mail, to: Session) -> Delivery:
-    notes = [
-        *_present_notes(office, mail, to),
-        *elsewhere.notes(office, mail),
-        *follow_ups.notes_of(mail, to),
-    ]
+    notes = delivery_notes.of(office, mail, to)
     events = office.store.rows(Event, "events_of", delivery=mail.id)
     return Delivery(to, mail.state, mail.evidence, notes, events)
 
 
 def _deliveries(office: Office, message_id: str) -> list[Mail]:
     if not (mail := office.store.rows(Mail, "deliveries_of", id=one_line(message_id.lower(), 40))):
-        raise sending.unknown_message(message_id)
+        raise unknown_message(message_id)
     return mail
-
-
-def _present_notes(office: Office, mail: Mail, to: Session) -> Iterator[Note]:
-    if mail.state not in ("queued", "offered"):
-        if mail.state != "seen":
-            yield Note(mail.state, mail.reason or mail.state)
-        return
-    offers = office.store.rows(Offer, "offers_of", delivery=mail.id)
-    if any(offer.status == "unprovable" for offer in offers):
-        yield Note(
-            "proof-unavailable",
-            "its transcript is not understood, so there is no proof and no repeat",
-        )
-    elif mail.state == "queued" and offers:
-        process = office.session(to.id).process
-        is_stalled = len([o for o in offers if o.process == process]) >= limits.LOSSES_PER_PROCESS
-        when = "at the next prompt or resume there" if is_stalled else "again"
-        yield Note("repeat", f"an offer was lost, and it will be offered {when}")
-    if offers and offers[-1].cut_by and offers[-1].status == "recorded":
-        cause = "its person pressed Esc" if offers[-1].cut_by == "escape" else "the model failed"
-        yield Note("paused", f"{cause}; the text stays in the conversation for the next turn")
-    yield from _reach_notes(office, mail, to)
-    unread = office.store.values("unread_from", session=mail.sender, sender=mail.recipient)
-    crossed = [other for other in unread if other not in (mail.reply_to, mail.message_id)]
-    if crossed:
-        yield Note("unread", f"it wrote {some(crossed)} to you, which you have not seen yet")
-
-
-def _reach_notes(office: Office, mail: Mail, to: Session) -> Iterator[Note]:
-    if to.state == "stopped" and to.client != MAILBOX:
-        by_itself = to.client in PACKAGES and office.client(to.client).resumes_by_itself
-        when = "on resume" if by_itself and mail.wakes else "in its first turn after a resume"
-        yield Note("stopped", f"stopped {span(office.now() - to.active_at)} ago, gets it {when}")
-    elif to.reach != "wake" and mail.state == "queued":
-        yield Note("unreachable" if to.reach == "none" else "next-turn", to.why or to.reach)
-    if to.activity == "needs-person":
-        yield Note("needs-person", "a dialog is open there, and it waits for its person")
-    if mail.state != "queued" or to.client == MAILBOX:
-        return
-    if mail.looped:
-        cause = f"{limits.HOPS} messages went to and fro with no work between them"
-        yield Note("loop", f"{cause}, so this one wakes nobody and joins the next turn")
-    elif not mail.wakes:
-        yield Note("quiet", "it wakes nobody, and joins the next turn")
-    elif delivering.is_capped(office, to.id, mail.sender):
-        cap = office.settings.wakes_per_minute
-        yield Note("batched", f"you woke it {cap} times in a minute, so this joins the next batch")
 
 
 def log(

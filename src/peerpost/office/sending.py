@@ -5,11 +5,18 @@ import os
 from typing import NamedTuple
 
 from peerpost.clients import PACKAGES
-from peerpost.core import addresses, bodies, limits, names
+from peerpost.core import bodies, limits, names
 from peerpost.core.errors import Refused, UsageError
 from peerpost.core.records import Note
 from peerpost.core.text import one_line
-from peerpost.office import elsewhere, fences, gating, groups, listening, presence, resolving
+from peerpost.office import (
+    elsewhere,
+    fences,
+    gating,
+    listening,
+    presence,
+    recipients,
+)
 from peerpost.office.callers import Caller
 from peerpost.office.context import Office
 from peerpost.office.resolving import Target
@@ -40,7 +47,7 @@ def send(office: Office, caller: Caller, draft: Draft) -> str:
     # Before resolving: by the time of a retry, the name may be gone.
     if earlier := _sent_before(office, caller, draft, None):
         return earlier
-    targets = _targets(office, caller, draft)
+    targets = recipients.of(office, caller, draft.to, draft.reply_to)
     gates = {target.row.id: gating.Gate(office, target.row) for target in targets}
     with office.store.transaction():
         if earlier := _sent_before(office, caller, draft, targets):
@@ -61,10 +68,9 @@ def send(office: Office, caller: Caller, draft: Draft) -> str:
             addressed=draft.to or "",
             body=draft.text,
         )
+        stored = Stored(seq, message_id, hops)
         for target in targets:
-            queue(
-                office, caller, draft, target, gates[target.row.id], Stored(seq, message_id, hops)
-            )
+            queue(office, caller, draft, target, gates[target.row.id], stored)
         if draft.reply_to:
             office.store.write("mark_answered", id=draft.reply_to, session=caller.id)
         listening.ring(office, *gates)
@@ -97,64 +103,6 @@ def _sent_before(
         f"The key '{draft.key}' was used for {earlier.id}, which has another text or recipient. "
         "Use a new key for a new message.",
     )
-
-
-def _targets(office: Office, caller: Caller, draft: Draft) -> list[Target]:
-    writer = _writer(office, caller, draft.reply_to) if draft.reply_to else None
-    if writer and draft.reply_to and elsewhere.is_remote(writer.id):
-        if target := elsewhere.writer(office, writer, draft.reply_to, draft.to):
-            return [target]
-    elif writer and (draft.to is None or _has_been_called(office, writer, draft.to)):
-        return [resolving.resolve(office, writer.id)]
-    if draft.to is None:
-        raise Refused(
-            "bad-reply", f"{draft.reply_to} is your own. Use `send` and name the recipient."
-        )
-    found: dict[str, Target] = {}
-    for address in addresses.split(draft.to):
-        if address.startswith("+"):
-            found = {t.row.id: t for t in groups.expand(office, caller.id, address)} | found
-        else:
-            target = elsewhere.resolve(office, address, "send")
-            found[target.row.id] = target
-    addresses.check_recipient_count(len(found))
-    if writer and writer.id not in found:
-        raise Refused(
-            "bad-reply",
-            f"{draft.reply_to} was written by {office.address(writer.id)}, and a reply goes to the "
-            "writer. Address it there, or leave out reply_to.",
-        )
-    return list(found.values())
-
-
-def _writer(office: Office, caller: Caller, message_id: str) -> SessionRow | None:
-    """Who wrote the message that is being answered; None when the caller follows up its own."""
-    deliveries = office.store.rows(Mail, "deliveries_of", id=message_id)
-    if not deliveries:
-        raise unknown_message(message_id)
-    if any(mail.recipient == caller.id for mail in deliveries):
-        return office.session(deliveries[0].sender)
-    if deliveries[0].sender == caller.id:
-        return None
-    raise Refused(
-        "bad-reply",
-        f"{message_id} was not written to {office.address(caller.id)}. Send a new message instead.",
-    )
-
-
-def unknown_message(message_id: str) -> Refused:
-    return Refused(
-        "unknown-message",
-        f"There is no message '{one_line(message_id, 40)}'. `peerpost log` lists recent ones.",
-    )
-
-
-def _has_been_called(office: Office, row: SessionRow, address: str) -> bool:
-    """A reply follows the id, even where the writer's name has since gone to another."""
-    claims = office.store.tuples("claims", session=row.id)
-    granted = [name for name, _, _, outcome in claims if outcome == "granted"]
-    name = addresses.as_name(address.strip())
-    return bool(name and name.session in granted and name.profile in (None, *office.profiles()))
 
 
 def queue(
@@ -215,9 +163,8 @@ def _obstacle(
                 "stopped",
                 f"it has stopped and left nothing to resume.{heir} Write to another session",
             )
-    if (draft.if_stopped or office.settings.if_stopped) == "refuse" and listening.state_of(
-        office, row
-    ) == "stopped":
+    if_stopped = draft.if_stopped or office.settings.if_stopped
+    if if_stopped == "refuse" and listening.state_of(office, row) == "stopped":
         return "stopped", "it is stopped. Resume it, or send with --if-stopped queue"
     if office.store.value("is_full", session=row.id, limit=limits.UNSEEN_PER_SESSION):
         cause = f"{limits.UNSEEN_PER_SESSION:,} unseen messages wait for it"

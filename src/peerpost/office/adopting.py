@@ -1,0 +1,41 @@
+"""Mail that /clear left with a window's earlier session."""
+
+import json
+
+from peerpost.core.records import Note
+from peerpost.office import (
+    delivering,
+    inbox,
+    transitions,
+)
+from peerpost.office.callers import Caller
+from peerpost.office.context import Office
+from peerpost.store.rows import Mail
+
+
+def left_behind(office: Office, session_id: str) -> list[Mail]:
+    """Mail for the sessions that this window had before /clear."""
+    earlier = map(office.session, office.store.values("predecessors", id=session_id))
+    return [
+        mail
+        for row in earlier
+        if row.state == "stopped"
+        for mail in office.store.rows(Mail, "open_mail", session=row.id)
+    ]
+
+
+def adopt(office: Office, caller: Caller) -> None:
+    inbox.check_reader(caller)
+    for earlier in {mail.recipient for mail in left_behind(office, caller.id)}:
+        delivering.review(office, earlier)
+    with office.store.transaction():
+        for mail in left_behind(office, caller.id):
+            text = f"{office.address(caller.id)} took it over from session {mail.recipient}"
+            kept = [note for note in transitions.notes_of(mail) if note.code != "cleared"]
+            notes = json.dumps([*kept, Note("adopted", text)])
+            if office.store.write("readdress", id=mail.id, recipient=caller.id, notes=notes):
+                office.store.write("drop_offers", delivery=mail.id)
+                if not transitions.move(office, mail.id, "queued", "adopted"):
+                    event = {"delivery": mail.id, "at": office.now(), "state": "queued"}
+                    office.store.write("add_event", **event, detail="adopted")
+        delivering.review(office, caller.id)
