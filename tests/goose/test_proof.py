@@ -188,6 +188,13 @@ def test_what_the_shell_cuts_comes_whole_at_the_end_of_the_turn(goose, window, h
     assert text_given(model, window.address, message) == body
 
 
+def test_accents_that_goose_composes_are_still_proven(window, home):
+    message = send(home, "api", "cafe\N{COMBINING ACUTE ACCENT}.txt")
+    window.submit("go")
+    seen(home, message)
+    window.got("caf\N{LATIN SMALL LETTER E WITH ACUTE}.txt")
+
+
 def test_text_from_which_goose_strips_characters_is_given_once_and_not_seen(window, home):
     message = send(home, "api", "hidden \U000e0041 tag")
     window.turn("go")

@@ -1,6 +1,7 @@
 """The check that ends every test with a model: no `seen` without an answered request behind it."""
 
 import re
+import unicodedata
 
 import apsw
 
@@ -47,5 +48,5 @@ def text_given(model, session_id, message_id):
 
 
 def _words(text):
-    """Clients escape some punctuation."""
-    return re.sub(r"\W+", "", text)
+    """Clients escape some punctuation, and compose accents."""
+    return re.sub(r"\W+", "", unicodedata.normalize("NFC", text))

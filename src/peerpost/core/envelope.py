@@ -110,6 +110,10 @@ def _page(letter: Letter, token: str, room: int, size: Callable[[str], int]) -> 
 
 def digest(text: str) -> str:
     """A checksum of the words, and a length. Clients escape punctuation, which only adds to it."""
+    if not text.isascii():  # and some compose accents, which leaves the text what it was
+        import unicodedata
+
+        text = unicodedata.normalize("NFC", text)
     words = re.sub(r"\W+", "", text)
     return f"{crc32(words.encode(errors='replace')):08x}-{len(''.join(text.split()))}"
 
