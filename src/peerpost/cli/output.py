@@ -1,5 +1,6 @@
 """Writing to the terminal. Other people's text is never obeyed by it."""
 
+import errno
 import io
 import json
 import os
@@ -39,10 +40,10 @@ def exit_status_of(run: Callable[[], int], *, as_json: bool) -> int:
         return status
     except KeyboardInterrupt:
         return _INTERRUPTED
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
     except Exception as failure:
+        if _is_broken_pipe(failure):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 1
         if os.environ.get("PEERPOST_DEBUG"):
             raise
         fault = failure if isinstance(failure, PeerpostError) else unexpected(failure)
@@ -61,3 +62,9 @@ def _error(fault: PeerpostError, *, as_json: bool) -> None:
 def problems(found: list[Problem]) -> None:
     for problem in found:
         warning(f"{problem.source}: {problem.message}")
+
+
+def _is_broken_pipe(failure: Exception) -> bool:
+    if sys.platform == "win32" and isinstance(failure, OSError) and not failure.filename:
+        return failure.errno in (errno.EPIPE, errno.EINVAL)  # Windows reports it as either
+    return isinstance(failure, BrokenPipeError)

@@ -1,6 +1,7 @@
 """Finding this user's processes by the title that they have given themselves."""
 
 import os
+import sys
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 
@@ -17,6 +18,8 @@ def find(titles: Collection[str]) -> Iterator[tuple[Process, str]]:
 
 
 def _from_proc(titles: Collection[str]) -> Iterator[tuple[int, str]]:
+    if sys.platform == "win32":
+        return
     wanted = {f"{title}\n".encode() for title in titles}
     for pid in processes.pids():
         with suppress(OSError), open(f"/proc/{pid}/comm", "rb", buffering=0) as file:

@@ -7,6 +7,7 @@ import os
 import socket
 import sys
 from binascii import b2a_base64
+from io import BufferedRWPair
 
 from peerpost.core.limits import RPC_LINE_BYTES
 
@@ -16,6 +17,8 @@ _LENGTH_BYTES = {126: 2, 127: 8}
 
 class WebSocket:
     """Raises OSError, also when the other end is silent for `timeout_s`."""
+
+    _stream: BufferedRWPair
 
     def __init__(self, path: str, timeout_s: float) -> None:
         if sys.platform == "win32":

@@ -1,6 +1,5 @@
 """The courier's other thread: it follows its client's session, and keeps that one's mail moving."""
 
-import os
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -8,7 +7,7 @@ from typing import Any
 
 from peerpost.clients.protocol import Depth, Identity
 from peerpost.core import limits
-from peerpost.host import doorbell
+from peerpost.host import doorbell, processes
 from peerpost.office import (
     callers,
     delivering,
@@ -28,7 +27,7 @@ _SLOWEST_BUSY_POLL_S = 1
 class Carrier:
     def __init__(self, folder: str, client: str) -> None:
         self._folder, self._client = folder, client
-        self._parent = os.getppid()
+        self._is_orphaned = processes.watch_parent()
         self._bell = doorbell.Doorbell()
         self._meta: Mapping[str, Any] = {}
         self._identity: Identity | None = None
@@ -52,7 +51,7 @@ class Carrier:
         office = None
         while True:
             # A killed client's other children can hold our standard input open.
-            is_last = self._is_stopping or os.getppid() != self._parent
+            is_last = self._is_stopping or self._is_orphaned()
             try:
                 office = office or Office(self._folder)
                 pause_s = self._round(office, is_last=is_last)

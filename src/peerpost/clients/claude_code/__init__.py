@@ -117,16 +117,16 @@ class ClaudeCode:
         return hooks.answer(hook, answer, bell)
 
     def _client_pid(self) -> int:
-        """The courier and the hooks are the client's children, unless a launcher stands between."""
+        """The courier and the hooks are the client's children, unless a shell stands between."""
         from peerpost.clients.claude_code import registry
 
         root = roots.default(self._surroundings)
-        if os.path.exists(registry.path_of(root, os.getppid())):
-            return os.getppid()
+        if os.path.exists(registry.path_of(root, processes.parent())):
+            return processes.parent()
         given = self._surroundings.environment.get("CLAUDE_PID", "")
         near = processes.ancestors()[:2]
         known = (p for p in near if str(p) == given or os.path.exists(registry.path_of(root, p)))
-        return next(known, os.getppid())
+        return next(known, processes.parent())
 
     def bookmark(self, transcript: str | None) -> str:
         from peerpost.clients.claude_code import proof

@@ -100,7 +100,7 @@ class Codex:
 
         root, payload = roots.default(self._surroundings), dict(hook.payload)
         host = liveness.remembered(self._surroundings, root, hook.session_id)
-        parent = None if host else processes.find(os.getppid())
+        parent = None if host else processes.find(processes.parent())
         process = host.process if host else parent.key if parent else None
         sighting = Sighting(hook.session_id, "running", root, process=process)
         if hook.subagent:
