@@ -30,6 +30,7 @@ class Codex(driving.Driver):
     def __init__(self, home, model, root=".codex", *, daemon=True):
         super().__init__(home, model)
         self.daemon = daemon
+        self.reviews_hooks = False  # whether a start asks for trust, which the driver then denies
         self.root = home.path / root
         self.root.mkdir(exist_ok=True)
         self.binary = pins.installed(PACKAGES, "@openai/codex-*/vendor/*/bin/codex")
@@ -92,6 +93,9 @@ class Codex(driving.Driver):
         )
         window = Window(self, terminal)
         self.windows.append(window)
+        if self.reviews_hooks:
+            terminal.wait_for("Continue without trusting")
+            terminal.press("Escape")
         if session_id:
             until(lambda: session_id in self.loaded(), explain=terminal.screen)
             window.id = session_id
