@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import apsw
+import psutil
 import pytest
 
 from peerpost.host import foreign_locks
@@ -13,7 +14,7 @@ from tests.rig.clients.codex import Codex
 from tests.rig.home import PEERPOST
 from tests.rig.model import Stall
 from tests.rig.scripts import listed, notes, send
-from tests.rig.waiting import until
+from tests.rig.waiting import stays, until
 
 
 def facts(row, *names):
@@ -119,14 +120,10 @@ def test_our_probe_makes_a_resume_wait_and_never_fail(bare_codex):
     ):
         command = ["exec", "--skip-git-repo-check", "resume", thread_id, "two"]
         resume = bare_codex.home.spawn(bare_codex.binary, *command, stdin=subprocess.DEVNULL)
-        with open("/proc/locks") as table:
-            until(lambda: f" {resume.pid} " in "".join(waiters(table)) or resume.poll() is not None)
+        process = psutil.Process(resume.pid)
+        until(lambda: any(f.path.endswith("coordination.lock") for f in process.open_files()))
+        stays(lambda: resume.poll() is None, 0.5)
     assert resume.wait() == 0
-
-
-def waiters(table):
-    table.seek(0)
-    return [line for line in table if "->" in line]
 
 
 _LOADED = """
@@ -139,7 +136,8 @@ print(*(name for name in sys.modules if name.startswith("peerpost.clients.codex.
 """
 
 
-def test_without_codex_a_survey_loads_one_module(home):
+def test_with_no_thread_open_a_survey_loads_one_module(bare_codex, home):
+    run_headless(bare_codex, "one")
     printed = subprocess.check_output([sys.executable, "-c", _LOADED], env=home.env, text=True)
     assert printed.split() == ["peerpost.clients.codex.roots"]
 

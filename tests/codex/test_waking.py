@@ -27,10 +27,16 @@ def assert_left_alone(window):
 
 @pytest.mark.parametrize("surface", [DIRECT, CODE_MODE])
 @pytest.mark.parametrize("daemon", [True, False], ids=["daemon", "no-daemon"])
-def test_a_window_with_no_turn_yet_wakes_and_replies(codex, home, model, daemon, surface):
+def test_an_idle_window_wakes_and_replies(codex, home, model, daemon, surface):
+    if not daemon and surface == CODE_MODE:
+        codex.start()  # with a daemon about, `codex queue` goes through it
     codex.daemon = daemon
     window = codex.start("--model", surface)
     assert (codex.loaded()[window.id] != window.terminal.pid) == daemon
+    if not daemon:
+        early = send(home, window.id, "before its first turn")
+        assert "with its first prompt" in notes(home.delivery(early))["next-turn"]
+        assert "before its first turn" in window.turn("good morning").fresh
     window.terminal.type("half a thought")
     model.on("Which port?", reply_with("it is 8443"), session=window.id)
     message = send(home, window.id, "Which port?", sender="boss")

@@ -95,7 +95,9 @@ class Codex(driving.Driver):
         self.windows.append(window)
         if self.reviews_hooks:
             terminal.wait_for("Continue without trusting")
-            terminal.press("Escape")
+            terminal.press("Down", "Down")
+            terminal.wait_for("› 3. Continue")
+            terminal.press("Enter")
         if session_id:
             until(lambda: session_id in self.loaded(), explain=terminal.screen)
             window.id = session_id

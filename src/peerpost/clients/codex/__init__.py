@@ -1,10 +1,11 @@
 """Codex: the terminal, with or without its shared daemon, `codex exec`, and app servers.
 
-Each method loads its module when it is first used: without Codex, a send loads only `roots`.
+Each method loads its module when it is first used: with no thread open, a send loads only `roots`.
 """
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from peerpost.clients import protocol, rows
@@ -38,17 +39,19 @@ class Codex:
         self._surroundings = surroundings
 
     def survey(self, depth: Depth) -> Survey:
-        if not (places := roots.find(self._surroundings)):
+        places = roots.find(self._surroundings)
+        if depth == Depth.LIVE:
+            with suppress(OSError):  # the discovery reports it
+                places = [root for root in places if roots.threads_with_lock_file(root)]
+        if not places:
             return Survey()
         from peerpost.clients.codex.discovery import Discovery
 
         return Discovery(self._surroundings, depth).run(places)
 
     def pulse(self, sighting: Sighting) -> object:
-        from peerpost.clients.codex.liveness import lock_path
-
         root = sighting.root or ""
-        paths = [lock_path(root, sighting.id), sighting.transcript or ""]
+        paths = [roots.lock_path(root, sighting.id), sighting.transcript or ""]
         # A first turn and a rewind begin a file, and only the database says which.
         paths.append(f"{roots.database(root, 'state')}-wal")
         return [_stamp(path) for path in paths]

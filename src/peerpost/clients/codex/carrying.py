@@ -41,6 +41,9 @@ def intake(surroundings: Surroundings, sighting: Sighting, *, has_courier: bool)
         )
     if detail.is_paused:
         return base._replace(why="paused: its person pressed Esc; gets mail with their next prompt")
+    if detail.host.kind != "daemon" and not sighting.transcript:
+        why = "outside the daemon, Codex cannot wake a new thread: gets mail with its first prompt"
+        return base._replace(why=why)
     if not roots.database(detail.root, "queue"):
         return base._replace(why="this Codex has no queue to wake it by: upgrade Codex")
     if sighting.activity != "busy" and _ignored_doorbell(sighting.transcript):

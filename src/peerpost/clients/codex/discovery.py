@@ -43,7 +43,7 @@ class Discovery:
                 loaded = liveness.loaded(root)
             except OSError as error:
                 message = f"It cannot be read ({files.cause(error)}), so open threads are not seen."
-                self._survey.problems.append(Problem(os.path.join(root, liveness.FOLDER), message))
+                self._survey.problems.append(Problem(os.path.join(root, roots.LOCKS), message))
                 self._survey.doubtful_pids = processes.pids()
                 continue
             if loaded:
@@ -61,7 +61,7 @@ class Discovery:
         for thread_id, host in hosts.items():
             thread = saved.get(thread_id, Thread(thread_id, None))
             if host is None:
-                if os.path.exists(liveness.lock_path(root, thread_id)):
+                if os.path.exists(roots.lock_path(root, thread_id)):
                     found.append(_sighting(root, thread)._replace(state="unknown"))
             elif not host.is_subagent:
                 found.append(self._running(root, thread, host))

@@ -6,14 +6,13 @@ from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
 from peerpost.clients import rows
+from peerpost.clients.codex.roots import LOCKS, lock_path, threads_with_lock_file
 from peerpost.clients.protocol import Surroundings
 from peerpost.host import files, foreign_locks, processes
 
-FOLDER = "thread-writer-locks"
 MEMO = "host"
 _COORDINATION = ".coordination.lock"
 _COORDINATION_WAIT_S = 0.25
-_ID_CHARS = 36
 
 
 class Host(NamedTuple):
@@ -29,21 +28,15 @@ class Host(NamedTuple):
     window_port: int | None = None
 
 
-def lock_path(root: str, thread_id: str) -> str:
-    return os.path.join(root, FOLDER, f"{thread_id}.lock")
-
-
 def loaded(root: str) -> list[str]:
     """A crash leaves the file but frees the lock. Raises OSError."""
-    names = (entry.name for entry in files.entries(os.path.join(root, FOLDER)))
-    ids = [name[:_ID_CHARS] for name in names if name[_ID_CHARS:] == ".lock"]
-    if not ids:
+    if not (ids := threads_with_lock_file(root)):
         return []
     with ExitStack() as stack:
         # While we hold this one Codex waits to load a thread, and so cannot meet our probe.
         is_safe = True
         with suppress(FileNotFoundError):
-            coordination = os.path.join(root, FOLDER, _COORDINATION)
+            coordination = os.path.join(root, LOCKS, _COORDINATION)
             is_safe = stack.enter_context(foreign_locks.held(coordination, _COORDINATION_WAIT_S))
         if is_safe:
             return [id_ for id_ in ids if foreign_locks.is_taken(lock_path(root, id_))]

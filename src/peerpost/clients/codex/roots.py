@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from peerpost.clients.protocol import Surroundings
+from peerpost.host import files
 
+LOCKS = "thread-writer-locks"
 ARCHIVE = "archived_sessions"
 _ID_CHARS = 36
 _ID_STARTS = len("rollout-2026-01-01T00-00-00-")
@@ -23,6 +25,16 @@ def find(surroundings: Surroundings) -> list[str]:
         names = sorted(name for name in os.listdir(surroundings.home) if name.startswith(".codex"))
         candidates += [os.path.join(surroundings.home, name) for name in names]
     return list({os.path.realpath(p): p for p in candidates[::-1] if os.path.isdir(p)}.values())
+
+
+def lock_path(root: str, thread_id: str) -> str:
+    return os.path.join(root, LOCKS, f"{thread_id}.lock")
+
+
+def threads_with_lock_file(root: str) -> list[str]:
+    """Codex removes the file when it unloads the thread. Raises OSError."""
+    names = (entry.name for entry in files.entries(os.path.join(root, LOCKS)))
+    return [name[:_ID_CHARS] for name in names if name[_ID_CHARS:] == ".lock"]
 
 
 def database(root: str, kind: str) -> str | None:

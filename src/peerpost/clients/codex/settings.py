@@ -28,7 +28,9 @@ class Settings:
     def add(self, source: str) -> bool:
         """Whether that changed anything."""
         market = self._set("marketplaces", _MARKETPLACE, source_type="local", source=source)
-        return self._set("plugins", PLUGIN, enabled=True) or market
+        is_changed = self._set("plugins", PLUGIN, enabled=True) or market
+        self._text()  # so that a refusal comes before anything is written
+        return is_changed
 
     def _set(self, section: str, key: str, **wanted: object) -> bool:
         parent = self._table(self._document, section, is_heading=False)
@@ -68,11 +70,17 @@ class Settings:
         return table
 
     def save(self) -> None:
+        self._file.save(self._text())
+
+    def _text(self) -> str:
+        """Beside dotted keys, tomlkit can write a table that takes in its neighbours."""
         text = tomlkit.dumps(self._document)
         try:
             is_sound = tomlkit.parse(text).unwrap() == self._document.unwrap()
         except TOMLKitError:
             is_sound = False
         if not is_sound:
-            raise self._file.refusal("write its `plugins` and `marketplaces` as [tables]")
-        self._file.save(text.rstrip("\n") + "\n" if text.strip() else "")
+            raise self._file.refusal(
+                "its `plugins` and `marketplaces` must be [tables], not dotted keys"
+            )
+        return text.rstrip("\n") + "\n" if text.strip() else ""
