@@ -77,7 +77,9 @@ class Wine:
 
     def install(self):
         self.run("winecfg", "-v", "win10")
-        self.run(_as_windows_sees(CACHE / "python/python.exe"), r"scripts\install")
+        for _ in ("install", "upgrade"):
+            self.run(_as_windows_sees(CACHE / "python/python.exe"), r"scripts\install")
+        self.run(rf"C:\users\{USER}\.local\bin\peerpost.exe", "--version")
         self.run(_INSTALLED, "-m", "pip", "install", "--quiet", "pytest", "pytest-timeout")
 
     def test(self, code_page, arguments):

@@ -15,7 +15,6 @@ Liveness = Literal["running", "stopped", "unknown"]
 
 HAS_PROC = sys.platform == "linux"
 _ANCESTORS = 64
-_TICKS_PER_S = os.sysconf("SC_CLK_TCK") if sys.platform == "linux" else 1
 
 
 class Process(NamedTuple):
@@ -43,6 +42,8 @@ def find(pid: int) -> Process | None:
 
 
 def _from_proc(pid: int) -> Process | None:
+    if sys.platform != "linux":
+        raise Hidden
     try:
         with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
             fields = file.read(4096).rpartition(b")")[2].split()
@@ -52,7 +53,7 @@ def _from_proc(pid: int) -> Process | None:
         raise Hidden from error
     if not fields or fields[0] in (b"Z", b"X"):
         return None
-    started_at = booted_at() + int(fields[19]) / _TICKS_PER_S
+    started_at = booted_at() + int(fields[19]) / os.sysconf("SC_CLK_TCK")
     return Process(pid, int(fields[1]), fields[19].decode(), started_at, fields[0] == b"T")
 
 
