@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from peerpost.core.text import one_line
 
+_SALVAGED_STATEMENTS = 100  # each is parsed with all those before it
+
 
 class Settings(NamedTuple):
     if_stopped: str = "queue"
@@ -55,7 +57,7 @@ def parse(text: str) -> tuple[Settings, list[str]]:
     faults = []
     try:
         table = tomllib.loads("\n".join(lines))
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         faults.append(f"{_located(str(error), len(lines))}. Correct it; the other lines apply")
         table = _salvage(lines)
     good = {}
@@ -87,17 +89,17 @@ def _salvage(lines: list[str]) -> dict[str, Any]:
 
     starts = [n for n, line in enumerate(lines) if re.match(r"\s*(\[|[\w\"'.-]+\s*=)", line)]
     kept, table = "", {}
-    for start, stop in zip(starts, [*starts[1:], len(lines)], strict=False):
+    for start, stop in zip(starts[:_SALVAGED_STATEMENTS], [*starts[1:], len(lines)], strict=False):
         for statement in (lines[start:stop], lines[start : start + 1]):
             attempt = "\n".join([kept, *statement])
             try:
                 kept, table = attempt, tomllib.loads(attempt)
                 break
-            except tomllib.TOMLDecodeError:
+            except (ValueError, RecursionError):
                 continue
     return table
 
 
 def _line_of(key: str, lines: list[str]) -> int:
-    start = re.compile(rf"""\s*\[*\s*["']?{re.escape(key)}["']?\s*[=.\]]""")
+    start = re.compile(rf"""[\s\[]*["']?{re.escape(key)}["']?\s*[=.\]]""")
     return next((number for number, line in enumerate(lines, 1) if start.match(line)), 1)

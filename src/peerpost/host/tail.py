@@ -5,6 +5,8 @@ from binascii import crc32
 from collections.abc import Iterator
 from typing import BinaryIO
 
+from peerpost.core.limits import TRANSCRIPT_LINE_BYTES
+
 _ANCHOR_BYTES = 256
 _BLOCK_BYTES = 64 * 1024
 
@@ -30,11 +32,17 @@ class Tail:
             offset = self.offset if _mark_at(file, self.offset) == self.mark else 0
             self.from_start = offset == 0
             file.seek(offset)
-            for line in file:
-                if not line.endswith(b"\n"):
+            skipped = 0  # of a line that is too long to be a row
+            while line := file.readline(TRANSCRIPT_LINE_BYTES):
+                if line.endswith(b"\n"):
+                    offset += skipped + len(line)
+                    if not skipped:
+                        yield line
+                    skipped = 0
+                elif len(line) == TRANSCRIPT_LINE_BYTES:
+                    skipped += len(line)
+                else:
                     break
-                offset += len(line)
-                yield line
             self.mark = _mark_at(file, offset)
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from peerpost import clients
 from peerpost.clients.protocol import Client, Intake, Sighting, Surroundings
-from peerpost.core import names, settings
+from peerpost.core import limits, names, settings
 from peerpost.core.records import REMOTE, Problem
 from peerpost.core.settings import Settings
 from peerpost.host import files, processes, state_folder
@@ -97,7 +97,8 @@ class Office:
         try:
             stamp = files.stamp(os.stat(self.settings_path))
             if stamp != self._settings[0]:
-                self._settings = (stamp, *settings.parse(files.read_text(self.settings_path)))
+                text = files.read_text(self.settings_path, limits.SETTINGS_BYTES)
+                self._settings = (stamp, *settings.parse(text))
         except FileNotFoundError:
             self._settings = (None, Settings(), [])
         except (OSError, ValueError) as error:

@@ -32,7 +32,9 @@ def handle(
     """Raises whatever goes wrong. The faces turn that into no output: we never block a prompt."""
     client = office.client(client_name)
     hook = client.read_hook(payload, meta)
-    if not hook.session_id or hook.kind == "other":
+    # The id will stand in the first line of this session's frames.
+    is_id = 0 < len(hook.session_id) <= limits.ADDRESS_CHARS and hook.session_id.isprintable()
+    if not is_id or hook.kind == "other":
         return client.answer_hook(hook, Answer())
     row = office.find_session(hook.session_id)
     if row is None or hook.kind == "start" or (row.state != "running" and hook.kind != "end"):

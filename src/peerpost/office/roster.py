@@ -148,12 +148,12 @@ def who(
 
 def within(sessions: list[Session], path: str) -> list[Session]:
     """Those in any worktree of the repository at `path`; outside git, those in or below it."""
-    folder = os.path.realpath(os.path.expanduser(path))
+    folder = os.path.expanduser(path)
     if not os.path.exists(folder):
         raise Refused(
             "bad-path", f"{one_line(path)} does not exist. Name a folder in the repository."
         )
-    if repo := git.checkout(folder).repo:
+    if repo := git.checkout(os.path.realpath(folder)).repo:
         return [each for each in sessions if each.repo == repo]
     return [each for each in sessions if each.cwd and files.is_inside(each.cwd, folder)]
 

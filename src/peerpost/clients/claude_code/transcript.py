@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from peerpost.clients import rows
 from peerpost.clients.claude_code.registry import surface_of
 from peerpost.clients.rows import Row
+from peerpost.core.limits import TRANSCRIPT_LINE_BYTES
 from peerpost.core.records import Turn
 from peerpost.host import files
 
@@ -56,7 +57,9 @@ def command_in(row: Row) -> tuple[str, str] | None:
     if row.get("type") == "user":
         said = rows.part(row, "message").get("content")
     found = isinstance(said, str) and re.match(
-        r"<command-name>/(\w+)</command-name>.*?<command-args>(.*)</command-args>", said, re.DOTALL
+        r"<command-name>/(\w+)</command-name>(?>.*?<command-args>)(.*)</command-args>",
+        said,
+        re.DOTALL,
     )
     return (found[1], found[2].strip()) if found else None
 
@@ -83,7 +86,7 @@ def _first_lines(path: str | None) -> Iterator[bytes]:
         return
     try:
         with open(path, "rb") as file:
-            while file.tell() < _HEAD_BYTES and (line := file.readline()):
+            while file.tell() < _HEAD_BYTES and (line := file.readline(TRANSCRIPT_LINE_BYTES)):
                 yield line
     except OSError:
         return

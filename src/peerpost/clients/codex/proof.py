@@ -105,7 +105,7 @@ class _Reader:
             self.findings += [Finding("escape", token) for token in self.waiting]
         elif event == "task_complete" and rows.part(row, "payload").get("error"):
             self.findings += [Finding("error", token) for token in self.waiting]
-        elif row.get("type") not in _BOOKKEEPING and item.get("type") != "reasoning":
+        elif row and row.get("type") not in _BOOKKEEPING and item.get("type") != "reasoning":
             mentioned = envelope.tokens_in(line.decode(errors="replace"))
             self.findings += [Finding("unclear", t) for t in mentioned if t in self._digests]
 

@@ -65,7 +65,7 @@ def _arrivals(
         for token in envelope.whole_frames(text, digests):
             lineages[token] = [entry_id]
             yield Finding("recorded", token)
-    elif entry.get("type") not in _ECHOES and message.get("role") not in _ECHOING_ROLES:
+    elif entry and entry.get("type") not in _ECHOES and message.get("role") not in _ECHOING_ROLES:
         yield from _unclear(line, digests)
 
 
