@@ -27,6 +27,7 @@ NEEDLE = "the Quokka gateway listens on 8443"
 QUERIES = {
     "a phrase in 5 sessions": NEEDLE.upper(),
     "an absent phrase": "ledger migration was rolled back",
+    "an absent phrase of common words": "return self.name is the",
     "a common word": "return",
     "two CJK characters": "港口",
 }

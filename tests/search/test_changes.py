@@ -155,11 +155,12 @@ def assert_whole(home, history):
     assert (len(found["hits"]), found["coverage"]["pending"]) == (history, 0)
 
 
-def test_a_killed_build_is_taken_up_where_it_stopped(home, history):
+@pytest.mark.parametrize(("sign", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+def test_an_interrupted_build_is_taken_up_where_it_stopped(home, history, sign, status):
     builder = home.spawn(PEERPOST, "search", "needle", stdout=subprocess.DEVNULL)
     wait_for_first_turn(home)
-    builder.kill()
-    builder.wait()
+    builder.send_signal(sign)
+    assert builder.wait() == status
     assert 0 < indexed(home) < history
     assert_whole(home, history)
     connection = apsw.Connection(str(home.state / "search.db"))

@@ -2,7 +2,6 @@
 
 import json
 import shlex
-import time
 
 import pytest
 
@@ -78,7 +77,7 @@ def test_no_agent_but_its_sender_finds_held_or_denied_mail(home, denied):
 def test_mail_that_was_refused_at_once_is_not_found_in_the_call_that_wrote_it(home, refuser):
     alice, bob = agent(home, "alice"), agent(home, "bob")
     alice.call("mcp__peerpost__send", to="bob", text=BODY)
-    alice.call("Bash", command=f"peerpost send bob <<END\n{BODY}\nEND")
+    alice.call("Bash", command=f"peerpost --home /x send bob <<END\n{BODY}\nEND")
     alice.call("Bash", command="grep zebra animals")
     assert len(hits(home, "zebra", **inside(bob))) == 3
     if refuser == "peerpost":
@@ -137,7 +136,7 @@ def test_an_agent_does_not_find_its_own_searches_or_their_results(home):
     bob.call("Bash", command="cd x\npeerpost search needle | head")
     bob.result(home.text("search", "needle", "--session", other.id))
     bob.result(home.text("search", "needle", "--session", other.id, "--json"))
-    bob.say("an unrelated prompt", at=time.time())
+    bob.call("Bash", command="grep needle src/peerpost/search.py")
     other.path.unlink()
-    assert not hits(home, "needle", **inside(bob))
-    assert [hit["role"] for hit in hits(home, "needle")] == ["tool-call"] * 2
+    assert texts(home, "needle", **inside(bob)) == ["Bash\ngrep needle src/peerpost/search.py"]
+    assert [hit["role"] for hit in hits(home, "needle")] == ["tool-call"] * 3

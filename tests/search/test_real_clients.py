@@ -1,12 +1,21 @@
 """What each real client writes is found straight afterwards, by whichever route it came."""
 
+import os
+
 import pytest
 
 from tests.rig.driving import drivers
-from tests.rig.model import Call, Say
+from tests.rig.model import Call, Say, Stall
 from tests.rig.scripts import blocking_tool, seen, send
 from tests.rig.waiting import until
 from tests.search.transcripts import hits
+
+ROUTES = {
+    "claude-code": {"socket", "hook", "bell", "inbox"},
+    "codex": {"hook", "stop-hook", "inbox"},
+    "pi": {"extension", "inbox"},
+    "goose": {"stop-hook", "inbox"},
+}
 
 
 @pytest.fixture(params=drivers().values(), ids=drivers().keys())
@@ -44,9 +53,17 @@ def test_mail_is_found_by_whichever_route_it_came(client, home, model):
     assert_found_once_as_seen(home, *quiet)
 
     with blocking_tool(home, model, window):
-        busy, quiet = write("when busy"), write("between tools", "--quiet")
+        busy = write("when busy")
     assert_found_once_as_seen(home, *busy)
-    assert_found_once_as_seen(home, *quiet)
+    window.wait_idle()
+
+    stall = Stall(Say())
+    model.on("think long", stall, session=window.id)
+    window.submit("think long")
+    until(stall.reached.is_set)
+    late = write("as the turn ends")
+    stall.release.set()
+    assert_found_once_as_seen(home, *late)
     window.wait_idle()
 
     fetched = []
@@ -59,6 +76,13 @@ def test_mail_is_found_by_whichever_route_it_came(client, home, model):
     window.turn("read your mail")
     assert assert_found_once_as_seen(home, *fetched)["role"] == "tool-result"
 
+    if client.name == "claude-code":
+        os.unlink(window.record()["messagingSocketPath"])
+        assert_found_once_as_seen(home, *write("with no socket"))
+        window.wait_idle()
+
+    offers = [each for each in home.json("log")["events"] if each["state"] == "offered"]
+    assert {each["detail"].removeprefix("by ") for each in offers} == ROUTES[client.name]
     window.compact()
     window.kill()
     assert_found_once_as_seen(home, *idle)
@@ -79,8 +103,9 @@ def test_what_people_models_tools_and_subagents_said_is_found(client, home, mode
     assert roles("typed-words") == ["user"]
     assert roles("$((6*7))") == ["tool-call"]
     assert roles("tool-42") == ["tool-result"]
-    (answer,) = until(lambda: [h for h in hits(home, "seven-llamas") if h["role"] == "assistant"])
-    assert answer["subagent"] == (answer["session"]["id"] == window.address)
+    if client.name != "pi":  # which has no subagents of its own
+        found = until(lambda: [hit for hit in hits(home, "seven-llamas") if hit["subagent"]])
+        assert [(h["session"]["id"], h["role"]) for h in found] == [(window.address, "assistant")]
     assert not [hit for hit in hits(home, "e", "--limit", 1000) if hit["role"] == "unparsed"]
 
 

@@ -23,7 +23,7 @@ _OPAQUE_KEYS = ("type", "signature", "encrypted_content")
 class Source(NamedTuple):
     """A transcript, or a file that belongs to one."""
 
-    key: str  # its path; where one file holds many transcripts, a suffix tells them apart
+    key: str  # its path; where one file holds many transcripts, a made-up path beside that
     session_id: str  # as the survey has it; a subagent's turns belong to the parent
     stamp: str  # changes whenever the text may have
     changed_at: float

@@ -39,7 +39,7 @@ class Library:
                 problems.append(passages.unreadable(path, error))
 
     def read(self, source: Source, mark: str | None) -> Iterator[Batch]:
-        with database.conversation(source.key) as (records, own_id):
+        with database.conversation("#".join(os.path.split(source.key))) as (records, own_id):
             count, checksum, size = _resume(records, own_id, mark)
             restarts, batch_began = count == 0, size
             found: list[Passage] = []
@@ -66,9 +66,8 @@ def _sources(root: str, *_file_stamps: str) -> list[Source]:
         if (session := sessions.get(own_id)) and (owner := _owner(session, sessions)):
             kind: passages.Kind = "subagent" if session.is_subagent else "main"
             stamp = f"{count}:{last}:{size}:{session.updated_at}"
-            found.append(
-                Source(session.transcript, owner.id, stamp, session.updated_at, int(size), kind)
-            )
+            key = os.path.join(root, session.id)
+            found.append(Source(key, owner.id, stamp, session.updated_at, int(size), kind))
     return found
 
 

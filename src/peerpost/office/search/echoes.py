@@ -9,7 +9,8 @@ EXCERPT_MARK = "┆"
 MATCH_MARKS = "«»"
 _PRINTED = rf"{EXCERPT_MARK} [^\n«]{{0,500}}«[^\n]*"
 _AS_JSON = r'\{"hits": \[\{"session": \{"id": [^\n]*'
-_CALL = r"peerpost[^\n]{0,80}search"
+# What stands before the verb, in a tool's name and on a command line.
+CALL_OF = r"""peerpost\w*(?:_|(?:\.exe)?["']?(?:\s+--\S+(?:\s+\S+)?){0,3}\s+)"""
 
 
 def without_results(passage: Passage) -> str:
@@ -27,4 +28,4 @@ def is_search_call(match: Match) -> bool:
     tool = match.text.partition("\n")[0]
     begin, end = match.text.rfind("\n", 0, match.first) + 1, match.text.find("\n", match.first)
     line = match.text[begin : end if end >= 0 else None]
-    return any(re.search(_CALL, each) for each in (tool, line))
+    return any(re.search(rf"{CALL_OF}search\b", each) for each in (tool, line))

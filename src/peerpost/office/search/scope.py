@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from functools import cache
 
 from peerpost.clients import PACKAGES, passages
 from peerpost.clients.passages import Library, Source
@@ -19,24 +18,18 @@ from peerpost.office.context import Office
 class Scope:
     def __init__(self, office: Office, caller: Caller, query: Query) -> None:
         self._office, self._caller, self._query = office, caller, query
+        self._settings = office.settings
         self.problems: list[Problem] = [*office.settings_faults]
         self.indexable: dict[str, tuple[Library, Source]] = {}  # by their keys in the index
         self.wanted: dict[str, Source] = {}
         self.excluded: set[str] = set()  # session ids
         self._only = self._named_session()
-        listed = {client: self._list(client) for client in PACKAGES}
-        self._folders = self._folders_of(
-            {s.session_id for _, all_ in listed.values() for s in all_}
-        )
-        self._is_barred_folder = cache(self._is_barred)
-        self._is_fenced = self._by_folder(self._fences_off)
-        self._is_in_repo = self._by_folder(self._lies_in_repo)
         if query.repo is not None:
             roster.within([], query.repo)  # refuses a path that does not exist
-        for client, (library, sources) in listed.items():
-            for source in sources:
-                assert library
-                self._place(client, library, source)
+        listed = [found for client in PACKAGES if (found := self._list(client))]
+        self._folders = self._folders_of({s.session_id for *_, found in listed for s in found})
+        for client, library, sources in listed:
+            self._place(library, sources, is_asked=query.client in (None, client))
 
     def _named_session(self) -> str | None:
         if self._query.session is None:
@@ -45,66 +38,75 @@ class Scope:
         fences.check(self._office, self._caller, row)
         return row.id
 
-    def _list(self, client: str) -> tuple[Library | None, list[Source]]:
+    def _list(self, client: str) -> tuple[str, Library, list[Source]] | None:
         problems = self.problems if self._query.client in (None, client) else []
         try:
             library = passages.library_of(client, self._office.surroundings(client))
             known = dict(self._office.store.tuples("known_transcripts", client=client))
-            return library, list(library.sources(known, problems))
+            return client, library, list(library.sources(known, problems))
         except PeerpostError:
             raise
         except Exception as error:  # one client's records must not hide the others' transcripts
             problems.append(Problem(client, f"its transcripts cannot be listed: {error!r}"))
-            return None, []
+            return None
 
     def _folders_of(self, session_ids: set[str]) -> dict[str, str | None]:
-        folders = dict(self._office.store.tuples("session_folders"))
-        settings = self._office.settings
+        """Surveying every stopped session is slow, so it is done only when one is new."""
+        folders, settings = dict(self._office.store.tuples("session_folders")), self._settings
         folders_decide = settings.search_exclude or settings.isolated_repos or self._query.repo
         if not all(map(folders.get if folders_decide else folders.__contains__, session_ids)):
             presence.scan(self._office, Depth.EVERYTHING)
             folders = dict(self._office.store.tuples("session_folders"))
         return folders
 
-    def _place(self, client: str, library: Library, source: Source) -> None:
-        query, session_id = self._query, source.session_id
-        is_asked = query.client in (None, client) and self._only in (None, session_id)
-        if session_id not in self._folders:
-            self.problems += [Problem(source.key, "it belongs to no known session")] * is_asked
-            return
-        is_asked = is_asked and (query.repo is None or self._is_in_repo(session_id))
-        key = source.key if source.key.isascii() else ascii(source.key)
-        is_barred = self._is_barred_folder(self._folders[session_id]) or self._is_barred_folder(
-            source.key.rpartition(os.sep)[0]
-        )
-        if not is_barred:
-            self.indexable[key] = (library, source)
-        if is_asked and (is_barred or self._is_fenced(session_id)):
-            self.excluded.add(session_id)
-        elif is_asked:
-            self.wanted[key] = source
+    def _place(self, library: Library, sources: list[Source], *, is_asked: bool) -> None:
+        named = {source.session_id for source in sources}
+        asked = named.intersection([self._only] if self._only else named) if is_asked else set()
+        known = named & self._folders.keys()
+        barred = self._select(known, self._is_barred) if self._settings.search_exclude else set()
+        fenced = self._select(known, self._is_fenced) if self._settings.isolated_repos else set()
+        if self._query.repo is not None:
+            asked -= known - self._select(known, self._is_in_repo)
+        barred_paths = self._barred_paths(sources)
+        for source in sources:
+            session_id = source.session_id
+            key = source.key if source.key.isascii() else ascii(source.key)
+            is_barred = session_id in barred or source.key in barred_paths
+            if session_id in known and not is_barred:
+                self.indexable[key] = (library, source)
+            if session_id not in asked:
+                continue
+            if is_barred or session_id in fenced:
+                self.excluded.add(session_id)
+            elif session_id in known:
+                self.wanted[key] = source
+            else:
+                self.problems.append(Problem(source.key, "it belongs to no known session"))
 
-    def _is_barred(self, folder: str | None) -> bool:
-        barred = filter(None, self._office.settings.search_exclude)
-        return bool(folder) and any(
-            files.is_inside(folder or "", os.path.expanduser(each)) for each in barred
-        )
+    def _select(self, session_ids: set[str], test: Callable[[str], bool]) -> set[str]:
+        """Sessions are many and their folders few, and the folder decides."""
+        examples = {self._folders[id_]: id_ for id_ in session_ids}
+        passing = {folder for folder, id_ in examples.items() if test(id_)}
+        return {id_ for id_ in session_ids if self._folders[id_] in passing}
 
-    def _fences_off(self, session_id: str) -> bool:
+    def _barred_paths(self, sources: list[Source]) -> set[str]:
+        if not self._settings.search_exclude:
+            return set()
+        homes = {source.key: os.path.dirname(source.key) for source in sources}
+        barred = set(filter(self._is_excluded, set(homes.values())))
+        return {key for key, folder in homes.items() if folder in barred}
+
+    def _is_excluded(self, folder: str) -> bool:
+        excluded = map(os.path.expanduser, filter(None, self._settings.search_exclude))
+        return any(files.is_inside(folder, each) for each in excluded)
+
+    def _is_barred(self, session_id: str) -> bool:
+        return (folder := self._folders[session_id]) is not None and self._is_excluded(folder)
+
+    def _is_fenced(self, session_id: str) -> bool:
         office = self._office
         return fences.between(office, self._caller, office.session(session_id)) is not None
 
-    def _lies_in_repo(self, session_id: str) -> bool:
+    def _is_in_repo(self, session_id: str) -> bool:
         session = roster.Describer(self._office)(session_id)
         return bool(roster.within([session], self._query.repo or ""))
-
-    def _by_folder(self, test: Callable[[str], bool]) -> Callable[[str], bool]:
-        """Sessions are many and their folders few, and the folder decides."""
-        answers: dict[str | None, bool] = {}
-
-        def remembered(session_id: str) -> bool:
-            if (folder := self._folders[session_id]) not in answers:
-                answers[folder] = test(session_id)
-            return answers[folder]
-
-        return remembered

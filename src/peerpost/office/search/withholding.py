@@ -11,6 +11,7 @@ from peerpost.core import limits, literal
 from peerpost.office import gating
 from peerpost.office.callers import Caller
 from peerpost.office.context import Office
+from peerpost.office.search.echoes import CALL_OF
 from peerpost.store.search.finding import Match
 
 # Any run of _RUN + _STEP - 1 characters of a body is recognized.
@@ -18,7 +19,7 @@ _RUN = 16
 _STEP = 8
 _MARGIN_CHARS = 400  # wider than an excerpt, so that one cannot show a body's edge
 _WRITING_S = 10 * limits.MINUTE_S
-_SENDING = r"(?i)\A[^\n]*send_?message|peerpost[^\n]{0,80}(send|ask|reply)\b"
+_SENDING = rf"(?i)\A[^\n]*send_?message|{CALL_OF}(?:send|ask|reply)\b"
 
 
 class _Message(NamedTuple):

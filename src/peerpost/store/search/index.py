@@ -5,6 +5,7 @@ moment and taken up by any process.
 """
 
 import os
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
@@ -21,7 +22,7 @@ PIECE_CHARS = 8000
 OVERLAP_CHARS = 200
 _FORMAT = 1  # raise it when the schema, the folding or what counts as a passage changes
 _FOLDER = os.path.dirname(__file__)
-_OPEN_WAIT_MS = 10_000
+_LOCK_WAIT_MS = 10_000
 _TURN_WAIT_MS = 200
 _DAMAGE = (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, apsw.ConstraintError)
 
@@ -75,23 +76,33 @@ class Index:
         self._queries = queries(os.path.join(_FOLDER, "queries"))
         self._last_piece = self._indexed_to = 0
         self._has_dropped = False
-        connection.set_busy_timeout(_OPEN_WAIT_MS)
+        connection.set_busy_timeout(_LOCK_WAIT_MS)
         connection.create_scalar_function("fold", lambda *texts: literal.fold(str(texts[0])), 1)
         connection.execute("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON").fetchall()
-        if connection.pragma("user_version") != _FORMAT:
-            self._create()
-        connection.set_busy_timeout(_TURN_WAIT_MS)
+        deadline = time.monotonic() + _LOCK_WAIT_MS / 1000
+        while (found := connection.pragma("user_version")) == 0:
+            try:
+                self._create()
+            except apsw.BusyError:  # another process got here first, and may be building by now
+                if time.monotonic() > deadline:
+                    raise
+        if found != _FORMAT:
+            raise Damaged(f"it has format {found}")
 
     def _create(self) -> None:
         connection = self._connection
-        connection.execute("PRAGMA page_size = 16384; PRAGMA auto_vacuum = FULL; BEGIN IMMEDIATE")
-        # Asked again under the lock: another process may have got here first.
-        if (found := connection.pragma("user_version")) == 0:
+        self._try_briefly("PRAGMA page_size = 16384; PRAGMA auto_vacuum = FULL; BEGIN IMMEDIATE")
+        if connection.pragma("user_version") == 0:
             connection.execute(files.read_text(os.path.join(_FOLDER, "schema.sql")))
             connection.pragma("user_version", _FORMAT)
-        elif found != _FORMAT:
-            raise Damaged(f"it has format {found}")
         connection.execute("COMMIT")
+
+    def _try_briefly(self, sql: str) -> None:
+        self._connection.set_busy_timeout(_TURN_WAIT_MS)
+        try:
+            self._connection.execute(sql).fetchall()
+        finally:
+            self._connection.set_busy_timeout(_LOCK_WAIT_MS)
 
     def run(self, query: str, /, **values: Any) -> apsw.Cursor:
         return self._connection.execute(self._queries[query], values)
@@ -108,9 +119,7 @@ class Index:
     def begin(self) -> bool:
         """Take the turn to write. False while another process has it."""
         try:
-            if self._connection.pragma("journal_mode", "wal") != "wal":
-                return False
-            self._connection.execute("BEGIN IMMEDIATE")
+            self._try_briefly("PRAGMA journal_mode = WAL; BEGIN IMMEDIATE")
         except apsw.BusyError:
             return False
         self._last_piece = self._indexed_to = self.run("last_piece").get
@@ -122,7 +131,7 @@ class Index:
             self.run("add_trigrams", after=self._indexed_to)
         self._connection.execute("COMMIT")
         if self._has_dropped:  # the log still holds the deleted text
-            self._connection.pragma("wal_checkpoint", "TRUNCATE")
+            self._try_briefly("PRAGMA wal_checkpoint(TRUNCATE)")
             self._has_dropped = False
 
     def progress(self, key: str) -> Progress:
