@@ -38,8 +38,8 @@ def test_mail_is_found_by_whichever_route_it_came(client, home, model):
     window = client.start()
     window.turn("good morning")
 
-    def write(route, *flags):
-        body = f'{route}: port "8443"\n  <b> & 語'
+    def write(route, *flags, markup="<b> &"):
+        body = f'{route}: port "8443"\n  {markup} 語'
         return window.address, send(home, window.address, body, *flags), body
 
     idle = write("when idle")
@@ -61,7 +61,7 @@ def test_mail_is_found_by_whichever_route_it_came(client, home, model):
     model.on("think long", stall, session=window.id)
     window.submit("think long")
     until(stall.reached.is_set)
-    late = write("as the turn ends")
+    late = write("as the turn ends", markup="")  # markup would keep it out of Codex's Stop hook
     stall.release.set()
     assert_found_once_as_seen(home, *late)
     window.wait_idle()

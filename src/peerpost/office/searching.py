@@ -27,6 +27,7 @@ from peerpost.store.search import index as index_file
 from peerpost.store.search.finding import Match
 
 MOST_HITS = 1000
+_FARTHEST_S = 10**15
 
 
 def search(
@@ -71,6 +72,8 @@ def _check(query: Query) -> None:
     if query.client not in (None, *PACKAGES):
         wrong = one_line(query.client or "", 40)
         raise UsageError("usage", f"There is no client '{wrong}'. Use {', '.join(PACKAGES)}.")
+    if not abs(query.since or 0) < _FARTHEST_S:
+        raise UsageError("usage", "since is no time. Give seconds since 1970.")
     if not (1 <= query.page < 10**9 and 1 <= query.limit <= MOST_HITS):
         raise UsageError("usage", f"Pages count from 1, and hold from 1 to {MOST_HITS} hits.")
 
