@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from peerpost.clients.protocol import Answer, Hook, HookOutput
-from peerpost.core import envelope
+from peerpost.core import envelope, limits
 from peerpost.office import (
     briefs,
     collisions,
