@@ -23,6 +23,8 @@ const guarded = (work) => async (...given) => {
     return await work(...given);
   } catch {}
 };
+// pi lends extensions its own packages, and older versions know them under another scope.
+const load = (name) => import(`@earendil-works/${name}`).catch(() => import(`@mariozechner/${name}`));
 const printable = (text) => text.replace(/[\0-\x08\x0b-\x1f\x7f-\x9f]/g, "\ufffd");
 const textOf = (content) =>
   typeof content === "string" ? content : (content ?? []).map((block) => block.text ?? "").join("\n");
@@ -269,7 +271,7 @@ function describeCalls({ message, toolResults }) {
 
 /** pi would show a peer's text as Markdown, terminal escapes and all. */
 async function showMailAsText(pi) {
-  const { Text } = await import("@earendil-works/pi-tui");
+  const { Text } = await load("pi-tui");
   pi.registerMessageRenderer(TYPE, ({ content }, { expanded }, theme) => {
     const lines = printable(textOf(content)).split("\n");
     const first = expanded ? 0 : Math.max(0, lines.findIndex((line) => line.startsWith("[peerpost:")));
@@ -282,12 +284,12 @@ async function showMailAsText(pi) {
 
 export default guarded(async (pi) => {
   await guarded(showMailAsText)(pi);
-  const host = await import("@earendil-works/pi-coding-agent").catch(() => ({}));
+  const host = await guarded(load)("pi-coding-agent");
   let session;
   const on = (event, handle) => pi.on(event, guarded((facts) => session && handle(facts)));
   const start = (_, ctx) => {
     session?.close();
-    session = new Session(pi, ctx, host.VERSION);
+    session = new Session(pi, ctx, host?.VERSION);
   };
 
   pi.on("session_start", guarded(start));
