@@ -24,7 +24,7 @@ OUTCOMES = st.sampled_from(["answer", "tool", "inbox", "adopt", "escape", "error
 # At which of its next statements peerpost is killed, or another process gets in between.
 INTERRUPTIONS = st.none() | st.tuples(st.sampled_from(["kill", "race"]), st.integers(1, 70))
 _MOST_WINDOWS = 3
-_IN_MEMORY = "/dev/shm"  # on a disk, the syncs would take most of the time
+IN_MEMORY = "/dev/shm"  # on a disk, the syncs would take most of the time
 _DELIVERIES = """
     SELECT messages.id, recipient, state, reason, notes,
         (SELECT count(*) FROM events WHERE delivery = deliveries.id AND state = 'seen')
@@ -38,7 +38,7 @@ class Mail(RuleBasedStateMachine):
 
     def __init__(self):
         super().__init__()
-        self.world = World(Path(tempfile.mkdtemp(dir=_IN_MEMORY)))
+        self.world = World(Path(tempfile.mkdtemp(dir=IN_MEMORY)))
         self.names, self.ledger = Names(), Ledger()
         self.sessions, self.titles = [], {}
         with self.world.running() as office:

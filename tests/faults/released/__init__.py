@@ -1,0 +1,7 @@
+"""What released versions have promised: their stores, and their public names."""
+
+from pathlib import Path
+
+FOLDER = Path(__file__).parent
+SURFACE = FOLDER / "surface.txt"
+WAITING = "still waits\n  ünï 語"  # in every kept store, for the mailbox ben
