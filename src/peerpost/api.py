@@ -14,7 +14,7 @@ from peerpost.core.errors import UsageError, unexpected
 from peerpost.core.hits import Query, Results
 from peerpost.core.records import Inbox, Message, Receipt, Roster, Session
 from peerpost.core.text import one_line
-from peerpost.office import asking, callers, presence, receipts, roster, sending
+from peerpost.office import asking, callers, elsewhere, presence, receipts, roster, sending
 from peerpost.office import inbox as reading
 from peerpost.office.callers import Caller
 from peerpost.office.context import Office
@@ -46,8 +46,10 @@ class Mailbox:
             with self._acting():
                 pass
 
-    def who(self, *, all: bool = False, repo: Path | None = None) -> Roster:
-        """The running sessions; with `all`, stopped and archived ones too."""
+    def who(
+        self, *, all: bool = False, repo: Path | None = None, space: str | None = None
+    ) -> Roster:
+        """The running sessions, here or in a Space; with `all`, stopped and archived ones too."""
         with self._office() as office:
             if self._name is None:
                 presence.scan(office)
@@ -55,6 +57,8 @@ class Mailbox:
             else:
                 you = callers.of_command(office, self._name).id
             folder = None if repo is None else os.fspath(repo)
+            if space is not None:
+                return elsewhere.who(office, you, space, everyone=all, repo=folder)
             return roster.who(office, you, everyone=all, repo=folder)
 
     def send(

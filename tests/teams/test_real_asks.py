@@ -1,9 +1,12 @@
 """Asking, with real Claude Code sessions on both sides."""
 
 import threading
+from contextlib import closing
 
 import pytest
 
+from peerpost.office import delivering, notices, presence
+from peerpost.office.context import Office
 from tests.rig.model import Call, Fail, Say, Stall
 from tests.rig.scripts import notes, reply_with, seen
 from tests.rig.waiting import stays, until
@@ -64,7 +67,7 @@ def test_a_supervisor_gets_three_answers_once_despite_a_kill_and_a_rename(
     slow.release.set()
 
     db = claude.resume(db.id)
-    reached(thinking)
+    until(thinking.reached.is_set, explain=lambda: db.screen() + home.text("log"))
     until(lambda: states(home)[question, "db"] == "seen")
     stays(lambda: waits_for(home, boss.id)[-1:] == ["db"], 2)
     thinking.release.set()
@@ -147,11 +150,14 @@ def test_an_unanswered_ask_is_told_once_and_wakes_nobody(claude, model, home):
 
 def test_a_late_answer_takes_back_the_word_that_there_was_none(claude, model, home):
     (worker,) = team(claude, home, "worker")
+    model.on(QUESTION, Call("send", to="terminal", text="with no reply_to"), session=worker.id)
     question = asked_from_a_terminal(home, "worker")
-    until(lambda: "unanswered" in notes(home.delivery(question)))
+    told = until(lambda: notes(home.delivery(question)).get("unanswered"))
+    stray = list(states(home))[-1][0]
+    assert f"unless that is {stray}" in told
+    home.text("ack", stray)
     model.on("answer it", answer(QUESTION, "sorry, two"), session=worker.id)
-    worker.submit("answer it")
-    worker.got("for terminal.")
+    worker.turn("answer it")
     inbox = home.json("inbox")
     assert ([each["body"] for each in inbox["messages"]], inbox["notices"]) == (["sorry, two"], [])
     assert notes(home.delivery(question)) == {}
@@ -233,3 +239,18 @@ def test_a_second_kill_brings_no_second_reminder_and_the_asker_is_told(claude, m
         worker = claude.resume(worker.id)
     assert "unanswered" in notes(outcome(asking)["deliveries"][0])
     assert len(worker.requests()) == 4
+
+
+def test_a_kill_just_after_a_scan_spends_no_reminder_on_the_dead_process(claude, model, home):
+    (worker,) = team(claude, home, "worker")
+    kill_point = Stall()
+    model.on(QUESTION, LOOK, kill_point, session=worker.id)
+    question = asked_from_a_terminal(home, "worker")
+    reached(kill_point)
+    seen(home, question)
+    with closing(Office()) as office:
+        presence.scan(office)
+        worker.kill()
+        delivering.review(office, worker.id)
+        assert notices.waiting(office, worker.id) == []
+    claude.resume(worker.id).got(REMINDER)

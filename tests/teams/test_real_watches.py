@@ -2,7 +2,7 @@
 
 from tests.rig.model import Call
 from tests.rig.scripts import blocking_tool, notes
-from tests.rig.waiting import stays
+from tests.rig.waiting import stays, until
 from tests.teams.moves import begin, outcome, team, times_given, wait_until_waiting
 
 
@@ -41,6 +41,16 @@ def test_a_model_is_woken_once_for_each_watch_and_the_watched_one_spends_nothing
     worker.wait_idle()
     stays(lambda: len(boss.requests()) == 12, 2)
     assert times_given(boss, "That watch has ended") == 4
+
+
+def test_the_same_watch_set_again_wakes_it_again(claude, model, home):
+    """The client drops a frame whose text is that of the one before."""
+    boss, _ = team(claude, home, "boss", "worker")
+    watch = Call("watch", address="worker", event="idle")
+    model.on("keep watch", watch, session=boss.id)
+    model.on(" is idle", watch, session=boss.id, times=2)
+    boss.submit("keep watch")
+    until(lambda: boss.requests() and times_given(boss, " is idle") == 3, explain=boss.screen)
 
 
 def test_watches_and_groups_stay_with_the_window_through_a_clear(claude, model, home):

@@ -137,6 +137,18 @@ async def test_a_thread_shows_whole_bodies_and_events_and_stays_live(home, view)
 
 
 @piloted
+async def test_the_longest_message_can_be_read_to_its_end(home, view):
+    await view.shows("No mail yet")
+    peerpost.Mailbox("reader")
+    peerpost.send("reader", "".join(f"line {number:010}\n" for number in range(16_384)))
+    await view.shows("line 0000000000")
+    await view.press("tab", "enter")
+    await view.shows("Thread", "line 0000000010")
+    await view.press("end")
+    await view.shows("line 0000016383")
+
+
+@piloted
 async def test_approve_and_deny_act_on_the_chosen_message_while_others_arrive(home, view):
     mailboxes(home, "deploy", "audit")
     home.text("policy", "hold")

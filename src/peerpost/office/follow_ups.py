@@ -25,7 +25,10 @@ def review(office: Office, row: SessionRow) -> None:
 
 def _was_killed(process: str | None, sighting: Sighting | None) -> bool:
     """Whether that process has ended, and the session runs again in another."""
-    return bool(sighting and process) and processes.liveness(process or "") == "stopped"
+    # The scan may have caught that very process just before it died.
+    if not (sighting and process) or sighting.process == process:
+        return False
+    return processes.liveness(process) == "stopped"
 
 
 def _review_offer(office: Office, offer: Offer, sighting: Sighting | None) -> None:

@@ -1,5 +1,7 @@
 """One notice when another session changes. It is read from records, and costs that one no turn."""
 
+import time
+
 from peerpost.clients import PACKAGES
 from peerpost.core import limits
 from peerpost.core.errors import Refused
@@ -67,7 +69,9 @@ def review(office: Office, watcher: str) -> None:
             if not office.store.write("drop_watch", watcher=watcher, session=watch.session):
                 continue
             if event:
-                note = Note("watch", f"{sentence(office, advanced, event)}. That watch has ended.")
+                # With the time, since a client may drop a notice that reads like the last one.
+                what = f"{sentence(office, advanced, event)}, as of {_time_of_day(office.now())}"
+                note = Note("watch", f"{what}. That watch has ended.")
                 notices.tell(office, watcher, note, f"{watch.session}:{watch.since}", wakes=True)
             else:
                 office.store.write("set_watch", **advanced._asdict())
@@ -75,6 +79,10 @@ def review(office: Office, watcher: str) -> None:
 
 def sentence(office: Office, watch: WatchRow, event: str) -> str:
     return f"{office.address(watch.session)} {_WORDS[event]}"
+
+
+def _time_of_day(at: float) -> str:
+    return time.strftime("%H:%M:%S", time.localtime(at)) + f".{int(at % 1 * 1000):03}"
 
 
 def _advance(office: Office, watch: WatchRow) -> tuple[str | None, WatchRow]:
