@@ -122,6 +122,10 @@ def tokens_in(text: str) -> list[str]:
     return list(dict.fromkeys(found[1] for found in re.finditer(_MARKER, text)))
 
 
+def message_ids_in(text: str) -> list[str]:
+    return [found[3] for found in re.finditer(rf"{_MARKER} message (\w+)", text)]
+
+
 def without_frames(text: str) -> str:
     """What stands outside the frames, and so was not written by a peer."""
     kept, position, inside = [], 0, None

@@ -17,7 +17,7 @@ from peerpost.office import (
     presence,
 )
 from peerpost.office.context import Office
-from peerpost.store.rows import Offer, SessionRow
+from peerpost.store.rows import Mail, Offer, SessionRow
 
 _MOMENTS = {"stop": "end_turn", "error": "fail_turn", "end": "note_last_moment"}
 
@@ -111,5 +111,10 @@ def _is_for_another(office: Office, row: SessionRow, hook: Hook) -> bool:
         return False
     tokens = envelope.tokens_in(hook.prompt)
     offers = filter(None, (office.store.row(Offer, "offer", token=token) for token in tokens))
-    meant = {offer.session for offer in offers}
+    # A repeat's offer is gone once the first one has been proven after all.
+    meant = {offer.session for offer in offers} or {
+        mail.recipient
+        for message_id in envelope.message_ids_in(hook.prompt)
+        for mail in office.store.rows(Mail, "deliveries_of", id=message_id)
+    }
     return bool(meant) and row.id not in meant
