@@ -87,7 +87,7 @@ class Describer:
             command = self._office.client(row.client).resume_command(row.id)
             return "on-resume", f"stopped: resume it with `{command}`"
         if sighting is None:
-            why = "its process cannot be seen from here: mail waits until peerpost runs beside it"
+            why = "peerpost cannot tell if it runs: see `doctor`, or run peerpost where it does"
             return "none", "it is starting: mail waits" if state == "running" else why
         intake = intake_of(self._office, row, sighting)
         if intake.rule in ("hold", "refuse"):
