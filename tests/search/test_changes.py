@@ -182,6 +182,14 @@ def test_a_search_that_runs_out_of_time_says_what_it_covered(home, history):
     assert_whole(home, history)
 
 
+def test_a_server_that_is_building_answers_its_other_calls_first(home, history):
+    server = rpc.host(home, "bot")
+    search = server.begin("tools/call", name="search", arguments={"text": "needle"})
+    until((home.state / "search.db").exists)
+    assert "bot." in server.call("whoami")
+    assert server.read()["id"] == search
+
+
 def test_a_suspended_builder_blocks_neither_mail_nor_tools(home, history):
     builder = home.spawn(PEERPOST, "search", "needle", stdout=subprocess.DEVNULL)
     wait_for_first_turn(home)

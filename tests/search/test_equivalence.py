@@ -1,10 +1,8 @@
 """Whatever is written, changed and asked, the index gives the hits of a plain scan."""
 
-import shutil
+import random
 
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
 from peerpost.clients import passage_files
 from peerpost.core.hits import Query
@@ -14,12 +12,8 @@ from peerpost.store.search import finding, index
 from tests.search.transcripts import Transcript
 
 # Few letters, so that texts share trigrams; and those that fold oddly or mean something to FTS5.
-TEXT = st.text("aabAB sßẞΣςﬃ語本😀\"'*-^%\\\n", min_size=1, max_size=40).filter(str.strip)
-CHANGES = st.tuples(
-    st.sampled_from(["append", "append", "rewrite", "truncate", "delete"]),
-    st.integers(0, 2),
-    st.lists(st.tuples(st.integers(1, 10**6), TEXT), min_size=1, max_size=5),
-)
+LETTERS = "aaabbAB sßẞΣςﬃ語本😀\"'*-^%\\\n"
+CHANGES = ("append", "append", "append", "rewrite", "truncate", "delete")
 
 
 @pytest.fixture(params=["real bounds", "tiny bounds"])
@@ -37,36 +31,44 @@ def office(request, monkeypatch):
     made.close()
 
 
-@settings(max_examples=40, suppress_health_check=list(HealthCheck))
-@given(changes=st.lists(CHANGES, min_size=1, max_size=5), data=st.data())
-def test_the_index_agrees_with_a_plain_scan(home, office, changes, data):
-    shutil.rmtree(home.path / ".claude", ignore_errors=True)
-    sessions, caller = [Transcript(home) for _ in range(3)], callers.of_command(office)
-    said = {session.id: [] for session in sessions}
-    for change, number, rows in changes:
-        session = sessions[number]
-        apply(session, said[session.id], change, rows)
-        everything = [(at, id_, text) for id_, own in said.items() for at, text, _ in own]
-        for _ in range(3):
-            source = data.draw(st.sampled_from([text for *_, text in everything + rows]))
-            start = data.draw(st.integers(0, len(source) - 1))
-            text = source[start : start + data.draw(st.integers(1, 20))]
-            text = data.draw(st.sampled_from([text, text.upper(), text[::-1]]))
-            if not text.strip():
-                continue
+@pytest.mark.parametrize("seed", range(3))
+def test_the_index_agrees_with_a_plain_scan(home, office, seed):
+    chance, caller = random.Random(seed), callers.of_command(office)
+    said, written = {Transcript(home): [] for _ in range(3)}, []
+    for _ in range(25):
+        session = chance.choice(list(said))
+        written += (texts := [some_text(chance) for _ in range(chance.randint(1, 6))])
+        new = [(chance.randint(1, 300), text) for text in texts]
+        change(session, said[session], chance.choice(CHANGES), new)
+        for text in filter(str.strip, (some_query(chance, written) for _ in range(8))):
             found = searching.search(office, caller, Query(text, limit=1000)).hits
             scanned = [
-                (at, id_) for at, id_, each in everything if text.casefold() in each.casefold()
+                (at, each.id)
+                for each, rows in said.items()
+                for at, passage, _ in rows
+                if text.casefold() in passage.casefold()
             ]
-            assert sorted((hit.at, hit.session.id) for hit in found) == sorted(scanned)
+            assert sorted((hit.at, hit.session.id) for hit in found) == sorted(scanned), text
             assert [hit.at for hit in found] == sorted((at for at, _ in scanned), reverse=True)
             assert all(text.casefold() in h.text[slice(*h.match)].casefold() for h in found)
 
 
-def apply(session, said, change, rows):
-    new = [(at, text, session.message(text, at=at)) for at, text in rows]
-    kept = {"append": said + new, "rewrite": new + said[1:], "truncate": said[: len(said) // 2]}
-    said[:] = kept.get(change, [])
-    session.path.write_bytes(b"".join(line for *_, line in said))
-    if change == "delete":
+def some_text(chance):
+    return "".join(chance.choices(LETTERS, k=chance.randint(0, 60))) + chance.choice("a語ß")
+
+
+def some_query(chance, written):
+    """Mostly a part of what was written lately, which may be gone by now."""
+    source = chance.choice(written[-30:])
+    start = chance.randrange(len(source))
+    text = source[start : start + chance.choice([1, 2, 3, 4, 7, 12, 30])]
+    return chance.choice([text, text.upper(), text.lower(), text[::-1]])
+
+
+def change(session, rows, how, new):
+    added = [(at, text, session.message(text, at=at)) for at, text in new]
+    kept = {"append": rows + added, "rewrite": added + rows[1:], "truncate": rows[: len(rows) // 2]}
+    rows[:] = kept.get(how, [])
+    session.path.write_bytes(b"".join(line for *_, line in rows))
+    if how == "delete":
         session.path.unlink()
