@@ -10,7 +10,7 @@ from peerpost.core import space_limits as bounds
 from peerpost.core.errors import Refused
 from peerpost.hub import access
 from peerpost.hub.database import NOW
-from peerpost.hub.tables import cards, former_profile_names, residents, session_names
+from peerpost.hub.tables import cards, former_profile_names, residents, roles, session_names
 
 _SUGGESTIONS = 20
 _LISTINGS = sa.select(
@@ -22,6 +22,32 @@ _LISTINGS = sa.select(
     (NOW - residents.c.heard_at).label("age_s"),
     (NOW - cards.c.since).label("state_for_s"),
 ).join_from(cards, residents)
+# Most of what a hub is ever told is that nothing has changed.
+_HEARTBEAT = (
+    sa.update(residents)
+    .values(heard_at=NOW)
+    .where(
+        residents.c.did == sa.bindparam("caller"),
+        residents.c.space == sa.bindparam("home"),
+        residents.c.name == sa.bindparam("called"),
+        residents.c.revision == sa.bindparam("base"),
+        sa.exists().where(
+            roles.c.space == residents.c.space, roles.c.did == residents.c.did, ~roles.c.suspended
+        ),
+    )
+)
+_HOLDER = sa.select(residents.c.did).where(
+    residents.c.space == sa.bindparam("space"), residents.c.name == sa.bindparam("name")
+)
+_NAMED = (
+    _LISTINGS.add_columns(
+        (session_names.c.ends_at - NOW).label("left_s"), session_names.c.is_handle
+    )
+    .join_from(cards, session_names)
+    .where(session_names.c.did == sa.bindparam("did"), session_names.c.name == sa.bindparam("name"))
+    .where(session_names.c.ends_at.is_(None) | (session_names.c.ends_at > NOW))
+    .limit(_SUGGESTIONS)
+)
 
 
 def settle(db: sa.Connection, did: str, space: str, name: str) -> None:
@@ -47,6 +73,10 @@ def settle(db: sa.Connection, did: str, space: str, name: str) -> None:
 
 
 def publish(db: sa.Connection, did: str, presence: wire.Presence) -> wire.Registered:
+    if presence.base == presence.revision and not (presence.cards or presence.removed):
+        known = {"home": presence.space, "called": presence.name, "base": presence.base}
+        if db.execute(_HEARTBEAT, known | {"caller": did}).rowcount:
+            return wire.Registered(presence.name)
     access.require_insider(db, did, presence.space)
     me = residents.c.did == did
     before = db.execute(sa.select(residents).where(me).with_for_update(key_share=True)).first()
@@ -116,15 +146,8 @@ def page(db: sa.Connection, did: str, space: str, after: str, stopped: bool) -> 
 def find_by_name(db: sa.Connection, did: str, lookup: wire.NameLookup) -> wire.Found:
     rights = access.require_visible(db, did, lookup.space)
     profile, profile_left_s = _profile_called(db, lookup.space, lookup.profile)
-    names = session_names.c
-    rows = db.execute(
-        _LISTINGS.add_columns((names.ends_at - NOW).label("left_s"))
-        .join_from(cards, session_names)
-        .where(names.did == profile, names.name == lookup.name)
-        .where(names.ends_at.is_(None) | (names.ends_at > NOW))
-        .where(sa.true() if rights.is_insider else ~names.is_handle)
-        .limit(_SUGGESTIONS)
-    ).all()
+    named = db.execute(_NAMED, {"did": profile, "name": lookup.name})
+    rows = [row for row in named if rights.is_insider or not row.is_handle]
     rows = [row for row in rows if row.left_s is None] or rows
     graces_s = [s for s in (profile_left_s, *(row.left_s for row in rows)) if s is not None]
     return wire.Found(
@@ -150,9 +173,7 @@ def find_by_id(db: sa.Connection, did: str, lookup: wire.IdLookup) -> wire.Found
 
 
 def _holder(db: sa.Connection, space: str, name: str) -> str | None:
-    holder: str | None = db.scalar(
-        sa.select(residents.c.did).where(residents.c.space == space, residents.c.name == name)
-    )
+    holder: str | None = db.scalar(_HOLDER, {"space": space, "name": name})
     return holder
 
 

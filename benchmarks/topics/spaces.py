@@ -1,0 +1,152 @@
+"""A hub with 1,000 connected profiles, on each engine, and two real links among them."""
+
+import statistics
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+import httpx
+import psutil
+
+from benchmarks.figures import Figure, medians, ratio
+from peerpost.core import wire
+from peerpost.host.doorbell import Doorbell
+from peerpost.hub import certificates
+from peerpost.office import callers, listening, sending
+from peerpost.office.context import Office
+from peerpost.spaces import tls
+from tests.rig.postgres import Postgres, free_port
+from tests.rig.waiting import until
+from tests.spaces.hubs import UNLIMITED, Hub, Profile, card
+from tests.spaces.machines import Machines
+
+_FEW, _MANY = 100, 1000
+_ROUNDS = 200
+_BURST = 1000
+_BODY = "Which port does the gateway use? " * 6
+
+
+def measure(home):
+    with closing(Postgres()) as postgres:
+        for engine, database in (("SQLite", None), ("PostgreSQL", postgres.new_database())):
+            with ExitStack() as stack:
+                for figure in _on_engine(home, database, stack):
+                    figure.name = f"{engine}: {figure.name}"
+                    yield figure
+
+
+def _on_engine(home, database, stack):
+    hub = Hub(home, database, *UNLIMITED)
+    stack.callback(hub.kill)
+    admin = Profile(hub, hub.invite, "admin")
+    bare, grow_to = _bare_request(home, database, stack), _crowd(home, hub, admin, stack)
+    send = _send_at_hub(admin)
+    costs, memory = [], []
+    for size in (_FEW, _MANY):
+        grow_to(size)
+        memory.append(psutil.Process(hub.process.pid).memory_info().rss)
+        costs.append(medians(send, bare, rounds=_ROUNDS))
+    (few_s, few_bare_s), (many_s, many_bare_s) = costs
+    yield Figure(
+        "a send among 1,000 profiles against 100",
+        (many_s / many_bare_s) / (few_s / few_bare_s),
+        "x",
+        at_most=1.25,
+        detail=f"({many_s * 1e3:.3g} ms and {few_s * 1e3:.3g} ms, each over the bare request then)",
+    )
+    yield Figure(
+        "hub memory per connection", (memory[1] - memory[0]) / (_MANY - _FEW) / 1024, "KiB"
+    )
+
+    pair = _Pair(admin, stack)
+    samples = [(pair.trip(1), *medians(bare, rounds=1)) for _ in range(_ROUNDS)]
+    trip_s, bare_s = map(statistics.median, zip(*samples, strict=True))
+    yield ratio("link to link against a bare HTTPS commit", trip_s, bare_s, at_most=5)
+    yield Figure("a burst from link to link", _BURST / pair.trip(_BURST), "msg/s")
+
+
+def _helper(home, stack, *arguments, **options):
+    command = (sys.executable, "-m", "benchmarks.hub_load", *arguments)
+    process = home.spawn(*command, cwd=Path(__file__).parents[2], **options)
+    stack.callback(process.kill)
+    return process
+
+
+def _bare_request(home, database, stack):
+    port, pem, path = free_port(), certificates.self_signed(), home.base / "bare.pem"
+    path.write_text(pem)
+    _helper(home, stack, "bare", port, path, database or home.base / "bare.db")
+    http = httpx.Client(verify=tls.context(certificates.pin_of(pem)))
+
+    def request():
+        return http.post(f"https://127.0.0.1:{port}", content=_BODY).raise_for_status()
+
+    def answers():
+        with suppress(httpx.ConnectError):
+            return request()
+
+    until(answers)
+    return request
+
+
+def _crowd(home, hub, admin, stack):
+    crowd = _helper(home, stack, "crowd", stdin=subprocess.PIPE, text=True)
+
+    def have_joined():
+        assert crowd.poll() is None
+        return hub.sql("SELECT count(*) FROM cards WHERE session = 's0'")[0][0]
+
+    def grow_to(size):
+        for _ in range(size - have_joined()):
+            print(admin.invite(admin.space, wire.NewInvite()), file=crowd.stdin, flush=True)
+        until(lambda: have_joined() == size, 600)
+        assert len(psutil.Process(hub.process.pid).net_connections()) >= size
+
+    return grow_to
+
+
+def _send_at_hub(admin):
+    """All that one message asks of the hub: the look-up, the post and the collection."""
+    bob, taken = admin.recruit("bob"), []
+    bob.show(card("s1", "billing"))
+    parcel = admin.parcel(bob.did, _BODY)
+
+    def send():
+        admin.look_up("billing", bob)
+        admin.post([parcel])
+        (arrival,) = bob.collect(taken).arrivals
+        taken[:] = [arrival.ticket]
+
+    return send
+
+
+class _Pair:
+    def __init__(self, admin, stack):
+        machines, offices = stack.enter_context(closing(Machines())), []
+        for name in ("laptop", "desk"):
+            machine = machines.new(name, admin.invite(admin.space, wire.NewInvite()))
+            machine.run_link()
+            machine.open("billing")
+            offices.append(stack.enter_context(closing(Office(str(machine.state)))))
+        self._ours, self._theirs = offices
+        self._caller = callers.of_command(self._ours, "billing")
+        self._bell = Doorbell()
+        reader = callers.of_command(self._theirs, "billing")
+        listening.arm(self._theirs, reader.id, "reader", self._bell.port)
+
+    def trip(self, number):
+        """From the commit that rings the sender's link to the commit by the recipient's."""
+        store, began = self._ours.store, []
+        with store.transaction():
+            store.after_commit(lambda: began.append(time.perf_counter()))
+            for _ in range(number):
+                last = sending.send(self._ours, self._caller, sending.Draft("billing.desk", _BODY))
+        while True:
+            assert self._bell.wait(60), "the mail did not arrive"
+            ended = time.perf_counter()
+            if self._theirs.store.values("sender_of", id=last):
+                break
+        until(lambda: not store.value("link_has_work"))  # the receipt is back
+        return ended - began[0]
