@@ -84,14 +84,14 @@ async def post_parcels(call: Call, post: wire.Post) -> Response:
 @v1.post("/collections", response_model=wire.Collected)
 async def collect_parcels(call: Call, request: wire.Collect) -> Response:
     """Drop the acknowledged parcels and give the caller's next, waiting for one if asked to."""
-    bells = call.hub.bells
+    bells, run = call.hub.bells, call.hub.database.run_loosely
     with bells.armed(call.did) as bell:
-        collected = await call.run(mail.collect, request.acknowledge)
+        collected = await run(lambda db: mail.collect(db, call.did, request.acknowledge))
         if not collected.arrivals and request.wait_s and not bells.closing:
             with suppress(TimeoutError):
                 async with asyncio.timeout(request.wait_s):
                     await bell.wait()
-                collected = await call.run(mail.collect, [])
+                collected = await run(lambda db: mail.collect(db, call.did, []))
     return answer(collected)
 
 

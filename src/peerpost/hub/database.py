@@ -57,9 +57,10 @@ class Database:
         self.is_shared = url is not None
         if url is None:
             self._lock = _claim(folder)
-            self.engine = _sqlite(os.path.join(folder, SQLITE_FILE))
+            self.engine = self._loose_engine = _sqlite(os.path.join(folder, SQLITE_FILE))
         else:
             self.engine = _postgres(url)
+            self._loose_engine = self.engine.execution_options(isolation_level="AUTOCOMMIT")
         self._threads = ThreadPoolExecutor(_POSTGRES_CONNECTIONS if self.is_shared else 1)
 
     async def run(
@@ -73,12 +74,20 @@ class Database:
             self._threads, lambda: self.transact(lambda db: work(db, *arguments, **options))
         )
 
-    def transact(self, work: Callable[[sa.Connection], Result]) -> Result:
+    async def run_loosely(self, work: Callable[[sa.Connection], Result]) -> Result:
+        """For statements that need not commit together. It saves two trips to PostgreSQL."""
+        return await asyncio.get_running_loop().run_in_executor(
+            self._threads, self.transact, work, self._loose_engine
+        )
+
+    def transact(
+        self, work: Callable[[sa.Connection], Result], engine: sa.Engine | None = None
+    ) -> Result:
         """One transaction. It is run again if it lost a race, or found its connection dead."""
         for _ in range(_ATTEMPTS):
             committing = False
             try:
-                with self.engine.connect() as db:
+                with (engine or self.engine).connect() as db:
                     result = work(db)
                     committing = True
                     db.commit()

@@ -20,6 +20,7 @@ from peerpost.office.context import Office
 from peerpost.store.rows import Mail, SessionRow
 
 if TYPE_CHECKING:
+    from peerpost.clients.protocol import Check
     from peerpost.office.resolving import Target
 
 NOT_JOINED = "this profile is in no Space: get an invite, and run `peerpost space join INVITE`"
@@ -143,6 +144,14 @@ def introduce(office: Office, session: Session) -> Session:
     from peerpost.office.remote import registration
 
     return registration.introduce(office, session)
+
+
+def checks(office: Office) -> Iterable["Check"]:
+    if link(office) is None:
+        return ()
+    from peerpost.office.remote import registration
+
+    return registration.checks(office)
 
 
 def profile_did(office: Office) -> str:

@@ -12,6 +12,7 @@ from peerpost.office.remote.rows import Outgoing, RemoteSession
 from peerpost.store.rows import Mail, SessionRow
 
 _HOLDUPS = {
+    "resending": "it, or an earlier one, went missing on the way, and is posted again",
     "suspended": "a role is suspended on the hub, and it waits until an admin grants that again",
     "quota": "this profile has as much waiting on the hub as it may; it follows when there is room",
 }

@@ -88,7 +88,7 @@ class Line:
         def step() -> None:
             nonlocal taken, wait_s
             # After a failure it does not wait, so that the end of the trouble is known at once.
-            waiting_s, wait_s = wait_s, 0
+            waiting_s, wait_s, asked_at = wait_s, 0, time.monotonic()
             collected = client.collect(taken, waiting_s)
             complaints = intake.take(collected.arrivals) if collected.arrivals else []
             taken = [arrival.ticket for arrival in collected.arrivals]
@@ -100,6 +100,8 @@ class Line:
                 _log.info("The hub at %s answers.", client.addresses[0])
             if not collected.more:
                 self.is_caught_up.set()
+            if waiting_s and not taken:  # or a hub that never waits would keep this spinning
+                self._is_closed.wait(asked_at + bounds.FIRST_RETRY_S - time.monotonic())
             wait_s = bounds.LONG_POLL_S
 
         return step

@@ -115,7 +115,7 @@ def _remembered(
 ) -> Target:
     store = office.store
     peer = store.row(Peer, "peer_called", space=lookup.space, name=lookup.profile)
-    did = peer.did if peer and peer.hub else None
+    did = peer.did if peer and contacts.hub(office, peer.hub) else None
     known = store.rows(RemoteSession, "remote_sessions_called", peer=did, name=lookup.name)
     if len(known) != 1:
         raise _not_known_yet(address, trouble)

@@ -88,7 +88,7 @@ class Poster:
     def _add_letters(self, peer: Peer, batch: list[wire.Parcel]) -> list[Outgoing]:
         store, added = self._office.store, list[Outgoing]()
         room = bounds.BATCH_CHARS - sum(len(parcel.sealed) for parcel in batch)
-        limit = bounds.PARCELS_PER_BATCH - len(batch)
+        limit = 1 if peer.holdup else bounds.PARCELS_PER_BATCH - len(batch)
         for row in store.rows(Outgoing, "unposted", hub=self._hub, peer=peer.did, limit=limit):
             before = store.row(Outgoing, "untaken_before", peer=peer.did, seq=row.seq)
             if before and before.phase == "unposted" and before not in added[-1:]:
@@ -156,7 +156,7 @@ class Poster:
             for start in range(0, len(queries), bounds.RECEIPTS_PER_PARCEL):
                 page = queries[start : start + bounds.RECEIPTS_PER_PARCEL]
                 (outcome,) = self._client.post([report(self._key, peer, f"q{start}", queries=page)])
-                if outcome != "stored":
+                if outcome not in ("stored", "quota"):
                     # Posting the letters again gets each its own answer from the hub.
                     store.write("start_over", peer=did)
                     break

@@ -6,7 +6,7 @@ from peerpost.core import dids, limits, parcels
 from peerpost.core.records import Note
 from peerpost.core.states import ON_ITS_WAY
 from peerpost.core.text import span
-from peerpost.office import elsewhere, listening, transitions
+from peerpost.office import listening, transitions
 from peerpost.office.context import Office
 from peerpost.office.remote import peers
 from peerpost.office.remote.rows import Outgoing, Peer
@@ -104,4 +104,5 @@ def start_over(office: Office, peer: Peer, missed: list[parcels.Query], missed_r
         if row.phase == "taken":  # the recipient's own store has lost it
             office.store.write("set_phase", delivery=row.delivery, phase="posted", version=None)
     office.store.write("start_over", peer=peer.did)
-    elsewhere.ring_link(office)
+    # After a pause: if a letter never gets through, the two ends must not race each other.
+    office.store.write("set_holdup", did=peer.did, holdup="resending")

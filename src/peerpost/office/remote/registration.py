@@ -1,7 +1,9 @@
 """What a session of ours is called from outside, or why it is not called anything yet."""
 
 import json
+from collections.abc import Iterator
 
+from peerpost.clients.protocol import Check
 from peerpost.core import dids
 from peerpost.core.records import Session
 from peerpost.office import elsewhere
@@ -33,6 +35,15 @@ def as_published(office: Office, session: Session, own_did: str) -> Session:
     part = card["nickname"] or office.session(session.id).handle
     address = f"{part}.{home.registered_name}@{home.name}"
     return session._replace(remote_address=address, remote_why=why)
+
+
+def checks(office: Office) -> Iterator[Check]:
+    elsewhere.catch_up(office)
+    for space in contacts.spaces(office):
+        hub = contacts.hub(office, space.hub)
+        trouble = (hub.trouble if hub else None) or space.trouble
+        remedy = "Mail stays queued meanwhile. `peerpost link` shows each change."
+        yield Check(f"Space {space.name}", not trouble, trouble or "its hub answers", remedy)
 
 
 def _card(office: Office, session_id: str) -> dict[str, str | None] | None:
