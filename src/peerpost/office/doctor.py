@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from peerpost.clients.protocol import Check, Depth
 from peerpost.core import limits
 from peerpost.core.text import count, some, span
-from peerpost.office import installing, presence, receipts
+from peerpost.office import elsewhere, installing, presence, receipts
 from peerpost.office.context import Office
 from peerpost.office.roster import Describer
 from peerpost.store.rows import Mail
@@ -18,6 +18,7 @@ def examine(office: Office) -> list[Check]:
     receipts.tend_all(office)
     presence.scan(office, Depth.RECORDS)
     checks = [*_store(office), *_records(office), *_clients(office), *_mail(office)]
+    checks += elsewhere.checks(office)
     return [check._replace(remedy=None) if check.ok else check for check in checks]
 
 
