@@ -22,7 +22,11 @@ ANY = st.integers(0, 5)
 KINDS = st.sampled_from(["plain", "quiet", "long", "long quiet", "expiring"])
 OUTCOMES = st.sampled_from(["answer", "tool", "inbox", "adopt", "escape", "error"])
 # At which of its next statements peerpost is killed, or another process gets in between.
-INTERRUPTIONS = st.none() | st.tuples(st.sampled_from(["kill", "race"]), st.integers(1, 70))
+INTERRUPTIONS = st.one_of(
+    st.none(),
+    st.tuples(st.just("kill"), st.integers(1, 12)),
+    st.tuples(st.just("race"), st.integers(1, 50)),
+)
 _MOST_WINDOWS = 3
 IN_MEMORY = "/dev/shm"  # on a disk, the syncs would take most of the time
 _DELIVERIES = """

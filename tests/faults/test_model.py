@@ -89,14 +89,14 @@ def proving(mail, interruption):
 @pytest.mark.parametrize(
     "story", [sending, offering, releasing_twice, repeating, paging, typing_after_escape, proving]
 )
-def test_a_kill_or_another_process_at_every_statement(story, kind):
+def test_a_kill_or_another_process_at_every_point(story, kind):
     for statement in itertools.count(1):
         with run() as mail:
             story(mail, (kind, statement))
         assert len(mail.ledger.seen) == 1
         if not mail.ledger.tally[kind]:
             break
-    assert statement > 10
+    assert statement > 3
 
 
 def test_a_lost_offer_is_repeated_after_the_clock_is_set_back():
@@ -130,4 +130,19 @@ def test_a_row_torn_by_a_kill_does_not_strand_its_message():
         mail.kill(0, written=0.5, with_courier=True)
         mail.resume(0)
         mail.kill(0, written=1, with_courier=True)
+    assert mail.ledger.seen
+
+
+def test_a_repeat_that_late_proof_made_needless_stays_out_of_the_windows_next_session():
+    with run() as mail:
+        mail.lose_offers(0, ["swallow"])
+        send(mail)
+        mail.wait(5)
+        mail.turn(0, types=False, outcomes=["answer"], by=None)
+        mail.client_hangs(0)
+        assert mail.window(0).queue
+        mail.world.advance(0.5)
+        mail.ask_for_status(None)
+        mail.clear_or_switch(0, to=None)
+        mail.turn(0, types=False, outcomes=["answer"], by=None)
     assert mail.ledger.seen

@@ -34,7 +34,7 @@ class Window:
         self.id, self._after_clear = session_id, after_clear
         self.conversation = Conversation(session_id, self._path(session_id))
         self.givings = [Giving(self.name, self.world.now(), shown_as)] if self.name else []
-        self._typed_at = None
+        self._typed_at, self._left_over = None, set(self.queue)
         self._become("idle")
 
     def sighting(self):
@@ -135,12 +135,17 @@ class Window:
 
     def _begin_turn(self, prompt):
         self._become("busy")
-        answer = self.hook("UserPromptSubmit", prompt=prompt)
-        if answer.denial:
+        if (answer := self._submit(prompt)).denial:
             self._become("idle")
             return
         self.conversation.add_prompt(prompt)
         self._add_context(answer)
+
+    def _submit(self, prompt):
+        answer = self.hook("UserPromptSubmit", prompt=prompt)
+        # With no courier, nothing can stop a frame that the queue kept across a switch.
+        is_unguarded = prompt in self._left_over and not self.courier.is_alive
+        return Answer(denial="left out of the model") if is_unguarded else answer
 
     def _add_context(self, answer):
         if answer.context:
@@ -177,7 +182,7 @@ class Window:
         self.conversation.add_result(self._read_inbox(adopt=tool == "adopt") if reads else "done")
         self._add_context(self.hook("PostToolBatch", tool_calls=[{"tool_name": "Bash"}]))
         while self.queue:
-            answer = self.hook("UserPromptSubmit", prompt=(text := self.queue.pop(0)))
+            answer = self._submit(text := self.queue.pop(0))
             if not answer.denial:
                 self.conversation.add_absorbed(text)
                 self._add_context(answer)

@@ -5,9 +5,10 @@ The client's hook payloads and transcripts are read by the real code for Claude 
 
 import itertools
 import os
+import re
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import apsw
@@ -21,6 +22,7 @@ from peerpost.host import doorbell, processes
 from peerpost.office.context import Office
 
 CLIENT = "simulated"
+_WRITE = re.compile(r"\b(INSERT|UPDATE|DELETE|COMMIT)\b")
 
 
 class Killed(BaseException):
@@ -100,8 +102,10 @@ class World:
         actor = process or Process(self)
         self.acting.append(actor)
         try:
-            with suppress(Killed):
-                yield actor.office
+            yield actor.office
+        except (Killed, apsw.Error):  # the latter from cleaning up, which the dead do not do
+            if actor.is_alive:
+                raise
         finally:
             self.acting.pop()
             if process is None or not actor.is_alive:
@@ -109,28 +113,33 @@ class World:
                 actor.office.close()
 
     def _watch_statements(self, connection):
-        def before(*_):
-            if not self.acting:
-                return True
-            if not self.acting[-1].is_alive:
+        has_written = False
+
+        def before(_cursor, statement, _values):
+            nonlocal has_written
+            if self.acting and not self.acting[-1].is_alive:
                 raise Killed
-            if self.interruption:
-                self._count_down(connection)
+            writes = bool(_WRITE.search(statement))
+            if self.interruption and self.interruption[1] is Killed:
+                # Between two reads, a kill leaves nothing new behind.
+                if (writes or has_written) and self._is_due():
+                    del self.processes[self.acting[-1].key]
+                    raise Killed
+            elif self.interruption and "PRAGMA" not in statement:
+                # In a transaction, another process would wait for the lock.
+                _, meanwhile = self.interruption
+                if not connection.in_transaction and self._is_due():
+                    meanwhile()
+            has_written = writes
             return True
 
         connection.exec_trace = before
 
-    def _count_down(self, connection):
+    def _is_due(self):
         self.interruption[0] -= 1
-        left, happening = self.interruption
-        if left <= 0 and happening is Killed:
+        if is_due := self.interruption[0] == 0:
             self.interruption = None
-            del self.processes[self.acting[-1].key]
-            raise Killed
-        # In a transaction, another process would wait for the lock.
-        if left <= 0 and not connection.in_transaction:
-            self.interruption = None
-            happening()
+        return is_due
 
 
 class Client:
