@@ -95,8 +95,8 @@ class Codex(driving.Driver):
         self.windows.append(window)
         if self.reviews_hooks:
             terminal.wait_for("Continue without trusting")
-            terminal.press("Down", "Down")
-            terminal.wait_for("› 3. Continue")
+            # The dialog ignores keys for its first moments.
+            until(lambda: "› 3." in terminal.screen() or terminal.press("End"))
             terminal.press("Enter")
         if session_id:
             until(lambda: session_id in self.loaded(), explain=terminal.screen)
