@@ -1,17 +1,18 @@
 """The two helpers of the Spaces topic, each run as a process: a crowd, and the bare baseline."""
 
+import resource
 import sqlite3
 import sys
 import threading
-import time
 from contextlib import suppress
-from types import SimpleNamespace
+from functools import partial
 
 import psycopg
 import uvicorn
 
 from peerpost.core import invites, space_limits
 from peerpost.spaces.hub_client import OutOfReach
+from tests.rig.waiting import until
 from tests.spaces.hubs import Profile, card
 
 
@@ -24,12 +25,18 @@ def crowd():
                 profile.collect([], space_limits.HEARTBEAT_S)
                 profile.show(base="first")
 
-    threading.stack_size(256 * 1024)
-    for number, line in enumerate(sys.stdin):
-        profile = Profile(SimpleNamespace(**invites.parse(line)._asdict()), line, f"p{number}")
-        profile.show(*(card(f"s{n}", f"name{n}") for n in range(5)))
+    def join(profile, invite):
+        with suppress(OutOfReach):  # on a busy machine
+            profile.space = profile.join(invite.secret, profile.name).space
+            return profile.show(*(card(f"s{n}", f"name{n}") for n in range(5)))
+
+    resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)
+    threading.stack_size(512 * 1024)
+    for number, invite in enumerate(map(invites.parse, sys.stdin)):
+        profile = Profile(invite, name=f"p{number}")
+        until(partial(join, profile, invite))
         threading.Thread(target=live, args=(profile,), daemon=True).start()
-        time.sleep(0.005)  # so that they do not all beat at once
+        print(number + 1, flush=True)
 
 
 def bare(port, certificate, database):

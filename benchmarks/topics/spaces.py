@@ -92,16 +92,14 @@ def _bare_request(home, database, stack):
 
 
 def _crowd(home, hub, admin, stack):
-    crowd = _helper(home, stack, "crowd", stdin=subprocess.PIPE, text=True)
-
-    def have_joined():
-        assert crowd.poll() is None
-        return hub.sql("SELECT count(*) FROM cards WHERE session = 's0'")[0][0]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    crowd, joined = _helper(home, stack, "crowd", **pipes), 0
 
     def grow_to(size):
-        for _ in range(size - have_joined()):
+        nonlocal joined
+        while joined < size:
             print(admin.invite(admin.space, wire.NewInvite()), file=crowd.stdin, flush=True)
-        until(lambda: have_joined() == size, 600)
+            joined = int(crowd.stdout.readline())
         assert len(psutil.Process(hub.process.pid).net_connections()) >= size
 
     return grow_to

@@ -156,3 +156,28 @@ def test_a_stopped_session_keeps_its_name_and_a_bypassing_one_holds_until_the_pr
     window.wait_idle()
     asked = laptop.json("--as", "ann", "ask", "billing.desk", "and now?", "--wait", 60)
     assert (asked["replies"], "unanswered" in notes(asked["deliveries"][0])) == ([], True)
+
+
+def test_after_clear_the_name_moves_and_the_receipt_names_who_adopted_the_mail(
+    any_hub, machines, install, model
+):
+    laptop, desk = machines.colleagues(any_hub)
+    claude = install(desk)
+    window = claude.start("--name", "billing")
+    model.on("try to invite", claude.shell("peerpost space invite"), session=window.id)
+    window.submit("try to invite")
+    assert "peerpost://" not in window.got("Inviting is for people").text
+    window.wait_idle()
+    first = reachable(laptop, "billing.desk")["id"]
+    window.submit("/clear")
+    window.follow()
+    heir = f"{desk.did}/{window.id}"
+    until(lambda: reachable(laptop, "billing.desk")["id"] == heir)
+    until(lambda: reachable(laptop, first)["state"] == "stopped")
+    sent = laptop.send(first, "for the old id")
+    assert heir in notes(sent)["cleared"]
+    desk.reaches(sent["id"], "queued")
+    model.on("take it over", Call("inbox", adopt=True), session=window.id)
+    window.submit("take it over")
+    delivery = seen(laptop, sent["id"])
+    assert (delivery["to"]["id"], "adopted" in notes(delivery)) == (heir, True)

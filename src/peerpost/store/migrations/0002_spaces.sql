@@ -49,7 +49,7 @@ CREATE TABLE peers (
     reply_pass TEXT,
     seq INTEGER NOT NULL DEFAULT 0,  -- of the last letter to it
     round INTEGER NOT NULL DEFAULT 0,
-    holdup TEXT  -- why its letters are only tried now and then
+    holdup TEXT  -- why a hub takes no more for it now
 ) STRICT, WITHOUT ROWID;
 
 -- The first key that was seen under each name.
