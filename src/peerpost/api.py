@@ -91,9 +91,10 @@ class Mailbox:
             message_id = sending.send(office, caller, draft)
             receipts.after_send(office, caller, message_id)
             asking.wait(office, caller, message_id, patience)
-            receipt = asking.with_replies(office, caller, message_id)
-            if caller.is_mailbox and receipt.replies:
-                reading.acknowledge(office, caller, [each.id for each in receipt.replies])
+            with reading.alone(office, caller):
+                receipt = asking.with_replies(office, caller, message_id)
+                if caller.is_mailbox and receipt.replies:
+                    reading.acknowledge(office, caller, [each.id for each in receipt.replies])
             return receipt
 
     def inbox(
@@ -102,8 +103,7 @@ class Mailbox:
         """The mail that waits, oldest first. Without `ack` it is shown again until `ack()`."""
         patience = _patience(wait)
         _require(type(limit) is int and 1 <= limit <= 10_000, "limit", "from 1 to 10,000", limit)
-        with self._acting() as (office, caller):
-            reading.wait(office, caller, patience)
+        with self._acting() as (office, caller), reading.turn(office, caller, patience):
             found = reading.listed(office, caller, everything=all, limit=limit)
             if caller.is_mailbox and found.messages:
                 reading.acknowledge(office, caller, [m.id for m in found.messages], taken=ack)

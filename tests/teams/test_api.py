@@ -71,6 +71,14 @@ def test_mailboxes_ask_and_answer_from_any_thread(home):
     assert lead.inbox().messages == []
 
 
+def test_readers_of_one_mailbox_never_get_the_same_message(home):
+    queue = peerpost.Mailbox("queue")
+    sent = [peerpost.send("queue", f"job {number}").id for number in range(20)]
+    with ThreadPoolExecutor(4) as pool:
+        taken = pool.map(lambda _: queue.inbox(limit=1, wait=30).messages[0].id, sent)
+        assert sorted(taken) == sorted(sent)
+
+
 def test_mail_that_is_not_acknowledged_is_shown_again(home):
     reader = peerpost.Mailbox("reader")
     receipt = peerpost.send("reader", "hello", wait=0.1)

@@ -57,7 +57,7 @@ def _has_new_ask(office: Office, caller: Caller, waited_s: float) -> bool:
     if caller.is_mailbox or not asks:
         # What a mailbox has read without acknowledging is known to it.
         return any(mail.state == "queued" for mail in asks.values())
-    backlog = offering.backlog(office, caller.id, caller.process)
+    backlog = offering.backlog(office, caller.id, caller.process, for_tool=True)
     unknown = [each.mail.id for each in backlog.pending]
     # In flight is what waits behind this very call; but for a moment, while the transcript lags,
     # so is the question that began this turn.
