@@ -16,8 +16,8 @@ from peerpost.core import envelope, records
 from peerpost.host import processes
 from peerpost.office import hooks, roster
 from peerpost.office.context import Office
-from tests.faults.machine import IN_MEMORY
 from tests.faults.mutations import as_lines, one_field_wrong, spliced
+from tests.faults.sessions import IN_MEMORY
 from tests.rig import fixtures
 
 ID, DATE = "1c54daa1-bcf3-4571-870b-29a2c7918e49", "2026-01-01T00:00:00.000Z"

@@ -1,0 +1,178 @@
+"""The moves of the property test that concern sessions, names and time."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import apsw
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
+
+from peerpost.office import callers, presence, receipts
+from tests.faults.plain_model import DAY_S, Ledger, Names
+from tests.faults.window import Window
+from tests.faults.world import Killed, World
+
+NAMES = st.sampled_from(["api", "web", "db"])
+ANY = st.integers(0, 5)
+_MOST_WINDOWS = 3
+IN_MEMORY = "/dev/shm"  # on a disk, the syncs would take most of the time
+
+
+class Sessions(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.world = World(Path(tempfile.mkdtemp(dir=IN_MEMORY)))
+        self.names, self.ledger = Names(), Ledger()
+        self.sessions, self.titles = [], {}
+        with self.world.running() as office:
+            self.profile = office.profiles()[0]
+            self.senders = [callers.of_command(office, name) for name in ("ann", "ben")]
+            self.store = apsw.Connection(office.store.path)
+        self.store.exec_trace = None
+
+    def teardown(self):
+        self.store.close()
+        self.world.close()
+        shutil.rmtree(self.world.folder)
+
+    def window(self, which):
+        if not self.world.windows:
+            self.resume(which)
+        return self.world.windows[which % len(self.world.windows)]
+
+    def look(self):
+        """Names are decided when they are noticed, so each change is noticed before the next."""
+        with self.world.running() as office:
+            presence.scan(office)
+
+    def new_id(self):
+        self.sessions.append(f"0000000{len(self.sessions)}-aaaa-4bbb-8ccc-dddddddddddd")
+        return self.sessions[-1]
+
+    def stopped(self, which):
+        running = {window.id for window in self.world.windows}
+        ids = [id_ for id_ in self.sessions if id_ not in running and self.is_resumable(id_)]
+        return ids[which % len(ids)] if ids else None
+
+    def is_resumable(self, session_id):
+        return (self.world.folder / f"{session_id}.jsonl").exists()
+
+    def launch(self, session_id, **options):
+        self.look()
+        window = Window(self.world, self.ledger, session_id, self.titles.get(session_id), **options)
+        window.hook("SessionStart")
+        window.run_courier()
+        return window
+
+    def interrupted(self, interruption, action):
+        if interruption:
+            kind, statements = interruption
+            self.world.interruption = [statements, Killed if kind == "kill" else self.meanwhile]
+        action()
+        if interruption and not self.world.interruption:
+            self.ledger.tally[interruption[0]] += 1
+        self.world.interruption = None
+
+    def meanwhile(self):
+        with self.world.running() as office:
+            receipts.tend_all(office)
+        for window in self.world.windows:
+            if window.courier not in self.world.acting:
+                window.run_courier()
+
+    # Sessions and names
+
+    @initialize(name=NAMES)
+    def first_session(self, name):
+        self.start(is_used=True)
+        self.rename(0, name)
+
+    @rule(is_used=st.booleans())
+    def start(self, is_used):
+        if len(self.world.windows) < _MOST_WINDOWS:
+            window = self.launch(self.new_id())
+            if is_used:
+                window.type()
+                window.step()
+                window.conversation.flush()
+
+    @rule(which=ANY, name=NAMES)
+    def rename(self, which, name):
+        window = self.window(which)
+        self.look()
+        self.let_pass(1)
+        window.rename(name)
+        self.titles[window.id] = name
+        self.names.give(window.id, name, self.world.now(), {w.id for w in self.world.windows})
+
+    @rule(which=ANY)
+    def fork(self, which):
+        parent = self.window(which)
+        if len(self.world.windows) < _MOST_WINDOWS and self.is_resumable(parent.id):
+            self.titles[child := self.new_id()] = parent.name
+            self.ledger.fork(child, self.launch(child, parent=parent).conversation.pieces)
+
+    @rule(which=ANY, written=st.sampled_from([1, 0, 0.5]), with_courier=st.booleans())
+    def kill(self, which, written, with_courier):
+        window = self.window(which)
+        self.look()
+        window.close(written)
+        if not with_courier:
+            window.run_courier(is_last=True)
+        window.courier.end()
+
+    @rule(which=ANY)
+    def resume(self, which):
+        if len(self.world.windows) < _MOST_WINDOWS:
+            self.launch(self.stopped(which) or self.new_id())
+
+    @rule(which=ANY, to=st.none() | ANY)
+    def clear_or_switch(self, which, to):
+        window, other = self.window(which), None if to is None else self.stopped(to)
+        if window.activity != "idle":
+            return
+        self.look()
+        window.conversation.flush()
+        if other:
+            window.name = self.titles.get(other)
+            window.open(other, shown_as="found")
+        else:
+            self.ledger.successors[window.id] = successor = self.new_id()
+            self.names.move(window.id, successor)
+            self.titles[successor] = window.name
+            window.open(successor, shown_as="found", after_clear=True)
+            window.conversation.add_prompt("/clear")
+        window.hook("SessionStart")
+
+    # Time
+
+    @rule(seconds=st.sampled_from([0.5, 5, 70]))
+    def wait(self, seconds):
+        self.let_pass(seconds)
+        self.meanwhile()
+
+    def let_pass(self, seconds):
+        for window in self.world.windows:
+            window.wake()
+        self.world.advance(seconds)
+
+    @rule(by_s=st.sampled_from([8.3 * 3600, 2 * DAY_S, -3607.3]))
+    def clock_jumps(self, by_s):
+        self.look()
+        self.let_pass(0.5)
+        self.world.set_clock(by_s)
+
+    @rule(which=ANY)
+    def client_hangs(self, which):
+        """For longer than the grace period, so that its proof comes late."""
+        window = self.window(which)
+        for letter in self.ledger.letters.values():
+            letter.may_repeat |= window.id in letter.readers
+        for other in self.world.windows:
+            if other is not window:
+                other.wake()
+        window.hangs = True
+        self.world.advance(5)
+        self.meanwhile()
+        window.hangs = False
