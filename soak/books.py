@@ -12,7 +12,7 @@ from tests.faults.conversation import whole_bodies
 
 _STORED = """
     SELECT messages.id, body, recipient, state, evidence, changed_at,
-        (SELECT count(*) FROM events WHERE delivery = deliveries.id AND detail LIKE 'lost:%')
+        (SELECT min(detail) FROM events WHERE delivery = deliveries.id AND detail LIKE 'lost:%')
     FROM messages LEFT JOIN deliveries ON message = messages.seq
 """
 _OPEN = "SELECT count(*) FROM deliveries WHERE state IN ('queued', 'held', 'offered')"
@@ -81,10 +81,10 @@ class Books:
 
     def compare(self, path):
         store, found = connect(path), defaultdict(list, crashes=self.crashes)
-        given, stored = defaultdict(list), {}
+        given, stored, causes = defaultdict(list), {}, Counter()
         for each in self.given:
             given[each.message_id].append(each)
-        for message_id, body, recipient, state, evidence, changed_at, losses in store.execute(
+        for message_id, body, recipient, state, evidence, changed_at, loss in store.execute(
             _STORED
         ):
             number = int(body.split()[1])
@@ -102,24 +102,27 @@ class Books:
                 "without a receipt": right and state != "seen",
                 "stored twice or though refused": number in stored or sent.refused,
                 "seen": state == "seen",
-                "offered again": losses,
+                "offered again": loss,
                 "given twice to a model": len(right) > 1 and evidence != "ack",
                 "given twice to a mailbox": len(right) > 1 and evidence == "ack",
             }
             for finding in filter(findings.get, findings):
                 found[finding].append(message_id)
             stored[number] = message_id
+            if findings["given twice to a model"]:
+                causes[loss] += 1
         found["accepted"] = [sent.id for sent in self.sent.values() if sent.id]
         found["lost"] += [s.id for n, s in self.sent.items() if s.id not in (None, stored.get(n))]
         checked = store.execute("PRAGMA integrity_check; PRAGMA foreign_key_check")
         found["damage to the store"] = [str(row) for row in checked if row != ("ok",)]
         store.close()
-        return Verdict(self.happenings, found)
+        return Verdict(self.happenings, found, causes)
 
 
 class Verdict(NamedTuple):
     happenings: Counter
     found: dict
+    causes: Counter  # why those that a model got twice were taken for lost
 
     @property
     def holds(self):
@@ -130,4 +133,5 @@ class Verdict(NamedTuple):
         for what in ("accepted", "seen", *_MUST_BE_NONE, *_REPEATS):
             examples = " ".join(self.found[what][:3]) if what in _MUST_BE_NONE else ""
             lines.append(f"  {what:<44}{len(self.found[what]):>8,}  {examples}".rstrip())
+        lines += [f"  {count:,} given twice after '{why}'" for why, count in self.causes.items()]
         return "\n".join([*lines, "passed" if self.holds else "FAILED"])
