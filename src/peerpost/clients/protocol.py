@@ -47,7 +47,7 @@ class Sighting(NamedTuple):
     root: str | None = None
     cwd: str | None = None
     surface: str | None = None
-    transcript: str | None = None  # a path, or whatever else lets this client find it
+    transcript: str | None = None  # a path; for a place inside a database, path#place
     display_name: str | None = None
     name_is_generated: bool = False
     title: str | None = None

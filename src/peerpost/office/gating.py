@@ -1,6 +1,6 @@
 """Holding and refusing mail, and the person's say in it. The rule is in core/policy.py."""
 
-from functools import cached_property
+from functools import cache, cached_property
 
 from peerpost.clients.protocol import Intake
 from peerpost.core import policy
@@ -41,6 +41,10 @@ class Gate:
     @cached_property
     def _mode(self) -> str:
         return callers.mode_of(self._office, self._row, self.sighting)
+
+    def read_terms(self) -> tuple[Intake, str]:
+        """They come from the client's files, which are better read before the store is locked."""
+        return self.intake, self._mode
 
     def verdict(
         self, sender: str, sender_mode: str, reply_to: str | None, *, approved: bool = False
@@ -86,12 +90,11 @@ class Gate:
             return
         offers = office.store.rows(Offer, "offers", session=self._row.id)
         with_client = {offer.delivery for offer in offers if offer.status == "parked"}
+        decide = cache(self.verdict)  # a long queue has few senders
         for mail in office.store.rows(Mail, "open_mail", session=self._row.id):
             if mail.state == "offered" or mail.id in with_client:
                 continue
-            verdict = self.verdict(
-                mail.sender, mail.sender_mode, mail.reply_to, approved=mail.approved
-            )
+            verdict = decide(mail.sender, mail.sender_mode, mail.reply_to, approved=mail.approved)
             if (state := _STATES[verdict.rule]) == mail.state:
                 continue
             with office.store.transaction():

@@ -49,6 +49,8 @@ def send(office: Office, caller: Caller, draft: Draft) -> str:
         return earlier
     targets = recipients.of(office, caller, draft.to, draft.reply_to)
     gates = {target.row.id: gating.Gate(office, target.row) for target in targets}
+    for gate in gates.values():
+        gate.read_terms()
     with office.store.transaction():
         if earlier := _sent_before(office, caller, draft, targets):
             return earlier

@@ -47,7 +47,7 @@ class Store:
             self._use_write_ahead_log()
             self._connection.execute(
                 "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON;"
-                "PRAGMA cache_size = -512"
+                "PRAGMA cache_size = -256"
             )
             migrating.migrate(self._connection, scripts)
         except apsw.Error as error:
@@ -79,8 +79,10 @@ class Store:
         # SQLite's own handler backs off to 100 ms, while a commit takes a fraction of one.
         if attempts == 0:
             self._locked_since = time.monotonic()
-        time.sleep(min(0.0002 * (attempts + 1), 0.01))
-        return time.monotonic() - self._locked_since < self.lock_wait_s
+        # Backing off early would let newcomers overtake whoever has waited longest.
+        waited_s = time.monotonic() - self._locked_since
+        time.sleep(0.0003 if waited_s < 0.25 else 0.01)
+        return waited_s < self.lock_wait_s
 
     def check_format(self) -> None:
         """A newer peerpost may have migrated the store since this process opened it."""
