@@ -112,7 +112,7 @@ class Mailbox:
     def ack(self, message: Message | str) -> None:
         """Acknowledge a message that was read with `inbox(ack=False)`."""
         with self._acting() as (office, caller):
-            reading.acknowledge(office, caller, [_id_of(message)])
+            reading.acknowledge_by_id(office, caller, _id_of(message))
 
     def status(self, message: Receipt | Message | str, *, wait: float = 0) -> Receipt:
         """The receipt as it is now, with the body and each delivery's events."""

@@ -16,9 +16,22 @@ from peerpost.office import wording
 _INTERRUPTED = 130
 
 
+class _Unprinted(Exception):
+    """Standard output is at fault, and not the work that the command has done."""
+
+
+def _print(text: str) -> None:
+    try:
+        print(text, flush=True)
+    except OSError as error:
+        if _is_broken_pipe(error):
+            raise
+        raise _Unprinted(error.strerror) from None
+
+
 def lines(text: str) -> None:
     if text:
-        print(printable(text), flush=True)
+        _print(printable(text))
 
 
 def warning(text: str) -> None:
@@ -26,11 +39,14 @@ def warning(text: str) -> None:
 
 
 def json_line(value: Any) -> None:
-    print(json.dumps(as_json(value)), flush=True)
+    _print(json.dumps(as_json(value)))
 
 
 def exit_status_of(run: Callable[[], int], *, as_json: bool) -> int:
     """Run a command. No failure leaves it as a traceback."""
+    if sys.stdout is None:  # print would drop the text silently, and `inbox` acknowledge it
+        warning("Standard output is closed, so nothing was done. Redirect it instead.")
+        return 1
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
@@ -41,7 +57,12 @@ def exit_status_of(run: Callable[[], int], *, as_json: bool) -> int:
     except KeyboardInterrupt:
         return _INTERRUPTED
     except Exception as failure:
-        if _is_broken_pipe(failure):
+        if isinstance(failure, _Unprinted):
+            warning(
+                f"Standard output cannot be written ({failure}). What the command stored stands: "
+                "look at `peerpost status` before you send again."
+            )
+        if isinstance(failure, _Unprinted) or _is_broken_pipe(failure):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return 1
         if os.environ.get("PEERPOST_DEBUG"):

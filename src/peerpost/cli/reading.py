@@ -78,7 +78,7 @@ def letter(message: Message) -> str:
 @click.argument("message_id", metavar="ID")
 def ack(call: Invocation, message_id: str) -> None:
     """Acknowledge a message that a mailbox read with --no-ack."""
-    mailbox.acknowledge(call.office, call.caller, [message_id])
+    mailbox.acknowledge_by_id(call.office, call.caller, message_id)
     receipt = receipts.receipt(call.office, call.caller, message_id)
     call.emit(receipt, lambda: wording.receipt(receipt))
 

@@ -141,6 +141,8 @@ def _body(text: str | None, path: str | None) -> str:
     if text not in (None, "-"):
         return text or ""
     if path in (None, "-"):
+        if sys.stdin is None:
+            return ""
         if sys.stdin.isatty():
             output.warning("type the message, and end it with Ctrl-D (Ctrl-Z on Windows)")
         return _read(sys.stdin.buffer, "Standard input")

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from peerpost.core import limits
 from peerpost.core.errors import Refused, unknown_message
-from peerpost.core.records import Inbox, Message, Note
+from peerpost.core.records import Event, Inbox, Message, Note
 from peerpost.core.text import one_line
 from peerpost.host import foreign_locks
 from peerpost.office import (
@@ -133,12 +133,36 @@ def acknowledge(
         )
     with office.store.transaction():
         for message_id in message_ids:
-            deliveries = office.store.rows(Mail, "deliveries_of", id=one_line(message_id, 40))
-            if not (mail := next((m for m in deliveries if m.recipient == caller.id), None)):
-                raise unknown_message(message_id)
+            mail = _delivery_to(office, caller, message_id)
             if mail.state in ("held", "refused"):
                 raise Refused("not-allowed", f"{message_id} is {mail.state}: {mail.reason}.")
             if taken:
                 transitions.move(office, mail.id, "seen", evidence="ack")
             elif mail.state == "queued":
                 transitions.move(office, mail.id, "offered", "read, not yet acknowledged")
+
+
+def acknowledge_by_id(office: Office, caller: Caller, message_id: str) -> None:
+    """On the reader's word alone, which cannot be true of mail that ended before it was shown."""
+    with office.store.transaction():
+        mail = _delivery_to(office, caller, message_id)
+        steps = [event.state for event in office.store.rows(Event, "events_of", delivery=mail.id)]
+        if mail.state in ("expired", "cancelled") and "offered" not in steps:
+            raise Refused(
+                "too-late",
+                f"{mail.message_id} is {mail.state}, and was never read. Ask its sender for it.",
+            )
+        acknowledge(office, caller, [message_id])
+
+
+def _delivery_to(office: Office, caller: Caller, message_id: str) -> Mail:
+    deliveries = office.store.rows(Mail, "deliveries_of", id=one_line(message_id.lower(), 40))
+    if not deliveries:
+        raise unknown_message(message_id)
+    if not (mail := next((m for m in deliveries if m.recipient == caller.id), None)):
+        raise Refused(
+            "unknown-message",
+            f"{deliveries[0].message_id} was not written to {office.address(caller.id)}. "
+            "Give the same --as as when you read it.",
+        )
+    return mail
