@@ -139,9 +139,10 @@ def completion(call: Invocation, shell: str) -> None:
 
 @click.command()
 @click.option("--client", type=click.Choice(list(PACKAGES)), help="Be this client's courier.")
+@click.option("--as", "as_name", hidden=True)
 @click.pass_obj
-def mcp(call: Invocation, client: str | None) -> int:
+def mcp(call: Invocation, client: str | None, as_name: str | None) -> int:
     """Serve the tools on standard input and output. With --as, to any MCP host."""
     from peerpost.mcp.server import serve
 
-    return serve(call.office.folder, call.as_name, client)
+    return serve(call.office.folder, call.as_name if as_name is None else as_name, client)

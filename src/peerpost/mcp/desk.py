@@ -29,7 +29,8 @@ class Desk:
         if client is None and as_name is None:  # registered by hand, with neither flag
             with suppress(PeerpostError):
                 client = callers.surrounding_client(self._office)
-        self._channel, self._as_name, self._client = channel, as_name or TERMINAL, client
+        self._channel, self._client = channel, client
+        self._as_name = TERMINAL if as_name is None else as_name
         self._spare_offices: list[Office] = []
         self._waits: dict[Id, Patience] = {}
         self._threads: list[threading.Thread] = []

@@ -34,6 +34,12 @@ def of_command(office: Office, as_name: str | None = None) -> Caller:
             agent.session_id, mode, False, agent.session_id, agent.process, agent.subagent
         )
     row = mailbox(office, names.TERMINAL if as_name is None else as_name)
+    if agent and row.id == getattr(find_mailbox(office, names.TERMINAL), "id", None):
+        raise Refused(
+            "not-allowed",
+            "That mailbox is the person's own, and this command runs inside an agent session or "
+            "with its variables. Leave out --as, or choose another name.",
+        )
     return Caller(row.id, mode, True, agent.session_id if agent else None)
 
 
@@ -115,6 +121,9 @@ def require_person(office: Office, what: str) -> None:
 
 def mailbox(office: Office, given: str) -> SessionRow:
     """The mailbox of this name, made on first use."""
+    short, dot, profile = given.rpartition(".")
+    if dot and profile in office.profiles():  # the full address, as `whoami` prints it
+        given = short
     if not (name := names.slug(given)):
         raise Refused(
             "bad-name", f"'{one_line(given, 40)}' makes no name. Use Latin letters or digits."
