@@ -5,7 +5,7 @@ from typing import NamedTuple
 from peerpost.clients.protocol import Depth
 from peerpost.core import addresses
 from peerpost.core.errors import Refused
-from peerpost.core.names import TERMINAL
+from peerpost.core.names import TERMINAL, slug
 from peerpost.core.records import Note
 from peerpost.core.text import clock_time, count, one_line
 from peerpost.office import callers, listening, naming, presence
@@ -94,12 +94,13 @@ def _unknown(office: Office, address: str) -> Refused:
     if not any(character.isalnum() for character in address):
         return addresses.malformed(address)
     known: dict[str, str] = dict(office.store.tuples("known_names"))
-    wanted = address.lower().partition(".")[0]
+    bare = address.partition(".")[0]
+    wanted = slug(bare) or address
     near = [known[name] for name in get_close_matches(wanted, known, 3, 0.6)]
     near += [
         id_ for name, id_ in known.items() if name.startswith(wanted) or id_.startswith(wanted)
     ]
-    near = office.store.values("bearers_of_generated_name", name=address) + near
+    near = office.store.values("bearers_of_generated_name", name=bare) + near
     candidates = [describe(id_) for id_ in list(dict.fromkeys(near))[:5]]
     hint = (
         f"Did you mean {candidates[0].address}?"

@@ -84,15 +84,24 @@ class Describer:
         if row.client not in PACKAGES:
             return "none", "this peerpost does not know its client: upgrade peerpost"
         if state == "stopped":
+            if not self._can_resume(row):
+                return "none", "stopped, and left nothing to resume: write to another session"
             command = self._office.client(row.client).resume_command(row.id)
             return "on-resume", f"stopped: resume it with `{command}`"
         if sighting is None:
-            why = "peerpost cannot tell if it runs: see `doctor`, or run peerpost where it does"
+            why = "peerpost cannot tell if it runs (another container?): run peerpost where it does"
             return "none", "it is starting: mail waits" if state == "running" else why
         intake = intake_of(self._office, row, sighting)
         if intake.rule in ("hold", "refuse"):
             return "none", f'{intake.rule_why} is "{intake.rule}": set it to "accept"'
         return intake.reach, intake.why
+
+    def _can_resume(self, row: SessionRow) -> bool:
+        # With a `#` it is a place in a database, which is too dear to open for each row.
+        if row.transcript and ("#" in row.transcript or os.path.exists(row.transcript)):
+            return True
+        is_path_current = self._office.scanned_depth == Depth.EVERYTHING
+        return not is_path_current and bool(presence.transcript_of(self._office, row))
 
     def _waits_for(self, row: SessionRow) -> tuple[str, ...]:
         office = self._office
@@ -110,7 +119,7 @@ class Describer:
         held, looped = self._stuck.get(row.id, (0, 0))
         remarks = []
         if held:
-            release = f"peerpost approve --session {row.nickname or row.handle}"
+            release = f"peerpost approve --session {row.nickname or row.handle}.{self._profile}"
             remarks.append(f"{count(held, 'message')} held: release with `{release}`")
         if looped:
             remarks.append(

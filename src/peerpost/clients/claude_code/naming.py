@@ -41,7 +41,8 @@ def read(record: Record, memo: str | None, *, is_running: bool, thorough: bool) 
     arguments = (processes.arguments(record.pid) if is_running else None) or []
     is_chosen = has_changed and record.name and record.name_source in ("user", "collision")
     at_launch = record.name_since - record.started_at < _AT_LAUNCH_S
-    flagged = launch.flag(arguments, "--name", "-n") if is_chosen and at_launch else None
+    may_be_flagged = is_chosen or (has_changed and record.name_source is None)  # older versions
+    flagged = launch.flag(arguments, "--name", "-n") if may_be_flagged and at_launch else None
     by_flag = [Giving(flagged, record.started_at)] if flagged and _shows(record, flagged) else []
 
     while True:
