@@ -67,8 +67,11 @@ class _Seconds(click.FloatRange):
     name = "seconds"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        if math.isnan(seconds := super().convert(value, param, ctx)):
-            self.fail("give a number of seconds.", param, ctx)
+        seconds = math.nan
+        with suppress(click.BadParameter):
+            seconds = super().convert(value, param, ctx)
+        if math.isnan(seconds):
+            self.fail("give a number of seconds with no unit, such as 90.", param, ctx)
         return seconds
 
     def _describe_range(self) -> str:

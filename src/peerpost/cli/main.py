@@ -64,7 +64,8 @@ def run_command(arguments: list[str]) -> int:
             status = peerpost.main(arguments, "peerpost", standalone_mode=False)
         except click.Abort:
             raise KeyboardInterrupt from None
-        except click.ClickException as error:
+        except click.ClickException as raised:
+            error = _explained(raised)
             if "--json" in options:
                 raise UsageError("usage", error.format_message()) from None
             error.show()
@@ -72,3 +73,17 @@ def run_command(arguments: list[str]) -> int:
         return status if isinstance(status, int) else 0
 
     return output.exit_status_of(run, as_json="--json" in options)
+
+
+def _explained(error: click.ClickException) -> click.ClickException:
+    """Where an option is out of place, or is no option at all, near spellings do not help."""
+    if not (isinstance(error, click.NoSuchOption) and (context := error.ctx)):
+        return error
+    if error.option_name == "--home":
+        return click.UsageError("Put --home before the command.", context)
+    if error.option_name == "--json" and context.parent is None:
+        return click.UsageError("Put --json after the command.", context)
+    if any(each.name == "text" for each in context.command.params) and not error.possibilities:
+        remedy = "If TEXT begins with a dash, put the options first, then --, then TEXT."
+        return click.UsageError(f"{error.message} {remedy}", context)
+    return error

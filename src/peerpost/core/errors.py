@@ -32,6 +32,8 @@ class Refused(PeerpostError):
 
 
 def unexpected(error: Exception) -> EnvironmentFault:
+    if isinstance(error, FileNotFoundError) and error.filename is None:  # as from os.getcwd
+        return EnvironmentFault("system", "The current folder is gone. Change to one that exists.")
     if isinstance(error, OSError):
         return EnvironmentFault("system", f"{error}. Mend that and try again.")
     return EnvironmentFault(

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from peerpost.core.bodies import encoding_of
 from peerpost.core.text import one_line
 
 _SALVAGED_STATEMENTS = 100  # each is parsed with all those before it
@@ -48,6 +49,17 @@ KEYS = {
         "a table with a list of folders for each client",
     ),
 }
+
+
+def parse_saved(saved: bytes) -> tuple[Settings, list[str]]:
+    """One accent in an old encoding must not switch off the other settings."""
+    try:
+        return parse(saved.decode(encoding_of(saved)))
+    except UnicodeDecodeError:
+        text = saved.decode(encoding_of(saved), "replace")
+    line = text.partition("\ufffd")[0].count("\n") + 1
+    parsed, faults = parse(text)
+    return parsed, [f"line {line}: not UTF-8. Save it as UTF-8; the other lines apply", *faults]
 
 
 def parse(text: str) -> tuple[Settings, list[str]]:

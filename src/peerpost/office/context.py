@@ -97,14 +97,12 @@ class Office:
         try:
             stamp = files.stamp(os.stat(self.settings_path))
             if stamp != self._settings[0]:
-                text = files.read_text(self.settings_path, limits.SETTINGS_BYTES)
-                self._settings = (stamp, *settings.parse(text))
+                saved = files.read_bytes(self.settings_path, limits.SETTINGS_BYTES)
+                self._settings = (stamp, *settings.parse_saved(saved))
         except FileNotFoundError:
             self._settings = (None, Settings(), [])
         except (OSError, ValueError) as error:
-            fault = (
-                f"cannot be read ({files.cause(error)}), so the defaults apply. Save it as UTF-8"
-            )
+            fault = f"cannot be read ({files.cause(error)}), so the defaults apply. Correct that"
             self._settings = (None, Settings(), [fault])
         return self._settings
 

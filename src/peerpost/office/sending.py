@@ -98,12 +98,13 @@ def _sent_before(
         return None
     reached = {mail.recipient for mail in office.store.rows(Mail, "deliveries_of", id=earlier.id)}
     is_same_way = is_same_way or reached == {target.row.id for target in targets or ()}
-    if is_same_way and (earlier.body, earlier.reply_to) == (draft.text, draft.reply_to):
+    said_before = earlier.body, earlier.reply_to, earlier.asks
+    if is_same_way and said_before == (draft.text, draft.reply_to, draft.asks):
         return earlier.id
     raise Refused(
         "key-conflict",
-        f"The key '{draft.key}' was used for {earlier.id}, which has another text or recipient. "
-        "Use a new key for a new message.",
+        f"The key '{draft.key}' was used for {earlier.id}, which has another text, recipient or "
+        "kind. Use a new key for a new message.",
     )
 
 
