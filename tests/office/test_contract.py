@@ -148,3 +148,7 @@ def test_a_comment_in_an_old_encoding_switches_no_setting_off(home):
     found = home.json("config")
     assert found["settings"]["isolated_repos"] == ["*"]
     assert found["problems"][0]["message"].startswith("line 2: not UTF-8")
+
+
+def test_a_mailbox_name_in_an_old_encoding_is_spelled_like_any_other(home):
+    assert home.json("--as", "caf\udce9", "whoami")["nickname"] == "caf.desk"

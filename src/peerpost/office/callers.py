@@ -151,7 +151,7 @@ def _open_mailbox(office: Office, name: str, given: str) -> SessionRow:
             return row
         held = naming.holding(office, name)
         shown = (id_ for id_, group in office.live.items() if group[0].display_name == name)
-        rival_id = held.session if held else next(shown, given.lower())
+        rival_id = held.session if held else next(shown, storable(given.lower()))
         if rival := office.find_session(rival_id) or naming.rival_for(office, "", name):
             raise Refused(
                 "name-held",
