@@ -79,6 +79,7 @@ def test_with_the_hub_away_a_known_session_is_queued_and_an_unknown_one_refused(
     assert "out of reach" in laptop.refusal("send", "later.desk", "hi")["message"]
     assert laptop.json("who", "--space", "platform", status=1)["error"]["code"] == "hub-unreachable"
     assert "out of reach" in laptop.json("--as", "new", "whoami")["remote_why"]
+    assert own_hub.address in laptop.run("doctor").stdout
     laptop.send("near", "local")
     assert laptop.read("near")[0]["body"] == "local"
     own_hub.start()

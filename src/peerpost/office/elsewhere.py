@@ -67,15 +67,8 @@ def keep_link(office: Office) -> LinkRow | None:
                 office.store.write("note_link_start", at=office.now())
             elif not _is_due(office):
                 return row
-        command = [
-            sys.executable,
-            "-m",
-            "peerpost",
-            "--home",
-            office.folder,
-            "link",
-            "--until-idle",
-        ]
+        program = [sys.executable, "-E", "-P", "-m", "peerpost"]
+        command = [*program, "--home", office.folder, "link", "--until-idle"]
         background.start(command, office.folder, os.path.join(office.folder, "link.log"))
     return row
 
