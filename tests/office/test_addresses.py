@@ -75,6 +75,13 @@ def test_forty_sessions_have_forty_handles_and_a_shared_name_routes_nothing(home
         twins[0].kill()
 
 
+def test_a_generated_name_that_another_session_had_unobserved_routes_nothing(home):
+    earlier = fixtures.running(home, "api")
+    earlier.update(formerNames=[{"name": "shop-dd", "until": 1, "sessionId": earlier.id}])
+    fixtures.running(home, nameSource="derived", name="shop-dd")
+    assert home.refusal("send", "shop-dd", "hello")["code"] == "ambiguous"
+
+
 def test_ids_whose_handles_collide_get_different_ones(home):
     by_handle = {}
     for number in range(10**6):

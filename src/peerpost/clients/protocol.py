@@ -50,6 +50,7 @@ class Sighting(NamedTuple):
     transcript: str | None = None  # a path; for a place inside a database, path#place
     display_name: str | None = None
     name_is_generated: bool = False
+    former_generated_names: Sequence[str] = ()
     title: str | None = None
     archived: bool | None = None
     active_at: float | None = None

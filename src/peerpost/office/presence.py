@@ -156,8 +156,9 @@ def record(office: Office, client: str, sighting: Sighting) -> SessionRow:
         store.write("update_session", **row._asdict())
         if row.root:
             store.write("add_root", client=client, path=row.root)
-        if sighting.display_name and sighting.name_is_generated:
-            store.write("add_generated_name", name=row.display_name, session=row.id)
+        shown = [row.display_name] if sighting.display_name and sighting.name_is_generated else []
+        for name in (*shown, *sighting.former_generated_names):
+            store.write("add_generated_name", name=name, session=row.id)
         for alias in sighting.aliases:
             store.write("add_alias", alias=alias, session=row.id)
         if sighting.after_clear:

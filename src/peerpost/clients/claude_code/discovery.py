@@ -180,6 +180,7 @@ def sighting_of(
         surface=record.surface,
         display_name=record.name,
         name_is_generated=record.name_source in ("derived", "auto", None),
+        former_generated_names=record.former_derived_names,
         active_at=record.updated_at,
         activity=record.activity if process and not process.suspended else None,
         activity_since=record.activity_since,

@@ -8,6 +8,7 @@ import re
 from typing import NamedTuple
 
 from peerpost.clients import rows
+from peerpost.core.names import slug
 from peerpost.host import files
 
 SESSION_ID = "[0-9A-Za-z][0-9A-Za-z_-]{7,99}"
@@ -30,6 +31,7 @@ class Record(NamedTuple):
     name: str | None
     name_source: str | None
     name_since: float
+    former_derived_names: list[str]
     activity: str | None
     activity_since: float | None
     updated_at: float
@@ -74,7 +76,16 @@ def read(root: str, pid: int) -> Record:
         name=rows.text(row, "name"),
         name_source=rows.text(row, "nameSource"),
         name_since=rows.moment(row, "nameSince") or started_at,
+        former_derived_names=_former_derived_names(row, session_id),
         activity=_ACTIVITIES.get(rows.text(row, "status") or ""),
         activity_since=rows.moment(row, "statusUpdatedAt"),
         updated_at=rows.moment(row, "updatedAt") or started_at,
     )
+
+
+def _former_derived_names(row: rows.Row, session_id: str) -> list[str]:
+    """The list does not say who chose a name, but a derived one is the folder and two digits."""
+    own = (each for each in rows.parts(row, "formerNames") if each.get("sessionId") == session_id)
+    folder = slug(os.path.basename(rows.text(row, "cwd") or ""))
+    names = (rows.text(each, "name") or "" for each in own)
+    return [name for name in names if name[:-3] == folder and re.fullmatch("-[0-9a-f]{2}", name[-3:])]
