@@ -9,7 +9,7 @@ import apsw
 import psutil
 import pytest
 
-from peerpost.host import foreign_locks
+from peerpost.host import foreign_locks, locks
 from tests.rig.clients.codex import Codex
 from tests.rig.home import PEERPOST
 from tests.rig.model import Stall
@@ -115,8 +115,8 @@ def test_our_probe_makes_a_resume_wait_and_never_fail(bare_codex):
     folder = bare_codex.root / "thread-writer-locks"
     (folder / f"{thread_id}.lock").touch()
     with (
-        foreign_locks.held(str(folder / ".coordination.lock")),
-        foreign_locks.held(str(folder / f"{thread_id}.lock")),
+        locks.held(str(folder / ".coordination.lock")),
+        locks.held(str(folder / f"{thread_id}.lock")),
     ):
         command = ["exec", "--skip-git-repo-check", "resume", thread_id, "two"]
         resume = bare_codex.home.spawn(bare_codex.binary, *command, stdin=subprocess.DEVNULL)

@@ -6,7 +6,7 @@ import sys
 
 import psutil
 
-from peerpost.host import foreign_locks, locks
+from peerpost.host import locks
 from tests.rig.waiting import until
 
 _HOLD = """
@@ -34,9 +34,9 @@ def test_a_lock_has_one_holder_and_is_free_once_that_is_killed(home):
 
 def test_anothers_lock_is_seen_while_it_is_held_and_looking_leaves_it_free(home):
     path = str(home.project / "lock")
-    assert not foreign_locks.is_taken(path)
+    assert not locks.is_taken(path)
     holder = holder_of(home, path)
-    assert foreign_locks.is_taken(path)
+    assert locks.is_taken(path)
     holder.kill()
-    until(lambda: not foreign_locks.is_taken(path))
+    until(lambda: not locks.is_taken(path))
     holder_of(home, path)

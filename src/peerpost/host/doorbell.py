@@ -1,9 +1,9 @@
 """A loopback datagram that carries nothing. It only shortens a wait, so losing one is harmless."""
 
-import socket
+import _socket  # `socket` adds nothing that is needed here, and 0.5 MB to every courier
 import time
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import closing, suppress
 
 _LOOPBACK = "127.0.0.1"
 _RINGS_PER_WAKE = 1000
@@ -11,7 +11,7 @@ _RINGS_PER_WAKE = 1000
 
 class Doorbell:
     def __init__(self) -> None:
-        self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        self._socket = _socket.socket(_socket.AF_INET, _socket.SOCK_DGRAM)
         self.port = 0
         with suppress(OSError):  # with no loopback, as in some sandboxes, the poll remains
             self._socket.bind((_LOOPBACK, 0))
@@ -36,6 +36,6 @@ class Doorbell:
 
 
 def ring(ports: Iterable[int]) -> None:
-    with suppress(OSError), socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as sender:
+    with suppress(OSError), closing(_socket.socket(_socket.AF_INET, _socket.SOCK_DGRAM)) as sender:
         for port in filter(None, ports):
             sender.sendto(b"", (_LOOPBACK, port))

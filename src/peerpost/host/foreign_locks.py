@@ -1,70 +1,10 @@
-"""Other programs' locks on whole files: whether one is held, and by which process."""
+"""Which process holds another program's lock."""
 
 import os
-import sys
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 
 from peerpost.host import processes
-
-_RETRY_S = 0.002
-
-
-@contextmanager
-def held(path: str, wait_s: float = 0) -> Iterator[bool]:
-    """Hold the lock of an existing file, or yield False if another does. Raises OSError."""
-    descriptor, deadline = os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0)), None
-    try:
-        while not (is_ours := _take(descriptor)):
-            deadline = deadline or time.monotonic() + wait_s
-            if time.monotonic() >= deadline:
-                break
-            time.sleep(_RETRY_S)
-        try:
-            yield is_ours
-        finally:
-            if is_ours:
-                _release(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-def is_taken(path: str) -> bool:
-    """This holds a free lock for an instant, so keep its owner from wanting it meanwhile."""
-    try:
-        with held(path) as is_ours:
-            return not is_ours
-    except FileNotFoundError:
-        return False
-
-
-if sys.platform == "win32":
-    import msvcrt
-
-    def _take(descriptor: int) -> bool:
-        try:
-            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-        except PermissionError:
-            return False
-        return True
-
-    def _release(descriptor: int) -> None:
-        msvcrt.locking(descriptor, msvcrt.LK_UNLCK, 1)
-
-else:
-    import fcntl
-
-    def _take(descriptor: int) -> bool:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return False
-        return True
-
-    def _release(descriptor: int) -> None:
-        # Closing is not enough: a child that another thread is starting shares the descriptor.
-        fcntl.flock(descriptor, fcntl.LOCK_UN)
 
 
 def holders(paths: Sequence[str], program: str) -> dict[str, int]:

@@ -1,22 +1,74 @@
-"""A lock that the system lets go of when its holder ends, however it ends."""
+"""Locks on whole files, which the system lets go of when their holder ends, however it ends."""
 
 import os
 import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_RETRY_S = 0.002
 
 
 def try_lock(path: str) -> int | None:
     """The descriptor that holds the lock, or None if another process has it."""
     descriptor = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
+    if _take(descriptor):
+        return descriptor
+    os.close(descriptor)
+    return None
+
+
+@contextmanager
+def held(path: str, wait_s: float = 0) -> Iterator[bool]:
+    """Hold the lock of an existing file, or yield False if another does. Raises OSError."""
+    descriptor, deadline = os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0)), None
     try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
+        while not (is_ours := _take(descriptor)):
+            deadline = deadline or time.monotonic() + wait_s
+            if time.monotonic() >= deadline:
+                break
+            time.sleep(_RETRY_S)
+        try:
+            yield is_ours
+        finally:
+            if is_ours:
+                _release(descriptor)
+    finally:
         os.close(descriptor)
-        return None
-    return descriptor
+
+
+def is_taken(path: str) -> bool:
+    """This holds a free lock for an instant, so keep its owner from wanting it meanwhile."""
+    try:
+        with held(path) as is_ours:
+            return not is_ours
+    except FileNotFoundError:
+        return False
+
+
+if sys.platform == "win32":
+    import msvcrt
+
+    def _take(descriptor: int) -> bool:
+        try:
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        except PermissionError:
+            return False
+        return True
+
+    def _release(descriptor: int) -> None:
+        msvcrt.locking(descriptor, msvcrt.LK_UNLCK, 1)
+
+else:
+    import fcntl
+
+    def _take(descriptor: int) -> bool:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        return True
+
+    def _release(descriptor: int) -> None:
+        # Closing is not enough: a child that another thread is starting shares the descriptor.
+        fcntl.flock(descriptor, fcntl.LOCK_UN)

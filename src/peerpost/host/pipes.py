@@ -1,7 +1,6 @@
 """Writing to another process's local socket or named pipe."""
 
 import errno
-import socket
 import sys
 import time
 
@@ -38,10 +37,12 @@ if sys.platform == "win32":
             time.sleep(0.01)
 
 else:
+    import _socket  # as in doorbell.py
+    from contextlib import closing
 
     def post(path: str, data: bytes) -> None:
         """Raises OSError. Success does not mean that anything was read."""
-        with socket.socket(socket.AF_UNIX) as connection:
+        with closing(_socket.socket(_socket.AF_UNIX)) as connection:
             connection.settimeout(_TIMEOUT_S)
             connection.connect(path)
             connection.sendall(data)

@@ -8,7 +8,7 @@ from peerpost.core import limits
 from peerpost.core.errors import Refused, unknown_message
 from peerpost.core.records import Event, Inbox, Message, Note
 from peerpost.core.text import one_line
-from peerpost.host import foreign_locks
+from peerpost.host import locks
 from peerpost.office import (
     delivering,
     elsewhere,
@@ -81,7 +81,7 @@ def alone(office: Office, caller: Caller) -> Iterator[None]:
             with suppress(OSError):
                 path = os.path.join(office.folder, f"reader-{caller.id}.lock")
                 os.close(os.open(path, os.O_CREAT | os.O_RDONLY, 0o600))
-                stack.enter_context(foreign_locks.held(path, limits.SLOW_POLL_S))
+                stack.enter_context(locks.held(path, limits.SLOW_POLL_S))
         yield
 
 

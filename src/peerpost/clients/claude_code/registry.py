@@ -88,4 +88,6 @@ def _former_derived_names(row: rows.Row, session_id: str) -> list[str]:
     own = (each for each in rows.parts(row, "formerNames") if each.get("sessionId") == session_id)
     folder = slug(os.path.basename(rows.text(row, "cwd") or ""))
     names = (rows.text(each, "name") or "" for each in own)
-    return [name for name in names if name[:-3] == folder and re.fullmatch("-[0-9a-f]{2}", name[-3:])]
+    return [
+        name for name in names if name[:-3] == folder and re.fullmatch("-[0-9a-f]{2}", name[-3:])
+    ]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from peerpost.clients import rows
 from peerpost.clients.codex.roots import LOCKS, lock_path, threads_with_lock_file
 from peerpost.clients.protocol import Surroundings
-from peerpost.host import files, foreign_locks, processes
+from peerpost.host import files, foreign_locks, locks, processes
 
 MEMO = "host"
 _COORDINATION = ".coordination.lock"
@@ -37,9 +37,9 @@ def loaded(root: str) -> list[str]:
         is_safe = True
         with suppress(FileNotFoundError):
             coordination = os.path.join(root, LOCKS, _COORDINATION)
-            is_safe = stack.enter_context(foreign_locks.held(coordination, _COORDINATION_WAIT_S))
+            is_safe = stack.enter_context(locks.held(coordination, _COORDINATION_WAIT_S))
         if is_safe:
-            return [id_ for id_ in ids if foreign_locks.is_taken(lock_path(root, id_))]
+            return [id_ for id_ in ids if locks.is_taken(lock_path(root, id_))]
     held = foreign_locks.holders([lock_path(root, id_) for id_ in ids], "codex")
     return [id_ for id_ in ids if lock_path(root, id_) in held]
 
