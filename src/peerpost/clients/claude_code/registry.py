@@ -84,7 +84,7 @@ def read(root: str, pid: int) -> Record:
 
 
 def _former_derived_names(row: rows.Row, session_id: str) -> list[str]:
-    """The list does not say who chose a name, but a derived one is the folder and two digits."""
+    """The list does not say who chose a name; a derived one is the folder and two digits."""
     own = (each for each in rows.parts(row, "formerNames") if each.get("sessionId") == session_id)
     folder = slug(os.path.basename(rows.text(row, "cwd") or ""))
     names = (rows.text(each, "name") or "" for each in own)
