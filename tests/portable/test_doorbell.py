@@ -1,5 +1,6 @@
 import sys
 import time
+from unittest.mock import Mock
 
 import pytest
 
@@ -36,7 +37,8 @@ def test_a_listener_that_is_gone_keeps_no_other_from_hearing(bell):
 
 def test_with_no_loopback_a_wait_still_waits(monkeypatch):
     """Else every poll behind it would spin."""
-    monkeypatch.setattr("peerpost.host.doorbell._LOOPBACK", "192.0.2.1")  # no address of ours
+    unbindable = Mock(**{"bind.side_effect": PermissionError})
+    monkeypatch.setattr("peerpost.host.doorbell._socket", Mock(socket=lambda *_: unbindable))
     deaf = doorbell.Doorbell()
     began = time.monotonic()
     assert (deaf.port, deaf.wait(0.2)) == (0, False)
