@@ -24,7 +24,7 @@ def test_mail_to_a_bypassing_session_waits_for_its_person(claude, model, home):
         lambda: len(r := home.json("approve")["receipts"]) == 2 and [e["id"] for e in r]
     )
     boss.got(f"peerpost approve {first}")
-    assert "peerpost approve --session worker" in home.text("who")
+    assert "peerpost approve --session worker" in " ".join(home.text("who").split())
 
     model.on(
         "sneak",

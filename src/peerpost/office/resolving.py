@@ -98,7 +98,9 @@ def _unknown(office: Office, address: str) -> Refused:
     wanted = slug(bare) or address
     near = [known[name] for name in get_close_matches(wanted, known, 3, 0.6)]
     near += [
-        id_ for name, id_ in known.items() if name.startswith(wanted) or id_.startswith(wanted)
+        id_
+        for name, id_ in known.items()
+        if name.startswith(wanted) or id_.startswith(address.lower())
     ]
     near = office.store.values("bearers_of_generated_name", name=bare) + near
     candidates = [describe(id_) for id_ in list(dict.fromkeys(near))[:5]]
