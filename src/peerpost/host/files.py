@@ -98,7 +98,7 @@ def replace(path: str, data: bytes) -> None:
     """Write all of it or nothing. A symlink and the file's mode survive."""
     target = os.path.realpath(path)
     os.makedirs(os.path.dirname(target), mode=0o700, exist_ok=True)
-    draft = f"{target}.{os.getpid()}.peerpost"
+    draft = f"{target}.{os.urandom(4).hex()}.peerpost"
     try:
         with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             file.write(data)

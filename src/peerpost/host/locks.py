@@ -19,9 +19,10 @@ def try_lock(path: str) -> int | None:
 
 
 @contextmanager
-def held(path: str, wait_s: float = 0) -> Iterator[bool]:
-    """Hold the lock of an existing file, or yield False if another does. Raises OSError."""
-    descriptor, deadline = os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0)), None
+def held(path: str, wait_s: float = 0, *, create: bool = False) -> Iterator[bool]:
+    """Hold the lock of a file, or yield False if another does. Raises OSError."""
+    flags = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | (os.O_CREAT if create else 0)
+    descriptor, deadline = os.open(path, flags, 0o600), None
     try:
         while not (is_ours := _take(descriptor)):
             deadline = deadline or time.monotonic() + wait_s

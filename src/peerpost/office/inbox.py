@@ -80,8 +80,7 @@ def alone(office: Office, caller: Caller) -> Iterator[None]:
         if caller.is_mailbox:
             with suppress(OSError):
                 path = os.path.join(office.folder, f"reader-{caller.id}.lock")
-                os.close(os.open(path, os.O_CREAT | os.O_RDONLY, 0o600))
-                stack.enter_context(locks.held(path, limits.SLOW_POLL_S))
+                stack.enter_context(locks.held(path, limits.SLOW_POLL_S, create=True))
         yield
 
 

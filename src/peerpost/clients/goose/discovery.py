@@ -123,5 +123,6 @@ class Discovery:
             for opening in set(noted) - set(known):
                 self._openings.remove(opening)
             for opening in set(known) - set(noted):
-                if self._openings.current(opening) is None:
-                    self._openings.save(opening)
+                with self._openings.changing():
+                    if self._openings.current(opening) is None:
+                        self._openings.save(opening)

@@ -53,15 +53,16 @@ def read(payload: Row, surroundings: Surroundings) -> Hook:
             return Hook("other", "")
         has_failed = event == "Stop" and _lacks_an_answer(records, session)
     openings = Openings(surroundings)
-    opening = _advance(openings, sightings.opening_of(session, launch, heard=True), payload)
-    if event == _HANDSHAKE and launch.is_server:
-        opening = opening._replace(courier=processes.own_key())
-    sighting = sightings.of_open(opening, session)
-    if event == "SessionEnd":
-        openings.remove(opening)
-        sighting = sighting._replace(state="stopped")
-    else:
-        openings.save(opening)
+    with openings.changing():
+        opening = _advance(openings, sightings.opening_of(session, launch, heard=True), payload)
+        if event == _HANDSHAKE and launch.is_server:
+            opening = opening._replace(courier=processes.own_key())
+        sighting = sightings.of_open(opening, session)
+        if event == "SessionEnd":
+            openings.remove(opening)
+            sighting = sighting._replace(state="stopped")
+        else:
+            openings.save(opening)
     tool = rows.text(payload, "tool_name")
     can_carry = event == "Stop" and not has_failed and opening.blocks < _BLOCKS_PER_TURN
     return Hook(

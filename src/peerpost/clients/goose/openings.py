@@ -6,12 +6,13 @@ The folder thus holds running sessions only, and listing it is all that a send p
 
 import json
 import os
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from typing import NamedTuple
 
 from peerpost.clients.goose import places
 from peerpost.clients.protocol import Surroundings
-from peerpost.host import files, processes
+from peerpost.core import limits
+from peerpost.host import files, locks, processes
 
 
 class Opening(NamedTuple):
@@ -49,6 +50,11 @@ class Openings:
         heard = {opening.process for opening in found if opening.heard}
         return [opening for opening in found if opening.heard or opening.process not in heard]
 
+    def changing(self) -> AbstractContextManager[bool]:
+        """Around reading a note and saving it: a start runs a hook and the courier at once."""
+        os.makedirs(os.path.dirname(self._folder), mode=0o700, exist_ok=True)
+        return locks.held(f"{self._folder}.lock", limits.HOOK_LOCK_WAIT_S, create=True)
+
     def is_contested(self, session_id: str) -> bool:
         """Whether several processes may be in a turn of the session."""
         return sum(each.id == session_id and not each.idle_since for each in self.all()) > 1
@@ -58,7 +64,6 @@ class Openings:
 
     def save(self, opening: Opening) -> None:
         if self.current(opening) != opening:
-            os.makedirs(os.path.dirname(self._folder), mode=0o700, exist_ok=True)
             files.replace(self._path(opening), json.dumps(opening._asdict()).encode())
 
     def remove(self, opening: Opening) -> None:
