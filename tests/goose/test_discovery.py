@@ -4,6 +4,9 @@ import json
 import subprocess
 import sys
 
+from peerpost.clients.goose import launches
+from peerpost.clients.goose.database import Session
+from peerpost.host import processes
 from tests.rig.scripts import listed, notes, seen, send
 from tests.rig.waiting import until
 
@@ -103,3 +106,16 @@ def test_a_send_pays_one_listing_however_many_sessions_have_stopped(goose, home)
     assert len(states(home, "--all")) == 2002
     probe = home.spawn(sys.executable, "-c", _COST, stdout=subprocess.PIPE)
     assert json.loads(probe.communicate()[0]) == [0, [], [str(home.state / "goose")]]
+
+
+def test_a_session_made_just_before_a_process_started_is_not_taken_for_its_own(home):
+    process = processes.find(home.spawn("sleep", "60", cwd=home.project).pid)
+    second = int(process.started_at)
+
+    def made(number, name):
+        facts = (name, True, "user", str(home.project), second, second, True, False, None)
+        return Session(f"s{number}", f"s{number}", "root", *facts)
+
+    sessions = [made(1, "earlier"), made(2, "api")]
+    launch = launches.Launch(process, ["session", "--name", "api"])
+    assert launches.candidates([launch], sessions, {}) == {process.key: sessions[1:]}

@@ -99,7 +99,7 @@ def test_after_new_the_window_is_another_session(goose, home, model):
     window.turn("hello")
     old, message = window.address, send(home, "api", "for the old one")
     window.new()
-    until(lambda: [s["id"] for s in home.json("who")["sessions"][:1]] == [window.address])
+    until(lambda: listed(home, window.address, "--all")["state"] == "running")
     until(lambda: listed(home, old, "--all")["state"] == "stopped")
     model.on("who now", Call("whoami"))
     window.turn("who now")

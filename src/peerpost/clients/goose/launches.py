@@ -77,7 +77,7 @@ def candidates(
     """
     folders = {each.process.key: _folder_of(each.process.pid) for each in launches}
     launches = [each for each in launches if folders[each.process.key]]  # not another user's
-    free = sorted(sessions, key=lambda session: (session.created_at, len(session.id), session.id))
+    free = sorted(sessions, key=_order_of_creation)
     found: dict[str, list[Session]] = {}
     for launch in launches:
         key = launch.process.key
@@ -93,8 +93,10 @@ def candidates(
         if not launch.is_server:
             others = [each for each in others if each.cwd == folders[key] and each.kind != "acp"]
         if found[key]:
+            first_made = _order_of_creation(found[key][0])
             made_since = (s for s in others if s.created_at >= began and s.id not in makers)
-            others = [] if launch.command == "run" else list(made_since)
+            later = [each for each in made_since if _order_of_creation(each) > first_made]
+            others = [] if launch.command == "run" else later
         found[key] += others
     return found
 
@@ -102,13 +104,20 @@ def candidates(
 def _first_session(launch: Launch, folder: str | None, sessions: list[Session]) -> Session | None:
     if launch.is_server:
         return None
-    began = int(launch.process.started_at)
+    began, name = int(launch.process.started_at), launch.option("--name", "-n")
     if launch.resumes:
-        own_id, name = launch.option("--session-id", "--id"), launch.option("--name", "-n")
+        own_id = launch.option("--session-id", "--id")
         named = [s for s in sessions if s.own_id == own_id or (name and s.name == name)]
         return named[0] if len(named) == 1 else None
-    made = (s for s in sessions if s.cwd == folder and 0 <= s.created_at - began <= _CREATION_S)
-    return next((session for session in made if session.kind != "acp"), None)
+    here = (session for session in sessions if session.cwd == folder and session.kind != "acp")
+    made = [session for session in here if 0 <= session.created_at - began <= _CREATION_S]
+    # Goose keeps whole seconds, so a row from the process's first second can be older than it.
+    likely = [s for s in made if s.created_at > began or (s.name if s.is_named else None) == name]
+    return next(iter(likely or made), None)
+
+
+def _order_of_creation(session: Session) -> tuple[float, int, str]:
+    return session.created_at, len(session.id), session.id
 
 
 def _folder_of(pid: int) -> str | None:
