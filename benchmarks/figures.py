@@ -26,15 +26,20 @@ class Figure:
         return f"{self.name:<58} {self.value:>9.4g} {self.unit:<5} {verdict} {self.detail}".rstrip()
 
 
-def medians(*actions, rounds):
-    """Median seconds of each action. They take turns, so that a noisy moment hits all alike."""
+def timings(*actions, rounds, in_a_row=1):
+    """The seconds that each action took. They take turns, so that a noisy moment hits all alike."""
     samples = [[] for _ in actions]
     for _ in range(rounds):
         for action, taken in zip(actions, samples, strict=True):
-            start = time.perf_counter()
-            action()
-            taken.append(time.perf_counter() - start)
-    return [statistics.median(taken) for taken in samples]
+            for _ in range(in_a_row):
+                start = time.perf_counter()
+                action()
+                taken.append(time.perf_counter() - start)
+    return samples
+
+
+def medians(*actions, **turns):
+    return [statistics.median(taken) for taken in timings(*actions, **turns)]
 
 
 def ratio(name, seconds, baseline_seconds, **target):

@@ -7,15 +7,18 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 
 import apsw
 
 from benchmarks.commands import command, runner, step_hook
-from benchmarks.figures import Figure, medians, ratio
+from benchmarks.figures import Figure, medians, ratio, timings
 from tests.rig import rpc
 
 BODY = "x" * 200
+_LOG_PAGES = 1000
+_STINT_S = 0.5  # all stints together must not fill the recipient's mailbox
 _ARMING_S = 0.15  # for a receiver to begin waiting
 
 
@@ -46,14 +49,20 @@ def measure(home):
     )
     yield ratio("send until a waiting receiver has it / hcom", ours, theirs, at_most=0.5)
 
-    (one, commit), (theirs,) = (
-        medians(send, _bare_commit(home), rounds=600),
-        medians(hcom.send, rounds=100),
-    )
-    yield ratio("one send through the courier / a bare synced commit", one, commit, at_most=4)
-    detail = f"({1 / one:.0f} a second against {1 / theirs:.0f})"
+    def send_to_agent():
+        assert senders[0].call("send", to="sender-1", text=BODY, wake=False).startswith("queued")
+
+    bare_commit = _bare_commit(home)
+    ours, commit = medians(send, bare_commit, rounds=1000)
+    yield ratio("one send through the courier / a bare synced commit", ours, commit, at_most=4)
+    # A disk that is given no pause answers sooner.
+    ours, commit = medians(send, bare_commit, rounds=20, in_a_row=50)
+    yield ratio("the same, each 50 times in a row", ours, commit)
+    rates = [(_rate(send), _rate(hcom.send)) for _ in range(7)]
+    ours, theirs = map(statistics.median, zip(*rates, strict=True))
+    detail = f"({ours:.0f} a second against {theirs:.0f})"
     yield Figure(
-        "rate of sends through the courier / hcom", theirs / one, "x", at_least=10, detail=detail
+        "rate of sends through the courier / hcom", ours / theirs, "x", at_least=10, detail=detail
     )
 
     ours = _p99([lambda each=each: send(each) for each in senders])
@@ -64,22 +73,35 @@ def measure(home):
     yield ratio("in-process hook with no mail / hcom", ours, theirs, at_most=0.1)
     ours, theirs = medians(command(home, "send", "bob", BODY), hcom.send, rounds=20)
     yield ratio("send from the command line / hcom", ours, theirs)
+    ours, commit = medians(send_to_agent, bare_commit, rounds=50)
+    yield ratio("one send to an agent session / a bare synced commit", ours, commit)
 
 
 def _bare_commit(home):
     database = apsw.Connection(str(home.base / "bare.db"))
     database.execute("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL").fetchall()
     database.execute("CREATE TABLE messages (body)")
-    return lambda: database.execute("INSERT INTO messages VALUES (?)", (BODY,))
+
+    def commit():
+        database.execute("INSERT INTO messages VALUES (?)", (BODY,))
+
+    # A commit costs more until the log has its full size and is written over, as the store's is.
+    timings(commit, rounds=_LOG_PAGES)
+    return commit
+
+
+def _rate(send):
+    sent, began = 0, time.perf_counter()
+    while (taken_s := time.perf_counter() - began) < _STINT_S:
+        send()
+        sent += 1
+    return sent / taken_s
 
 
 def _p99(senders, each=100):
-    def timings(send):
-        return [medians(send, rounds=1)[0] for _ in range(each)]
-
     with ThreadPoolExecutor(len(senders)) as pool:
-        samples = [seconds for taken in pool.map(timings, senders) for seconds in taken]
-    return statistics.quantiles(samples, n=100)[-1]
+        taken = pool.map(lambda send: timings(send, rounds=each)[0], senders)
+    return statistics.quantiles(chain(*taken), n=100)[-1]
 
 
 class Hcom:

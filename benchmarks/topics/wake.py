@@ -4,6 +4,7 @@ import json
 import statistics
 import time
 
+from benchmarks.commands import step_hook
 from benchmarks.figures import ratio
 from peerpost.host import pipes
 from tests.rig import rpc
@@ -21,7 +22,7 @@ def measure(home):
         window = claude.start("--name", "bob")
         window.turn("hello")
         sender = rpc.courier(home, "alice")
-        sender.call("whoami")
+        step_hook(sender)()
 
         def post(text):
             frame = {"type": "user", "message": {"role": "user", "content": text}}
@@ -36,7 +37,7 @@ def measure(home):
         def send(text):
             sender.call("send", to="bob", text=text)
 
-        samples = [(timed(send, f"ours {n}."), timed(post, f"raw {n}.")) for n in range(20)]
+        samples = [(timed(send, f"ours {n}."), timed(post, f"raw {n}.")) for n in range(40)]
     finally:
         claude.close()
         model.close()

@@ -34,9 +34,10 @@ class Surroundings(Protocol):
 
 
 class Depth(IntEnum):
-    LIVE = 1  # running sessions; every send pays for this, so it must not grow with history
-    RECORDS = 2  # also all that could name, archive or keep alive a session that seems stopped
-    EVERYTHING = 3  # also every stopped session on disk
+    NAMES = 1  # as LIVE, but a process may have ended since; no client is asked for this one
+    LIVE = 2  # running sessions; a send pays for this, so it must not grow with history
+    RECORDS = 3  # also all that could name, archive or keep alive a session that seems stopped
+    EVERYTHING = 4  # also every stopped session on disk
 
 
 class Sighting(NamedTuple):
@@ -64,8 +65,11 @@ class Sighting(NamedTuple):
 
 
 class Survey:
-    def __init__(self) -> None:
+    def __init__(self, basis: list[str] | None = None) -> None:
         self.sightings: list[Sighting] = []
+        # While none of these paths changes, nor the home folder, a LIVE survey could find nothing
+        # new but processes that have ended or been suspended. None where that cannot be said.
+        self.basis = basis
         self.problems: list[Problem] = []
         # Live processes whose record is unreadable: their sessions become `unknown`.
         self.doubtful_pids: set[int] = set()

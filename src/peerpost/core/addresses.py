@@ -8,6 +8,7 @@ from peerpost.core.errors import Refused
 from peerpost.core.text import one_line
 
 _PART = "[a-z0-9][a-z0-9-]*"
+_NAME = re.compile(rf"({_PART})(?:\.({_PART}))?")
 
 
 class Name(NamedTuple):
@@ -52,5 +53,5 @@ def as_ids(address: str) -> list[str]:
 
 
 def as_name(address: str) -> Name | None:
-    found = re.fullmatch(rf"({_PART})(?:\.({_PART}))?", address)
+    found = _NAME.fullmatch(address)
     return Name(found[1], found[2]) if found else None

@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
 Liveness = Literal["running", "stopped", "unknown"]
@@ -45,8 +45,11 @@ def _from_proc(pid: int) -> Process | None:
     if sys.platform != "linux":
         raise Hidden
     try:
-        with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
-            fields = file.read(4096).rpartition(b")")[2].split()
+        descriptor = os.open(f"/proc/{pid}/stat", os.O_RDONLY)  # half the cost of `open`
+        try:
+            fields = os.read(descriptor, 4096).rpartition(b")")[2].split(maxsplit=20)
+        finally:
+            os.close(descriptor)
     except (FileNotFoundError, ProcessLookupError):
         return None
     except OSError as error:
@@ -95,6 +98,7 @@ def own_key() -> str:
     return process.key
 
 
+@lru_cache(maxsize=1024)
 def pid_of(key: str) -> int:
     return int(key.split("/")[2])
 
@@ -109,6 +113,16 @@ def liveness(key: str) -> Liveness:
         return "running" if _stamp_of(int(pid)) == stamp else "stopped"
     except Hidden:
         return "unknown"
+
+
+def is_awake(key: str) -> bool:
+    """Whether this very process surely lives, and is not suspended."""
+    if sys.platform == "win32":
+        return liveness(key) == "running"
+    with suppress(Hidden):
+        if process := find(pid_of(key)):
+            return process.key == key and not process.suspended
+    return False
 
 
 def _stamp_of(pid: int) -> str | None:

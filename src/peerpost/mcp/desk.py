@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from typing import Any
 
+from peerpost.clients.protocol import Depth
 from peerpost.core import limits
 from peerpost.core.errors import PeerpostError, unexpected
 from peerpost.core.names import TERMINAL
@@ -122,7 +123,8 @@ class Desk:
             try:
                 given = catalog.checked(name, arguments)
                 office.store.check_format()
-                caller = self._caller(office, meta)
+                # A send looks further by itself, if its recipients call for that.
+                caller = self._caller(office, meta, Depth.NAMES if name == "send" else Depth.LIVE)
                 result = tools.BY_NAME[name](tools.Call(office, caller, given, patience, stack))
             except Exception as error:
                 fault = error if isinstance(error, PeerpostError) else unexpected(error)
@@ -135,10 +137,10 @@ class Desk:
                 with suppress(PeerpostError):  # unacknowledged, it is shown again
                     inbox.acknowledge(office, caller, list(result.collected))
 
-    def _caller(self, office: Office, meta: Mapping[str, Any]) -> callers.Caller:
+    def _caller(self, office: Office, meta: Mapping[str, Any], depth: Depth) -> callers.Caller:
         if not (self._client and self._carrier):
             return callers.of_host(office, self._as_name)
-        caller = callers.of_tool_call(office, self._client, meta)
+        caller = callers.of_tool_call(office, self._client, meta, depth)
         if not caller.subagent:
             self._carrier.nudge(meta, caller.id)
         return caller

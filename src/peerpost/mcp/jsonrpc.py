@@ -2,6 +2,7 @@
 
 import json
 from _thread import allocate_lock
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from typing import Any, BinaryIO, NamedTuple
 
@@ -10,6 +11,7 @@ from peerpost.core.limits import RPC_LINE_BYTES
 PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS = -32700, -32600, -32601, -32602
 
 Id = str | int | None
+_encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
 class Request(NamedTuple):
@@ -35,7 +37,7 @@ class Channel:
 
     def _parse(self, line: bytes) -> Request | None:
         try:
-            message = json.loads(line.decode("utf-8-sig"))
+            message = json.loads(line.removeprefix(BOM_UTF8).decode())
         except (ValueError, RecursionError):
             self.fail(None, PARSE_ERROR, "The line is not JSON in UTF-8.")
             return None
@@ -55,7 +57,7 @@ class Channel:
         self._write({"jsonrpc": "2.0", "id": id_, "error": {"code": code, "message": message}})
 
     def _write(self, message: dict[str, Any]) -> None:
-        line = json.dumps(message, separators=(",", ":")).encode() + b"\n"
+        line = _encode(message).encode() + b"\n"
         with self._writing:
             self._sink.write(line)
             self._sink.flush()

@@ -56,16 +56,19 @@ def of_host(office: Office, as_name: str) -> Caller:
     return Caller(mailbox(office, as_name).id, "asks", True)
 
 
-def of_tool_call(office: Office, client: str, meta: Mapping[str, Any]) -> Caller:
-    presence.scan(office)
+def of_tool_call(
+    office: Office, client: str, meta: Mapping[str, Any], depth: Depth = Depth.LIVE
+) -> Caller:
+    office.scanned_depth = 0
+    presence.deepen(office, depth)
     identity = identify(office, client, meta)
-    if identity is None or not office.find_session(identity.session_id):
+    if identity is None or not (row := office.find_session(identity.session_id)):
         raise EnvironmentFault(
             "unknown-caller",
             "peerpost cannot tell which session this is. Try again in a moment; if it stays so, "
             "run `peerpost doctor`.",
         )
-    session_id, mode = identity.session_id, _mode(office, identity)
+    session_id, mode = row.id, _mode(office, row, identity)
     return Caller(session_id, mode, False, session_id, identity.process, identity.subagent)
 
 
@@ -91,13 +94,13 @@ def surrounding_agent(office: Office) -> tuple[Identity | None, Mode]:
     if row is None or row.state == "stopped":
         # Something that a session started and left behind: not that session, nor its person.
         return None, "asks"
-    return identity, _mode(office, identity)
+    return identity, _mode(office, row, identity)
 
 
-def _mode(office: Office, identity: Identity) -> Mode:
-    running = office.live.get(identity.session_id, [])
+def _mode(office: Office, row: SessionRow, identity: Identity) -> Mode:
+    running = office.live.get(row.id, [])
     own = next((each for each in running if identity.process in (None, each.process)), None)
-    return mode_of(office, office.session(identity.session_id), own)
+    return mode_of(office, row, own)
 
 
 def mode_of(office: Office, row: SessionRow, sighting: Sighting | None) -> Mode:

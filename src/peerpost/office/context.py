@@ -29,6 +29,9 @@ class Office:
         self.problems: list[Problem] = []
         self.scanned_at = 0.0
         self.scanned_depth = 0
+        self.basis: list[str] | None = None  # the paths that a LIVE scan rested on
+        self.basis_state: object = None  # how they and the store stood then, if a glance noted it
+        self.pruned_at = 0.0
         self._clients: dict[str, Client] = {}
         self._settings: tuple[str | None, Settings, list[str]] = (None, Settings(), [])
 

@@ -2,7 +2,7 @@
 
 import time
 
-from peerpost.clients.protocol import Intake, Route, Sighting
+from peerpost.clients.protocol import Depth, Intake, Route, Sighting
 from peerpost.core import limits
 from peerpost.host import files, processes
 from peerpost.office import (
@@ -52,15 +52,12 @@ def tend_recipients(office: Office, message_id: str) -> None:
             tend(office, mail.recipient)
 
 
-def hand_over(office: Office, message_id: str) -> None:
-    """After a send: offer it to running sessions that have no courier to do so."""
+def hand_over(office: Office, message_id: str) -> list[Mail]:
+    """After a send: offer it to running sessions that have no courier. Gives it as it then is."""
     deadline = time.monotonic() + _LINGER_S
     while True:
-        waiting = [
-            m
-            for m in office.store.rows(Mail, "deliveries_of", id=message_id)
-            if m.state == "queued"
-        ]
+        deliveries = office.store.rows(Mail, "deliveries_of", id=message_id)
+        waiting = [mail for mail in deliveries if mail.state == "queued"]
         alone = [
             mail.recipient
             for mail in waiting
@@ -68,6 +65,9 @@ def hand_over(office: Office, message_id: str) -> None:
             and mail.recipient in office.live
             and not listening.courier_of(office, mail.recipient)
         ]
+        if not alone:
+            return deliveries
+        presence.deepen(office, Depth.LIVE)
         for session_id in alone:
             tend(office, session_id)
         # An earlier offer may be in flight, and nobody else will come by to make this one.
@@ -77,7 +77,7 @@ def hand_over(office: Office, message_id: str) -> None:
             for offer in office.store.rows(Offer, "offers", session=session_id)
         )
         if not is_blocked or time.monotonic() > deadline:
-            return
+            return office.store.rows(Mail, "deliveries_of", id=message_id)
         time.sleep(limits.FAST_POLL_S)
         presence.scan(office)
 

@@ -6,11 +6,7 @@ from peerpost.clients import PACKAGES
 from peerpost.core import limits
 from peerpost.core.records import MAILBOX, Note, Session
 from peerpost.core.text import some, span
-from peerpost.office import (
-    delivering,
-    elsewhere,
-    follow_ups,
-)
+from peerpost.office import delivering, elsewhere, follow_ups
 from peerpost.office.context import Office
 from peerpost.store.rows import Mail, Offer
 

@@ -159,7 +159,7 @@ def resolve(office: Office, address: str, purpose: Literal["look", "send"]) -> "
 
     address = addresses.checked(address)
     name = addresses.as_name(address.lower())
-    is_near = name is not None and name.profile not in (None, office.profiles()[0])
+    is_near = name and name.profile and name.profile != office.profiles()[0]
     if not ("@" in address or is_remote(address) or (is_near and _has_home(office))):
         return resolving.resolve(office, address)
     from peerpost.office.remote import lookups

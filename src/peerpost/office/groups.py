@@ -1,10 +1,11 @@
 """`+repo`, and the groups that people name."""
 
+from peerpost.clients.protocol import Depth
 from peerpost.core import addresses, names
 from peerpost.core.errors import Refused
 from peerpost.core.records import MAILBOX, Group
 from peerpost.core.text import one_line, some
-from peerpost.office import resolving, roster
+from peerpost.office import presence, resolving, roster
 from peerpost.office.context import Office
 from peerpost.office.resolving import Target
 from peerpost.store.rows import SessionRow
@@ -20,6 +21,7 @@ def expand(office: Office, sender: str, address: str) -> list[Target]:
         sessions = roster.who(office, sender, repo=folder).sessions
         members = [office.session(each.id) for each in sessions if each.client != MAILBOX]
     else:
+        presence.deepen(office, Depth.LIVE)
         members = _members(office, name)
     if not (others := [Target(row, in_group=True) for row in members if row.id != sender]):
         raise Refused(

@@ -57,17 +57,29 @@ def _answer(office: Office, row: SessionRow, hook: Hook) -> Answer:
     if hook.kind == "prompt" and _is_for_another(office, row, hook):
         return Answer(denial="peerpost kept back mail for this window's last session.")
     if hook.kind in ("start", "end") or office.store.value("has_business", session=row.id):
-        return _attend(office, row, hook)
+        _note_moment(office, row, hook)
+        if not _has_brought_all(office, row, hook):
+            return _attend(office, row, hook)
     if row.rung_at and hook.route:
         office.store.write("set_rung", id=row.id, at=None)
     return Answer()
 
 
-def _attend(office: Office, row: SessionRow, hook: Hook) -> Answer:
+def _note_moment(office: Office, row: SessionRow, hook: Hook) -> None:
     if query := _MOMENTS.get(hook.kind):
         office.store.write(query, id=row.id, at=office.now())
     elif hook.kind in ("prompt", "step") and (row.turn_ended_at or row.turn_failed_at):
-        office.store.write("begin_turn", id=row.id)
+        with office.store.unsynced_transaction():
+            office.store.write("begin_turn", id=row.id)
+
+
+def _has_brought_all(office: Office, row: SessionRow, hook: Hook) -> bool:
+    """A prompt that is our own frame, with nothing behind it. The model should not wait for us."""
+    is_ours = hook.kind == "prompt" and not hook.by_person and envelope.tokens_in(hook.prompt)
+    return bool(is_ours) and not office.store.value("has_more_to_offer", session=row.id)
+
+
+def _attend(office: Office, row: SessionRow, hook: Hook) -> Answer:
     presence.scan(office, only=None if hook.kind == "start" else row.client)
     gate = delivering.review(office, row.id)
     context = [briefs.compose(office, row.id)] if hook.kind == "start" else []

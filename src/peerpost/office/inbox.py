@@ -85,11 +85,11 @@ def alone(office: Office, caller: Caller) -> Iterator[None]:
 
 
 def _has_news(office: Office, caller: Caller) -> bool:
-    is_notified = any(notice.wakes for notice in notices.waiting(office, caller.id))
     if caller.is_mailbox:
-        return is_notified or bool(unread(office, caller.id))
-    # What an agent's transcript has recorded is in its conversation already.
-    return is_notified or any(offering.backlog(office, caller.id, caller.process, for_tool=True))
+        has_mail = bool(unread(office, caller.id))
+    else:  # what an agent's transcript has recorded is in its conversation already
+        has_mail = any(offering.backlog(office, caller.id, caller.process, for_tool=True))
+    return has_mail or any(notice.wakes for notice in notices.waiting(office, caller.id))
 
 
 def listed(office: Office, caller: Caller, *, everything: bool = False, limit: int = 50) -> Inbox:

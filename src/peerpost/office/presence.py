@@ -4,16 +4,18 @@ Each use case begins with a scan. It writes only when something has changed.
 """
 
 import os
+import time
 from collections import Counter
+from collections.abc import Iterable
 from itertools import chain
 
 from peerpost.clients import PACKAGES
 from peerpost.clients.protocol import Depth, Sighting, Survey
 from peerpost.core import limits, names
 from peerpost.core.errors import PeerpostError
-from peerpost.core.records import Problem
+from peerpost.core.records import MAILBOX, Problem
 from peerpost.core.text import storable
-from peerpost.host import processes
+from peerpost.host import changes, processes
 from peerpost.office import elsewhere, listening, naming
 from peerpost.office.context import Office
 from peerpost.store.rows import SessionRow
@@ -41,13 +43,16 @@ def scan(office: Office, depth: Depth = Depth.LIVE, only: str | None = None) -> 
         office.live.setdefault(sighting.id, []).append(sighting)
     office.problems = [problem for survey in surveys.values() for problem in survey.problems]
     office.scanned_at, office.scanned_depth = started_at, 0 if only else depth
-    changes = {name: _changes(office, name, survey, depth) for name, survey in surveys.items()}
-    if not (has_claims or any(changes.values()) or any(s.memos for s in surveys.values())):
+    office.basis = office.basis_state = None
+    news = {name: _changes(office, name, survey, depth) for name, survey in surveys.items()}
+    if not (has_claims or any(news.values()) or any(s.memos for s in surveys.values())):
+        if office.scanned_depth == Depth.LIVE and not office.problems:
+            office.basis = _basis(office, surveys.values())
         return
     with office.store.transaction():
         for client, survey in surveys.items():
             # A successor finds its predecessor by the process that they shared, so it goes last.
-            for sighting in sorted(changes[client], key=lambda each: each.after_clear):
+            for sighting in sorted(news[client], key=lambda each: each.after_clear):
                 record(office, client, sighting)
             for kind, key, value in survey.memos:
                 office.store.write(
@@ -56,9 +61,45 @@ def scan(office: Office, depth: Depth = Depth.LIVE, only: str | None = None) -> 
         _claim_names(office, sightings)
 
 
+def glance(office: Office) -> None:
+    """Scan, unless nothing that the last scan read has changed. It checks no process."""
+    began_ns, started_at = time.time_ns(), office.now()
+    known = office.store.value("roster_outline")
+    if office.basis and office.basis_state == (known, changes.stamps(office.basis)):
+        elsewhere.keep_link(office)
+        office.scanned_at, office.scanned_depth, office.intakes = started_at, Depth.NAMES, {}
+        return
+    scan(office)
+    stamps = changes.stamps(office.basis or ())
+    if all(changes.was_at_rest(stamp, began_ns) for stamp in stamps):
+        office.basis_state = known, stamps
+
+
 def deepen(office: Office, depth: Depth) -> None:
-    if office.scanned_depth < depth:
+    if office.scanned_depth >= depth:
+        return
+    if depth == Depth.NAMES:
+        glance(office)
+    else:
         scan(office, depth)
+
+
+def still_runs(office: Office, row: SessionRow) -> bool:
+    """Whether what the last scan found of a session holds, though that scan was a glance."""
+    if row.client == MAILBOX or office.scanned_depth > Depth.NAMES:
+        return listening.state_of(office, row) == "running"
+    keys = [each.process for each in office.live.get(row.id, [])]
+    is_listed = listening.state_of(office, row) == "running" and bool(keys)
+    return is_listed and all(key and processes.is_awake(key) for key in keys)
+
+
+def _basis(office: Office, surveys: Iterable[Survey]) -> list[str] | None:
+    paths = [os.path.expanduser("~"), office.settings_path]
+    for survey in surveys:
+        if survey.basis is None:
+            return None
+        paths += survey.basis
+    return paths
 
 
 def _survey(office: Office, client: str, depth: Depth) -> Survey:
@@ -86,13 +127,13 @@ def _changes(office: Office, client: str, survey: Survey, depth: Depth) -> list[
         if row.id not in merged or merged[row.id].state == "stopped":
             state = _state_if_unlisted(office, row, survey, depth)
             merged[row.id] = merged.get(row.id, Sighting(row.id, state))._replace(state=state)
-    changes = [
+    news = [
         sighting
         for sighting in merged.values()
         if _is_news(office, known.get(sighting.id) or office.find_session(sighting.id), sighting)
     ]
-    office.reconciled[client] = (rows, survey.sightings) if are_all_listed and not changes else None
-    return changes
+    office.reconciled[client] = (rows, survey.sightings) if are_all_listed and not news else None
+    return news
 
 
 def _merge(first: Sighting, second: Sighting) -> Sighting:

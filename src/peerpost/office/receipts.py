@@ -30,20 +30,22 @@ def after_send(office: Office, caller: Caller, message_id: str) -> Receipt:
 
 
 def line_after_send(office: Office, message_id: str) -> str:
-    """The same in words alone, which need no look at git or at the sender."""
-    _see_off(office, message_id)
-    describe = Describer(office, with_git=False)
-    deliveries = (
-        _delivery(office, m, describe(m.recipient)) for m in _deliveries(office, message_id)
-    )
-    return "\n".join(wording.delivery(message_id, each) for each in deliveries)
+    """The same in words alone, which need no look at git, the events or the sender."""
+    deliveries, describe, lines = _see_off(office, message_id), Describer(office, brief=True), []
+    for mail in deliveries:
+        to = describe(mail.recipient)
+        delivery = Delivery(to, mail.state, mail.evidence, delivery_notes.of(office, mail, to), [])
+        lines.append(wording.delivery(message_id, delivery))
+    return "\n".join(lines)
 
 
-def _see_off(office: Office, message_id: str) -> None:
+def _see_off(office: Office, message_id: str) -> list[Mail]:
     # It is stored. An error now would make the sender send it again.
     with suppress(EnvironmentFault):
-        delivering.hand_over(office, message_id)
+        deliveries = delivering.hand_over(office, message_id)
         upkeep.prune_if_due(office)
+        return deliveries
+    return _deliveries(office, message_id)
 
 
 def status(office: Office, caller: Caller, message_id: str, patience: Patience) -> Receipt:

@@ -8,7 +8,7 @@ from peerpost.core.errors import Refused
 from peerpost.core.names import TERMINAL, slug
 from peerpost.core.records import Note
 from peerpost.core.text import clock_time, count, one_line
-from peerpost.office import callers, listening, naming, presence
+from peerpost.office import callers, presence
 from peerpost.office.context import Office
 from peerpost.office.roster import Describer
 from peerpost.store.rows import SessionRow
@@ -30,9 +30,9 @@ def resolve(office: Office, address: str) -> Target:
     for depth in Depth:
         presence.deepen(office, depth)
         found = answering(office, address)
-        if len(found) > 1:
+        if len(found) > 1 and depth > Depth.NAMES:
             raise ambiguity(office, address, found)
-        if found and (depth > Depth.LIVE or listening.state_of(office, found[0].row) == "running"):
+        if len(found) == 1 and (depth > Depth.LIVE or presence.still_runs(office, found[0].row)):
             return found[0]
     raise _unknown(office, address)
 
@@ -41,10 +41,7 @@ def answering(office: Office, address: str) -> list[Target]:
     """Every session that answers to the address, as of the last scan."""
     store = office.store
     for spelling in addresses.as_ids(address):
-        row = office.find_session(spelling) or store.row(
-            SessionRow, "session_by_alias", alias=spelling
-        )
-        if row:
+        if row := store.row(SessionRow, "session_by_id_or_alias", id=spelling):
             return [Target(row)]
     name = addresses.as_name(address)
     if name is None and _by_name(office, addresses.as_name(address.lower())):
@@ -59,18 +56,18 @@ def answering(office: Office, address: str) -> list[Target]:
 
 
 def _by_name(office: Office, name: addresses.Name | None) -> dict[str, Target]:
-    if name is None or name.profile not in (None, *office.profiles()):
+    if name is None or (name.profile and name.profile not in office.profiles()):
         return {}
     found = {}
-    if row := office.store.row(SessionRow, "session_by_handle", handle=name.session):
-        found[row.id] = Target(row)
-    if held := naming.holding(office, name.session):
+    called = office.store.tuples("sessions_called", name=name.session, now=office.now())
+    for nickname, ends_at, *columns in called:
+        row = SessionRow(*columns)
         notes: tuple[Note, ...] = ()
-        if held.ends_at:
-            now_called, end = office.address(held.session), clock_time(held.ends_at)
-            text = f"{held.name} is now {now_called}; the old name works until {end}"
+        if ends_at:
+            now_called, end = office.address(row.id), clock_time(ends_at)
+            text = f"{nickname} is now {now_called}; the old name works until {end}"
             notes = (Note("renamed", text),)
-        found[held.session] = Target(office.session(held.session), notes, held.name)
+        found[row.id] = Target(row, notes, nickname)
     return found
 
 

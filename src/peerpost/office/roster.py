@@ -21,8 +21,9 @@ _ORDER = ("running", "unknown", "stopped", "archived")
 class Describer:
     """Turns rows into sessions, as of the last scan. It remembers, so make one for each answer."""
 
-    def __init__(self, office: Office, you: str | None = None, *, with_git: bool = True) -> None:
-        self._office, self._you, self._with_git = office, you, with_git
+    def __init__(self, office: Office, you: str | None = None, *, brief: bool = False) -> None:
+        """`brief` leaves out the checkout, whom a session waits for, and the remarks."""
+        self._office, self._you, self._is_brief = office, you, brief
         self._profile = office.profiles()[0]
         self._checkouts: dict[str | None, git.Checkout] = {None: git.Checkout()}
         self._described: dict[str, Session] = {}
@@ -38,12 +39,12 @@ class Describer:
             return elsewhere.describe(office, row)
         state = listening.state_of(office, row)
         sighting = presence.sighting_of(office, row.id)
-        folder = row.cwd if self._with_git else None
+        folder = None if self._is_brief else row.cwd
         if folder not in self._checkouts:
             self._checkouts[folder] = git.checkout(folder or "")
         checkout = self._checkouts[folder]
         reach, why = self._reach(row, state, sighting)
-        waits_for = self._waits_for(row) if state == "running" else ()
+        waits_for = self._waits_for(row) if state == "running" and not self._is_brief else ()
         processes = len({each.process for each in office.live.get(row.id, [])})
         return Session(
             id=row.id,
@@ -66,7 +67,7 @@ class Describer:
             active_at=max(row.active_at, (sighting.active_at if sighting else None) or 0),
             processes=processes,
             waits_for=waits_for,
-            remarks=self._remarks(row, processes),
+            remarks=() if self._is_brief else self._remarks(row, processes),
         )
 
     def _reach(

@@ -9,14 +9,7 @@ from peerpost.core import bodies, limits, names
 from peerpost.core.errors import Refused, UsageError
 from peerpost.core.records import Note
 from peerpost.core.text import one_line
-from peerpost.office import (
-    elsewhere,
-    fences,
-    gating,
-    listening,
-    presence,
-    recipients,
-)
+from peerpost.office import elsewhere, fences, gating, listening, presence, recipients
 from peerpost.office.callers import Caller
 from peerpost.office.context import Office
 from peerpost.office.resolving import Target
@@ -24,6 +17,7 @@ from peerpost.office.roster import Describer
 from peerpost.store.rows import Mail, MessageRow, SessionRow
 
 _ID_CHARS = 9
+_ID_LETTERS = names.ALPHABET.encode() * 8  # one for each value of a byte
 
 
 class Draft(NamedTuple):
@@ -54,8 +48,8 @@ def send(office: Office, caller: Caller, draft: Draft) -> str:
     with office.store.transaction():
         if earlier := _sent_before(office, caller, draft, targets):
             return earlier
-        message_id = "m" + "".join(names.ALPHABET[byte % 32] for byte in os.urandom(_ID_CHARS))
-        last_hops = office.session(caller.agent or caller.id).turn_hops
+        message_id = "m" + os.urandom(_ID_CHARS).translate(_ID_LETTERS).decode()
+        last_hops = office.store.value("turn_hops", id=caller.agent or caller.id)
         hops = 0 if last_hops is None else last_hops + 1
         seq = office.store.write(
             "add_message",
@@ -142,7 +136,7 @@ def queue(
         awaited=draft.asks and not refusal,
         at=now,
         expires_at=now + draft.expires_s,
-        notes=json.dumps(_notes(office, caller, target)),
+        notes=json.dumps(notes) if (notes := _notes(office, caller, target)) else "[]",
     )
     store.write("add_event", delivery=delivery, at=now, state=state, detail=reason)
     if state == "held":
@@ -166,8 +160,8 @@ def _obstacle(
                 "stopped",
                 f"it has stopped and left nothing to resume.{heir} Write to another session",
             )
-    if_stopped = draft.if_stopped or office.settings.if_stopped
-    if if_stopped == "refuse" and listening.state_of(office, row) == "stopped":
+    is_stopped = listening.state_of(office, row) == "stopped"
+    if is_stopped and (draft.if_stopped or office.settings.if_stopped) == "refuse":
         return "stopped", "it is stopped. Resume it, or send with --if-stopped queue"
     if office.store.value("is_full", session=row.id, limit=limits.UNSEEN_PER_SESSION):
         cause = f"{limits.UNSEEN_PER_SESSION:,} unseen messages wait for it"

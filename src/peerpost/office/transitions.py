@@ -55,4 +55,4 @@ def may_yet_answer(mail: Mail) -> bool:
 
 
 def notes_of(mail: Mail) -> list[Note]:
-    return [Note(*note) for note in json.loads(mail.notes)]
+    return [] if mail.notes == "[]" else [Note(*note) for note in json.loads(mail.notes)]

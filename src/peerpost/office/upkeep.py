@@ -23,7 +23,9 @@ def expire(office: Office) -> None:
 
 def prune_if_due(office: Office) -> None:
     store, now = office.store, office.now()
-    if abs(now - (store.value("chore_done_at", name="prune") or 0)) < limits.HOUR_S:
+    if abs(now - office.pruned_at) >= limits.HOUR_S:
+        office.pruned_at = store.value("chore_done_at", name="prune") or 0
+    if abs(now - office.pruned_at) < limits.HOUR_S:
         return
     if office.settings_faults:  # the person may have meant to keep history for longer
         return

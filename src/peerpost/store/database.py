@@ -17,6 +17,8 @@ from peerpost.store import migrating
 Row = TypeVar("Row")
 STORE_FILE = "store.db"
 _QUERY_FOLDER = os.path.join(os.path.dirname(__file__), "queries")
+# A send changes ten pages, and its commit writes each of them whole.
+_WRITE_AHEAD = "PRAGMA page_size = 2048; PRAGMA journal_mode = WAL"
 
 
 @cache
@@ -28,6 +30,11 @@ def queries(folder: str = _QUERY_FOLDER) -> dict[str, str]:
                 name, _, statement = block.partition("\n")
                 named[name] = statement.strip()
     return named
+
+
+def keep_plans(connection: apsw.Connection) -> None:
+    """Or SQLite would compile a query with a bound LIMIT anew at each use."""
+    connection.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)
 
 
 class Store:
@@ -44,10 +51,12 @@ class Store:
         try:
             self._connection = apsw.Connection(self.path)
             self._connection.set_busy_handler(self._wait_for_lock)
+            keep_plans(self._connection)
             self._use_write_ahead_log()
             self._connection.execute(
                 "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON;"
-                "PRAGMA cache_size = -256"
+                # Else each `IN (…)` sets up a page cache, which costs more than its query.
+                "PRAGMA cache_size = -256; PRAGMA temp_store = MEMORY"
             )
             migrating.migrate(self._connection, scripts)
         except apsw.Error as error:
@@ -68,7 +77,7 @@ class Store:
         deadline = time.monotonic() + self.lock_wait_s
         while True:
             try:
-                self._connection.execute("PRAGMA journal_mode = WAL").fetchall()
+                self._connection.execute(_WRITE_AHEAD).fetchall()
                 return
             except apsw.BusyError:
                 if time.monotonic() > deadline:
@@ -79,9 +88,9 @@ class Store:
         # SQLite's own handler backs off to 100 ms, while a commit takes a fraction of one.
         if attempts == 0:
             self._locked_since = time.monotonic()
-        # Backing off early would let newcomers overtake whoever has waited longest.
+        # Whoever has waited longest asks most often, so that newcomers seldom overtake.
         waited_s = time.monotonic() - self._locked_since
-        time.sleep(0.0003 if waited_s < 0.25 else 0.01)
+        time.sleep(max(0.001 - waited_s / 15, 0.00005) if waited_s < 0.25 else 0.01)
         return waited_s < self.lock_wait_s
 
     def check_format(self) -> None:
@@ -129,6 +138,8 @@ class Store:
 
     def write(self, query: str, /, **values: Any) -> Any:
         """Run a changing query, and give the first value that it returns, if any."""
+        if self._connection.in_transaction:
+            return self.value(query, **values)
         with self.transaction():
             return self.value(query, **values)
 
@@ -136,16 +147,18 @@ class Store:
         return self._execute(self._queries[query], values)
 
     def rows(self, shape: Callable[..., Row], query: str, /, **values: Any) -> list[Row]:
-        return [shape(*row) for row in self.tuples(query, **values)]
+        return [shape(*row) for row in self._execute(self._queries[query], values)]
 
     def row(self, shape: Callable[..., Row], query: str, /, **values: Any) -> Row | None:
-        return next(iter(self.rows(shape, query, **values)), None)
+        found = self._execute(self._queries[query], values)
+        return shape(*found[0]) if found else None
 
     def values(self, query: str, /, **values: Any) -> list[Any]:
-        return [row[0] for row in self.tuples(query, **values)]
+        return [row[0] for row in self._execute(self._queries[query], values)]
 
     def value(self, query: str, /, **values: Any) -> Any:
-        return next(iter(self.values(query, **values)), None)
+        found = self._execute(self._queries[query], values)
+        return found[0][0] if found else None
 
     def close(self) -> None:
         self._connection.close()

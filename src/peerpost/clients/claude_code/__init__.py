@@ -26,7 +26,7 @@ from peerpost.clients.protocol import (
     Survey,
 )
 from peerpost.core.records import Turn
-from peerpost.host import files, processes
+from peerpost.host import changes, files, processes
 
 # Without it the tools are deferred behind a search, which costs a woken session a round trip.
 TOOL_META = {"anthropic/alwaysLoad": True}
@@ -38,7 +38,7 @@ class ClaudeCode:
 
     def __init__(self, surroundings: Surroundings) -> None:
         self._surroundings = surroundings
-        self._settled: dict[str, tuple[str, bool, Sighting]] = {}
+        self._settled: dict[str, tuple[changes.Stamp, bool, Sighting]] = {}
 
     def survey(self, depth: Depth) -> Survey:
         from peerpost.clients.claude_code.discovery import Discovery

@@ -6,18 +6,18 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
+from peerpost.clients import config_roots
 from peerpost.clients.claude_code import desktop, liveness, naming, registry, roots, transcript
 from peerpost.clients.claude_code.registry import Record
 from peerpost.clients.protocol import Depth, Sighting, Surroundings, Survey
 from peerpost.core.names import Giving
 from peerpost.core.records import Problem
-from peerpost.host import files, processes
+from peerpost.host import changes, files, processes
 
 Found = TypeVar("Found")
 # By record path: its stamp, its process's state of suspension, and what it said.
-Settled = dict[str, tuple[str, bool, Sighting]]
+Settled = dict[str, tuple[changes.Stamp, bool, Sighting]]
 _REWRITE_S = 0.02
-_FILE_TIME_STEP_S = 0.05
 
 
 class Discovery:
@@ -27,38 +27,43 @@ class Discovery:
         self._earlier, self._settled = dict(settled), settled
         settled.clear()
         self._survey = Survey()
+        self._basis: list[str] = []
         self._stamps = surroundings.memos("stamp") if depth > Depth.LIVE else {}
 
     def run(self) -> Survey:
-        all_roots = roots.find(self._surroundings)
+        candidates = roots.candidates(self._surroundings)
+        self._basis += [os.path.join(root, "sessions") for root in candidates]
+        all_roots = config_roots.existing(candidates)
         for root in all_roots:
             self._registry(root)
         if self._depth == Depth.EVERYTHING:
             listed = {sighting.id for sighting in self._survey.sightings}
             for root in all_roots:
                 self._transcripts(root, listed)
-        self._desktop()
+        is_whole = self._desktop()
+        if is_whole and not any(suspended for _, suspended, _ in self._settled.values()):
+            self._survey.basis = self._basis
         return self._survey
 
     def _registry(self, root: str) -> None:
         folder = os.path.join(root, "sessions")
         found = self._attempt(folder, lambda: os.listdir(folder)) or []
         for pid in filter(None, map(registry.pid_in, found)):
-            if self._is_as_before(root, pid):
+            self._basis.append(path := registry.path_of(root, pid))
+            if self._is_as_before(path, pid):
                 continue
             if _exists(pid):
                 self._record(root, pid, is_live=True)
-            elif self._depth > Depth.LIVE and self._is_new(registry.path_of(root, pid)):
+            elif self._depth > Depth.LIVE and self._is_new(path):
                 self._record(root, pid, is_live=False)
 
-    def _is_as_before(self, root: str, pid: int) -> bool:
-        """A courier surveys at every call, and most records are as they were."""
-        path = registry.path_of(root, pid)
+    def _is_as_before(self, path: str, pid: int) -> bool:
+        """A courier surveys at most calls, and most records are as they were."""
         if self._depth > Depth.LIVE or not (earlier := self._earlier.get(path)):
             return False
         stamp, suspended, sighting = earlier
         process = processes.find(pid)
-        now = process and (_stamp(path), process.suspended, process.key)
+        now = process and (*changes.stamps([path]), process.suspended, process.key)
         if now != (stamp, suspended, sighting.process):
             return False
         self._settled[path] = earlier
@@ -67,7 +72,7 @@ class Discovery:
 
     def _record(self, root: str, pid: int, *, is_live: bool) -> None:
         path = registry.path_of(root, pid)
-        stamp = _stamp(path)
+        began_ns, (stamp,) = time.time_ns(), changes.stamps([path])
         record = self._attempt(path, lambda: _read_settled(root, pid))
         if record is None:
             if is_live and os.path.exists(path):
@@ -93,7 +98,7 @@ class Discovery:
         self._survey.sightings.append(
             sighting._replace(givings=names.givings, after_clear=names.after_clear)
         )
-        if process and _is_at_rest(stamp) and not names.memo:
+        if process and changes.was_at_rest(stamp, began_ns) and not names.memo:
             self._settled[path] = stamp, process.suspended, sighting
 
     def _transcripts(self, root: str, listed: set[str]) -> None:
@@ -129,15 +134,18 @@ class Discovery:
             )
         )
 
-    def _desktop(self) -> None:
+    def _desktop(self) -> bool:
+        """Whether it knew which files to read, and listed no folder."""
         running = [s.id for s in self._survey.sightings if s.surface == "desktop"]
         paths = [self._surroundings.memo("desktop", session_id) for session_id in running]
-        if self._depth > Depth.LIVE or None in paths:
+        if must_list := self._depth > Depth.LIVE or None in paths:
             store = desktop.folder(self._surroundings)
             paths = list(self._attempt(store, lambda: list(desktop.paths(store))) or [])
         for path in filter(None, paths):
+            self._basis.append(path)
             if self._is_new(path):
                 self._desktop_record(path)
+        return not must_list
 
     def _desktop_record(self, path: str) -> None:
         stamp = _stamp(path)
@@ -205,12 +213,6 @@ def _exists(pid: int) -> bool:
         return processes.find(pid) is not None
     except processes.Hidden:
         return True
-
-
-def _is_at_rest(stamp: str) -> bool:
-    """A file that was written just now could change again without getting a new stamp."""
-    written_at = int(stamp.partition(":")[0] or 0) / 1e9
-    return not written_at.is_integer() and time.time() - written_at > _FILE_TIME_STEP_S
 
 
 def _stamp(path: str) -> str:

@@ -2,9 +2,9 @@
 
 import os
 import re
-import stat
 from contextlib import suppress
 
+from peerpost.clients import config_roots
 from peerpost.clients.protocol import Surroundings
 from peerpost.host import files
 
@@ -14,18 +14,12 @@ def default(surroundings: Surroundings) -> str:
     return os.path.abspath(chosen or os.path.join(surroundings.home, ".claude"))
 
 
+def candidates(surroundings: Surroundings) -> list[str]:
+    return config_roots.candidates(surroundings, default(surroundings), ".claude")
+
+
 def find(surroundings: Surroundings) -> list[str]:
-    """Every config root that exists, once."""
-    candidates = [default(surroundings), *surroundings.extra_roots()]
-    with suppress(OSError):
-        names = sorted(name for name in os.listdir(surroundings.home) if name.startswith(".claude"))
-        candidates += [os.path.join(surroundings.home, name) for name in names]
-    distinct: dict[tuple[int, int], str] = {}
-    for path in dict.fromkeys(candidates):
-        with suppress(OSError, ValueError):
-            if stat.S_ISDIR((facts := os.stat(path)).st_mode):
-                distinct.setdefault((facts.st_dev, facts.st_ino), path)
-    return list(distinct.values())
+    return config_roots.existing(candidates(surroundings))
 
 
 def find_transcript(root: str, session_id: str, cwd: str | None = None) -> str | None:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from peerpost.clients import protocol, rows
+from peerpost.clients import config_roots, protocol, rows
 from peerpost.clients.codex import roots
 from peerpost.clients.protocol import (
     Answer,
@@ -39,12 +39,13 @@ class Codex:
         self._surroundings = surroundings
 
     def survey(self, depth: Depth) -> Survey:
-        places = roots.find(self._surroundings)
+        candidates = roots.candidates(self._surroundings)
+        places = config_roots.existing(candidates)
         if depth == Depth.LIVE:
             with suppress(OSError):  # the discovery reports it
                 places = [root for root in places if roots.threads_with_lock_file(root)]
         if not places:
-            return Survey()
+            return Survey([os.path.join(root, roots.LOCKS) for root in candidates])
         from peerpost.clients.codex.discovery import Discovery
 
         return Discovery(self._surroundings, depth).run(places)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
+from peerpost.clients import config_roots
 from peerpost.clients.protocol import Surroundings
 from peerpost.host import files
 
@@ -18,13 +19,12 @@ def default(surroundings: Surroundings) -> str:
     return os.path.abspath(chosen or os.path.join(surroundings.home, ".codex"))
 
 
+def candidates(surroundings: Surroundings) -> list[str]:
+    return config_roots.candidates(surroundings, default(surroundings), ".codex")
+
+
 def find(surroundings: Surroundings) -> list[str]:
-    """Every config root that exists, once."""
-    candidates = [default(surroundings), *surroundings.extra_roots()]
-    with suppress(OSError):
-        names = sorted(name for name in os.listdir(surroundings.home) if name.startswith(".codex"))
-        candidates += [os.path.join(surroundings.home, name) for name in names]
-    return list({os.path.realpath(p): p for p in candidates[::-1] if os.path.isdir(p)}.values())
+    return config_roots.existing(candidates(surroundings))
 
 
 def lock_path(root: str, thread_id: str) -> str:

@@ -49,7 +49,7 @@ class Goose:
 
     def survey(self, depth: Depth) -> Survey:
         if not places.has_signs(self._surroundings, depth):
-            return Survey()
+            return Survey([places.openings(self._surroundings)])
         from peerpost.clients.goose.discovery import Discovery
 
         return Discovery(self._surroundings, depth).run()

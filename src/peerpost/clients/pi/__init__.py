@@ -47,7 +47,7 @@ class Pi:
     def survey(self, depth: Depth) -> Survey:
         is_quiet = depth == Depth.LIVE and not files.entries(self._records)
         if is_quiet and not self._surroundings.memo("bare", "running"):
-            return Survey()
+            return Survey([self._records])
         from peerpost.clients.pi.discovery import Discovery
 
         return Discovery(self._surroundings, self._records, depth).run()

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-from peerpost.clients import rows
+from peerpost.clients import config_roots, rows
 from peerpost.clients.pi import ids
 from peerpost.clients.protocol import Surroundings
 from peerpost.host import files
@@ -17,15 +17,8 @@ def default(surroundings: Surroundings) -> str:
 
 
 def find(surroundings: Surroundings) -> list[str]:
-    """Every config root that exists, once."""
-    candidates = [default(surroundings), *surroundings.extra_roots()]
-    with suppress(OSError):
-        names = sorted(name for name in os.listdir(surroundings.home) if name.startswith(".pi"))
-        candidates += [os.path.join(surroundings.home, name, "agent") for name in names]
-    distinct: dict[str, str] = {}
-    for path in filter(os.path.isdir, candidates):
-        distinct.setdefault(os.path.realpath(path), path)
-    return list(distinct.values())
+    candidates = config_roots.candidates(surroundings, default(surroundings), ".pi", "agent")
+    return config_roots.existing(candidates)
 
 
 def settings(root: str) -> rows.Row:

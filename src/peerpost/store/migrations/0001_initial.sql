@@ -184,7 +184,7 @@ CREATE TABLE notices (
     told_at REAL,
     UNIQUE (session, code, key)
 ) STRICT;
-CREATE INDEX notices_untold ON notices (session) WHERE told_at IS NULL;
+CREATE INDEX notices_untold ON notices (session, audience, wakes DESC) WHERE told_at IS NULL;
 
 -- '*' stands for every session, or every sender.
 CREATE TABLE policies (

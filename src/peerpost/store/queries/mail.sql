@@ -138,8 +138,12 @@ WHERE events.seq > :after AND (:session IS NULL OR :session IN (mail.sender, mai
 ORDER BY events.seq LIMIT :limit;
 
 -- name: rule_for
-SELECT rule FROM policies WHERE session IN (:session, '*') AND sender IN (:sender, '*')
-ORDER BY sender = '*', session = '*' LIMIT 1;
+SELECT coalesce(
+    (SELECT rule FROM policies WHERE session = :session AND sender = :sender),
+    (SELECT rule FROM policies WHERE session = '*' AND sender = :sender),
+    (SELECT rule FROM policies WHERE session = :session AND sender = '*'),
+    (SELECT rule FROM policies WHERE session = '*' AND sender = '*')
+);
 
 -- name: policies
 SELECT session, sender, rule FROM policies;

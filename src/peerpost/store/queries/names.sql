@@ -1,6 +1,13 @@
 -- name: nickname
 SELECT * FROM nicknames WHERE name = :name AND (ends_at IS NULL OR ends_at > :now);
 
+-- name: sessions_called
+-- By handle, and then by nickname. Before each session stand that nickname and when it ends.
+SELECT NULL, NULL, * FROM named_sessions WHERE handle = :name
+UNION ALL
+SELECT name, ends_at, named_sessions.* FROM nicknames JOIN named_sessions ON id = session
+WHERE name = :name AND (ends_at IS NULL OR ends_at > :now);
+
 -- name: known_names
 SELECT name, session FROM nicknames WHERE ends_at IS NULL
 UNION ALL SELECT handle, id FROM sessions WHERE client != 'remote';

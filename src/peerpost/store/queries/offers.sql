@@ -8,6 +8,15 @@ SELECT
     OR EXISTS (SELECT 1 FROM notices WHERE session = :session AND told_at IS NULL)
     OR EXISTS (SELECT 1 FROM open_asks WHERE session = :session);
 
+-- name: has_more_to_offer
+SELECT
+    EXISTS (
+        SELECT 1 FROM deliveries
+        WHERE recipient = :session AND state IN ('queued', 'held', 'offered') AND state != 'offered'
+    )
+    OR EXISTS (SELECT 1 FROM offers WHERE session = :session AND NOT is_last)
+    OR EXISTS (SELECT 1 FROM notices WHERE session = :session AND told_at IS NULL);
+
 -- name: offers
 SELECT * FROM offers WHERE session = :session ORDER BY rowid;
 

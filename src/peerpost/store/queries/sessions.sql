@@ -25,11 +25,22 @@ SELECT * FROM named_sessions WHERE id = :id;
 -- name: session_by_handle
 SELECT * FROM named_sessions WHERE handle = :handle;
 
+-- name: session_by_id_or_alias
+SELECT * FROM named_sessions WHERE id = :id
+UNION ALL SELECT * FROM named_sessions WHERE id = (SELECT session FROM aliases WHERE alias = :id);
+
 -- name: session_by_alias
 SELECT * FROM named_sessions WHERE id = (SELECT session FROM aliases WHERE alias = :alias);
 
 -- name: live_sessions
 SELECT * FROM named_sessions WHERE state != 'stopped' AND client = :client;
+
+-- name: roster_outline
+-- It changes when another process has come upon a session or a config root.
+SELECT concat(
+    (SELECT group_concat(id) FROM sessions WHERE state != 'stopped' AND client != 'remote'),
+    (SELECT group_concat(path) FROM roots)
+);
 
 -- name: all_sessions
 SELECT * FROM named_sessions WHERE client != 'remote';
@@ -50,6 +61,9 @@ INSERT OR REPLACE INTO aliases VALUES (:alias, :session);
 
 -- name: set_mode
 UPDATE sessions SET mode = :mode, mode_process = :process WHERE id = :id;
+
+-- name: turn_hops
+SELECT turn_hops FROM sessions WHERE id = :id;
 
 -- name: set_turn_hops
 UPDATE sessions SET turn_hops = :hops WHERE id = :id;
