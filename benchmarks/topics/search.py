@@ -18,6 +18,7 @@ from pathlib import Path
 import apsw
 
 from benchmarks.figures import Figure, medians, ratio
+from peerpost.store.search.index import PIECE_CHARS
 from tests.rig import fixtures, rpc
 from tests.rig.home import PEERPOST
 
@@ -44,7 +45,7 @@ def measure(home):
     index = home.state / "search.db"
     connection = apsw.Connection(str(index))
     text_bytes = connection.execute(
-        "SELECT sum(octet_length(substr(text, 1, 8000))) FROM texts"
+        "SELECT sum(octet_length(substr(text, 1, ?))) FROM texts", (PIECE_CHARS,)
     ).get
     connection.close()
     sizes = f"({index.stat().st_size / 1e6:.0f} MB for {text_bytes / 1e6:.0f} MB of text)"
@@ -95,7 +96,7 @@ def warm_searches(home, writer):
             command = [_RIPGREP, "-i", "-F", "-c", text, home.path / ".claude/projects"]
             assert subprocess.run(command, capture_output=True, check=False).returncode in (0, 1)
 
-        search_s, scan_s = medians(search, scan, rounds=9)
+        search_s, scan_s = medians(search, scan, rounds=21)
         yield ratio(f"rg / warm search, {name}", scan_s, search_s, at_least=5)
 
 

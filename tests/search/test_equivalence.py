@@ -8,7 +8,8 @@ from peerpost.clients import passage_files
 from peerpost.core.hits import Query
 from peerpost.office import callers, searching
 from peerpost.office.context import Office
-from peerpost.store.search import finding, index
+from peerpost.office.search.shelves import Shelves
+from peerpost.store.search import finding, index, trigrams
 from tests.search.transcripts import Transcript
 
 # Few letters, so that texts share trigrams; and those that fold oddly or mean something to FTS5.
@@ -23,6 +24,8 @@ def office(request, monkeypatch):
         for module in (index, finding):
             monkeypatch.setattr(module, "PIECE_CHARS", 7)
             monkeypatch.setattr(module, "OVERLAP_CHARS", 4)
+        monkeypatch.setattr(index, "_COUNT_EVERY", 3)
+        monkeypatch.setattr(trigrams, "_RAREST", 1)
         monkeypatch.setattr(finding, "_FEW_CANDIDATES", 3)
         monkeypatch.setattr(finding, "_NEWEST_PIECES", 4)
         monkeypatch.setattr(passage_files, "_BATCH_BYTES", 500)
@@ -34,6 +37,7 @@ def office(request, monkeypatch):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_index_agrees_with_a_plain_scan(home, office, seed):
     chance, caller = random.Random(seed), callers.of_command(office)
+    shelves = Shelves()  # kept from one search to the next, as a courier does
     said, written = {Transcript(home): [] for _ in range(3)}, []
     for _ in range(25):
         session = chance.choice(list(said))
@@ -41,7 +45,12 @@ def test_the_index_agrees_with_a_plain_scan(home, office, seed):
         new = [(chance.randint(1, 300), text) for text in texts]
         change(session, said[session], chance.choice(CHANGES), new)
         for text in filter(str.strip, (some_query(chance, written) for _ in range(8))):
-            found = searching.search(office, caller, Query(text, limit=1000)).hits
+            found = searching.search(
+                office,
+                caller,
+                Query(text, limit=1000),
+                shelves=chance.choice([shelves, shelves, None]),
+            ).hits
             scanned = [
                 (at, each.id)
                 for each, rows in said.items()

@@ -3,11 +3,9 @@
 Each client's package has a module `passages` with `library(surroundings) -> Library`.
 """
 
-import os
-import time
 from collections.abc import Iterator, Mapping
 from importlib import import_module
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 from peerpost.clients import PACKAGES
 from peerpost.clients.protocol import Surroundings
@@ -15,8 +13,10 @@ from peerpost.core.hits import Role
 from peerpost.core.records import Problem
 from peerpost.host import files
 
+if TYPE_CHECKING:
+    from peerpost.clients.walk import Walk
+
 Kind = Literal["main", "subagent", "output"]  # `output`: a tool's, kept beside the transcript
-_COARSEST_CLOCK_NS = 2 * 10**9
 _OPAQUE_KEYS = ("type", "signature", "encrypted_content")
 
 
@@ -48,8 +48,13 @@ class Batch(NamedTuple):
 
 
 class Library(Protocol):
-    def sources(self, known: Mapping[str, str], problems: list[Problem]) -> Iterator[Source]:
-        """All that exist now. Each search asks, so it should open no transcript.
+    def folders(self) -> list[str]:
+        """The folders to begin in. Each search asks."""
+
+    def sources(
+        self, folders: list[str], known: Mapping[str, str], walk: "Walk"
+    ) -> Iterator[Source | None]:
+        """All that exist now. It is asked again when something that `walk` watched has changed.
 
         `known` gives the session of each transcript that a survey has reported, in a root or not.
         """
@@ -62,36 +67,6 @@ def library_of(client: str, surroundings: Surroundings) -> Library:
     module = import_module(f"{__package__}.{PACKAGES[client]}.passages")
     library: Library = module.library(surroundings)
     return library
-
-
-def entries(folder: str, problems: list[Problem]) -> list[os.DirEntry[str]]:
-    try:
-        return files.entries(folder)
-    except OSError as error:
-        problems.append(unreadable(folder, error))
-        return []
-
-
-def file_source(
-    entry: os.DirEntry[str], session_id: str, problems: list[Problem], kind: Kind = "main"
-) -> Source | None:
-    try:
-        if not entry.is_file():  # opening a pipe would hang
-            raise ValueError("it is not a file")
-        facts = entry.stat()
-    except FileNotFoundError:
-        return None
-    except (OSError, ValueError) as error:
-        problems.append(unreadable(entry.path, error))
-        return None
-    return Source(entry.path, session_id, stamp_of(facts), facts.st_mtime, facts.st_size, kind)
-
-
-def stamp_of(facts: os.stat_result) -> str:
-    stamp = f"{facts.st_mtime_ns}:{facts.st_ctime_ns}:{facts.st_size}"
-    now = time.time_ns()
-    # A second change within one tick of the file system's clock would leave the times as they are.
-    return f"{stamp}:{now}" if 0 <= now - facts.st_mtime_ns < _COARSEST_CLOCK_NS else stamp
 
 
 def unreadable(path: str, error: Exception) -> Problem:

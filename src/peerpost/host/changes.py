@@ -1,24 +1,29 @@
 """Telling that files and folders have not changed, without reading them."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from operator import attrgetter
 
 Stamp = tuple[int, int, int, int] | int | None  # or the error with which the path cannot be reached
 _FILE_TIME_STEP_NS = 50_000_000
 _NS_PER_S = 10**9
+stamp_of: Callable[[os.stat_result], Stamp] = attrgetter(
+    "st_mtime_ns", "st_ctime_ns", "st_size", "st_ino"
+)
 
 
 def stamps(paths: Iterable[str]) -> list[Stamp]:
     found: list[Stamp] = []
-    for path in paths:
+    rest = map(stamp_of, map(os.stat, paths))  # a search has thousands, so no loop of ours
+    while True:
         try:
-            facts = os.stat(path)
-            found.append((facts.st_mtime_ns, facts.st_ctime_ns, facts.st_size, facts.st_ino))
+            found.extend(rest)
         except OSError as error:
             found.append(error.errno)
         except ValueError:
             found.append(None)
-    return found
+        else:
+            return found
 
 
 def was_at_rest(stamp: Stamp, at_ns: int) -> bool:

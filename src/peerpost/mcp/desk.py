@@ -19,6 +19,7 @@ from peerpost.office.context import Office
 from peerpost.office.listening import Patience
 
 _HOOK = "hook"  # called by the client's hooks, and not listed, so that no model sees it
+_GLANCING = ("send", "search")  # they look further by themselves, where they must
 _FAREWELL_S = 2
 
 
@@ -123,8 +124,9 @@ class Desk:
             try:
                 given = catalog.checked(name, arguments)
                 office.store.check_format()
-                # A send looks further by itself, if its recipients call for that.
-                caller = self._caller(office, meta, Depth.NAMES if name == "send" else Depth.LIVE)
+                caller = self._caller(
+                    office, meta, Depth.NAMES if name in _GLANCING else Depth.LIVE
+                )
                 result = tools.BY_NAME[name](tools.Call(office, caller, given, patience, stack))
             except Exception as error:
                 fault = error if isinstance(error, PeerpostError) else unexpected(error)

@@ -33,7 +33,7 @@ class Call(NamedTuple):
     caller: Caller
     arguments: dict[str, Any]
     patience: Patience
-    until_acknowledged: ExitStack
+    afterwards: ExitStack  # closed once the result is out, and acknowledged
 
 
 class Result(NamedTuple):
@@ -104,7 +104,7 @@ def send(call: Call) -> Result:
 
     ending = asking.wait(office, caller, message_id, call.patience)
     lines = [wording.receipt(receipts.receipt(office, caller, message_id)), asking.ADVICE[ending]]
-    call.until_acknowledged.enter_context(inbox.alone(office, caller))
+    call.afterwards.enter_context(inbox.alone(office, caller))
     text, collected = ("", []) if call.patience.cancelled else inbox_text.for_model(office, caller)
     return Result("\n".join(filter(None, [*lines, text])), collected)
 
@@ -113,7 +113,7 @@ def read_inbox(call: Call) -> Result:
     office, caller = call.office, call.caller
     if call.arguments.get("adopt"):
         adopting.adopt(office, caller)
-    call.until_acknowledged.enter_context(inbox.turn(office, caller, call.patience))
+    call.afterwards.enter_context(inbox.turn(office, caller, call.patience))
     if call.patience.cancelled:
         return Result("")
     text, collected = inbox_text.for_model(
@@ -133,7 +133,7 @@ def status(call: Call) -> Result:
 def search(call: Call) -> Result:
     from peerpost.mcp import search_tool
 
-    return Result(search_tool.search(call.office, call.caller, call.arguments, call.patience))
+    return Result(search_tool.search(call))
 
 
 def watch(call: Call) -> Result:

@@ -5,6 +5,7 @@ store/search/ finds the text. What was not searched is always told, in `coverage
 """
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from itertools import islice
 
 from peerpost.clients import PACKAGES
@@ -21,6 +22,7 @@ from peerpost.office.roster import Describer
 from peerpost.office.search import echoes, mentions
 from peerpost.office.search.indexing import Indexer, OnProgress
 from peerpost.office.search.scope import Scope
+from peerpost.office.search.shelves import Shelves
 from peerpost.office.search.withholding import Barred
 from peerpost.store.search import finding
 from peerpost.store.search import index as index_file
@@ -38,18 +40,24 @@ def search(
     on_progress: OnProgress | None = None,
     *,
     rebuild: bool = False,
+    shelves: Shelves | None = None,
+    afterwards: ExitStack | None = None,
 ) -> Results:
-    """When patience runs out, what is indexed so far is searched, and the rest is `pending`."""
+    """When patience runs out, what is indexed so far is searched, and the rest is `pending`.
+
+    A caller that searches often keeps its `shelves`, and closes `afterwards` once it has answered.
+    """
     _check(query)
     if rebuild or not office.settings.search:
         index_file.discard(office.folder)
     if not office.settings.search:
         remedy = f"Its person can set search = true in {office.settings_path}."
         raise Refused("search-off", f"Search is turned off. {remedy}")
-    scope = Scope(office, caller, query)
+    shelves = shelves or Shelves()
+    scope = Scope(office, caller, query, shelves)
     for _ in range(2):
         try:
-            with index_file.opened(office.folder) as index:
+            with index_file.opened(office.folder, shelves.ledger, afterwards) as index:
                 indexer = Indexer(index, scope, patience, on_progress)
                 indexer.catch_up()
                 with index.snapshot():

@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from peerpost.clients import config_roots
@@ -18,6 +18,7 @@ Found = TypeVar("Found")
 # By record path: its stamp, its process's state of suspension, and what it said.
 Settled = dict[str, tuple[changes.Stamp, bool, Sighting]]
 _REWRITE_S = 0.02
+_STAMPS_READ_SINGLY = 100
 
 
 class Discovery:
@@ -28,7 +29,8 @@ class Discovery:
         settled.clear()
         self._survey = Survey()
         self._basis: list[str] = []
-        self._stamps = surroundings.memos("stamp") if depth > Depth.LIVE else {}
+        self._stamps: Mapping[str, str] = {}
+        self._stamps_asked = 0
 
     def run(self) -> Survey:
         candidates = roots.candidates(self._surroundings)
@@ -156,6 +158,9 @@ class Discovery:
             self._survey.memos.append(("desktop-id", sighting.aliases[0], sighting.id))
 
     def _is_new(self, path: str) -> bool:
+        self._stamps_asked += 1
+        if self._stamps_asked == _STAMPS_READ_SINGLY:
+            self._stamps = self._surroundings.memos("stamp")
         known = self._stamps.get(path) or self._surroundings.memo("stamp", path)
         return known != _stamp(path)
 

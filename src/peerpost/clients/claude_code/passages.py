@@ -12,6 +12,7 @@ from peerpost.clients.claude_code.registry import SESSION_ID
 from peerpost.clients.passages import Batch, Passage, Source, said_in, words_in
 from peerpost.clients.protocol import Surroundings
 from peerpost.clients.rows import Row
+from peerpost.clients.walk import Walk
 from peerpost.core.hits import Role
 from peerpost.core.records import Problem
 
@@ -30,11 +31,15 @@ class Library:
     def __init__(self, surroundings: Surroundings) -> None:
         self._surroundings = surroundings
 
-    def sources(self, known: Mapping[str, str], problems: list[Problem]) -> Iterator[Source]:
-        for root in roots.find(self._surroundings):
-            projects = passages.entries(os.path.join(root, "projects"), problems)
-            found = [entry for each in projects for entry in passages.entries(each.path, problems)]
-            yield from filter(None, _sources(found, problems))
+    def folders(self) -> list[str]:
+        return [os.path.join(root, "projects") for root in roots.find(self._surroundings)]
+
+    def sources(
+        self, folders: list[str], known: Mapping[str, str], walk: Walk
+    ) -> Iterator[Source | None]:
+        for place in folders:
+            found = [entry for each in walk.entries(place) for entry in walk.entries(each.path)]
+            yield from _sources(found, walk)
 
     def read(self, source: Source, mark: str | None) -> Iterator[Batch]:
         if source.kind == "output":
@@ -46,44 +51,45 @@ def library(surroundings: Surroundings) -> passages.Library:
     return Library(surroundings)
 
 
-def _sources(found: list[os.DirEntry[str]], problems: list[Problem]) -> Iterator[Source | None]:
+def _sources(found: list[os.DirEntry[str]], walk: Walk) -> Iterator[Source | None]:
     sessions, others = set(), []
     for entry in found:
         if named := _TRANSCRIPT_NAME.fullmatch(entry.name.lower()):
             sessions.add(named[1])
-            yield passages.file_source(entry, named[1], problems)
+            yield walk.source(entry.path, named[1])
         else:
             others.append(entry)
     # What a deleted session left behind is gone with it.
     for entry in others:
         if (name := entry.name.lower()) in sessions:
-            yield from _beside(entry.path, name, problems)
-        elif _is_subagents(entry) and (parent := _parent_of(entry)) in sessions:
-            yield passages.file_source(entry, parent, problems, "subagent")
+            yield from _beside(entry.path, name, walk)
+        elif _is_subagents(entry) and (parent := _parent_of(entry, walk)) in sessions:
+            yield walk.source(entry.path, parent, "subagent")
         elif name.endswith(".jsonl") and not _is_subagents(entry):
-            problems.append(Problem(entry.path, "its name is no session id"))
+            walk.problems.append(Problem(entry.path, "its name is no session id"))
 
 
-def _beside(folder: str, session_id: str, problems: list[Problem]) -> Iterator[Source | None]:
+def _beside(folder: str, session_id: str, walk: Walk) -> Iterator[Source | None]:
     is_output = os.path.basename(folder) == "tool-results"
-    for entry in passages.entries(folder, problems):
+    for entry in walk.entries(folder):
         if entry.is_dir(follow_symlinks=False):
-            yield from _beside(entry.path, session_id, problems)
+            yield from _beside(entry.path, session_id, walk)
         elif _is_subagents(entry):
-            yield passages.file_source(entry, session_id, problems, "subagent")
+            yield walk.source(entry.path, session_id, "subagent")
         elif is_output and entry.name.endswith((".txt", ".json")):
-            yield passages.file_source(entry, session_id, problems, "output")
+            yield walk.source(entry.path, session_id, "output")
 
 
 def _is_subagents(entry: os.DirEntry[str]) -> bool:
     return entry.name.startswith("agent-") and entry.name.endswith(".jsonl")
 
 
-def _parent_of(entry: os.DirEntry[str]) -> str:
+def _parent_of(entry: os.DirEntry[str], walk: Walk) -> str:
     """Older versions keep a subagent's file beside the sessions', and only its rows tell whose."""
     try:
         return _first_session_id(entry.path) if entry.is_file() else ""
     except (OSError, ValueError):
+        walk.watch(entry.path)
         return ""
 
 

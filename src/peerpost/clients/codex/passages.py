@@ -9,6 +9,7 @@ from peerpost.clients.codex import rollout, roots, threads
 from peerpost.clients.passages import Batch, Passage, Source, said_in, words_in
 from peerpost.clients.protocol import Surroundings
 from peerpost.clients.rows import Row
+from peerpost.clients.walk import Walk
 from peerpost.core.records import Problem
 
 _BOOKKEEPING = ("session_meta", "event_msg", "turn_context", "world_state", "token_usage")
@@ -22,22 +23,23 @@ class Library:
     def __init__(self, surroundings: Surroundings) -> None:
         self._surroundings = surroundings
 
-    def sources(self, known: Mapping[str, str], problems: list[Problem]) -> Iterator[Source]:
-        found = [
-            (roots.thread_of(entry.name), entry)
-            for root in roots.find(self._surroundings)
-            for top in ("sessions", roots.ARCHIVE)
-            for entry in _rollouts(os.path.join(root, top), problems)
-        ]
+    def folders(self) -> list[str]:
+        found = roots.find(self._surroundings)
+        return [os.path.join(root, top) for root in found for top in ("sessions", roots.ARCHIVE)]
+
+    def sources(
+        self, folders: list[str], known: Mapping[str, str], walk: Walk
+    ) -> Iterator[Source | None]:
+        found = [(roots.thread_of(e.name), e) for place in folders for e in _rollouts(place, walk)]
         sessions = set(known.values())
-        parents = {id_: _parent_of(entry) for id_, entry in found if id_ not in sessions}
+        parents = {id_: _parent_of(entry, walk) for id_, entry in found if id_ not in sessions}
         for thread_id, entry in found:
             owner = thread_id
             for _ in range(_DEEPEST_SUBAGENT):
                 owner = owner if (parent := parents.get(owner)) is None else parent
             kind: passages.Kind = "main" if owner == thread_id else "subagent"
-            if owner and (source := passages.file_source(entry, owner, problems, kind)):
-                yield source
+            if owner:
+                yield walk.source(entry.path, owner, kind)
 
     def read(self, source: Source, mark: str | None) -> Iterator[Batch]:
         return passage_files.json_lines(source.key, mark, passages_in)
@@ -47,21 +49,22 @@ def library(surroundings: Surroundings) -> passages.Library:
     return Library(surroundings)
 
 
-def _rollouts(folder: str, problems: list[Problem]) -> Iterator[os.DirEntry[str]]:
-    for entry in passages.entries(folder, problems):
+def _rollouts(folder: str, walk: Walk) -> Iterator[os.DirEntry[str]]:
+    for entry in walk.entries(folder):
         if not entry.name.startswith("rollout-"):
-            yield from _rollouts(entry.path, problems) if entry.name.isdecimal() else ()
+            yield from _rollouts(entry.path, walk) if entry.name.isdecimal() else ()
         elif entry.name.endswith(".jsonl"):
             yield entry
         elif entry.name.endswith((".zst", ".gz")):
-            problems.append(Problem(entry.path, "it is compressed"))
+            walk.problems.append(Problem(entry.path, "it is compressed"))
 
 
-def _parent_of(entry: os.DirEntry[str]) -> str | None:
+def _parent_of(entry: os.DirEntry[str], walk: Walk) -> str | None:
     """None for a session. Empty for a thread that Codex runs for its own ends."""
     try:
         return _recorded_parent(entry.path) if entry.is_file() else None
     except (OSError, ValueError):
+        walk.watch(entry.path)
         return None
 
 

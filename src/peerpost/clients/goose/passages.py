@@ -6,7 +6,6 @@ Goose writes rows anew under other ids, so a mark is a count of rows and a check
 import os
 from binascii import crc32
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
 from itertools import islice
 
 from peerpost.clients import passages, rows
@@ -15,8 +14,8 @@ from peerpost.clients.goose.database import Database, Session
 from peerpost.clients.goose.messages import Message
 from peerpost.clients.passages import Batch, Passage, Source, said_in, words_in
 from peerpost.clients.protocol import Surroundings
+from peerpost.clients.walk import Walk
 from peerpost.core.hits import Role
-from peerpost.core.records import Problem
 
 _BATCH_BYTES = 2 * 1024 * 1024
 _EXTENTS = """
@@ -29,14 +28,19 @@ class Library:
     def __init__(self, surroundings: Surroundings) -> None:
         self._surroundings = surroundings
 
-    def sources(self, known: Mapping[str, str], problems: list[Problem]) -> Iterator[Source]:
-        for root in places.roots(self._surroundings):
-            path = places.database(root)
+    def folders(self) -> list[str]:
+        return places.roots(self._surroundings)
+
+    def sources(
+        self, folders: list[str], known: Mapping[str, str], walk: Walk
+    ) -> Iterator[Source | None]:
+        for root in folders:
+            walk.watch(path := places.database(root))
+            walk.watch(f"{path}-wal")
             try:
-                present = filter(os.path.exists, (path, f"{path}-wal"))
-                yield from _sources(root, *(passages.stamp_of(os.stat(each)) for each in present))
+                yield from _sources(root)
             except OSError as error:
-                problems.append(passages.unreadable(path, error))
+                walk.fail(path, error)
 
     def read(self, source: Source, mark: str | None) -> Iterator[Batch]:
         with database.conversation("#".join(os.path.split(source.key))) as (records, own_id):
@@ -56,8 +60,7 @@ def library(surroundings: Surroundings) -> passages.Library:
     return Library(surroundings)
 
 
-@lru_cache(maxsize=8)
-def _sources(root: str, *_file_stamps: str) -> list[Source]:
+def _sources(root: str) -> list[Source]:
     with database.opened(root) as records:
         sessions = {session.own_id: session for session in records.sessions()}
         extents = list(records.query(_EXTENTS))

@@ -8,7 +8,7 @@ from peerpost.clients.passages import Batch, Passage, Source, said_in, words_in
 from peerpost.clients.pi import ids, roots
 from peerpost.clients.protocol import Surroundings
 from peerpost.clients.rows import Row
-from peerpost.core.records import Problem
+from peerpost.clients.walk import Walk
 
 _BOOKKEEPING = (
     *("session", "session_info", "model_change", "thinking_level_change", "label", "custom"),
@@ -20,22 +20,30 @@ class Library:
     def __init__(self, surroundings: Surroundings) -> None:
         self._surroundings = surroundings
 
-    def sources(self, known: Mapping[str, str], problems: list[Problem]) -> Iterator[Source]:
+    def folders(self) -> list[str]:
+        found = roots.find(self._surroundings)
+        chosen = (each for root in found for each in roots.chosen_folders(self._surroundings, root))
+        return [*map(_usual, found), *chosen]
+
+    def sources(
+        self, folders: list[str], known: Mapping[str, str], walk: Walk
+    ) -> Iterator[Source | None]:
         # `--session` and `--session-dir` put a transcript anywhere, under any name.
-        folders = {os.path.dirname(path) for path in known}
+        holding = {os.path.dirname(path) for path in known}.union(folders)
         for root in roots.find(self._surroundings):
-            usual = passages.entries(os.path.join(root, "sessions"), problems)
-            folders.update(entry.path for entry in usual)
-            folders.update(roots.chosen_folders(self._surroundings, root))
-        distinct = {os.path.realpath(folder): folder for folder in sorted(folders)}
+            holding.update(entry.path for entry in walk.entries(_usual(root)))
+        distinct = {os.path.realpath(folder): folder for folder in sorted(holding)}
         for folder in distinct.values():
-            for entry in passages.entries(folder, problems):
-                session_id = known.get(entry.path) or ids.of_file(entry.name)
-                if session_id and (source := passages.file_source(entry, session_id, problems)):
-                    yield source
+            for entry in walk.entries(folder):
+                if session_id := known.get(entry.path) or ids.of_file(entry.name):
+                    yield walk.source(entry.path, session_id)
 
     def read(self, source: Source, mark: str | None) -> Iterator[Batch]:
         return passage_files.json_lines(source.key, mark, passages_in)
+
+
+def _usual(root: str) -> str:
+    return os.path.join(root, "sessions")
 
 
 def library(surroundings: Surroundings) -> passages.Library:

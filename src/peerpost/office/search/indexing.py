@@ -16,6 +16,7 @@ from peerpost.store.search.index import Index
 OnProgress = Callable[[int, int], None]  # bytes done, and bytes in all
 _TURN_CHARS = 8 * 1024 * 1024
 _TURN_S = 0.5
+_SMALL_TURN_CHARS = 256 * 1024  # so little that reading it again would cost nothing
 
 
 class Indexer:
@@ -26,8 +27,8 @@ class Indexer:
         self._patience, self._on_progress = patience, on_progress
         self._unreadable: dict[str, Problem] = {}
         stamps = index.stamps()
-        self._gone = [key for key in stamps if key not in scope.indexable]
-        stale = [k for k, source in scope.wanted.items() if _is_stale(stamps.get(k), source)]
+        self._gone = list(stamps.keys() - scope.indexable.keys())
+        stale = [key for key, source in scope.wanted.items() if stamps.get(key) != source.stamp]
         # The newest first, as in the results.
         stale.sort(key=lambda key: scope.wanted[key].changed_at, reverse=True)
         self._left_bytes = {key: scope.wanted[key].size for key in stale}
@@ -41,20 +42,25 @@ class Indexer:
             for _ in steps:
                 if self._turn_chars > _TURN_CHARS or time.monotonic() > turn_ends:
                     break
-            self.index.commit()
+            if self._gone or self._left_bytes or self._turn_chars > _SMALL_TURN_CHARS:
+                self.index.commit()
+            else:
+                self.index.commit_soon()
             self._report()
             if self._is_out_of_time():
                 return
 
     def standing(self) -> tuple[dict[int, Source], Coverage]:
         """The wanted sources by their ids in the index, and how much of them is there."""
-        stamps, wanted = self.index.stamps(), self._scope.wanted
-        readable = wanted.keys() - self._unreadable.keys()
-        sources = {stamps[key][0]: wanted[key] for key in readable if key in stamps}
+        ids, readable = self.index.ids(), self._scope.wanted.copy()
+        for key in self._unreadable:
+            del readable[key]
         # Another process may have dropped one meanwhile.
-        whole = [wanted[key] for key in readable if key in stamps and key not in self._left_bytes]
+        sources = {ids[key]: source for key, source in readable.items() if key in ids}
+        unfinished = {ids.get(key) for key in self._left_bytes}
+        whole = [source for id_, source in sources.items() if id_ not in unfinished]
         return sources, Coverage(
-            transcripts=sum(source.kind != "output" for source in whole),
+            transcripts=len([source for source in whole if source.kind != "output"]),
             sessions=len({source.session_id for source in whole}),
             pending=len(readable) - len(whole),
             excluded=len(self._scope.excluded),
@@ -72,10 +78,10 @@ class Indexer:
         """Another builder does our work too. One that is suspended is not waited for for long."""
         stamps, moved_at = None, time.monotonic()
         while not self.index.begin():
-            if stamps != (stamps := self.index.stamps()):
+            if stamps != (stamps := dict(self.index.stamps())):
                 moved_at = time.monotonic()
             for key in list(self._left_bytes):
-                if not _is_stale(stamps.get(key), self._scope.wanted[key]):
+                if stamps.get(key) == self._scope.wanted[key].stamp:
                     del self._left_bytes[key]
             self._report()
             is_stuck = time.monotonic() - moved_at > limits.STORE_LOCK_WAIT_S
@@ -111,7 +117,7 @@ class Indexer:
         del self._left_bytes[key]
 
     def _batches(self, key: str, mark: str | None) -> Iterator[Batch]:
-        library, source = self._scope.indexable[key]
+        library, source = self._scope.indexable[key], self._scope.wanted[key]
         try:
             yield from library.read(source, mark)
         except Exception as error:  # one transcript must not hide the others
@@ -128,7 +134,3 @@ class Indexer:
         self.index.add(
             key, kept, batch.mark, restarts=batch.restarts, provisional=batch.provisional
         )
-
-
-def _is_stale(indexed: tuple[int, str | None] | None, source: Source) -> bool:
-    return indexed is None or indexed[1] != source.stamp

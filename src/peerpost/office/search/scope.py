@@ -1,7 +1,7 @@
 """Which transcripts the index may hold, and which of them one search covers."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from peerpost.clients import PACKAGES, passages
 from peerpost.clients.passages import Library, Source
@@ -13,23 +13,25 @@ from peerpost.host import files
 from peerpost.office import fences, presence, resolving, roster
 from peerpost.office.callers import Caller
 from peerpost.office.context import Office
+from peerpost.office.search.shelves import Shelf, Shelves
 
 
 class Scope:
-    def __init__(self, office: Office, caller: Caller, query: Query) -> None:
+    def __init__(self, office: Office, caller: Caller, query: Query, shelves: Shelves) -> None:
         self._office, self._caller, self._query = office, caller, query
-        self._settings = office.settings
+        self._settings, self._shelves = office.settings, shelves
         self.problems: list[Problem] = [*office.settings_faults]
-        self.indexable: dict[str, tuple[Library, Source]] = {}  # by their keys in the index
+        self.indexable: dict[str, Library] = {}  # by their keys in the index
         self.wanted: dict[str, Source] = {}
         self.excluded: set[str] = set()  # session ids
         self._only = self._named_session()
         if query.repo is not None:
             roster.within([], query.repo)  # refuses a path that does not exist
+        shelves.read_sessions(office)
         listed = [found for client in PACKAGES if (found := self._list(client))]
-        self._folders = self._folders_of({s.session_id for *_, found in listed for s in found})
-        for client, library, sources in listed:
-            self._place(library, sources, is_asked=query.client in (None, client))
+        self._folders = self._folders_of([shelf for *_, shelf in listed])
+        for client, library, shelf in listed:
+            self._place(library, shelf, is_asked=query.client in (None, client))
 
     def _named_session(self) -> str | None:
         if self._query.session is None:
@@ -38,42 +40,47 @@ class Scope:
         fences.check(self._office, self._caller, row)
         return row.id
 
-    def _list(self, client: str) -> tuple[str, Library, list[Source]] | None:
+    def _list(self, client: str) -> tuple[str, Library, Shelf] | None:
         problems = self.problems if self._query.client in (None, client) else []
         try:
             library = passages.library_of(client, self._office.surroundings(client))
-            known = dict(self._office.store.tuples("known_transcripts", client=client))
-            return client, library, list(library.sources(known, problems))
+            shelf = self._shelves.of(client, library)
         except PeerpostError:
             raise
         except Exception as error:  # one client's records must not hide the others' transcripts
             problems.append(Problem(client, f"its transcripts cannot be listed: {error!r}"))
             return None
+        problems += shelf.walk.problems
+        return client, library, shelf
 
-    def _folders_of(self, session_ids: set[str]) -> dict[str, str | None]:
+    def _folders_of(self, listed: list[Shelf]) -> dict[str, str | None]:
         """Surveying every stopped session is slow, so it is done only when one is new."""
-        folders, settings = dict(self._office.store.tuples("session_folders")), self._settings
+        folders, settings = self._shelves.folders, self._settings
         folders_decide = settings.search_exclude or settings.isolated_repos or self._query.repo
-        if not all(map(folders.get if folders_decide else folders.__contains__, session_ids)):
+        is_known = folders.get if folders_decide else folders.__contains__
+        if not all(all(map(is_known, shelf.session_ids)) for shelf in listed):
             presence.scan(self._office, Depth.EVERYTHING)
-            folders = dict(self._office.store.tuples("session_folders"))
-        return folders
+            self._shelves.read_sessions(self._office)
+        return self._shelves.folders
 
-    def _place(self, library: Library, sources: list[Source], *, is_asked: bool) -> None:
-        named = {source.session_id for source in sources}
+    def _place(self, library: Library, shelf: Shelf, *, is_asked: bool) -> None:
+        named = shelf.session_ids
         asked = named.intersection([self._only] if self._only else named) if is_asked else set()
-        known = named & self._folders.keys()
+        known = named.intersection(self._folders)
         barred = self._select(known, self._is_barred) if self._settings.search_exclude else set()
         fenced = self._select(known, self._is_fenced) if self._settings.isolated_repos else set()
         if self._query.repo is not None:
             asked -= known - self._select(known, self._is_in_repo)
-        barred_paths = self._barred_paths(sources)
-        for source in sources:
+        barred_paths = self._barred_paths(shelf.sources.values())
+        if len(asked) == len(known) == len(named) and not (barred or fenced or barred_paths):
+            self.indexable |= dict.fromkeys(shelf.sources, library)
+            self.wanted |= shelf.sources
+            return
+        for key, source in shelf.sources.items():
             session_id = source.session_id
-            key = source.key if source.key.isascii() else ascii(source.key)
             is_barred = session_id in barred or source.key in barred_paths
             if session_id in known and not is_barred:
-                self.indexable[key] = (library, source)
+                self.indexable[key] = library
             if session_id not in asked:
                 continue
             if is_barred or session_id in fenced:
@@ -89,7 +96,7 @@ class Scope:
         passing = {folder for folder, id_ in examples.items() if test(id_)}
         return {id_ for id_ in session_ids if self._folders[id_] in passing}
 
-    def _barred_paths(self, sources: list[Source]) -> set[str]:
+    def _barred_paths(self, sources: Iterable[Source]) -> set[str]:
         if not self._settings.search_exclude:
             return set()
         homes = {source.key: os.path.dirname(source.key) for source in sources}

@@ -1,8 +1,10 @@
--- name: session_folders
-SELECT id, cwd FROM sessions;
+-- name: session_places
+SELECT id, client, cwd, transcript FROM sessions;
 
--- name: known_transcripts
-SELECT transcript, id FROM sessions WHERE client = :client AND transcript IS NOT NULL;
+-- name: transcript_outline
+-- It changes with the rows above, and is far cheaper to read.
+SELECT CAST(concat(group_concat(ifnull(cwd, '')), group_concat(ifnull(transcript, ''))) AS BLOB)
+FROM sessions;
 
 -- name: barred_messages
 -- Held or refused, or ended while held; but not what the reader wrote, or has been given.

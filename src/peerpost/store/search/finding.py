@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from peerpost.core import limits, literal
 from peerpost.core.hits import Role
+from peerpost.store.search import trigrams
 from peerpost.store.search.index import OVERLAP_CHARS, PIECE_CHARS, Index
 
 _FEW_CANDIDATES = 3000
 _NEWEST_PIECES = 1000
-_TRIGRAMS_ASKED = 32
 _PIECES_PER_MESSAGE = limits.BODY_BYTES // PIECE_CHARS + 2
 
 
@@ -38,7 +38,8 @@ def matches(index: Index, needle: str, sources: Collection[int], since: float) -
     """Newest first, and only as far as it is read. The needle is folded."""
     # This much of a match lies within the piece where it begins.
     opening = needle[:OVERLAP_CHARS]
-    scope = {"sources": json.dumps(list(sources)), "since_ms": round(since * 1000)}
+    chosen = None if len(sources) == len(index.ids()) else json.dumps(list(sources))
+    scope = {"sources": chosen, "since_ms": round(since * 1000)}
     matched = set()
     for piece in (Piece(*row) for row in _candidates(index, opening, scope)):
         if piece.passage in matched:
@@ -50,28 +51,25 @@ def matches(index: Index, needle: str, sources: Collection[int], since: float) -
 
 
 def _candidates(index: Index, opening: str, scope: dict[str, Any]) -> Iterator[tuple[Any, ...]]:
-    trigrams = _trigrams(opening)
-    if trigrams:
-        few = index.run("with_trigrams", trigrams=trigrams, limit=_FEW_CANDIDATES).fetchall()
+    if places := trigrams.places_in(opening):
+        counts = index.run("trigram_counts", buckets=json.dumps([*map(trigrams.bucket, places)]))
+        rarest = trigrams.query(trigrams.rarest(places, dict(counts)))
+        few = index.run("with_trigrams", trigrams=rarest, limit=_FEW_CANDIDATES).fetchall()
     else:
         few = index.run("with_prefix", prefix=opening, limit=_FEW_CANDIDATES).fetchall()
     if len(few) < _FEW_CANDIDATES:
         yield from index.run("newest_of", ids=json.dumps([id_ for (id_,) in few]), **scope)
-    elif trigrams:
+    elif places:
         # Common text fills a page from the newest pieces, long before all candidates are sorted.
-        newest = dict.fromkeys(islice(index.run("newest", **scope), _NEWEST_PIECES))
-        yield from newest
-        rest = index.run("newest_with_trigrams", trigrams=trigrams, **scope)
+        newest = set()
+        for row in islice(index.run("newest", **scope), _NEWEST_PIECES):
+            newest.add(row)
+            yield row
+        many = trigrams.query(trigrams.spread(places))
+        rest = index.run("newest_with_trigrams", trigrams=many, **scope)
         yield from (row for row in rest if row not in newest)
     else:
         yield from index.run("newest", **scope)
-
-
-def _trigrams(text: str) -> str:
-    """An FTS5 query in which no character is an operator. Empty for fewer than three."""
-    distinct = list(dict.fromkeys(text[at : at + 3] for at in range(len(text) - 2)))
-    spread = distinct[:: len(distinct) // _TRIGRAMS_ASKED + 1]
-    return " AND ".join('"{}"'.format(each.replace('"', '""')) for each in spread)
 
 
 def _match(index: Index, piece: Piece, needle: str) -> Match | None:

@@ -8,6 +8,10 @@ CREATE TABLE sources (
     provisional_from INTEGER  -- its pieces from this one on are replaced by the next reading
 ) STRICT;
 
+-- Each commit sets it to something new.
+CREATE TABLE revision (value BLOB NOT NULL) STRICT;
+INSERT INTO revision VALUES (randomblob(16));
+
 -- A long passage is cut into pieces with consecutive ids, so that no query has to read all of it.
 CREATE TABLE pieces (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -31,3 +35,6 @@ CREATE VIRTUAL TABLE trigrams USING fts5 (
 );
 INSERT INTO trigrams (trigrams, rank) VALUES ('automerge', 8);
 CREATE VIRTUAL TABLE trigram_uses USING fts5vocab (trigrams, instance);
+
+-- How common trigrams are in a sample of the pieces. It only decides which ones a query asks for.
+CREATE TABLE trigram_counts (bucket INTEGER PRIMARY KEY, pieces INTEGER NOT NULL) STRICT;

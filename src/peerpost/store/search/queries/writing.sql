@@ -1,6 +1,12 @@
 -- name: stamps
 SELECT key, id, stamp FROM sources;
 
+-- name: revision
+SELECT value FROM revision;
+
+-- name: set_revision
+UPDATE revision SET value = :revision;
+
 -- name: source
 SELECT id, stamp, mark, provisional_from FROM sources WHERE key = :key;
 
@@ -28,6 +34,9 @@ INSERT INTO texts (id, text) VALUES (?, ?);
 -- name: add_trigrams
 -- The padding lets the last two characters begin a trigram too, so that short queries find them.
 INSERT INTO trigrams (rowid, folded) SELECT id, fold(text) || '  ' FROM texts WHERE id > :after;
+
+-- name: count_trigram
+INSERT INTO trigram_counts VALUES (?, 1) ON CONFLICT DO UPDATE SET pieces = pieces + 1;
 
 -- name: drop_pieces
 DELETE FROM trigrams WHERE rowid IN (SELECT id FROM pieces WHERE source = :id AND id >= :first);
