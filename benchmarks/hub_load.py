@@ -22,7 +22,7 @@ def crowd():
     def live(profile):
         while True:
             with suppress(OutOfReach):
-                profile.collect([], space_limits.HEARTBEAT_S)
+                profile.collect([], space_limits.LONG_POLL_S)
                 profile.show(base="first")
 
     def join(profile, invite):

@@ -73,11 +73,14 @@ operations = APIRouter(responses=_FAILURES)
 
 @v1.post("/parcels", response_model=wire.Posted)
 async def post_parcels(call: Call, post: wire.Post) -> Response:
-    outcomes = await call.run(mail.post, post.parcels)
+    database = call.hub.database
+    run = database.run_loosely if len(post.parcels) == 1 else database.run
+    outcomes = await run(lambda db: mail.post(db, call.did, post.parcels))
     for parcel, outcome in zip(post.parcels, outcomes, strict=True):
         call.hub.metrics.parcels.labels(outcome).inc()
         if outcome == "stored":
             call.hub.bells.ring(parcel.to)
+    await asyncio.sleep(0)  # the recipient's query goes out first, and runs while this is answered
     return answer(wire.Posted(outcomes))
 
 
@@ -108,6 +111,11 @@ async def log_in(request: Request, login: wire.Login) -> Response:
 
 @v1.put("/presence", response_model=wire.Registered)
 async def publish_presence(call: Call, presence: wire.Presence) -> Response:
+    run = call.hub.database.run_loosely
+    if directory.is_heartbeat(presence) and await run(
+        lambda db: directory.take_heartbeat(db, call.did, presence)
+    ):
+        return answer(wire.Registered(presence.name))
     return await call.answer(directory.publish, presence)
 
 

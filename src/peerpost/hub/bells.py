@@ -8,6 +8,8 @@ import logging
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -16,15 +18,26 @@ from peerpost.hub.database import CONNECT_OPTIONS
 
 _CHANNEL = "peerpost_mail"
 _THIS_PROCESS = secrets.token_hex(8)
-_NOTIFY = sa.select(sa.func.pg_notify(_CHANNEL, sa.bindparam("payload", type_=sa.Text)))
+_NOTIFY = sa.func.pg_notify(_CHANNEL, sa.bindparam("payload", type_=sa.Text))
 _RECONNECT_S = 0.5
 _log = logging.getLogger(__name__)
 
 
-def ring_other_processes(db: sa.Connection, did: str) -> None:
-    """They hear it when the transaction commits."""
-    if db.dialect.name == "postgresql":
-        db.execute(_NOTIFY, {"payload": f"{_THIS_PROCESS} {did}"})
+def execute_and_ring(
+    db: sa.Connection, insert: sa.Insert, rows: list[dict[str, Any]], did: str
+) -> None:
+    """The hub's other processes hear it when the rows are committed."""
+    if db.dialect.name != "postgresql":
+        db.execute(insert, rows)
+        return
+    if rows[:-1]:
+        db.execute(insert, rows[:-1])
+    db.execute(_ringing(insert), rows[-1] | {"payload": f"{_THIS_PROCESS} {did}"})
+
+
+@cache
+def _ringing(insert: sa.Insert) -> sa.Executable:
+    return insert.returning(_NOTIFY)
 
 
 class Bells:

@@ -156,6 +156,7 @@ def _postgres(text: str) -> sa.Engine:
     return sa.create_engine(
         url.set(drivername="postgresql+psycopg"),
         pool_size=_POSTGRES_CONNECTIONS,
+        pool_use_lifo=True,
         connect_args={k: v for k, v in CONNECT_OPTIONS.items() if k not in url.query},
     )
 

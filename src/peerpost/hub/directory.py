@@ -72,11 +72,17 @@ def settle(db: sa.Connection, did: str, space: str, name: str) -> None:
         )
 
 
+def is_heartbeat(presence: wire.Presence) -> bool:
+    return presence.base == presence.revision and not (presence.cards or presence.removed)
+
+
+def take_heartbeat(db: sa.Connection, did: str, presence: wire.Presence) -> bool:
+    """False if anything is not as the profile believes. `publish` then finds out what."""
+    known = {"home": presence.space, "called": presence.name, "base": presence.base}
+    return bool(db.execute(_HEARTBEAT, known | {"caller": did}).rowcount)
+
+
 def publish(db: sa.Connection, did: str, presence: wire.Presence) -> wire.Registered:
-    if presence.base == presence.revision and not (presence.cards or presence.removed):
-        known = {"home": presence.space, "called": presence.name, "base": presence.base}
-        if db.execute(_HEARTBEAT, known | {"caller": did}).rowcount:
-            return wire.Registered(presence.name)
     access.require_insider(db, did, presence.space)
     me = residents.c.did == did
     before = db.execute(sa.select(residents).where(me).with_for_update(key_share=True)).first()

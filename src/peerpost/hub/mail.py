@@ -105,8 +105,7 @@ def _post_to(
         | {"chars": len(parcel.sealed), "sealed": parcel.sealed}
         for parcel in admitted.values()
     ]
-    db.execute(_STORE, rows)
-    bells.ring_other_processes(db, recipient)
+    bells.execute_and_ring(db, _STORE, rows, recipient)
     return outcomes
 
 

@@ -1,6 +1,7 @@
 """`peerpost hub serve`: bind, prepare the database, listen, and say how to get in."""
 
 import asyncio
+import gc
 import logging
 import re
 import socket
@@ -207,6 +208,7 @@ class _Server(uvicorn.Server):
         if self._hub.database.is_shared:
             listening = self._hub.bells.listen(self._hub.database.engine.url)
             self._chores.append(asyncio.create_task(listening))
+        gc.freeze()  # or each full collection would walk all that was imported
         self._ready()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:

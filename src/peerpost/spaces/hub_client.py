@@ -4,6 +4,8 @@ An instance is for one thread. What a hub answers is checked like any other stra
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import httpx
@@ -12,12 +14,24 @@ from peerpost.core import invites, shapes, wire
 from peerpost.core import space_limits as bounds
 from peerpost.core.errors import EnvironmentFault, PeerpostError, Refused
 from peerpost.core.text import one_line
+from peerpost.core.version import VERSION
 from peerpost.spaces import tls
 from peerpost.spaces.keys import Key
 
 Answer = TypeVar("Answer")
 Page = TypeVar("Page", wire.Directory, wire.Members, wire.Audit)
 _LOOPBACK = ("127.", "localhost:", "[::1]:")
+_HEADERS = {
+    "content-type": "application/json",
+    "accept-encoding": "identity",
+    "user-agent": f"peerpost/{VERSION}",
+}
+
+
+@lru_cache(maxsize=64)
+def _url(address: str, path: str) -> httpx.URL:
+    """Having httpx build each request would cost a fifth of a call."""
+    return httpx.URL(f"https://{address}/v1/{path}")
 
 
 class OutOfReach(EnvironmentFault):
@@ -41,7 +55,6 @@ class HubClient:
             verify=tls.context(pin),
             trust_env=not self.addresses[0].startswith(_LOOPBACK),
             limits=httpx.Limits(keepalive_expiry=2 * bounds.HEARTBEAT_S),
-            headers={"content-type": "application/json", "accept-encoding": "identity"},
         )
 
     def __enter__(self) -> "HubClient":
@@ -166,15 +179,18 @@ class HubClient:
         query: dict[str, Any] | None = None,
         wait_s: float = 0,
     ) -> Answer:
+        timeout = httpx.Timeout(self._timeout_s + wait_s, connect=bounds.CONNECT_S)
         try:
-            with self._http.stream(
+            request = httpx.Request(
                 method,
-                f"https://{self.addresses[0]}/v1/{path}",
+                _url(self.addresses[0], path),
                 params=query,
                 content=None if body is None else shapes.encode(body),
-                headers={"authorization": f"Bearer {self.token}"} if self.token else None,
-                timeout=httpx.Timeout(self._timeout_s + wait_s, connect=bounds.CONNECT_S),
-            ) as response:
+                headers=_HEADERS
+                | ({"authorization": f"Bearer {self.token}"} if self.token else {}),
+                extensions={"timeout": timeout.as_dict()},
+            )
+            with closing(self._http.send(request, stream=True)) as response:
                 data = bytearray()
                 for chunk in response.iter_raw():
                     data += chunk
