@@ -10,11 +10,11 @@ def run(folder: str | None, as_name: str | None, address: str, text: str, *, as_
         office = Office(folder)
         output.problems(office.settings_faults)
         caller = callers.of_command(office, as_name)
-        message_id = sending.send(office, caller, sending.Draft(address, text))
+        accepted = sending.accept(office, caller, sending.Draft(address, text))
         if as_json:
-            output.json_line(receipts.after_send(office, caller, message_id))
+            output.json_line(receipts.after_send(office, caller, accepted.id))
         else:
-            output.lines(receipts.line_after_send(office, message_id))
+            output.lines(receipts.line_after_send(office, accepted))
         return 0
 
     return output.exit_status_of(send, as_json=as_json)

@@ -94,8 +94,8 @@ def send(call: Call) -> Result:
     )
     if draft.asks:
         inbox.check_reader(caller)
-    message_id = sending.send(office, caller, draft)
-    line = receipts.line_after_send(office, message_id)
+    accepted = sending.accept(office, caller, draft)
+    message_id, line = accepted.id, receipts.line_after_send(office, accepted)
     if not call.patience.left_s:
         return Result(line)
     if not draft.asks:

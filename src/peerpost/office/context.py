@@ -14,6 +14,8 @@ from peerpost.host import files, processes, state_folder
 from peerpost.store.database import STORE_FILE, Store
 from peerpost.store.rows import Mail, SessionRow
 
+_NO_SETTINGS: tuple[None, Settings, list[str]] = (None, Settings(), [])
+
 
 class Office:
     def __init__(self, folder: str | None = None, clock: Callable[[], float] = time.time) -> None:
@@ -33,7 +35,7 @@ class Office:
         self.basis_state: object = None  # how they and the store stood then, if a glance noted it
         self.pruned_at = 0.0
         self._clients: dict[str, Client] = {}
-        self._settings: tuple[str | None, Settings, list[str]] = (None, Settings(), [])
+        self._settings: tuple[str | None, Settings, list[str]] = _NO_SETTINGS
 
     @cached_property
     def store(self) -> Store:
@@ -103,7 +105,7 @@ class Office:
                 saved = files.read_bytes(self.settings_path, limits.SETTINGS_BYTES)
                 self._settings = (stamp, *settings.parse_saved(saved))
         except FileNotFoundError:
-            self._settings = (None, Settings(), [])
+            self._settings = _NO_SETTINGS
         except (OSError, ValueError) as error:
             fault = f"cannot be read ({files.cause(error)}), so the defaults apply. Correct that"
             self._settings = (None, Settings(), [fault])

@@ -52,32 +52,34 @@ def tend_recipients(office: Office, message_id: str) -> None:
             tend(office, mail.recipient)
 
 
-def hand_over(office: Office, message_id: str) -> list[Mail]:
-    """After a send: offer it to running sessions that have no courier. Gives it as it then is."""
+def untended(office: Office, deliveries: list[Mail]) -> list[Mail]:
+    """Those that should wake a running session which has no courier."""
+    return [
+        mail
+        for mail in deliveries
+        if mail.state == "queued"
+        and mail.wakes
+        and mail.recipient in office.live
+        and not listening.courier_of(office, mail.recipient)
+    ]
+
+
+def hand_over(office: Office, message_id: str) -> None:
+    """After a send: offer it to running sessions that have no courier to do so."""
     deadline = time.monotonic() + _LINGER_S
+    presence.deepen(office, Depth.LIVE)
     while True:
-        deliveries = office.store.rows(Mail, "deliveries_of", id=message_id)
-        waiting = [mail for mail in deliveries if mail.state == "queued"]
-        alone = [
-            mail.recipient
-            for mail in waiting
-            if mail.wakes
-            and mail.recipient in office.live
-            and not listening.courier_of(office, mail.recipient)
-        ]
-        if not alone:
-            return deliveries
-        presence.deepen(office, Depth.LIVE)
-        for session_id in alone:
-            tend(office, session_id)
+        waiting = untended(office, office.store.rows(Mail, "deliveries_of", id=message_id))
+        for mail in waiting:
+            tend(office, mail.recipient)
         # An earlier offer may be in flight, and nobody else will come by to make this one.
         is_blocked = any(
-            offer.status == "sent" and offer.delivery not in {mail.id for mail in waiting}
-            for session_id in alone
-            for offer in office.store.rows(Offer, "offers", session=session_id)
+            offer.status == "sent" and offer.delivery != mail.id
+            for mail in waiting
+            for offer in office.store.rows(Offer, "offers", session=mail.recipient)
         )
         if not is_blocked or time.monotonic() > deadline:
-            return office.store.rows(Mail, "deliveries_of", id=message_id)
+            return
         time.sleep(limits.FAST_POLL_S)
         presence.scan(office)
 

@@ -21,7 +21,8 @@ def _present_notes(office: Office, mail: Mail, to: Session) -> Iterator[Note]:
         if mail.state != "seen":
             yield Note(mail.state, mail.reason or mail.state)
         return
-    offers = office.store.rows(Offer, "offers_of", delivery=mail.id)
+    is_untouched = mail.state == "queued" and mail.reason is None
+    offers = [] if is_untouched else office.store.rows(Offer, "offers_of", delivery=mail.id)
     if any(offer.status == "unprovable" for offer in offers):
         yield Note(
             "proof-unavailable",

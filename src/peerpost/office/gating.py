@@ -22,6 +22,7 @@ from peerpost.office.context import Office
 from peerpost.store.rows import Mail, Offer, SessionRow
 
 EVERYONE = "*"
+_NO_INTAKE = Intake("none")
 _STATES: dict[Rule, State] = {"accept": "queued", "hold": "held", "refuse": "refused"}
 
 
@@ -32,10 +33,10 @@ class Gate:
         self._office, self._row = office, row
         self.sighting = presence.sighting_of(office, row.id)
 
-    @cached_property
+    @property
     def intake(self) -> Intake:
         if self.sighting is None:
-            return Intake("none")
+            return _NO_INTAKE
         return roster.intake_of(self._office, self._row, self.sighting)
 
     @cached_property

@@ -64,12 +64,14 @@ def scan(office: Office, depth: Depth = Depth.LIVE, only: str | None = None) -> 
 def glance(office: Office) -> None:
     """Scan, unless nothing that the last scan read has changed. It checks no process."""
     began_ns, started_at = time.time_ns(), office.now()
-    known = office.store.value("roster_outline")
+    ((has_hub, *known),) = office.store.tuples("roster_outline")
     if office.basis and office.basis_state == (known, changes.stamps(office.basis)):
-        elsewhere.keep_link(office)
+        if has_hub:
+            elsewhere.keep_link(office)
         office.scanned_at, office.scanned_depth, office.intakes = started_at, Depth.NAMES, {}
         return
     scan(office)
+    office.basis = office.basis and changes.witnesses(office.basis)
     stamps = changes.stamps(office.basis or ())
     if all(changes.was_at_rest(stamp, began_ns) for stamp in stamps):
         office.basis_state = known, stamps

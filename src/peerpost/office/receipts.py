@@ -19,33 +19,36 @@ from peerpost.office.callers import Caller
 from peerpost.office.context import Office
 from peerpost.office.listening import Patience
 from peerpost.office.roster import Describer
+from peerpost.office.sending import Accepted
 from peerpost.store.rows import Mail
 
 _UNSEEN_LISTED = 200
 
 
 def after_send(office: Office, caller: Caller, message_id: str) -> Receipt:
-    _see_off(office, message_id)
+    _see_off(office, _deliveries(office, message_id))
     return receipt(office, caller, message_id)
 
 
-def line_after_send(office: Office, message_id: str) -> str:
+def line_after_send(office: Office, accepted: Accepted) -> str:
     """The same in words alone, which need no look at git, the events or the sender."""
-    deliveries, describe, lines = _see_off(office, message_id), Describer(office, brief=True), []
+    deliveries, describe = _see_off(office, accepted.deliveries), Describer(office, brief=True)
+    lines = []
     for mail in deliveries:
-        to = describe(mail.recipient)
+        to = describe.row(accepted.recipients.get(mail.recipient) or office.session(mail.recipient))
         delivery = Delivery(to, mail.state, mail.evidence, delivery_notes.of(office, mail, to), [])
-        lines.append(wording.delivery(message_id, delivery))
+        lines.append(wording.delivery(accepted.id, delivery))
     return "\n".join(lines)
 
 
-def _see_off(office: Office, message_id: str) -> list[Mail]:
+def _see_off(office: Office, deliveries: list[Mail]) -> list[Mail]:
     # It is stored. An error now would make the sender send it again.
     with suppress(EnvironmentFault):
-        deliveries = delivering.hand_over(office, message_id)
+        if delivering.untended(office, deliveries):
+            delivering.hand_over(office, message_id := deliveries[0].message_id)
+            deliveries = _deliveries(office, message_id)
         upkeep.prune_if_due(office)
-        return deliveries
-    return _deliveries(office, message_id)
+    return deliveries
 
 
 def status(office: Office, caller: Caller, message_id: str, patience: Patience) -> Receipt:

@@ -39,36 +39,39 @@ def resolve(office: Office, address: str) -> Target:
 
 def answering(office: Office, address: str) -> list[Target]:
     """Every session that answers to the address, as of the last scan."""
-    store = office.store
-    for spelling in addresses.as_ids(address):
-        if row := store.row(SessionRow, "session_by_id_or_alias", id=spelling):
-            return [Target(row)]
-    name = addresses.as_name(address)
-    if name is None and _by_name(office, addresses.as_name(address.lower())):
-        raise Refused("bad-address", f"Names are lowercase: write {address.lower()}.")
-    found = _by_name(office, name)
-    if not (found and name and name.profile):
-        others = [id_ for id_, group in office.live.items() if group[0].display_name == address]
-        if found or others:
-            others += store.values("bearers_of_generated_name", name=address)
-        found = {id_: Target(office.session(id_)) for id_ in others} | found
-    return list(found.values())
+    name = addresses.as_name(spelling := address.lower())
+    is_here = name and (not name.profile or name.profile in office.profiles())
+    asked = {"name": name.session if name and is_here else None, "shown": address}
+    found: dict[str, Target] = {}
+    bearers: dict[str, Target] = {}
+    for id_ in addresses.as_ids(address):
+        answerers = office.store.tuples("answerers", id=id_, **asked, now=office.now())
+        for how, ends_at, *columns in answerers:
+            row = SessionRow._make(columns)
+            if how == "id":
+                return [Target(row)]
+            if how == "generated":
+                bearers[row.id] = Target(row)
+            else:
+                nickname = asked["name"] if how == "nickname" else None
+                found[row.id] = Target(row, _renamed(office, row, nickname, ends_at), nickname)
+    if found and spelling != address:
+        raise Refused("bad-address", f"Names are lowercase: write {spelling}.")
+    if found and name and name.profile:
+        return list(found.values())
+    shown = [id_ for id_, group in office.live.items() if group[0].display_name == address]
+    others = {id_: Target(office.session(id_)) for id_ in shown if id_ not in found}
+    # A generated name reaches nobody by itself, but it makes a present one ambiguous.
+    return list((others | bearers | found).values()) if found or others else []
 
 
-def _by_name(office: Office, name: addresses.Name | None) -> dict[str, Target]:
-    if name is None or (name.profile and name.profile not in office.profiles()):
-        return {}
-    found = {}
-    called = office.store.tuples("sessions_called", name=name.session, now=office.now())
-    for nickname, ends_at, *columns in called:
-        row = SessionRow(*columns)
-        notes: tuple[Note, ...] = ()
-        if ends_at:
-            now_called, end = office.address(row.id), clock_time(ends_at)
-            text = f"{nickname} is now {now_called}; the old name works until {end}"
-            notes = (Note("renamed", text),)
-        found[row.id] = Target(row, notes, nickname)
-    return found
+def _renamed(
+    office: Office, row: SessionRow, nickname: str | None, ends_at: float | None
+) -> tuple[Note, ...]:
+    if not ends_at:
+        return ()
+    now_called, end = office.address(row.id), clock_time(ends_at)
+    return (Note("renamed", f"{nickname} is now {now_called}; the old name works until {end}"),)
 
 
 def ambiguity(office: Office, address: str, found: list[Target]) -> Refused:

@@ -31,10 +31,21 @@ class Draft(NamedTuple):
     if_stopped: str | None = None
 
 
+class Accepted(NamedTuple):
+    id: str
+    deliveries: list[Mail]
+    recipients: dict[str, SessionRow]  # those that were looked up on the way
+
+
 def send(office: Office, caller: Caller, draft: Draft) -> str:
     """Store the message, and give its id."""
+    return accept(office, caller, draft).id
+
+
+def accept(office: Office, caller: Caller, draft: Draft) -> Accepted:
     bodies.check(draft.text)
-    draft = draft._replace(reply_to=draft.reply_to and one_line(draft.reply_to.lower(), 40))
+    if draft.reply_to:
+        draft = draft._replace(reply_to=one_line(draft.reply_to.lower(), 40))
     key = draft.key
     if key is not None and not (0 < len(key) <= limits.KEY_CHARS and key.isprintable()):
         raise UsageError("usage", f"A key is 1 to {limits.KEY_CHARS} printable characters.")
@@ -51,7 +62,7 @@ def send(office: Office, caller: Caller, draft: Draft) -> str:
         message_id = "m" + os.urandom(_ID_CHARS).translate(_ID_LETTERS).decode()
         last_hops = office.store.value("turn_hops", id=caller.agent or caller.id)
         hops = 0 if last_hops is None else last_hops + 1
-        seq = office.store.write(
+        seq = office.store.insert(
             "add_message",
             id=message_id,
             sender=caller.id,
@@ -70,7 +81,8 @@ def send(office: Office, caller: Caller, draft: Draft) -> str:
         if draft.reply_to:
             office.store.write("mark_answered", id=draft.reply_to, session=caller.id)
         listening.ring(office, *gates)
-    return message_id
+        deliveries = office.store.rows(Mail, "deliveries_of", id=message_id)
+    return Accepted(message_id, deliveries, {target.row.id: target.row for target in targets})
 
 
 class Stored(NamedTuple):
@@ -81,7 +93,7 @@ class Stored(NamedTuple):
 
 def _sent_before(
     office: Office, caller: Caller, draft: Draft, targets: list[Target] | None
-) -> str | None:
+) -> Accepted | None:
     if draft.key is None:
         return None
     earlier = office.store.row(MessageRow, "message_by_key", sender=caller.id, key=draft.key)
@@ -90,11 +102,12 @@ def _sent_before(
     is_same_way = earlier.addressed == (draft.to or "")
     if not is_same_way and targets is None:
         return None
-    reached = {mail.recipient for mail in office.store.rows(Mail, "deliveries_of", id=earlier.id)}
+    deliveries = office.store.rows(Mail, "deliveries_of", id=earlier.id)
+    reached = {mail.recipient for mail in deliveries}
     is_same_way = is_same_way or reached == {target.row.id for target in targets or ()}
     said_before = earlier.body, earlier.reply_to, earlier.asks
     if is_same_way and said_before == (draft.text, draft.reply_to, draft.asks):
-        return earlier.id
+        return Accepted(earlier.id, deliveries, {})
     raise Refused(
         "key-conflict",
         f"The key '{draft.key}' was used for {earlier.id}, which has another text, recipient or "
@@ -125,7 +138,7 @@ def queue(
         state, reason = "refused", refusal[1]
     wants_wake = not target.in_group if draft.wake is None else draft.wake
     looped = wants_wake and message.hops >= limits.HOPS
-    delivery: int = store.write(
+    delivery = store.insert(
         "add_delivery",
         message=message.seq,
         recipient=row.id,

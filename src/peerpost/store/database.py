@@ -18,7 +18,7 @@ Row = TypeVar("Row")
 STORE_FILE = "store.db"
 _QUERY_FOLDER = os.path.join(os.path.dirname(__file__), "queries")
 # A send changes ten pages, and its commit writes each of them whole.
-_WRITE_AHEAD = "PRAGMA page_size = 2048; PRAGMA journal_mode = WAL"
+_WRITE_AHEAD = "PRAGMA page_size = 1024; PRAGMA journal_mode = WAL"
 
 
 @cache
@@ -142,6 +142,11 @@ class Store:
             return self.value(query, **values)
         with self.transaction():
             return self.value(query, **values)
+
+    def insert(self, query: str, /, **values: Any) -> int:
+        """Give the new row's id, more cheaply than RETURNING does."""
+        self.write(query, **values)
+        return self._connection.last_insert_rowid()
 
     def tuples(self, query: str, /, **values: Any) -> list[tuple[Any, ...]]:
         return self._execute(self._queries[query], values)

@@ -68,6 +68,8 @@ class Mail(NamedTuple):
     changed_at: float
     expires_at: float
     notes: str
+    is_open: bool
+    ended_unseen: bool
     message_id: str
     sender: str
     sender_mode: str

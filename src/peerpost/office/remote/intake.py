@@ -243,7 +243,7 @@ class Intake:
             if is_adopted or (known.sender, known.body) != (caller.id, opened.body):
                 raise Refused("key-conflict", "Another message has that id.")
             return sending.Stored(known.seq, known.id, known.hops)
-        seq = store.write(
+        seq = store.insert(
             "add_message",
             id=letter.id,
             sender=caller.id,

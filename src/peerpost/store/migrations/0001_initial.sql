@@ -115,10 +115,8 @@ CREATE TABLE deliveries (
     id INTEGER PRIMARY KEY,
     message INTEGER NOT NULL REFERENCES messages (seq) ON DELETE CASCADE,
     recipient TEXT NOT NULL REFERENCES sessions (id),
-    state TEXT NOT NULL CHECK (
-        state IN ('queued', 'held', 'offered', 'seen', 'expired', 'refused', 'cancelled')
-    ),
-    evidence TEXT CHECK (evidence IN ('transcript', 'request', 'ack')),
+    state TEXT NOT NULL,
+    evidence TEXT CHECK (evidence = 'transcript' OR evidence = 'request' OR evidence = 'ack'),
     reason TEXT,
     wakes INTEGER NOT NULL,
     looped INTEGER NOT NULL,  -- it would wake, but for its hop count
@@ -127,16 +125,17 @@ CREATE TABLE deliveries (
     changed_at REAL NOT NULL,
     expires_at REAL NOT NULL,
     notes TEXT NOT NULL,  -- JSON: [[code, text], ...]
+    -- With OR, since SQLite would build a table for each IN, at every send.
+    is_open INTEGER AS (state = 'queued' OR state = 'held' OR state = 'offered'),
+    ended_unseen INTEGER AS (state = 'expired' OR state = 'refused' OR state = 'cancelled'),
     UNIQUE (message, recipient),
+    CHECK (is_open OR ended_unseen OR state = 'seen'),
     CHECK ((state = 'seen') = (evidence IS NOT NULL))
 ) STRICT;
 CREATE INDEX deliveries_by_recipient ON deliveries (recipient, message);
-CREATE INDEX deliveries_open ON deliveries (recipient, message)
-    WHERE state IN ('queued', 'held', 'offered');
-CREATE INDEX deliveries_by_expiry ON deliveries (expires_at)
-    WHERE state IN ('queued', 'held', 'offered');
-CREATE INDEX deliveries_ended ON deliveries (message)
-    WHERE state IN ('expired', 'refused', 'cancelled');
+CREATE INDEX deliveries_open ON deliveries (recipient, message) WHERE is_open;
+CREATE INDEX deliveries_by_expiry ON deliveries (expires_at) WHERE is_open;
+CREATE INDEX deliveries_ended ON deliveries (message) WHERE ended_unseen;
 CREATE INDEX deliveries_stuck ON deliveries (recipient)
     WHERE state = 'held' OR (state = 'queued' AND looped);
 CREATE INDEX deliveries_awaited ON deliveries (recipient) WHERE awaited;

@@ -1,7 +1,6 @@
 -- name: add_message
 INSERT INTO messages (id, sender, sender_mode, sent_at, reply_to, asks, hops, key, addressed, body)
-VALUES (:id, :sender, :sender_mode, :at, :reply_to, :asks, :hops, :key, :addressed, :body)
-RETURNING seq;
+VALUES (:id, :sender, :sender_mode, :at, :reply_to, :asks, :hops, :key, :addressed, :body);
 
 -- name: message
 SELECT * FROM messages WHERE id = :id;
@@ -20,7 +19,7 @@ INSERT INTO deliveries (
     message, recipient, state, reason, wakes, looped, awaited, changed_at, expires_at, notes
 ) VALUES (
     :message, :recipient, :state, :reason, :wakes, :looped, :awaited, :at, :expires_at, :notes
-) RETURNING id;
+);
 
 -- name: delivery
 SELECT * FROM mail WHERE id = :id;
@@ -32,7 +31,7 @@ SELECT * FROM mail WHERE message_id = :id ORDER BY id;
 -- Counts only if enough messages have been written since the oldest unseen one.
 WITH unseen AS NOT MATERIALIZED (
     SELECT message FROM deliveries
-    WHERE recipient = :session AND state IN ('queued', 'held', 'offered')
+    WHERE recipient = :session AND is_open
 )
 SELECT CASE
     WHEN (SELECT max(seq) FROM messages) - (SELECT min(message) FROM unseen) >= :limit - 1
@@ -40,7 +39,7 @@ SELECT CASE
 END;
 
 -- name: open_mail
-SELECT * FROM mail WHERE recipient = :session AND state IN ('queued', 'held', 'offered')
+SELECT * FROM mail WHERE recipient = :session AND is_open
 ORDER BY message;
 
 -- name: stuck_counts
@@ -50,7 +49,7 @@ WHERE state = 'held' OR (state = 'queued' AND looped) GROUP BY recipient;
 
 -- name: unread_from
 SELECT message_id FROM mail
-WHERE recipient = :session AND state IN ('queued', 'held', 'offered') AND state != 'held'
+WHERE recipient = :session AND is_open AND state != 'held'
     AND sender = :sender
 ORDER BY message LIMIT 20;
 
@@ -59,19 +58,19 @@ SELECT mail.* FROM messages CROSS JOIN mail ON mail.message = messages.seq
 WHERE messages.reply_to = :id AND mail.recipient = :session ORDER BY mail.id;
 
 -- name: all_open_mail
-SELECT * FROM mail WHERE state IN ('queued', 'held', 'offered') ORDER BY expires_at;
+SELECT * FROM mail WHERE is_open ORDER BY expires_at;
 
 -- name: open_mail_from
 SELECT mail.* FROM deliveries INDEXED BY deliveries_open CROSS JOIN mail USING (id)
-WHERE deliveries.state IN ('queued', 'held', 'offered') AND mail.sender = :sender
+WHERE deliveries.is_open AND mail.sender = :sender
 ORDER BY mail.id;
 
 -- name: unseen_mail_from
 SELECT mail.* FROM (
     SELECT id FROM deliveries INDEXED BY deliveries_open
-    WHERE state IN ('queued', 'held', 'offered')
+    WHERE is_open
     UNION ALL SELECT id FROM deliveries INDEXED BY deliveries_ended
-    WHERE state IN ('expired', 'refused', 'cancelled')
+    WHERE ended_unseen
 ) CROSS JOIN mail USING (id)
 WHERE sender = :sender ORDER BY mail.id DESC LIMIT :limit;
 
@@ -99,7 +98,7 @@ WHERE told_at IS NULL AND code IN ('unanswered', 'reminder')
     AND key = (SELECT CAST(id AS TEXT) FROM mail WHERE message_id = :id AND recipient = :session);
 
 -- name: overdue_mail
-SELECT * FROM mail WHERE state IN ('queued', 'held', 'offered') AND expires_at <= :now;
+SELECT * FROM mail WHERE is_open AND expires_at <= :now;
 
 -- name: set_state
 UPDATE deliveries

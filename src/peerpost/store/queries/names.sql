@@ -1,12 +1,17 @@
 -- name: nickname
 SELECT * FROM nicknames WHERE name = :name AND (ends_at IS NULL OR ends_at > :now);
 
--- name: sessions_called
--- By handle, and then by nickname. Before each session stand that nickname and when it ends.
-SELECT NULL, NULL, * FROM named_sessions WHERE handle = :name
-UNION ALL
-SELECT name, ends_at, named_sessions.* FROM nicknames JOIN named_sessions ON id = session
-WHERE name = :name AND (ends_at IS NULL OR ends_at > :now);
+-- name: answerers
+-- Before each session stand how it answers and, for a nickname from before a rename, when it ends.
+SELECT 'id', NULL, * FROM named_sessions WHERE id = :id
+UNION ALL SELECT 'id', NULL, named_sessions.* FROM aliases JOIN named_sessions ON id = session
+WHERE alias = :id
+UNION ALL SELECT 'handle', NULL, * FROM named_sessions WHERE handle = :name
+UNION ALL SELECT 'nickname', ends_at, named_sessions.*
+FROM nicknames JOIN named_sessions ON id = session
+WHERE name = :name AND (ends_at IS NULL OR ends_at > :now)
+UNION ALL SELECT 'generated', NULL, named_sessions.*
+FROM generated_names JOIN named_sessions ON id = session WHERE name = :shown;
 
 -- name: known_names
 SELECT name, session FROM nicknames WHERE ends_at IS NULL

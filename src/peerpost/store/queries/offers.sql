@@ -3,7 +3,7 @@
 SELECT
     EXISTS (
         SELECT 1 FROM deliveries
-        WHERE recipient = :session AND state IN ('queued', 'held', 'offered')
+        WHERE recipient = :session AND is_open
     )
     OR EXISTS (SELECT 1 FROM notices WHERE session = :session AND told_at IS NULL)
     OR EXISTS (SELECT 1 FROM open_asks WHERE session = :session);
@@ -12,7 +12,7 @@ SELECT
 SELECT
     EXISTS (
         SELECT 1 FROM deliveries
-        WHERE recipient = :session AND state IN ('queued', 'held', 'offered') AND state != 'offered'
+        WHERE recipient = :session AND is_open AND state != 'offered'
     )
     OR EXISTS (SELECT 1 FROM offers WHERE session = :session AND NOT is_last)
     OR EXISTS (SELECT 1 FROM notices WHERE session = :session AND told_at IS NULL);
@@ -74,7 +74,7 @@ SELECT seq FROM notices WHERE session = :session AND code = :code AND key = :key
 SELECT
     EXISTS (
         SELECT 1 FROM deliveries
-        WHERE recipient = :session AND state IN ('queued', 'held', 'offered')
+        WHERE recipient = :session AND is_open
             AND (state = 'offered' OR (state = 'queued' AND wakes))
     )
     OR EXISTS (SELECT 1 FROM notices WHERE session = :session AND told_at IS NULL AND wakes)
@@ -84,6 +84,6 @@ SELECT
 SELECT id FROM sessions
 WHERE state = 'running' AND client NOT IN ('mailbox', 'remote') AND EXISTS (
     SELECT 1 FROM mail
-    WHERE recipient = sessions.id AND state IN ('queued', 'held', 'offered') AND sender = :sender
+    WHERE recipient = sessions.id AND is_open AND sender = :sender
 )
 UNION SELECT session FROM open_asks JOIN mail ON mail.id = delivery WHERE sender = :sender;

@@ -25,10 +25,6 @@ SELECT * FROM named_sessions WHERE id = :id;
 -- name: session_by_handle
 SELECT * FROM named_sessions WHERE handle = :handle;
 
--- name: session_by_id_or_alias
-SELECT * FROM named_sessions WHERE id = :id
-UNION ALL SELECT * FROM named_sessions WHERE id = (SELECT session FROM aliases WHERE alias = :id);
-
 -- name: session_by_alias
 SELECT * FROM named_sessions WHERE id = (SELECT session FROM aliases WHERE alias = :alias);
 
@@ -36,11 +32,11 @@ SELECT * FROM named_sessions WHERE id = (SELECT session FROM aliases WHERE alias
 SELECT * FROM named_sessions WHERE state != 'stopped' AND client = :client;
 
 -- name: roster_outline
--- It changes when another process has come upon a session or a config root.
-SELECT concat(
+-- Whether a hub is known; the rest changes when a session or a config root has been come upon.
+SELECT
+    EXISTS (SELECT 1 FROM hubs),
     (SELECT group_concat(id) FROM sessions WHERE state != 'stopped' AND client != 'remote'),
-    (SELECT group_concat(path) FROM roots)
-);
+    (SELECT group_concat(path) FROM roots);
 
 -- name: all_sessions
 SELECT * FROM named_sessions WHERE client != 'remote';

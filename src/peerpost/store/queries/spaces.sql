@@ -143,7 +143,7 @@ ORDER BY sender = '*', sender = :profile, session = '*' LIMIT 1;
 
 -- name: guest_mail
 SELECT * FROM mail
-WHERE recipient = :session AND state IN ('queued', 'held', 'offered') AND state = 'queued'
+WHERE recipient = :session AND is_open AND state = 'queued'
     AND sender_mode = 'guest'
 ORDER BY message;
 
@@ -249,7 +249,7 @@ SELECT id FROM sessions
 WHERE client NOT IN ('mailbox', 'remote') AND id IN (
     SELECT recipient FROM deliveries INDEXED BY deliveries_open
     CROSS JOIN arrivals ON arrivals.delivery = deliveries.id
-    WHERE deliveries.state IN ('queued', 'held', 'offered')
+    WHERE deliveries.is_open
         AND (deliveries.state = 'offered' OR recipient IN (
             SELECT id FROM sessions WHERE state != 'stopped'
         ))

@@ -69,12 +69,12 @@ SELECT * FROM mail ORDER BY id DESC LIMIT :limit;
 
 -- name: oldest_open_mail
 -- Held mail first: a long queue for a parked session must not hide it.
-SELECT * FROM mail WHERE state IN ('queued', 'held', 'offered')
+SELECT * FROM mail WHERE is_open
 ORDER BY state != 'held', NOT (wakes OR looped), id LIMIT :limit;
 
 -- name: open_counts
 SELECT recipient, count(*) FROM deliveries
-WHERE state IN ('queued', 'held', 'offered') GROUP BY recipient;
+WHERE is_open GROUP BY recipient;
 
 -- name: lately_stopped
 SELECT id FROM named_sessions

@@ -12,7 +12,7 @@ DELETE FROM messages WHERE seq IN (
     AND NOT EXISTS (
         SELECT 1 FROM deliveries
         WHERE message = messages.seq
-            AND (state IN ('queued', 'held', 'offered') OR changed_at >= :before)
+            AND (is_open OR changed_at >= :before)
     )
     LIMIT :limit
 ) RETURNING seq;
