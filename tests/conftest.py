@@ -7,6 +7,7 @@ import pytest
 from tests.rig import isolation
 from tests.rig.audit import assert_receipts_are_true
 from tests.rig.clients.claude_code import ClaudeCode
+from tests.rig.driving import drivers
 from tests.rig.home import Home
 from tests.rig.model import Model
 
@@ -62,3 +63,12 @@ def bare_claude(home, model):
 def claude(bare_claude, home):
     home.text("install", "claude-code")
     return bare_claude
+
+
+@pytest.fixture(params=drivers().values(), ids=drivers().keys())
+def client(request, home, model):
+    """Each real client in turn, with peerpost installed."""
+    driver = request.param(home, model)
+    driver.install()
+    yield driver
+    driver.close()

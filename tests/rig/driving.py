@@ -4,6 +4,7 @@ import importlib
 import os
 import pkgutil
 import signal
+import subprocess
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
@@ -32,6 +33,8 @@ def drivers():
 
 class Driver(ABC):
     name: str
+    binary: os.PathLike
+    env: dict  # beside the home's
     traits = Traits()
 
     def __init__(self, home, model):
@@ -40,6 +43,21 @@ class Driver(ABC):
 
     def install(self):
         self.home.text("install", self.name)
+
+    def run(self, *arguments):
+        """Run to the end with no terminal, and return what it printed."""
+        done = subprocess.run(
+            [self.binary, *arguments],
+            env=self.home.env | self.env,
+            cwd=self.home.project,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=90,
+            check=False,
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
 
     @abstractmethod
     def start(self, *flags, cwd=None):

@@ -2,9 +2,6 @@
 
 import os
 
-import pytest
-
-from tests.rig.driving import drivers
 from tests.rig.model import Call, Say, Stall
 from tests.rig.scripts import blocking_tool, seen, send
 from tests.rig.waiting import until
@@ -16,14 +13,6 @@ ROUTES = {
     "pi": {"extension", "inbox"},
     "goose": {"stop-hook", "inbox"},
 }
-
-
-@pytest.fixture(params=drivers().values(), ids=drivers().keys())
-def client(request, home, model):
-    driver = request.param(home, model)
-    driver.install()
-    yield driver
-    driver.close()
 
 
 def assert_found_once_as_seen(home, address, message_id, body):

@@ -6,7 +6,7 @@ from peerpost.cli.invocation import Invocation, command, complete_address
 from peerpost.core.policy import RULES
 from peerpost.core.records import Receipt
 from peerpost.core.text import one_line
-from peerpost.office import callers, delivering, gating, receipts, wording
+from peerpost.office import callers, consent, delivering, receipts, wording
 
 _session_option = click.option(
     "--session",
@@ -26,8 +26,10 @@ _session_option = click.option(
 def policy(call: Invocation, rule: str | None, address: str | None, sender: str | None) -> None:
     """List or set what is accepted, held or refused. `default` takes a rule away."""
     if rule:
-        gating.set_policy(call.office, next((r for r in RULES if r == rule), None), address, sender)
-    found = gating.policies(call.office)
+        consent.set_policy(
+            call.office, next((r for r in RULES if r == rule), None), address, sender
+        )
+    found = consent.policies(call.office)
     lines = [f"{each.rule} mail from {each.sender} to {each.session}" for each in found]
     call.emit({"policies": found}, lambda: "\n".join(lines) or "No policy is set.")
 
@@ -42,7 +44,7 @@ def approve(call: Invocation, message_id: str | None, address: str | None) -> No
         return
     callers.require_person(call.office, "Reading held mail")
     receipts.tend_all(call.office)
-    message_ids = dict.fromkeys(mail.message_id for mail in gating.held(call.office))
+    message_ids = dict.fromkeys(mail.message_id for mail in consent.held(call.office))
     found = [receipts.receipt(call.office, call.caller, id_, with_body=True) for id_ in message_ids]
     call.emit({"receipts": found}, lambda: "\n".join(map(_preview, found)) or "Nothing is held.")
 
@@ -60,7 +62,7 @@ def deny(call: Invocation, message_id: str | None, address: str | None) -> None:
 def _decide(
     call: Invocation, message_id: str | None, address: str | None, *, approve: bool
 ) -> None:
-    message_ids = gating.decide(call.office, message_id, address, approve=approve)
+    message_ids = consent.decide(call.office, message_id, address, approve=approve)
     for each in message_ids:
         delivering.hand_over(call.office, each)
     found = [receipts.receipt(call.office, call.caller, each) for each in message_ids]

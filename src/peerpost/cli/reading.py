@@ -13,6 +13,7 @@ from peerpost.core.records import Inbox, LogEntry, Message, Receipt
 from peerpost.core.text import clock_time, one_line
 from peerpost.office import adopting, inbox_text, receipts, resolving, wording
 from peerpost.office import inbox as mailbox
+from peerpost.office import log as mail_log
 from peerpost.office.listening import Patience
 
 _FOLLOW_POLL_S = 0.2
@@ -138,7 +139,7 @@ def log(call: Invocation, address: str | None, limit: int, follow: bool) -> None
     office = call.office
     receipts.tend_all(office)
     session_id = resolving.resolve(office, address).row.id if address else None
-    latest = receipts.log(office, session_id, max(limit, 1))
+    latest = mail_log.entries(office, session_id, max(limit, 1))
     entries, after = latest if limit else [], latest[-1].seq if latest else 0
     if not follow:
         call.emit({"events": entries}, lambda: "\n".join(map(_logged, entries)) or "No mail yet.")
@@ -151,7 +152,7 @@ def log(call: Invocation, address: str | None, limit: int, follow: bool) -> None
         time.sleep(_FOLLOW_POLL_S)
         if (polls := polls + 1) % _FOLLOW_TEND_EVERY == 0:
             receipts.tend_all(office)
-        entries = receipts.log(office, session_id, _FOLLOW_BATCH, after)
+        entries = mail_log.entries(office, session_id, _FOLLOW_BATCH, after)
 
 
 def _logged(entry: LogEntry) -> str:

@@ -67,16 +67,10 @@ def _place(session: Session) -> str:
     if not session.cwd:
         return "(folder unknown)"
     if session.primary_checkout:
-        return f"{_short(session.worktree)} (primary checkout)"
+        return f"{wording.path(session.worktree)} (primary checkout)"
     if session.worktree:
-        return f"{_short(session.worktree)} (worktree of {_short(session.repo)})"
-    return _short(session.cwd) + ("" if os.path.isdir(session.cwd) else " (deleted)")
-
-
-def _short(path: str | None) -> str:
-    home = os.path.expanduser("~").rstrip(os.sep) + os.sep
-    path = path or ""
-    return one_line(f"~{os.sep}{path.removeprefix(home)}" if path.startswith(home) else path)
+        return f"{wording.path(session.worktree)} (worktree of {wording.path(session.repo)})"
+    return wording.path(session.cwd) + ("" if os.path.isdir(session.cwd) else " (deleted)")
 
 
 def _remarks(session: Session, columns: int) -> Iterator[str]:

@@ -6,7 +6,7 @@ import click
 
 from peerpost.cli.invocation import Invocation
 from peerpost.core.errors import UsageError
-from peerpost.office import callers
+from peerpost.office import callers, mailboxes
 
 
 @click.command()
@@ -21,7 +21,7 @@ def top(call: Invocation) -> int:
             "`peerpost log --follow --json`.",
         )
     if call.as_name is not None:
-        callers.mailbox(call.office, call.as_name)
+        mailboxes.use(call.office, call.as_name)
     from peerpost.tui.app import Top
 
     app = Top(call.office, call.as_name)

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from peerpost.clients.protocol import Check
 from peerpost.host import files
 
 
@@ -30,6 +31,12 @@ def outdated(wanted: Mapping[str, bytes]) -> list[str]:
             if files.read_bytes(path) == data:
                 differing.remove(path)
     return sorted(differing)
+
+
+def check(subject: str, place: str, wanted: Mapping[str, bytes]) -> Check:
+    is_current = not outdated(wanted)
+    state = "is current" if is_current else "is missing, or was written by another peerpost"
+    return Check(subject, is_current, f"{place} {state}", "Run `peerpost install`.")
 
 
 def write(folder: str, wanted: Mapping[str, bytes], *, dry_run: bool) -> list[str]:

@@ -28,6 +28,14 @@ def version_of(name: str, environment: Mapping[str, str]) -> str | None:
     return found[0].decode() if found else None
 
 
+def is_at_least(version: str, oldest: str) -> bool:
+    return _numbers(version) >= _numbers(oldest)
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in version.partition("-")[0].split(".")[:3] if part.isdecimal()]
+
+
 def _on_path(name: str, environment: Mapping[str, str]) -> str | None:
     """On Windows, `which` looks first in the current folder, which may be anyone's repository."""
     folders = filter(os.path.isabs, environment.get("PATH", "").split(os.pathsep))

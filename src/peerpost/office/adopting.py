@@ -1,13 +1,6 @@
 """Mail that /clear left with a window's earlier session."""
 
-import json
-
-from peerpost.core.records import Note
-from peerpost.office import (
-    delivering,
-    inbox,
-    transitions,
-)
+from peerpost.office import delivering, inbox, transitions
 from peerpost.office.callers import Caller
 from peerpost.office.context import Office
 from peerpost.store.rows import Mail
@@ -30,10 +23,7 @@ def adopt(office: Office, caller: Caller) -> None:
         delivering.review(office, earlier)
     with office.store.transaction():
         for mail in left_behind(office, caller.id):
-            text = f"{office.address(caller.id)} took it over from session {mail.recipient}"
-            kept = [note for note in transitions.notes_of(mail) if note.code != "cleared"]
-            notes = json.dumps([*kept, Note("adopted", text)])
-            if office.store.write("readdress", id=mail.id, recipient=caller.id, notes=notes):
+            if transitions.readdress(office, mail, caller.id):
                 office.store.write("drop_offers", delivery=mail.id)
                 if not transitions.move(office, mail.id, "queued", "adopted"):
                     event = {"delivery": mail.id, "at": office.now(), "state": "queued"}

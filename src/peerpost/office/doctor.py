@@ -11,7 +11,7 @@ from peerpost.core.text import count, some, span
 from peerpost.office import elsewhere, installing, presence, receipts
 from peerpost.office.context import Office
 from peerpost.office.roster import Describer
-from peerpost.store.rows import Mail
+from peerpost.store.rows import Mail, SessionRow
 
 
 def examine(office: Office) -> list[Check]:
@@ -53,6 +53,12 @@ def _clients(office: Office) -> Iterator[Check]:
         )
     else:
         yield Check("sessions", True, f"{len(office.live)} running, none without peerpost")
+    rows = office.store.rows(SessionRow, "unstopped_sessions")
+    if unknown := [office.address(row.id) for row in rows if row.state == "unknown"]:
+        message = (
+            f"peerpost cannot tell whether these run, so their mail waits: {some(unknown, 10)}"
+        )
+        yield Check("sessions", True, message)
 
 
 def _mail(office: Office) -> Iterator[Check]:

@@ -202,9 +202,9 @@ def notes(office: Office, mail: Mail) -> Iterable[Note]:
 
 
 def who(office: Office, you: str | None, space: str, *, everyone: bool, repo: str | None) -> Roster:
-    from peerpost.office.remote import lookups
+    from peerpost.office.remote import directory
 
-    found = lookups.who(office, you, space, everyone=everyone)
+    found = directory.who(office, you, space, everyone=everyone)
     return found._replace(sessions=[s for s in found.sessions if repo in (None, s.repo, s.cwd)])
 
 

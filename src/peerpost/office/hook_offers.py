@@ -4,13 +4,7 @@ import time
 
 from peerpost.clients.protocol import Hook, Route
 from peerpost.core import limits, states
-from peerpost.office import (
-    delivering,
-    listening,
-    notices,
-    offering,
-    proving,
-)
+from peerpost.office import delivering, listening, notices, offering, proving
 from peerpost.office.context import Office
 from peerpost.office.gating import Gate
 from peerpost.office.offering import Pending

@@ -15,6 +15,7 @@ from peerpost.office import (
     native,
     notices,
     presence,
+    reconciling,
 )
 from peerpost.office.context import Office
 from peerpost.store.rows import Mail, Offer, SessionRow
@@ -39,7 +40,7 @@ def handle(
     row = office.find_session(hook.session_id)
     if row is None or hook.kind == "start" or (row.state != "running" and hook.kind != "end"):
         presence.scan(office, only=client_name)
-        row = presence.record(office, client_name, client.sight(hook))
+        row = reconciling.record(office, client_name, client.sight(hook))
     if on_session and not hook.subagent:
         on_session(meta, row.id)
     return client.answer_hook(hook, _answer(office, row, hook))

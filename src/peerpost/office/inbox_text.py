@@ -3,11 +3,7 @@
 from peerpost.clients.protocol import TOOL_RESULT, Route
 from peerpost.core import envelope
 from peerpost.core.text import count
-from peerpost.office import (
-    inbox,
-    notices,
-    offering,
-)
+from peerpost.office import inbox, notices, offering
 from peerpost.office.callers import Caller
 from peerpost.office.context import Office
 from peerpost.office.gating import Gate

@@ -12,7 +12,7 @@ from peerpost.clients.protocol import Installer
 from peerpost.core.errors import EnvironmentFault, PeerpostError, unexpected
 from peerpost.core.records import Note
 from peerpost.host import files
-from peerpost.office import callers, configuring, listening, presence
+from peerpost.office import callers, configuring, listening, mailboxes, presence
 from peerpost.office.context import Office
 from peerpost.office.roster import Describer, intake_of
 
@@ -112,5 +112,5 @@ def self_check(office: Office) -> str:
         raise EnvironmentFault(
             "self-check", "The self-check's message got lost. Run `peerpost doctor`."
         )
-    callers.retire(office, "self-check")
+    mailboxes.retire(office, "self-check")
     return message_id

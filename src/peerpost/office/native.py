@@ -6,7 +6,7 @@ from peerpost.clients.protocol import NativeSend, Sighting
 from peerpost.core import addresses, limits
 from peerpost.core.errors import PeerpostError, Refused
 from peerpost.core.text import one_line
-from peerpost.office import callers, presence, receipts, resolving, sending, wording
+from peerpost.office import callers, mailboxes, presence, receipts, resolving, sending, wording
 from peerpost.office.callers import Caller
 from peerpost.office.context import Office
 from peerpost.store.rows import Mail, SessionRow
@@ -72,10 +72,10 @@ def recover(office: Office, row: SessionRow, sighting: Sighting) -> None:
             f"never reached your conversation. Answer them, not {_RECOVERED}.\n\n{stray.text}"
         )
         with suppress(Refused):
-            finder = Caller(callers.mailbox(office, _RECOVERED).id, "asks", True, row.id)
+            finder = Caller(mailboxes.use(office, _RECOVERED).id, "asks", True, row.id)
             draft = sending.Draft(row.id, text, wake=False, key=f"{row.id}:{stray.key}")
             sending.send(office, finder, draft)
-            callers.retire(office, _RECOVERED)
+            mailboxes.retire(office, _RECOVERED)
     if bookmark not in (None, before):
         with office.store.unsynced_transaction():
             office.store.write("set_memo", **memo, value=bookmark)

@@ -6,7 +6,16 @@ from typing import NamedTuple
 from peerpost.clients.protocol import Depth
 from peerpost.core import limits, names
 from peerpost.core.records import MAILBOX, Problem, Receipt, Session
-from peerpost.office import callers, delivering, listening, presence, receipts, roster, upkeep
+from peerpost.office import (
+    callers,
+    delivering,
+    listening,
+    mailboxes,
+    presence,
+    receipts,
+    roster,
+    upkeep,
+)
 from peerpost.office.callers import Caller
 from peerpost.office.context import Office
 from peerpost.store.rows import Mail, SessionRow
@@ -106,7 +115,7 @@ class Overview:
     def _draw(self) -> Picture:
         office, store = self.office, self.office.store
         if self._you is None:
-            own = callers.find_mailbox(office, names.slug(self._as_name or names.TERMINAL))
+            own = mailboxes.find(office, names.slug(self._as_name or names.TERMINAL))
             self._you = own.id if own else None
         describe = roster.Describer(office, self._you)
         stuck = {session_id: counts for session_id, *counts in store.tuples("stuck_counts")}

@@ -1,27 +1,22 @@
-"""Bringing the store in line with what the clients' own records say.
+"""Which sessions run now, by the clients' own records.
 
 Each use case begins with a scan. It writes only when something has changed.
 """
 
 import os
 import time
-from collections import Counter
 from collections.abc import Iterable
 from itertools import chain
 
 from peerpost.clients import PACKAGES
 from peerpost.clients.protocol import Depth, Sighting, Survey
-from peerpost.core import limits, names
 from peerpost.core.errors import PeerpostError
 from peerpost.core.records import MAILBOX, Problem
 from peerpost.core.text import storable
 from peerpost.host import changes, processes
-from peerpost.office import elsewhere, listening, naming
+from peerpost.office import elsewhere, listening, naming, reconciling
 from peerpost.office.context import Office
 from peerpost.store.rows import SessionRow
-
-_PRECEDENCE = ("stopped", "unknown", "running")
-_FACTS = ("root", "cwd", "surface", "transcript", "display_name", "title", "archived", "process")
 
 
 def scan(office: Office, depth: Depth = Depth.LIVE, only: str | None = None) -> None:
@@ -44,7 +39,9 @@ def scan(office: Office, depth: Depth = Depth.LIVE, only: str | None = None) -> 
     office.problems = [problem for survey in surveys.values() for problem in survey.problems]
     office.scanned_at, office.scanned_depth = started_at, 0 if only else depth
     office.basis = office.basis_state = None
-    news = {name: _changes(office, name, survey, depth) for name, survey in surveys.items()}
+    news = {
+        name: reconciling.news_in(office, name, survey, depth) for name, survey in surveys.items()
+    }
     if not (has_claims or any(news.values()) or any(s.memos for s in surveys.values())):
         if office.scanned_depth == Depth.LIVE and not office.problems:
             office.basis = _basis(office, surveys.values())
@@ -53,12 +50,12 @@ def scan(office: Office, depth: Depth = Depth.LIVE, only: str | None = None) -> 
         for client, survey in surveys.items():
             # A successor finds its predecessor by the process that they shared, so it goes last.
             for sighting in sorted(news[client], key=lambda each: each.after_clear):
-                record(office, client, sighting)
+                reconciling.record(office, client, sighting)
             for kind, key, value in survey.memos:
                 office.store.write(
                     "set_memo", client=client, kind=kind, key=storable(key), value=value
                 )
-        _claim_names(office, sightings)
+        reconciling.claim_names(office, sightings)
 
 
 def glance(office: Office) -> None:
@@ -114,129 +111,6 @@ def _survey(office: Office, client: str, depth: Depth) -> Survey:
         survey.problems.append(Problem(client, f"Its records cannot be read: {error!r}"))
         survey.doubtful_pids = processes.pids()
         return survey
-
-
-def _changes(office: Office, client: str, survey: Survey, depth: Depth) -> list[Sighting]:
-    rows = office.store.tuples("live_sessions", client=client)
-    if depth == Depth.LIVE and office.reconciled.get(client) == (rows, survey.sightings):
-        return []
-    merged: dict[str, Sighting] = {}
-    for sighting in survey.sightings:
-        merged[sighting.id] = _merge(merged.get(sighting.id, sighting), sighting)
-    known = {row[0]: SessionRow(*row) for row in rows}
-    are_all_listed = known.keys() == merged.keys()
-    for row in known.values():
-        if row.id not in merged or merged[row.id].state == "stopped":
-            state = _state_if_unlisted(office, row, survey, depth)
-            merged[row.id] = merged.get(row.id, Sighting(row.id, state))._replace(state=state)
-    news = [
-        sighting
-        for sighting in merged.values()
-        if _is_news(office, known.get(sighting.id) or office.find_session(sighting.id), sighting)
-    ]
-    office.reconciled[client] = (rows, survey.sightings) if are_all_listed and not news else None
-    return news
-
-
-def _merge(first: Sighting, second: Sighting) -> Sighting:
-    """The livelier record speaks first, and the other fills its gaps."""
-    if _PRECEDENCE.index(second.state) > _PRECEDENCE.index(first.state):
-        first, second = second, first
-    gaps = {fact: getattr(second, fact) for fact in _FACTS if getattr(first, fact) is None}
-    return first._replace(**gaps, aliases=[*first.aliases, *second.aliases])
-
-
-def _state_if_unlisted(
-    office: Office, row: SessionRow, survey: Survey, depth: Depth
-) -> processes.Liveness:
-    if row.state == "unknown" and depth == Depth.LIVE:
-        return "unknown"
-    state = processes.liveness(row.process) if row.process else "stopped"
-    if state == "unknown" and depth == Depth.LIVE:
-        return state
-    if state != "running" or not row.process:
-        return "stopped"
-    if processes.pid_of(row.process) in survey.doubtful_pids:
-        return "unknown"
-    # A hook can announce a session before the client has written its record.
-    is_starting = row.state == "running" and office.now() - row.state_since < limits.RECORDS_LAG_S
-    has_moved_on = any(
-        other.process == row.process
-        and (office.find_session(other.id) or row).state_since >= row.state_since
-        for other in survey.sightings
-    )
-    return "running" if is_starting and not has_moved_on else "stopped"
-
-
-def _updated(row: SessionRow, sighting: Sighting, now: float) -> SessionRow:
-    facts = {fact: value for fact in _FACTS if (value := getattr(sighting, fact)) is not None}
-    facts |= {fact: storable(value) for fact, value in facts.items() if isinstance(value, str)}
-    return row._replace(
-        **facts,
-        state=sighting.state,
-        state_since=row.state_since if sighting.state == row.state else now,
-        active_at=max(row.active_at, sighting.active_at or 0),
-    )
-
-
-def _is_news(office: Office, row: SessionRow | None, sighting: Sighting) -> bool:
-    if row is None or sighting.aliases:
-        return True
-    if sighting.after_clear and not office.store.values("predecessors", id=row.id):
-        return True
-    updated = _updated(row, sighting, office.now())
-    is_staler = updated.active_at - row.active_at > limits.MINUTE_S
-    return is_staler or updated._replace(active_at=row.active_at) != row
-
-
-def record(office: Office, client: str, sighting: Sighting) -> SessionRow:
-    store = office.store
-    with store.transaction():
-        before = office.find_session(sighting.id) or _register(office, client, sighting)
-        if before.client != client:
-            return before
-        row = _updated(before, sighting, office.now())
-        store.write("update_session", **row._asdict())
-        if row.root:
-            store.write("add_root", client=client, path=row.root)
-        shown = [row.display_name] if sighting.display_name and sighting.name_is_generated else []
-        for name in (*shown, *sighting.former_generated_names):
-            store.write("add_generated_name", name=name, session=row.id)
-        for alias in sighting.aliases:
-            store.write("add_alias", alias=alias, session=row.id)
-        if sighting.after_clear:
-            naming.succeed(office, row)
-        if row.state != before.state:
-            listening.ring(office, *store.values("watchers_of", session=row.id))
-    return office.session(sighting.id)
-
-
-def _register(office: Office, client: str, sighting: Sighting) -> SessionRow:
-    folder = os.path.basename((sighting.cwd or client).replace("\\", "/").rstrip("/"))
-    attempt = 0
-    while office.store.values(
-        "session_by_handle", handle=(handle := names.handle(folder, sighting.id, attempt))
-    ):
-        attempt += 1
-    is_past = sighting.state == "stopped" and sighting.active_at
-    at = sighting.active_at if is_past else office.now()
-    office.store.write(
-        "add_session", id=sighting.id, client=client, handle=handle, state=sighting.state, at=at
-    )
-    return office.session(sighting.id)
-
-
-def _claim_names(office: Office, sightings: list[Sighting]) -> None:
-    """Oldest first, as they happened; but of names that are merely found, the newest wins."""
-    givings = [(sighting.id, giving) for sighting in sightings for giving in sighting.givings]
-    sightings_of = Counter(giving for _, giving in set(givings) if giving.kind == "found")
-    givings.sort(key=lambda each: (1, -each[1].at) if each[1].kind == "found" else (0, each[1].at))
-    for session_id, giving in givings:
-        if naming.is_new(office, session_id, giving):
-            is_shared = sightings_of[giving] > 1
-            naming.claim(
-                office, session_id, giving._replace(kind="inherited") if is_shared else giving
-            )
 
 
 def sighting_of(office: Office, session_id: str) -> Sighting | None:

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from peerpost.core.errors import EnvironmentFault, Refused, unknown_message
-from peerpost.core.records import Delivery, Event, LogEntry, Receipt, Session
+from peerpost.core.records import Delivery, Event, Receipt, Session
 from peerpost.core.states import ON_ITS_WAY
 from peerpost.core.text import one_line, some
 from peerpost.office import (
@@ -126,19 +126,6 @@ def _deliveries(office: Office, message_id: str) -> list[Mail]:
     if not (mail := office.store.rows(Mail, "deliveries_of", id=one_line(message_id.lower(), 40))):
         raise unknown_message(message_id)
     return mail
-
-
-def log(
-    office: Office, session_id: str | None, limit: int, after: int | None = None
-) -> list[LogEntry]:
-    """The last events, or the first ones after a given one; oldest first."""
-    if after is None:
-        rows = office.store.tuples("log", session=session_id, limit=limit)[::-1]
-    else:
-        rows = office.store.tuples("log_after", session=session_id, limit=limit, after=after)
-    entries = [LogEntry(*row) for row in rows]
-    address = {id_: office.address(id_) for id_ in {i for e in entries for i in (e.sender, e.to)}}
-    return [each._replace(sender=address[each.sender], to=address[each.to]) for each in entries]
 
 
 def tend_all(office: Office) -> None:

@@ -8,7 +8,7 @@ from peerpost.core.errors import Refused
 from peerpost.core.names import TERMINAL, slug
 from peerpost.core.records import Note
 from peerpost.core.text import clock_time, count, one_line
-from peerpost.office import callers, presence
+from peerpost.office import mailboxes, presence
 from peerpost.office.context import Office
 from peerpost.office.roster import Describer
 from peerpost.store.rows import SessionRow
@@ -25,8 +25,8 @@ def resolve(office: Office, address: str) -> Target:
     """Look only as deep as needed, so that a send does not pay for every stopped session."""
     address = addresses.checked(address)
     name = addresses.as_name(address)
-    if name and name.session == TERMINAL and not callers.find_mailbox(office, TERMINAL):
-        callers.mailbox(office, TERMINAL)  # the person can be written to before they have written
+    if name and name.session == TERMINAL and not mailboxes.find(office, TERMINAL):
+        mailboxes.use(office, TERMINAL)  # the person can be written to before they have written
     for depth in Depth:
         presence.deepen(office, depth)
         found = answering(office, address)

@@ -15,7 +15,7 @@ from peerpost.office import elsewhere, listening, presence, transitions
 from peerpost.office.context import Office
 from peerpost.store.rows import Mail, SessionRow
 
-_ORDER = ("running", "unknown", "stopped", "archived")
+ORDER = ("running", "unknown", "stopped", "archived")
 
 
 class Describer:
@@ -152,7 +152,7 @@ def who(
         ]
     if repo is not None:
         sessions = within(sessions, repo)
-    sessions.sort(key=lambda each: (_ORDER.index(each.state), -each.active_at))
+    sessions.sort(key=lambda each: (ORDER.index(each.state), -each.active_at))
     return Roster(sessions, office.problems + office.settings_faults)
 
 

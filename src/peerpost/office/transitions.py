@@ -49,6 +49,14 @@ def tell_sender(office: Office, mail: Mail, code: str, what: str, *, wakes: bool
     notices.tell(office, mail.sender, Note(code, text), mail.id, wakes=wakes)
 
 
+def readdress(office: Office, mail: Mail, heir: str) -> bool:
+    """After /clear. False if the heir has been sent that message too."""
+    text = f"{office.address(heir)} took it over from session {mail.recipient}"
+    kept = [note for note in notes_of(mail) if note.code != "cleared"]
+    notes = json.dumps([*kept, Note("adopted", text)])
+    return bool(office.store.write("readdress", id=mail.id, recipient=heir, notes=notes))
+
+
 def may_yet_answer(mail: Mail) -> bool:
     """Whether it is an ask whose recipient has neither answered nor let its turn pass."""
     return bool(mail.awaited) and all(note.code != "unanswered" for note in notes_of(mail))

@@ -1,5 +1,7 @@
 """The short text that people and models both get. It never says "sent" for less than `seen`."""
 
+import os
+
 from peerpost.core.errors import PeerpostError
 from peerpost.core.records import Delivery, Receipt, Session
 from peerpost.core.text import one_line, span
@@ -24,6 +26,12 @@ def activity(session: Session) -> str:
     if session.waits_for:
         return f"asking {', '.join(session.waits_for)}"
     return session.activity or session.state
+
+
+def path(folder: str | None) -> str:
+    folder = folder or ""
+    home = os.path.expanduser("~").rstrip(os.sep) + os.sep
+    return one_line(f"~{os.sep}{folder.removeprefix(home)}" if folder.startswith(home) else folder)
 
 
 def label(session: Session) -> str | None:

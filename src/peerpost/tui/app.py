@@ -13,7 +13,7 @@ from textual.widgets import Input, Static
 from peerpost.core.errors import PeerpostError, unexpected
 from peerpost.core.records import Problem, Session
 from peerpost.core.text import one_line
-from peerpost.office import delivering, gating, inbox, receipts, roster, sending, wording
+from peerpost.office import consent, delivering, inbox, receipts, roster, sending, wording
 from peerpost.office.context import Office
 from peerpost.office.overview import Item, Overview
 from peerpost.office.sending import Draft
@@ -130,7 +130,7 @@ class Top(App[None]):
             return Text(one_line(subject.message, 400))
         if isinstance(subject, Session):
             said = filter(None, (*subject.remarks, subject.why))
-            place = lines.path(subject.cwd or "")
+            place = wording.path(subject.cwd or "")
             remarks = "; ".join(said) or f"{wording.activity(subject)}, in {place}"
             return Text(one_line(f"{subject.address}: {remarks}", 400))
         if not isinstance(subject, Item):
@@ -234,7 +234,7 @@ def _collect(view: Overview, item: Item) -> None:
 
 
 def _decide(view: Overview, item: Item, *, approve: bool) -> None:
-    gating.decide(view.office, item.mail.message_id, item.to.id, approve=approve)
+    consent.decide(view.office, item.mail.message_id, item.to.id, approve=approve)
     delivering.hand_over(view.office, item.mail.message_id)
 
 

@@ -61,11 +61,6 @@ def moment(at: float) -> str:
     return time.strftime("%H:%M" if then[:3] == time.localtime()[:3] else "%m-%d", then)
 
 
-def path(folder: str) -> str:
-    home = os.path.expanduser("~").rstrip(os.sep) + os.sep
-    return one_line(f"~{os.sep}{folder.removeprefix(home)}" if folder.startswith(home) else folder)
-
-
 def word(text: str, cells: int = _WORD_CELLS) -> Text:
     return _cell(text, cells, STYLES.get(text, ""))
 
@@ -100,12 +95,12 @@ def summary(picture: Picture) -> Text:
 def _place(session: Session) -> tuple[bool, str]:
     if session.client == MAILBOX:
         return True, "mailboxes"
-    return False, path(session.repo or session.cwd or "unknown")
+    return False, wording.path(session.repo or session.cwd or "unknown")
 
 
 def sessions(picture: Picture, wanted: str, width: int) -> Iterator[Row]:
     for number, problem in enumerate(picture.problems):
-        fault = one_line(f"{path(problem.source)}: {problem.message}", 400)
+        fault = one_line(f"{wording.path(problem.source)}: {problem.message}", 400)
         yield Row(Text(f" {fault}", "red"), number, problem)
     shown = [each for each in picture.sessions if wanted in _facts(each).lower()]
     shown.sort(key=lambda each: (_place(each), each.state != "running", name(each)))

@@ -89,7 +89,7 @@ def session(session: Session, turns: Sequence[Turn]) -> Iterator[Block]:
         "handle": session.handle,
         "title": session.title,
         "client": " ".join(filter(None, (session.client, session.surface))),
-        "folder": session.cwd and lines.path(session.cwd),
+        "folder": session.cwd and wording.path(session.cwd),
         "branch": session.branch,
         "state": wording.activity(session),
         "reach": ": ".join(filter(None, (session.reach, session.why))),

@@ -1,7 +1,6 @@
 """The real Claude Code, in a scratch home, talking to the scripted model."""
 
 import json
-import subprocess
 
 from tests.rig import driving, pins
 from tests.rig.model import Call
@@ -79,21 +78,6 @@ class ClaudeCode(driving.Driver):
         window.id = session_id
         window.follow()
         return window
-
-    def run(self, *arguments):
-        """Run to the end with no terminal, and return what it printed."""
-        done = subprocess.run(
-            [self.binary, *arguments],
-            env=self.home.env | self.env,
-            cwd=self.home.project,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=90,
-            check=False,
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
 
     def shell(self, command):
         return Call("Bash", command=command)

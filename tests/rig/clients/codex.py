@@ -5,7 +5,6 @@ import json
 import os
 import re
 import signal
-import subprocess
 from pathlib import Path
 
 import psutil
@@ -114,21 +113,6 @@ class Codex(driving.Driver):
 
     def install(self):
         self.home.text("install", self.name, "--trust-hooks", env=self.env)
-
-    def run(self, *arguments):
-        """Run to the end with no terminal, and return what it printed."""
-        done = subprocess.run(
-            [self.binary, *arguments],
-            env=self.home.env | self.env,
-            cwd=self.home.project,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=90,
-            check=False,
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
 
     def shell(self, command):
         """The step with which this client's model runs a command."""

@@ -1,7 +1,6 @@
 """The real Goose, in a scratch home, talking to the scripted model."""
 
 import re
-import subprocess
 from contextlib import closing
 
 import apsw
@@ -57,21 +56,6 @@ class Goose(driving.Driver):
 
     def fork(self, session_id):
         return self.resume(session_id, "--fork")
-
-    def run(self, *arguments):
-        """Run to the end with no terminal, and return what it printed."""
-        done = subprocess.run(
-            [self.binary, *arguments],
-            env=self.home.env | self.env,
-            cwd=self.home.project,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=90,
-            check=False,
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
 
     def shell(self, command):
         return Call("shell", command=command)

@@ -3,7 +3,6 @@
 import json
 import shlex
 import shutil
-import subprocess
 
 from tests.rig import driving, pins
 from tests.rig.model import Call
@@ -86,21 +85,6 @@ class Pi(driving.Driver):
 
     def fork(self, session_id, *flags):
         return self.start("--fork", session_id, *flags)
-
-    def run(self, *arguments):
-        """Run to the end with no terminal, and return what it printed."""
-        done = subprocess.run(
-            [self.binary, *arguments],
-            env=self.home.env | self.env,
-            cwd=self.home.project,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=90,
-            check=False,
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
 
     def shell(self, command):
         return Call("bash", command=command)

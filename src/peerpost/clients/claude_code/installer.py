@@ -11,6 +11,7 @@ from peerpost.clients.claude_code.hooks import TOOLS
 from peerpost.clients.protocol import Check, Depth, Surroundings
 from peerpost.core.errors import PeerpostError
 from peerpost.host.json_file import JsonFile
+from peerpost.host.programs import is_at_least, version_of
 
 TESTED_VERSION = "2.1.358"
 _OLDEST_VERSION = "2.1.250"
@@ -49,9 +50,7 @@ class Installer:
         return []
 
     def checks(self, command: list[str]) -> list[Check]:
-        is_current = not plugin_files.outdated(self._plugin(command))
-        state = "is current" if is_current else "is missing, or was written by another peerpost"
-        plugin = Check("plugin", is_current, f"{self._folder} {state}", "Run `peerpost install`.")
+        plugin = plugin_files.check("plugin", self._folder, self._plugin(command))
         return [plugin, *map(self._check_settings, self._roots()), *self._check_versions()]
 
     def _check_settings(self, root: str) -> Check:
@@ -70,20 +69,16 @@ class Installer:
     def _check_versions(self) -> list[Check]:
         running = Discovery(self._surroundings, Depth.LIVE, {}).run().sightings
         versions = {sighting.detail.version for sighting in running if sighting.detail}
+        versions = versions or {version_of("claude", self._surroundings.environment)}
         return [
             Check(
                 "version",
-                _numbers(version) >= _numbers(_OLDEST_VERSION),
+                is_at_least(version, _OLDEST_VERSION),
                 f"Claude Code {version}; peerpost is tested with {TESTED_VERSION}",
                 f"Upgrade Claude Code to {_OLDEST_VERSION} or later.",
             )
-            for version in sorted(filter(None, versions or [self._version_on_path()]))
+            for version in sorted(filter(None, versions))
         ]
-
-    def _version_on_path(self) -> str | None:
-        from peerpost.host.programs import version_of
-
-        return version_of("claude", self._surroundings.environment)
 
     def _roots(self) -> list[str]:
         """Other tools have folders named .claude*, so a sibling must show the client's files."""
@@ -147,7 +142,3 @@ def _save(edits: list[tuple[JsonFile, list[str]]], *, dry_run: bool) -> list[str
         if changes and not dry_run:
             settings.save()
     return [f"{' and '.join(changes)} in {file.path}" for file, changes in edits if changes]
-
-
-def _numbers(version: str) -> list[int]:
-    return [int(part) for part in version.split(".")[:3] if part.isdecimal()]

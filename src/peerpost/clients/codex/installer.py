@@ -10,7 +10,7 @@ from peerpost.clients.codex.settings import Settings
 from peerpost.clients.protocol import Check, Surroundings
 from peerpost.core.errors import PeerpostError
 from peerpost.host import files
-from peerpost.host.programs import version_of
+from peerpost.host.programs import is_at_least, version_of
 
 TESTED_VERSION = "0.177.3"
 _OLDEST_VERSION = "0.177.0"
@@ -131,7 +131,7 @@ class Installer:
         if version := version_of("codex", program.environment(self._surroundings, root)):
             yield Check(
                 "version",
-                [*map(int, version.split("."))] >= [*map(int, _OLDEST_VERSION.split("."))],
+                is_at_least(version, _OLDEST_VERSION),
                 f"Codex {version}; peerpost is tested with {TESTED_VERSION}",
                 f"Upgrade Codex to {_OLDEST_VERSION} or later: an older one may give no wake "
                 "and no proof.",

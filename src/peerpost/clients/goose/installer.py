@@ -11,6 +11,7 @@ from peerpost.clients import plugin_files
 from peerpost.clients.goose import database, hooks, messages, places
 from peerpost.clients.protocol import Check, Surroundings
 from peerpost.host import files
+from peerpost.host.programs import is_at_least, version_of
 
 TESTED_VERSION = "1.52.0"
 _TESTED_FORMAT = 16
@@ -51,9 +52,7 @@ class Installer:
         ]
 
     def checks(self, command: list[str]) -> list[Check]:
-        is_current = not plugin_files.outdated(self._plugin(command))
-        state = "is current" if is_current else "is missing, or was written by another peerpost"
-        plugin = Check("plugin", is_current, f"{self._folder} {state}", "Run `peerpost install`.")
+        plugin = plugin_files.check("plugin", self._folder, self._plugin(command))
         return [plugin, *self._check_enabled(), *self._check_version(), *self._check_formats()]
 
     def _check_enabled(self) -> Iterator[Check]:
@@ -65,12 +64,10 @@ class Installer:
                 yield Check("plugin", False, f"{path} disables it", remedy)
 
     def _check_version(self) -> Iterator[Check]:
-        from peerpost.host.programs import version_of
-
         if version := version_of("goose", self._surroundings.environment):
             yield Check(
                 "version",
-                _numbers(version) >= _numbers(TESTED_VERSION),
+                is_at_least(version, TESTED_VERSION),
                 f"Goose {version}; peerpost is tested with {TESTED_VERSION}",
                 f"Upgrade Goose to {TESTED_VERSION} or later: older ones may give no receipts.",
             )
@@ -103,7 +100,3 @@ def _hooks_file(command: list[str]) -> bytes:
     handler = {"type": "command", "command": f"exec {shlex.join([*command, 'hook', 'goose'])}"}
     rules = {event: [{"hooks": [handler]}] for event in hooks.EVENTS}
     return (json.dumps({"hooks": rules}, indent=2) + "\n").encode()
-
-
-def _numbers(version: str) -> list[int]:
-    return [int(part) for part in version.split(".")]

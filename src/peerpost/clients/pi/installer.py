@@ -12,6 +12,7 @@ from peerpost.clients.pi.discovery import Discovery
 from peerpost.clients.protocol import Check, Depth, Surroundings
 from peerpost.core.errors import EnvironmentFault
 from peerpost.host import files
+from peerpost.host.programs import is_at_least, version_of
 
 TESTED_VERSION = "1.10.0"
 _OLDEST_VERSION = "0.87.0"
@@ -62,15 +63,13 @@ class Installer:
         return [*(_check_root(root, wanted) for root in self._roots()), *self._check_versions()]
 
     def _check_versions(self) -> list[Check]:
-        from peerpost.host.programs import version_of
-
         running = Discovery(self._surroundings, self._records, Depth.LIVE).run().sightings
         versions = {each.detail.version for each in running if each.detail} - {None}
         versions = versions or {version_of("pi", self._surroundings.environment)}
         return [
             Check(
                 "version",
-                _numbers(version) >= _numbers(_OLDEST_VERSION),
+                is_at_least(version, _OLDEST_VERSION),
                 f"pi {version}; peerpost is tested with {TESTED_VERSION}",
                 f"Upgrade pi to {_OLDEST_VERSION} or later: before that, mail for a busy session "
                 "waits for the end of its turn.",
@@ -109,10 +108,4 @@ def _check_root(root: str, wanted: bytes) -> Check:
         if pattern.startswith(("-", "!")) and pattern.endswith(_FILE):
             settings = os.path.join(root, "settings.json")
             return Check("extension", False, f"{settings} turns it off", "Run `pi config`.")
-    is_current = not plugin_files.outdated({path: wanted})
-    state = "is current" if is_current else "is missing, or was written by another peerpost"
-    return Check("extension", is_current, f"{path} {state}", "Run `peerpost install`.")
-
-
-def _numbers(version: str) -> list[int]:
-    return [int(part) for part in version.partition("-")[0].split(".")[:3] if part.isdecimal()]
+    return plugin_files.check("extension", path, {path: wanted})

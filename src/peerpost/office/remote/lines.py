@@ -148,7 +148,7 @@ class Line:
         def step() -> None:
             nonlocal deepened_at
             self.must_survey.clear()
-            is_deep = time.monotonic() - deepened_at >= bounds.HEARTBEAT_S
+            is_deep = time.monotonic() - deepened_at >= bounds.DEEP_SURVEY_S
             presence.scan(office, Depth.RECORDS if is_deep else Depth.LIVE)
             deepened_at = time.monotonic() if is_deep else deepened_at
             publisher.survey(everything=False)

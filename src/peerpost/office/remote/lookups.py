@@ -1,9 +1,8 @@
-"""From a remote address to its session, and the directory. Both ask the hub, and remember."""
+"""From a remote address to its session, by asking the hub or from what it said before."""
 
 import re
 import time
 from contextlib import suppress
-from dataclasses import asdict
 from difflib import get_close_matches
 from typing import Literal
 
@@ -11,21 +10,19 @@ from peerpost.clients.protocol import Depth
 from peerpost.core import dids, limits, wire
 from peerpost.core import space_limits as bounds
 from peerpost.core.errors import Refused
-from peerpost.core.records import Note, Roster, Session
+from peerpost.core.records import Note
 from peerpost.core.text import clock_time, one_line
 from peerpost.office import presence, resolving
 from peerpost.office.context import Office
-from peerpost.office.remote import contacts, describing, peers, registration
+from peerpost.office.remote import contacts, describing, directory, peers
 from peerpost.office.remote.rows import Hub, Peer, RemoteSession
 from peerpost.office.resolving import Target
-from peerpost.office.roster import Describer
 from peerpost.spaces import sealing
 from peerpost.spaces.hub_client import OutOfReach
 from peerpost.store.rows import SessionRow
 
 Purpose = Literal["look", "send"]
 _NAMED = rf"({wire.NAME})\.({wire.NAME})(?:@({wire.NAME}(?:\.{wire.NAME})?))?"
-_ORDER = ("running", "unknown", "stopped", "archived")
 # A session that was named a moment ago is published with its link's next survey.
 _PUBLISHING_S = 1.5 * bounds.SURVEY_S
 
@@ -192,7 +189,7 @@ def for_reply(office: Office, writer: SessionRow, message_id: str) -> Target:
 def _target(office: Office, hub: Hub, listing: wire.Listing, purpose: Purpose) -> Target:
     if not sealing.can_seal_to(listing.profile):
         raise Refused("bad-address", "The hub lists a key that is none. Tell its operator.")
-    row, card = _remember(office, hub, listing), listing.card
+    row, card = directory.remember(office, hub, listing), listing.card
     if purpose == "send" and card.state == "stopped" and not card.resumable:
         text = "it has stopped and left nothing to resume. Write to another session"
         raise Refused(
@@ -206,26 +203,6 @@ def _target(office: Office, hub: Hub, listing: wire.Listing, purpose: Purpose) -
     return Target(row)
 
 
-def _remember(office: Office, hub: Hub, listing: wire.Listing) -> SessionRow:
-    card, profile = listing.card, listing.profile
-    with office.store.unsynced_transaction():
-        peers.get(office, profile)
-        office.store.write("set_peer_hub", did=profile, hub=hub.id)
-        if contacts.speaks_for(office, hub.id, listing.space):
-            peers.name(office, profile, listing.space, listing.profile_name, is_vouched_for=True)
-        return peers.remember(
-            office,
-            profile,
-            card.id,
-            nickname=card.nickname,
-            handle=card.details.handle if card.details else None,
-            state=card.state,
-            age_s=listing.age_s,
-            state_for_s=listing.state_for_s,
-            details=asdict(card.details) if card.details else None,
-        )
-
-
 def _not_allowed(office: Office, space: str) -> Refused:
     return Refused("not-allowed", wire.grant_advice(contacts.key(office).did, space))
 
@@ -235,7 +212,9 @@ def _unknown(
 ) -> Refused:
     by_name = {each.card.nickname: each for each in others if each.card.nickname}
     near = [by_name[name] for name in get_close_matches(lookup.name, by_name, 3, 0.7)]
-    candidates = [describing.session(office, _remember(office, hub, each)) for each in near]
+    candidates = [
+        describing.session(office, directory.remember(office, hub, each)) for each in near
+    ]
     hint = f"`peerpost who --all --space {lookup.space}` lists them."
     if candidates:
         hint = f"Did you mean {candidates[0].address}?"
@@ -244,35 +223,3 @@ def _unknown(
         f"No session of {lookup.profile}@{lookup.space} answers to '{lookup.name}'. {hint}",
         candidates,
     )
-
-
-def who(office: Office, you: str | None, given: str | None, *, everyone: bool) -> Roster:
-    space = contacts.full_name(office, given or None)
-    hub, own_did = contacts.hub_for(office, space), contacts.key(office).did
-    describe = Describer(office, you)
-    if you and (home := contacts.home(office)) and home.name == space:
-        registration.introduce(office, describe(you))  # waits until the caller is listed
-    with contacts.connected(office, hub) as client:
-        listings = client.directory(space, stopped=everyone)
-    sessions: list[Session] = []
-    for start in range(0, len(listings), bounds.PAGE_ROWS):
-        with office.store.unsynced_transaction():
-            for listing in listings[start : start + bounds.PAGE_ROWS]:
-                if listing.profile != own_did:
-                    sessions.append(_listed(office, hub, listing))
-                elif row := office.find_session(listing.card.id):
-                    own = registration.as_published(office, describe.row(row), own_did)
-                    sessions.append(own._replace(age_s=0))
-    sessions.sort(key=lambda each: (_ORDER.index(each.state), each.remote_address or ""))
-    return Roster(sessions, [])
-
-
-def _listed(office: Office, hub: Hub, listing: wire.Listing) -> Session:
-    session = describing.session(office, _remember(office, hub, listing))
-    if peers.is_first_key(office, listing.space, listing.profile_name, listing.profile):
-        return session
-    remark = (
-        f"its profile is called {listing.profile_name}, as another key was before: a person "
-        f"accepts this one with `peerpost space trust {listing.profile}`"
-    )
-    return session._replace(remarks=(*session.remarks, remark))

@@ -78,10 +78,7 @@ def _adopt(office: Office, peer: Peer, mail: Mail, session_id: str) -> None:
         peers.remember(
             office, peer.did, session_id, nickname=None, handle=None, state="running", age_s=0
         )
-    text = f"{office.address(heir)} took it over from session {mail.recipient}"
-    kept = [note for note in transitions.notes_of(mail) if note.code != "cleared"]
-    notes = json.dumps([*kept, Note("adopted", text)])
-    office.store.write("readdress", id=mail.id, recipient=heir, notes=notes)
+    transitions.readdress(office, mail, heir)
 
 
 def _pass_on(office: Office, mail: Mail, remark: str) -> None:
