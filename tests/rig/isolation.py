@@ -5,6 +5,7 @@ The user is not root there, so file modes bind and clients allow every permissio
 """
 
 import os
+import signal
 import subprocess
 import sys
 
@@ -35,6 +36,8 @@ def run_isolated(command):
         "HOME": "/nonexistent",
         **{name: os.environ[name] for name in ("TERM", "CI") if name in os.environ},
     }
+    # A shell's background job ignores Ctrl-C, and so would every process that a test interrupts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     return subprocess.call(
         ["unshare", *namespaces, "--kill-child", "bash", "-c", _ENTER, "bash", *command],
         env=environment,
