@@ -8,10 +8,13 @@ import json
 import os
 import random
 import shutil
+import statistics
 import subprocess
 import sysconfig
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -20,7 +23,7 @@ import apsw
 from benchmarks.figures import Figure, medians, ratio
 from peerpost.store.search.index import PIECE_CHARS
 from tests.rig import fixtures, rpc
-from tests.rig.home import PEERPOST
+from tests.rig.home import PEERPOST, Home
 
 SESSIONS = 1000
 SESSION_BYTES = 10**6
@@ -38,10 +41,14 @@ _RIPGREP = shutil.which("rg", path=os.defpath)
 def measure(home):
     assert _RIPGREP, "Install ripgrep: apt-get install ripgrep"
     writer = Writer(home)
-    writer.sessions(SESSIONS // 10)
-    small_s, _ = build(home)
-    writer.sessions(SESSIONS - SESSIONS // 10)
-    large_s, peak_mb = build(home)
+    writer.sessions(SESSIONS)
+    with closing(Home()) as small, ThreadPoolExecutor(1) as pool:
+        Writer(small).sessions(SESSIONS // 10)
+        # Side by side, since a machine's speed drifts more in two minutes than the target allows.
+        large, small_builds = pool.submit(build, home), [build(small)[0]]
+        while not large.done():
+            small_builds.append(build(small)[0])
+    (large_s, peak_mb), small_s = large.result(), statistics.mean(small_builds)
     index = home.state / "search.db"
     connection = apsw.Connection(str(index))
     text_bytes = connection.execute(

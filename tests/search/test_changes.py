@@ -7,6 +7,8 @@ import subprocess
 import apsw
 import pytest
 
+import peerpost
+from peerpost.office.search import indexing
 from tests.rig import rpc
 from tests.rig.home import PEERPOST
 from tests.rig.terminal import Terminal
@@ -137,13 +139,21 @@ def history(home):
     return 72
 
 
-def indexed(home):
+def count_in_index(home, what):
     connection = apsw.Connection(str(home.state / "search.db"), apsw.SQLITE_OPEN_READWRITE)
     connection.set_busy_timeout(10_000)
     try:
-        return connection.execute("SELECT count(DISTINCT passage) FROM pieces").get
+        return connection.execute(f"SELECT {what}").get
     finally:
         connection.close()
+
+
+def indexed(home):
+    return count_in_index(home, "count(DISTINCT passage) FROM pieces")
+
+
+def segments(home):
+    return count_in_index(home, "count(DISTINCT segid) FROM trigrams_idx")
 
 
 def wait_for_first_turn(home):
@@ -167,6 +177,18 @@ def test_an_interrupted_build_is_taken_up_where_it_stopped(home, history, sign, 
     # Ids are never reused, so text that had been read twice would have left a gap.
     assert connection.execute("SELECT count(*) = max(id) FROM pieces").get
     connection.close()
+
+
+def test_neither_a_build_nor_many_searches_leave_the_index_in_many_segments(home, monkeypatch):
+    monkeypatch.setattr(indexing, "_TURN_S", 0)
+    sessions = [Transcript(home, f"needle {number}") for number in range(30)]
+    assert len(peerpost.search("needle", limit=100).hits) == 30
+    assert segments(home) == 1
+    monkeypatch.setattr(indexing, "_TURN_S", 60)
+    for number in range(30):
+        sessions[0].say(f"thread {number}")
+        assert len(peerpost.search("thread", limit=100).hits) == number + 1
+    assert segments(home) < 16
 
 
 def test_builders_share_the_work_and_index_nothing_twice(home, history):

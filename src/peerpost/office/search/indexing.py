@@ -36,18 +36,27 @@ class Indexer:
         self._turn_chars = 0
 
     def catch_up(self) -> None:
-        steps = self._steps()
+        steps, is_later_turn = self._steps(), False
         while (self._gone or self._left_bytes) and self._wait_for_turn():
             self._turn_chars, turn_ends = 0, time.monotonic() + _TURN_S
             for _ in steps:
                 if self._turn_chars > _TURN_CHARS or time.monotonic() > turn_ends:
                     break
-            if self._gone or self._left_bytes or self._turn_chars > _SMALL_TURN_CHARS:
+            if self._gone or self._left_bytes:
                 self.index.commit()
+            elif self._turn_chars > _SMALL_TURN_CHARS or is_later_turn:
+                self._merge()
             else:
                 self.index.commit_soon()
+            is_later_turn = True
             self._report()
             if self._is_out_of_time():
+                return
+
+    def _merge(self) -> None:
+        """What is left when time runs out is done by later searches, a step each."""
+        while self.index.merge_and_commit():
+            if self._is_out_of_time() or not self.index.begin():
                 return
 
     def standing(self) -> tuple[dict[int, Source], Coverage]:

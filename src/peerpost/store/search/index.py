@@ -161,14 +161,23 @@ class Index:
     def commit_soon(self) -> None:
         """This connection finds the new text at once, and others when it is closed."""
         if self._has_dropped:
-            self.commit()
+            self.merge_and_commit()
         else:
             self._add_trigrams()
 
     def finish_turn(self) -> None:
         if self._connection.in_transaction:
             with suppress(apsw.Error):  # the next search reads it again
-                self.commit()
+                self.merge_and_commit()
+
+    def merge_and_commit(self) -> bool:
+        """Each commit leaves a segment that queries must read. False once few are left."""
+        self._add_trigrams()
+        before = self._connection.total_changes()
+        self.run("merge_segments")
+        has_merged = self._connection.total_changes() - before > 1
+        self.commit()
+        return has_merged
 
     def _add_trigrams(self) -> None:
         # In one statement: FTS5 writes a small segment whenever another one comes between.

@@ -33,7 +33,8 @@ CREATE TABLE texts (
 CREATE VIRTUAL TABLE trigrams USING fts5 (
     folded, tokenize = 'trigram case_sensitive 1', detail = none, content = '', contentless_delete = 1
 );
-INSERT INTO trigrams (trigrams, rank) VALUES ('automerge', 8);
+-- Segments are merged on request. Merging as it goes, a build would rewrite each entry log n times.
+INSERT INTO trigrams (trigrams, rank) VALUES ('automerge', 0), ('usermerge', 8), ('crisismerge', 1000);
 CREATE VIRTUAL TABLE trigram_uses USING fts5vocab (trigrams, instance);
 
 -- How common trigrams are in a sample of the pieces. It only decides which ones a query asks for.

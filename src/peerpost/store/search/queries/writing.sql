@@ -35,6 +35,9 @@ INSERT INTO texts (id, text) VALUES (?, ?);
 -- The padding lets the last two characters begin a trigram too, so that short queries find them.
 INSERT INTO trigrams (rowid, folded) SELECT id, fold(text) || '  ' FROM texts WHERE id > :after;
 
+-- name: merge_segments
+INSERT INTO trigrams (trigrams, rank) VALUES ('merge', 500);  -- pages
+
 -- name: count_trigram
 INSERT INTO trigram_counts VALUES (?, 1) ON CONFLICT DO UPDATE SET pieces = pieces + 1;
 
