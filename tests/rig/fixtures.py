@@ -27,7 +27,10 @@ class Fake:
         draft.replace(self.path)
 
     def rename(self, name):
-        self.update(name=name, nameSource="user", nameSince=now_ms())
+        at = now_ms()
+        self.update(name=name, nameSource="user", nameSince=at)
+        while now_ms() == at:  # two renames in one millisecond would have no order
+            pass
 
     def kill(self):
         self.process.kill()
