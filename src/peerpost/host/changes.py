@@ -1,6 +1,7 @@
 """Telling that files and folders have not changed, without reading them."""
 
 import os
+import time
 from collections.abc import Callable, Iterable
 from operator import attrgetter
 
@@ -10,6 +11,26 @@ _NS_PER_S = 10**9
 stamp_of: Callable[[os.stat_result], Stamp] = attrgetter(
     "st_mtime_ns", "st_ctime_ns", "st_size", "st_ino"
 )
+
+
+class Basis:
+    """The files that a reading rests on. Make it before the reading begins."""
+
+    def __init__(self) -> None:
+        self._began_ns = time.time_ns()
+        self._paths: list[str] = []
+        self._stamps: list[Stamp] = []
+        self._was_at_rest = True
+
+    def add(self, *paths: str) -> None:
+        found = stamps(paths)
+        self._paths += paths
+        self._stamps += found
+        self._was_at_rest &= all(was_at_rest(stamp, self._began_ns) for stamp in found)
+
+    def holds(self) -> bool:
+        """Whether the reading would surely give the same again."""
+        return self._was_at_rest and stamps(self._paths) == self._stamps
 
 
 def stamps(paths: Iterable[str]) -> list[Stamp]:

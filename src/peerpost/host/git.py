@@ -32,6 +32,15 @@ def checkout(folder: str) -> Checkout:
             return Checkout()
 
 
+def landmarks(folder: str) -> list[str]:
+    """The paths whose change can put the folder in another repository."""
+    found, place = [], os.path.realpath(folder)
+    while True:
+        found.append(os.path.join(place, ".git"))
+        if os.path.exists(found[-1]) or place == (place := os.path.dirname(place)):
+            return found
+
+
 def _at(folder: str) -> Checkout | None:
     entry = os.path.join(folder, ".git")
     if os.path.isfile(entry):

@@ -10,7 +10,7 @@ from peerpost.clients.protocol import Client, Intake, Sighting, Surroundings
 from peerpost.core import limits, names, settings
 from peerpost.core.records import REMOTE, Problem
 from peerpost.core.settings import Settings
-from peerpost.host import files, processes, state_folder
+from peerpost.host import changes, files, processes, state_folder
 from peerpost.store.database import STORE_FILE, Store
 from peerpost.store.rows import Mail, SessionRow
 
@@ -32,7 +32,8 @@ class Office:
         self.scanned_at = 0.0
         self.scanned_depth = 0
         self.basis: list[str] | None = None  # the paths that a LIVE scan rested on
-        self.basis_state: object = None  # how they and the store stood then, if a glance noted it
+        # How the store and those paths stood then, if a glance noted it.
+        self.basis_state: tuple[object, changes.Basis] | None = None
         self.pruned_at = 0.0
         self._clients: dict[str, Client] = {}
         self._settings: tuple[str | None, Settings, list[str]] = _NO_SETTINGS

@@ -4,7 +4,6 @@ Each use case begins with a scan. It writes only when something has changed.
 """
 
 import os
-import time
 from collections.abc import Iterable
 from itertools import chain
 
@@ -60,18 +59,18 @@ def scan(office: Office, depth: Depth = Depth.LIVE, only: str | None = None) -> 
 
 def glance(office: Office) -> None:
     """Scan, unless nothing that the last scan read has changed. It checks no process."""
-    began_ns, started_at = time.time_ns(), office.now()
+    started_at = office.now()
     ((has_hub, *known),) = office.store.tuples("roster_outline")
-    if office.basis and office.basis_state == (known, changes.stamps(office.basis)):
+    if office.basis_state and office.basis_state[0] == known and office.basis_state[1].holds():
         if has_hub:
             elsewhere.keep_link(office)
         office.scanned_at, office.scanned_depth, office.intakes = started_at, Depth.NAMES, {}
         return
+    basis = changes.Basis()
     scan(office)
-    office.basis = office.basis and changes.witnesses(office.basis)
-    stamps = changes.stamps(office.basis or ())
-    if all(changes.was_at_rest(stamp, began_ns) for stamp in stamps):
-        office.basis_state = known, stamps
+    if office.basis:
+        basis.add(*changes.witnesses(office.basis))
+        office.basis_state = known, basis
 
 
 def deepen(office: Office, depth: Depth) -> None:

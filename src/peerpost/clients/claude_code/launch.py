@@ -3,12 +3,13 @@
 import os
 import sys
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from peerpost.clients import rows
 from peerpost.clients.claude_code.registry import Record
 from peerpost.clients.rows import Row
-from peerpost.host import files, git, processes
+from peerpost.host import changes, files, git, processes
 
 _MANAGED_FOLDERS = {
     "darwin": "/Library/Application Support/ClaudeCode",
@@ -16,6 +17,8 @@ _MANAGED_FOLDERS = {
 }
 MANAGED_FOLDER = _MANAGED_FOLDERS.get(sys.platform, "/etc/claude-code")
 _STRICTNESS = ("accept", "hold", "refuse")
+_LAUNCHES_REMEMBERED = 128
+_NOTHING_SET: Row = {}
 
 
 class Layer(NamedTuple):
@@ -28,6 +31,7 @@ class Terms(NamedTuple):
     inbound: Literal["accept", "hold", "refuse", "unknown"]
     inbound_place: str | None  # None if nothing sets it
     bypasses: bool
+    is_sure: bool = True  # every layer could be read
 
 
 def flag(arguments: list[str], *spellings: str) -> str | None:
@@ -42,8 +46,32 @@ def flag(arguments: list[str], *spellings: str) -> str | None:
 
 
 def terms(record: Record) -> Terms:
+    return _launch(record.pid, record.started_at, record.root, record.cwd).terms(record)
+
+
+class _Launch:
+    """Each send and each round of a courier asks for the terms, and they seldom change."""
+
+    def __init__(self) -> None:
+        self._last: tuple[changes.Basis, Terms] | None = None
+
+    def terms(self, record: Record) -> Terms:
+        if (last := self._last) and last[0].holds():
+            return last[1]
+        basis = changes.Basis()
+        found = _read_terms(record, basis)
+        self._last = (basis, found) if found.is_sure and basis.holds() else None
+        return found
+
+
+@lru_cache(maxsize=_LAUNCHES_REMEMBERED)
+def _launch(*_identity: object) -> _Launch:
+    return _Launch()
+
+
+def _read_terms(record: Record, basis: changes.Basis) -> Terms:
     arguments = processes.arguments(record.pid)
-    layers = list(_layers(record, arguments or []))
+    layers = list(_layers(record, arguments or [], basis))
     if arguments is None:
         layers.append(Layer("its command line", None))
     bypasses = _bypasses(arguments or [], layers)
@@ -52,10 +80,11 @@ def terms(record: Record) -> Terms:
     deciding = [layer for layer in set_in if not layer.in_repository][:1]
     deciding += [layer for layer in set_in if layer.in_repository and _rule(layer) != "accept"]
     strictest = max(deciding, key=lambda layer: _STRICTNESS.index(_rule(layer)), default=None)
+    unreadable = next((layer for layer in layers if layer.settings is None), None)
     if strictest and _rule(strictest) != "accept":
-        return Terms(_rule(strictest), strictest.place, bypasses)
-    if unreadable := next((layer for layer in layers if layer.settings is None), None):
-        return Terms("unknown", unreadable.place, bypasses)
+        return Terms(_rule(strictest), strictest.place, bypasses, is_sure=not unreadable)
+    if unreadable:
+        return Terms("unknown", unreadable.place, bypasses, is_sure=False)
     return Terms("accept", strictest.place if strictest else None, bypasses)
 
 
@@ -73,36 +102,37 @@ def _bypasses(arguments: list[str], layers: list[Layer]) -> bool:
     return chosen == "bypassPermissions" or "--dangerously-skip-permissions" in arguments
 
 
-def _layers(record: Record, arguments: list[str]) -> Iterator[Layer]:
+def _layers(record: Record, arguments: list[str], basis: changes.Basis) -> Iterator[Layer]:
     """Strongest first."""
-    drop_ins = os.path.join(MANAGED_FOLDER, "managed-settings.d")
+    basis.add(drop_ins := os.path.join(MANAGED_FOLDER, "managed-settings.d"))
     try:
         managed = sorted(e.path for e in files.entries(drop_ins) if e.name.endswith(".json"))
     except OSError:
         managed = [drop_ins]
-    yield from map(
-        _read, [*reversed(managed), os.path.join(MANAGED_FOLDER, "managed-settings.json")]
-    )
+    for path in [*reversed(managed), os.path.join(MANAGED_FOLDER, "managed-settings.json")]:
+        yield _read(path, basis)
     if given := flag(arguments, "--settings"):
         is_inline = given.lstrip().startswith("{")
         path = os.path.join(record.cwd or "", given)
-        yield Layer("--settings", rows.parse(given)) if is_inline else _read(path, missing=None)
+        yield Layer("--settings", rows.parse(given)) if is_inline else _read(path, basis, None)
     sources = flag(arguments, "--setting-sources")
     sources = "local,project,user" if sources is None else sources
     if record.cwd and "local" in sources:
+        basis.add(*git.landmarks(record.cwd))
         for folder in dict.fromkeys([git.checkout(record.cwd).repo or record.cwd, record.cwd]):
-            yield _in_repository(folder, "settings.local.json")
+            yield _in_repository(folder, "settings.local.json", basis)
     if record.cwd and "project" in sources:
-        yield _in_repository(record.cwd, "settings.json")
+        yield _in_repository(record.cwd, "settings.json", basis)
     if "user" in sources:
-        yield _read(os.path.join(record.root, "settings.json"))
+        yield _read(os.path.join(record.root, "settings.json"), basis)
 
 
-def _in_repository(folder: str, name: str) -> Layer:
-    return _read(os.path.join(folder, ".claude", name))._replace(in_repository=True)
+def _in_repository(folder: str, name: str, basis: changes.Basis) -> Layer:
+    return _read(os.path.join(folder, ".claude", name), basis)._replace(in_repository=True)
 
 
-def _read(path: str, missing: Row | None = {}) -> Layer:  # noqa: B006 - never changed
+def _read(path: str, basis: changes.Basis, missing: Row | None = _NOTHING_SET) -> Layer:
+    basis.add(path)
     try:
         text = files.read_text(path)
         return Layer(path, files.parse_object(text) if text.strip() else {})
