@@ -44,6 +44,13 @@ def find(pid: int) -> Process | None:
 def _from_proc(pid: int) -> Process | None:
     if sys.platform != "linux":
         raise Hidden
+    if not (fields := _stat_fields(pid)):
+        return None
+    started_at = booted_at() + int(fields[19]) / os.sysconf("SC_CLK_TCK")
+    return Process(pid, int(fields[1]), fields[19].decode(), started_at, fields[0] == b"T")
+
+
+def _stat_fields(pid: int) -> list[bytes] | None:
     try:
         descriptor = os.open(f"/proc/{pid}/stat", os.O_RDONLY)  # half the cost of `open`
         try:
@@ -54,10 +61,7 @@ def _from_proc(pid: int) -> Process | None:
         return None
     except OSError as error:
         raise Hidden from error
-    if not fields or fields[0] in (b"Z", b"X"):
-        return None
-    started_at = booted_at() + int(fields[19]) / os.sysconf("SC_CLK_TCK")
-    return Process(pid, int(fields[1]), fields[19].decode(), started_at, fields[0] == b"T")
+    return fields if fields and fields[0] not in (b"Z", b"X") else None
 
 
 def _from_psutil(pid: int) -> Process | None:
@@ -126,6 +130,8 @@ def is_awake(key: str) -> bool:
 
 
 def _stamp_of(pid: int) -> str | None:
+    if HAS_PROC:
+        return fields[19].decode() if (fields := _stat_fields(pid)) else None
     if sys.platform != "win32":
         return process.stamp if (process := find(pid)) else None
     # On Windows, psutil lists every process for a parent or a status, and each send asks this.

@@ -1,6 +1,6 @@
 """Holding and refusing mail. The rule is in core/policy.py."""
 
-from functools import cache, cached_property
+from functools import cache
 
 from peerpost.clients.protocol import Intake
 from peerpost.core import policy
@@ -20,6 +20,7 @@ class Gate:
 
     def __init__(self, office: Office, row: SessionRow) -> None:
         self._office, self._row = office, row
+        self._mode: str | None = None
         self.sighting = presence.sighting_of(office, row.id)
 
     @property
@@ -28,12 +29,9 @@ class Gate:
             return _NO_INTAKE
         return roster.intake_of(self._office, self._row, self.sighting)
 
-    @cached_property
-    def _mode(self) -> str:
-        return callers.mode_of(self._office, self._row, self.sighting)
-
     def read_terms(self) -> tuple[Intake, str]:
         """They come from the client's files, which are better read before the store is locked."""
+        self._mode = self._mode or callers.mode_of(self._office, self._row, self.sighting)
         return self.intake, self._mode
 
     def verdict(
@@ -42,12 +40,13 @@ class Gate:
         store, recipient = self._office.store, self._row.id
         if elsewhere.is_remote(recipient):
             return Verdict("accept")  # its own profile decides
+        intake, mode = self.read_terms()
         return policy.decide(
             Case(
-                client_rule=self.intake.rule,
+                client_rule=intake.rule,
                 rule=elsewhere.rule_for(self._office, recipient, sender),
                 sender_mode=sender_mode,
-                recipient_mode=self._mode,
+                recipient_mode=mode,
                 answers_recipient=bool(reply_to)
                 and store.value("sender_of", id=reply_to) == recipient,
                 approved=approved,

@@ -144,8 +144,9 @@ class Store:
             return self.value(query, **values)
 
     def insert(self, query: str, /, **values: Any) -> int:
-        """Give the new row's id, more cheaply than RETURNING does."""
-        self.write(query, **values)
+        """Within a transaction. Give the new row's id, more cheaply than RETURNING does."""
+        assert self._connection.in_transaction
+        self._execute(self._queries[query], values)
         return self._connection.last_insert_rowid()
 
     def tuples(self, query: str, /, **values: Any) -> list[tuple[Any, ...]]:
