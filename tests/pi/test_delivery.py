@@ -4,6 +4,8 @@ import json
 import signal
 import subprocess
 
+import pytest
+
 from tests.rig.model import Call, Say, Stall
 from tests.rig.scripts import blocking_tool, listed, notes, seen, send
 from tests.rig.waiting import stays, until
@@ -108,13 +110,22 @@ def test_mail_read_by_the_inbox_tool_is_proven(window, home, model):
     assert (last["role"], "into the wait" in last["content"]) == ("tool", True)
 
 
-def test_mail_that_another_extension_filters_out_is_not_seen(pi, home, model):
+FILTERS = {
+    "context": "({ messages }) => ({ messages: "
+    'messages.filter((m) => !JSON.stringify(m).includes("the secret word")) })',
+    "before_provider_request": "({ payload }) => "
+    'JSON.parse(JSON.stringify(payload).replaceAll("the secret word", "***"))',
+}
+
+
+@pytest.mark.parametrize("event", FILTERS)
+def test_mail_that_a_later_extension_filters_out_is_not_seen(pi, home, model, event):
     (pi.root / "extensions" / "prune.js").write_text(
-        'export default (pi) => pi.on("context", ({ messages }) => ({ messages: messages.filter('
-        '(m) => !JSON.stringify(m).includes("the secret word")) }));'
+        f'export default (pi) => pi.on("{event}", {FILTERS[event]});'
     )
     window = pi.start("--name", "worker")
     window.turn("good morning")
+    window.restart_with("/reload")
     message = send(home, "worker", "the secret word")
     until(lambda: len(window.requests()) == 4, explain=window.screen)
     until(lambda: home.delivery(message)["state"] == "queued")

@@ -10,6 +10,7 @@ import { createInterface } from "node:readline";
 
 const COMMAND = ["peerpost"];
 const TYPE = "peerpost";
+const FINAL_REQUEST = "peerpost_final_request";
 const ANSWER_MS = 10_000;
 const TICK_MS = 1_000;
 const SLOWEST_RESTART_MS = 60_000;
@@ -282,9 +283,22 @@ async function showMailAsText(pi) {
   });
 }
 
+/** Extensions rewrite a request in turn, and pi has no event for what the last one leaves. */
+function announceFinalRequests({ ExtensionRunner: { prototype: runner } }) {
+  const rewrite = runner.emitBeforeProviderRequest;
+  if (!rewrite || runner[FINAL_REQUEST]) return;
+  runner[FINAL_REQUEST] = true; // the wrapper outlasts a reload
+  runner.emitBeforeProviderRequest = async function (...given) {
+    const payload = await rewrite.apply(this, given);
+    await guarded(() => this.emit({ type: FINAL_REQUEST, payload }))();
+    return payload;
+  };
+}
+
 export default guarded(async (pi) => {
   await guarded(showMailAsText)(pi);
   const host = await guarded(load)("pi-coding-agent");
+  await guarded(announceFinalRequests)(host);
   let session;
   const on = (event, handle) => pi.on(event, guarded((facts) => session && handle(facts)));
   const start = (_, ctx) => {
@@ -307,9 +321,12 @@ export default guarded(async (pi) => {
     return text ? { message: asMessage(text) } : undefined;
   });
   on("agent_start", () => ((session.promptDueBy = 0), session.update({ escaped: false })));
-  on("before_provider_request", ({ payload }) => {
-    if (!session.ctx.isIdle()) session.noteOmissions(payload); // idle, it only warms a cache
-  });
+  // pi's own event too: a host may have a runner of its own, which announces nothing.
+  for (const event of ["before_provider_request", FINAL_REQUEST]) {
+    on(event, ({ payload }) => {
+      if (!session.ctx.isIdle()) session.noteOmissions(payload); // idle, it only warms a cache
+    });
+  }
   on("tool_call", async ({ toolName: name, input: { path } }) => {
     if (name !== "edit" && name !== "write") return;
     session.notes.push(await session.ask("tool", { calls: [{ name, path }] }));
