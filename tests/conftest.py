@@ -1,4 +1,5 @@
 import os
+import shlex
 import sys
 from pathlib import Path
 
@@ -25,6 +26,13 @@ def pytest_cmdline_main(config):
     if isolation.is_isolated() or not isolation.HAS_NAMESPACES:
         return None
     return isolation.run_isolated([sys.executable, "-m", "pytest", *config.invocation_params.args])
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes(specs):
+    """Some sessions are found among processes, so no worker may see another's."""
+    for spec in specs if isolation.HAS_NAMESPACES else ():
+        spec.python = shlex.join(isolation.with_own_processes([sys.executable]))
 
 
 @pytest.fixture(autouse=True)

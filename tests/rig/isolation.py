@@ -44,5 +44,12 @@ def run_isolated(command):
     )
 
 
+def with_own_processes(command):
+    """Within the isolation: the command, changed so that it sees only the processes it starts."""
+    user = ["--user", "--map-user=1000", "--map-group=1000"]
+    reaper = ["bash", "-c", '"$@"; exit $?', "bash"]
+    return ["unshare", *user, "--pid", "--fork", "--mount-proc", "--kill-child", *reaper, *command]
+
+
 if __name__ == "__main__":
     sys.exit(run_isolated(sys.argv[1:]))
