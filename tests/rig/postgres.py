@@ -1,6 +1,7 @@
 """A throwaway PostgreSQL server on loopback, from the system's own package."""
 
 import itertools
+import os
 import shutil
 import socket
 import subprocess
@@ -21,7 +22,9 @@ def free_port():
             return port
 
 
-_ports = itertools.count(10_000 + psutil.Process().pid % 40 * 500)
+# pytest's workers share the network, so each has a range of its own.
+_worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_ports = itertools.count(10_000 + _worker % 20 * 1000)
 
 
 def _program(name):
