@@ -10,7 +10,7 @@ from functools import partial
 import psycopg
 import uvicorn
 
-from peerpost.core import invites, space_limits
+from peerpost.core.spaces import bounds, invites
 from peerpost.spaces.hub_client import OutOfReach
 from tests.rig.waiting import until
 from tests.spaces.hubs import Profile, card
@@ -22,7 +22,7 @@ def crowd():
     def live(profile):
         while True:
             with suppress(OutOfReach):
-                profile.collect([], space_limits.LONG_POLL_S)
+                profile.collect([], bounds.LONG_POLL_S)
                 profile.show(base="first")
 
     def join(profile, invite):

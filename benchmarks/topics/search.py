@@ -21,7 +21,7 @@ from pathlib import Path
 import apsw
 
 from benchmarks.figures import Figure, medians, ratio
-from peerpost.store.search.index import PIECE_CHARS
+from peerpost.transcript_search.index import PIECE_CHARS
 from tests.rig import fixtures, rpc
 from tests.rig.home import PEERPOST, Home
 

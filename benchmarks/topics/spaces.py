@@ -11,11 +11,13 @@ import httpx
 import psutil
 
 from benchmarks.figures import Figure, medians, ratio
-from peerpost.core import wire
+from peerpost.core.spaces import wire
 from peerpost.host.doorbell import Doorbell
 from peerpost.hub import certificates
-from peerpost.office import callers, listening, sending
-from peerpost.office.context import Office
+from peerpost.mail import sending
+from peerpost.runtime import listening
+from peerpost.runtime.context import Office
+from peerpost.sessions import callers
 from peerpost.spaces import tls
 from tests.rig.postgres import Postgres, free_port
 from tests.rig.waiting import until

@@ -14,11 +14,13 @@ from peerpost.core.errors import UsageError, unexpected
 from peerpost.core.hits import Query, Results
 from peerpost.core.records import Inbox, Message, Receipt, Roster, Session
 from peerpost.core.text import one_line
-from peerpost.office import asking, callers, elsewhere, presence, receipts, roster, sending
-from peerpost.office import inbox as reading
-from peerpost.office.callers import Caller
-from peerpost.office.context import Office
-from peerpost.office.listening import Patience
+from peerpost.mail import asking, receipts, sending
+from peerpost.mail import inbox as reading
+from peerpost.runtime import elsewhere
+from peerpost.runtime.context import Office
+from peerpost.runtime.listening import Patience
+from peerpost.sessions import callers, presence, roster
+from peerpost.sessions.callers import Caller
 
 Address = str | Session
 Recipients = Address | Iterable[Address]
@@ -132,7 +134,7 @@ class Mailbox:
         limit: int = 20,
     ) -> Results:
         """Literal text in the sessions' transcripts, newest first."""
-        from peerpost.office import searching
+        from peerpost.transcript_search import searching
 
         _require(isinstance(text, str), "text", "a string", text)
         _require(type(page) is type(limit) is int, "page and limit", "whole numbers", (page, limit))

@@ -197,8 +197,9 @@ def test_a_body_of_100_kb(window, home, model):
 
 
 _BURST = """
-from peerpost.office import callers, receipts, sending
-from peerpost.office.context import Office
+from peerpost.mail import receipts, sending
+from peerpost.sessions import callers
+from peerpost.runtime.context import Office
 
 office = Office()
 caller = callers.of_command(office, "boss")

@@ -5,7 +5,7 @@ import pytest
 
 from peerpost.clients.codex.carrying import DOORBELL
 from peerpost.clients.protocol import Depth
-from peerpost.office.context import Office
+from peerpost.runtime.context import Office
 from tests.rig.clients.codex import CODE_MODE, DIRECT
 from tests.rig.model import Call, Say, Stall
 from tests.rig.scripts import listed, message_ids, notes, reply_with, seen, send

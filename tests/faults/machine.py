@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import invariant, rule
 
 from peerpost.core.errors import Refused
-from peerpost.office import presence, receipts, sending
+from peerpost.mail import receipts, sending
+from peerpost.sessions import presence
 from tests.faults.plain_model import DAY_S
 from tests.faults.sessions import ANY, NAMES, Sessions
 

@@ -8,7 +8,8 @@ import apsw
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
-from peerpost.office import callers, presence, receipts
+from peerpost.mail import receipts
+from peerpost.sessions import callers, presence
 from tests.faults.plain_model import DAY_S, Ledger, Names
 from tests.faults.window import Window
 from tests.faults.world import Killed, World

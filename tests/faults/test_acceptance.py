@@ -7,8 +7,9 @@ import pytest
 
 from peerpost.clients.claude_code import strays
 from peerpost.core import envelope
-from peerpost.office import callers, receipts, sending
-from peerpost.office.context import Office
+from peerpost.mail import receipts, sending
+from peerpost.runtime.context import Office
+from peerpost.sessions import callers
 from tests.faults.conversation import Conversation
 
 

@@ -13,9 +13,10 @@ from peerpost.clients import PACKAGES
 from peerpost.clients.goose import database
 from peerpost.clients.protocol import Depth, HookOutput
 from peerpost.core import envelope, records
+from peerpost.courier import hooks
 from peerpost.host import processes
-from peerpost.office import hooks, roster
-from peerpost.office.context import Office
+from peerpost.runtime.context import Office
+from peerpost.sessions import roster
 from tests.faults.mutations import as_lines, one_field_wrong, spliced
 from tests.faults.sessions import IN_MEMORY
 from tests.rig import fixtures

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from peerpost.core import addresses, bodies, envelope, names, text
 from peerpost.core import settings as config
 from peerpost.core.errors import Refused, UsageError
-from peerpost.office import callers, inbox, sending
-from peerpost.office.context import Office
+from peerpost.mail import inbox, sending
+from peerpost.runtime.context import Office
+from peerpost.sessions import callers
 from tests.faults.conversation import pieces_in, whole_bodies
 from tests.faults.mutations import ANY_TEXT, spliced
 

@@ -4,9 +4,11 @@ import shutil
 
 from peerpost.clients.protocol import Answer, Sighting
 from peerpost.core.names import Giving
-from peerpost.office import adopting, callers, hooks, inbox, inbox_text
-from peerpost.office.carrier import Carrier
-from peerpost.office.listening import Patience
+from peerpost.courier import hooks
+from peerpost.courier.carrier import Carrier
+from peerpost.mail import adopting, inbox, inbox_text
+from peerpost.runtime.listening import Patience
+from peerpost.sessions import callers
 from tests.faults.conversation import Conversation
 from tests.faults.world import CLIENT, Process
 

@@ -19,9 +19,12 @@ from peerpost.clients import protocol
 from peerpost.clients.claude_code import carrying, hooks, proof
 from peerpost.clients.protocol import Identity, Intake, Survey
 from peerpost.host import doorbell, processes
-from peerpost.office.context import Office
+from peerpost.runtime.context import Office
 
 CLIENT = "simulated"
+_SIMULATED = tuple(
+    f"peerpost.{each}." for each in ("runtime", "sessions", "delivery", "mail", "courier")
+)
 _WRITE = re.compile(r"\b(INSERT|UPDATE|DELETE|COMMIT)\b")
 
 
@@ -73,7 +76,7 @@ class World:
         patches.setattr(doorbell, "Doorbell", lambda: SimpleNamespace(port=0))
         waits = SimpleNamespace(monotonic=lambda: self._elapsed, sleep=self.advance)
         for name, module in list(sys.modules.items()):
-            if name.startswith("peerpost.office.") and getattr(module, "time", None) is time:
+            if name.startswith(_SIMULATED) and getattr(module, "time", None) is time:
                 patches.setattr(module, "time", waits)
 
     def close(self):

@@ -82,7 +82,7 @@ def test_its_shell_knows_who_it_is_and_what_it_reads_there_is_proven(bare_goose,
 _COST = """
 import json, sys
 from peerpost.clients.protocol import Depth
-from peerpost.office.context import Office
+from peerpost.runtime.context import Office
 
 office = Office()
 touched = []

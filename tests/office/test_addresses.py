@@ -7,7 +7,7 @@ import pytest
 
 from peerpost.core import limits, names
 from peerpost.core.errors import Refused
-from peerpost.office import resolving
+from peerpost.sessions import resolving
 from tests.rig import fixtures
 from tests.rig.scripts import listed, notes, office_at, query
 

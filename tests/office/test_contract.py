@@ -5,8 +5,9 @@ import subprocess
 
 import pytest
 
-from peerpost.office import callers, inbox
-from peerpost.office.listening import Patience
+from peerpost.mail import inbox
+from peerpost.runtime.listening import Patience
+from peerpost.sessions import callers
 from tests.rig import fixtures, rpc
 from tests.rig.scripts import listed, office_at, send
 

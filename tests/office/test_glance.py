@@ -9,8 +9,9 @@ import pytest
 
 from peerpost.clients.protocol import Depth
 from peerpost.core.errors import Refused
-from peerpost.office import callers, presence, receipts, sending
-from peerpost.office.context import Office
+from peerpost.mail import receipts, sending
+from peerpost.runtime.context import Office
+from peerpost.sessions import callers, presence
 from tests.rig import fixtures
 from tests.rig.waiting import until
 

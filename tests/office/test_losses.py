@@ -9,8 +9,9 @@ import socket
 
 import pytest
 
-from peerpost.office import callers, receipts
-from peerpost.office.listening import Patience
+from peerpost.mail import receipts
+from peerpost.runtime.listening import Patience
+from peerpost.sessions import callers
 from tests.rig import fixtures
 from tests.rig.scripts import notes, office_at, send
 

@@ -7,8 +7,10 @@ import pytest
 
 from peerpost.core import limits
 from peerpost.core.errors import Refused
-from peerpost.office import callers, receipts, sending, upkeep
-from peerpost.office.listening import Patience
+from peerpost.delivery import upkeep
+from peerpost.mail import receipts, sending
+from peerpost.runtime.listening import Patience
+from peerpost.sessions import callers
 from tests.rig import fixtures
 from tests.rig.home import PEERPOST
 from tests.rig.scripts import listed, notes, office_at, query, send

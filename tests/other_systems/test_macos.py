@@ -6,7 +6,7 @@ import pytest
 from peerpost.clients.protocol import Depth
 from peerpost.core.errors import EnvironmentFault
 from peerpost.host import pipes, processes, state_folder
-from peerpost.office.context import Office
+from peerpost.runtime.context import Office
 from tests.other_systems.conftest import SUSPENDED, ZOMBIE
 from tests.portable.sessions import Session
 from tests.rig import fixtures

@@ -131,7 +131,7 @@ def test_another_root_and_another_session_folder_are_covered(home, model):
 _SURVEY = """
 import os, sys
 from peerpost.clients.protocol import Depth
-from peerpost.office.context import Office
+from peerpost.runtime.context import Office
 
 office = Office()
 office.store

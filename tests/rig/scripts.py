@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import apsw
 
-from peerpost.office.context import Office
+from peerpost.runtime.context import Office
 from tests.rig.model import Call
 from tests.rig.waiting import until
 

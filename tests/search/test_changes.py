@@ -8,7 +8,7 @@ import apsw
 import pytest
 
 import peerpost
-from peerpost.office.search import indexing
+from peerpost.transcript_search import indexing
 from tests.rig import rpc
 from tests.rig.home import PEERPOST
 from tests.rig.terminal import Terminal

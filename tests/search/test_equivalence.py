@@ -4,12 +4,12 @@ import random
 
 import pytest
 
-from peerpost.clients import passage_files
+from peerpost.clients.kit import passage_files
 from peerpost.core.hits import Query
-from peerpost.office import callers, searching
-from peerpost.office.context import Office
-from peerpost.office.search.shelves import Shelves
-from peerpost.store.search import finding, index, trigrams
+from peerpost.runtime.context import Office
+from peerpost.sessions import callers
+from peerpost.transcript_search import finding, index, searching, trigrams
+from peerpost.transcript_search.shelves import Shelves
 from tests.search.transcripts import Transcript
 
 # Few letters, so that texts share trigrams; and those that fold oddly or mean something to FTS5.

@@ -7,9 +7,10 @@ import pytest
 
 from peerpost.clients import passages
 from peerpost.core.hits import Query
-from peerpost.office import callers, searching
-from peerpost.office.context import Office
-from peerpost.office.search.shelves import Shelves
+from peerpost.runtime.context import Office
+from peerpost.sessions import callers
+from peerpost.transcript_search import searching
+from peerpost.transcript_search.shelves import Shelves
 from tests.rig.waiting import until
 from tests.search.transcripts import Transcript, configure, index_bytes, texts
 
@@ -107,6 +108,6 @@ def test_text_whose_commit_never_came_is_read_again(searcher, session, monkeypat
     session.say("needle two")
     session.settle()
     with monkeypatch.context() as patch:
-        patch.setattr("peerpost.store.search.index.Index.finish_turn", lambda _: None)
+        patch.setattr("peerpost.transcript_search.index.Index.finish_turn", lambda _: None)
         assert searcher.texts("two") == ["needle two"]
     assert searcher.texts("needle") == ["needle one", "needle two"]

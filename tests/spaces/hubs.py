@@ -10,7 +10,7 @@ from contextlib import closing
 import httpx
 import sqlalchemy as sa
 
-from peerpost.core import invites, parcels, wire
+from peerpost.core.spaces import invites, parcels, wire
 from peerpost.hub import membership
 from peerpost.spaces import keys, sealing, tls
 from peerpost.spaces.hub_client import HubClient

@@ -5,7 +5,7 @@ import signal
 import subprocess
 from contextlib import contextmanager, suppress
 
-from peerpost.core import invites
+from peerpost.core.spaces import invites
 from peerpost.host import locks, processes
 from tests.rig.home import PEERPOST, Home
 from tests.rig.scripts import query

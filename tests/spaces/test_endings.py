@@ -2,7 +2,8 @@
 
 import sys
 
-from peerpost.core import limits, space_limits
+from peerpost.core import limits
+from peerpost.core.spaces import bounds
 from tests.rig.home import PEERPOST
 from tests.rig.scripts import notes, query, seen
 from tests.rig.waiting import stays, until
@@ -127,7 +128,7 @@ def test_the_link_ends_when_idle_stays_for_a_reader_and_comes_back(any_hub, mach
     until(lambda: query(laptop, "SELECT 1 FROM listeners"))
     first = until(laptop.link_pid)
     until(lambda: desk.link_pid() is None)
-    stays(lambda: laptop.link_pid() == first and not desk.link_pid(), 2 * space_limits.SURVEY_S)
+    stays(lambda: laptop.link_pid() == first and not desk.link_pid(), 2 * bounds.SURVEY_S)
     laptop.kill_link()
     until(lambda: laptop.link_pid() not in (None, first))
     sent = laptop.send("billing.desk", "while it was away", sender="bob")["id"]
@@ -146,9 +147,9 @@ def test_one_machine_alone_loads_none_of_it(home):
     )
     assert home.spawn(sys.executable, "-c", script).wait(60) == 0
     loaded = (home.project / "loaded").read_text().split()
-    assert "peerpost.office.sending" in loaded
+    assert "peerpost.mail.sending" in loaded
     unwanted = ("httpx", "nacl", "fastapi", "sqlalchemy", "ssl", "peerpost.spaces", "peerpost.hub")
-    assert [name for name in loaded if name.startswith((*unwanted, "peerpost.office.remote"))] == []
+    assert [name for name in loaded if name.startswith(unwanted)] == []
     assert not {"profile.key", "link.lock", "link.log"} & {p.name for p in home.state.iterdir()}
     for command in (
         ["link"],

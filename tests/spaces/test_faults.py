@@ -8,9 +8,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from peerpost.office import callers, inbox, sending
-from peerpost.office.context import Office
-from peerpost.office.listening import Patience
+from peerpost.mail import inbox, sending
+from peerpost.runtime.context import Office
+from peerpost.runtime.listening import Patience
+from peerpost.sessions import callers
 from tests.rig.home import Home
 from tests.rig.postgres import free_port
 from tests.rig.scripts import notes, query, seen

@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from peerpost.core import limits, space_limits, wire
+from peerpost.core import limits
 from peerpost.core.errors import Refused
+from peerpost.core.spaces import bounds, wire
 from tests.rig.waiting import until
 from tests.spaces.hubs import Hub, Profile, card
 
@@ -98,7 +99,7 @@ def test_long_lists_come_in_pages_that_omit_nobody(hub, admin):
             profile.show(*cards, base="first" if start else None)
     listed = [(each.profile_name, each.card.id) for each in admin.directory(admin.space)]
     assert sorted(listed) == sorted((owner, name) for owner in ("boss", "boss-2") for name in names)
-    guests = [Profile(hub).did for _ in range(space_limits.PAGE_ROWS)]
+    guests = [Profile(hub).did for _ in range(bounds.PAGE_ROWS)]
     for did in guests:
         admin.grant(admin.space, did, "guest")
     assert len({member.did for member in admin.members(admin.space)}) == len(guests) + 2
@@ -130,7 +131,7 @@ def test_mail_posted_at_one_process_ends_a_wait_at_another(home, postgres):
     ann = Profile(first, first.invite, "ann")
     bob = Profile(second, ann.invite(ann.space, wire.NewInvite()), "bob")
     with ThreadPoolExecutor() as pool:
-        waiting = pool.submit(bob.collect, [], space_limits.LONG_POLL_S)
+        waiting = pool.submit(bob.collect, [], bounds.LONG_POLL_S)
         until(lambda: waiting_links(second))
         ann.write(bob)
         assert len(waiting.result().arrivals) == 1  # a wait that runs out brings nothing

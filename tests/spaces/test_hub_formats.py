@@ -6,8 +6,8 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from peerpost.core import invites
 from peerpost.core.errors import Refused
+from peerpost.core.spaces import invites
 from peerpost.hub import tables
 from tests.spaces import formats
 from tests.spaces.hubs import Hub, Profile, sql

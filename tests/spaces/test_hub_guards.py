@@ -6,8 +6,8 @@ from http.client import HTTPSConnection
 
 import pytest
 
-from peerpost.core import invites, space_limits, wire
 from peerpost.core.errors import Refused
+from peerpost.core.spaces import bounds, invites, wire
 from peerpost.hub import tables
 from peerpost.spaces import keys, tls
 from peerpost.spaces.hub_client import HubClient, OutOfReach
@@ -189,14 +189,14 @@ def test_an_oversized_request_is_refused_unread(hub, admin):
     connection.endheaders()  # and no body follows
     assert b"1,048,576 bytes" in connection.getresponse().read()
     connection.close()
-    too_long = replace(admin.parcel(admin.did), sealed="A" * (space_limits.SEALED_CHARS + 1))
+    too_long = replace(admin.parcel(admin.did), sealed="A" * (bounds.SEALED_CHARS + 1))
     assert refusal(admin.post, [too_long]) == "bad-request"
 
 
 def test_a_sender_fills_only_its_own_quota(admin):
     bob, carol = admin.recruit("bob"), admin.recruit("carol")
     parcel = admin.parcel(bob.did)
-    for start in range(0, space_limits.PAIR_PARCELS, 100):
+    for start in range(0, bounds.PAIR_PARCELS, 100):
         batch = [replace(parcel, id=f"n{n}") for n in range(start, start + 100)]
         assert set(admin.post(batch)) == {"stored"}
     assert admin.write(bob) == "quota"

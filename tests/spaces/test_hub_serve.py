@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from peerpost.core import invites, space_limits, wire
 from peerpost.core.errors import Refused
+from peerpost.core.spaces import bounds, invites, wire
 from peerpost.hub import certificates
 from peerpost.spaces import keys, tls
 from peerpost.spaces.hub_client import HubClient, OutOfReach
@@ -164,7 +164,7 @@ def test_health_follows_the_database(home, postgres):
 def test_a_stop_answers_the_requests_that_wait(own_hub):
     ann = Profile(own_hub, own_hub.invite, "ann")
     with ThreadPoolExecutor() as pool, own_hub.http() as http:
-        waiting = pool.submit(ann.collect, [], space_limits.LONG_POLL_S)
+        waiting = pool.submit(ann.collect, [], bounds.LONG_POLL_S)
         until(lambda: "peerpost_waiting_links 1.0" in http.get("/metrics").text)
         own_hub.process.send_signal(signal.SIGTERM)
         assert waiting.result().arrivals == []

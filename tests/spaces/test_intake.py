@@ -5,12 +5,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from peerpost.core import dids, parcels, wire
-from peerpost.office import callers, elsewhere, inbox, sending
-from peerpost.office.context import Office
-from peerpost.office.remote import contacts, peers
-from peerpost.office.remote.intake import Intake
-from peerpost.spaces import keys, sealing
+from peerpost.core.spaces import dids, parcels, wire
+from peerpost.mail import inbox, sending
+from peerpost.runtime import elsewhere
+from peerpost.runtime.context import Office
+from peerpost.sessions import callers
+from peerpost.spaces import contacts, keys, peers, sealing
+from peerpost.spaces.intake import Intake
 from tests.rig.scripts import query
 
 ANN, EVE = keys.Key(b"a" * 32), keys.Key(b"e" * 32)

@@ -14,8 +14,9 @@ from hypothesis import strategies as st
 from nacl.public import SealedBox
 from pydantic import TypeAdapter
 
-from peerpost.core import dids, invites, limits, parcels, shapes, space_limits, wire
+from peerpost.core import limits
 from peerpost.core.errors import EnvironmentFault, Refused
+from peerpost.core.spaces import bounds, dids, invites, parcels, shapes, wire
 from peerpost.spaces import keys, sealing
 
 ANN, BOB, EVE = (keys.Key(bytes([n]) * 32) for n in (1, 2, 3))
@@ -156,7 +157,7 @@ def test_a_sealed_body_opens_verbatim(body):
 
 def test_the_largest_body_fits_a_parcel():
     parcel = sealing.seal(ANN, CONTENTS, "\x01" * limits.BODY_BYTES)
-    assert len(parcel.sealed) <= space_limits.SEALED_CHARS
+    assert len(parcel.sealed) <= bounds.SEALED_CHARS
 
 
 def test_a_parcel_opens_only_for_its_recipient_under_its_own_label():

@@ -6,8 +6,9 @@ import subprocess
 import time
 from contextlib import closing
 
-from peerpost.office import delivering, presence
-from peerpost.office.context import Office
+from peerpost.delivery import delivering
+from peerpost.runtime.context import Office
+from peerpost.sessions import presence
 from tests.rig.home import PEERPOST
 from tests.rig.model import Call
 from tests.rig.scripts import listed

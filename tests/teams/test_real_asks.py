@@ -5,8 +5,10 @@ from contextlib import closing
 
 import pytest
 
-from peerpost.office import delivering, notices, presence
-from peerpost.office.context import Office
+from peerpost.delivery import delivering
+from peerpost.runtime import notices
+from peerpost.runtime.context import Office
+from peerpost.sessions import presence
 from tests.rig.model import Call, Fail, Say, Stall
 from tests.rig.scripts import notes, reply_with, seen
 from tests.rig.waiting import stays, until

@@ -7,7 +7,7 @@ import time
 import pytest
 
 import peerpost
-from peerpost.office.context import Office
+from peerpost.runtime.context import Office
 from peerpost.tui.app import Top
 from tests.rig import fixtures
 from tests.rig.home import PEERPOST

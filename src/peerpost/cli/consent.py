@@ -6,7 +6,10 @@ from peerpost.cli.invocation import Invocation, command, complete_address
 from peerpost.core.policy import RULES
 from peerpost.core.records import Receipt
 from peerpost.core.text import one_line
-from peerpost.office import callers, consent, delivering, receipts, wording
+from peerpost.delivery import delivering
+from peerpost.mail import consent, receipts
+from peerpost.runtime import wording
+from peerpost.sessions import callers
 
 _session_option = click.option(
     "--session",

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from peerpost.cli import output
-from peerpost.core import space_limits as bounds
 from peerpost.core.errors import EnvironmentFault
+from peerpost.core.spaces import bounds
 from peerpost.core.text import span
 from peerpost.host import state_folder
 

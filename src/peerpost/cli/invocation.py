@@ -10,9 +10,9 @@ import click
 
 from peerpost.cli import output
 from peerpost.core.errors import PeerpostError
-from peerpost.office import callers, presence
-from peerpost.office.callers import Caller
-from peerpost.office.context import Office
+from peerpost.runtime.context import Office
+from peerpost.sessions import callers, presence
+from peerpost.sessions.callers import Caller
 
 WAIT_RAN_OUT = 4
 

@@ -11,7 +11,7 @@ from typing import Any
 from peerpost.core.errors import PeerpostError, unexpected
 from peerpost.core.records import Problem, as_json
 from peerpost.core.text import printable
-from peerpost.office import wording
+from peerpost.runtime import wording
 
 _INTERRUPTED = 130
 

@@ -1,8 +1,9 @@
 """`peerpost send ADDRESS TEXT`, which scripts run in loops. click would add a third to its time."""
 
 from peerpost.cli import output
-from peerpost.office import callers, receipts, sending
-from peerpost.office.context import Office
+from peerpost.mail import receipts, sending
+from peerpost.runtime.context import Office
+from peerpost.sessions import callers
 
 
 def run(folder: str | None, as_name: str | None, address: str, text: str, *, as_json: bool) -> int:

@@ -11,10 +11,12 @@ from peerpost.cli.invocation import SECONDS, WAIT_RAN_OUT, Invocation, command, 
 from peerpost.core import envelope
 from peerpost.core.records import Inbox, LogEntry, Message, Receipt
 from peerpost.core.text import clock_time, one_line
-from peerpost.office import adopting, inbox_text, receipts, resolving, wording
-from peerpost.office import inbox as mailbox
-from peerpost.office import log as mail_log
-from peerpost.office.listening import Patience
+from peerpost.mail import adopting, inbox_text, receipts
+from peerpost.mail import inbox as mailbox
+from peerpost.mail import log as mail_log
+from peerpost.runtime import wording
+from peerpost.runtime.listening import Patience
+from peerpost.sessions import resolving
 
 _FOLLOW_POLL_S = 0.2
 _FOLLOW_TEND_EVERY = 10

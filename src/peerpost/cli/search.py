@@ -16,10 +16,9 @@ from peerpost.clients import PACKAGES
 from peerpost.core.errors import UsageError
 from peerpost.core.hits import Query
 from peerpost.core.text import one_line, parse_duration
-from peerpost.office import searching
-from peerpost.office.listening import Patience
-from peerpost.office.search import wording
-from peerpost.office.search.indexing import OnProgress
+from peerpost.runtime.listening import Patience
+from peerpost.transcript_search import searching, wording
+from peerpost.transcript_search.indexing import OnProgress
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID

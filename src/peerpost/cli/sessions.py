@@ -9,7 +9,8 @@ from peerpost.cli.invocation import Invocation, command, complete_address
 from peerpost.clients.protocol import Depth
 from peerpost.core.records import Session, Turn
 from peerpost.core.text import clock_time, one_line
-from peerpost.office import callers, elsewhere, fences, naming, presence, resolving, roster, wording
+from peerpost.runtime import elsewhere, wording
+from peerpost.sessions import callers, fences, naming, presence, resolving, roster
 
 _TURN_CHARS = 1000
 

@@ -10,8 +10,8 @@ from peerpost.cli.invocation import Invocation, command
 from peerpost.clients import PACKAGES
 from peerpost.clients.protocol import Check
 from peerpost.core.text import some
-from peerpost.office import installing
-from peerpost.office.installing import Outcome
+from peerpost.setup import installing
+from peerpost.setup.installing import Outcome
 
 _clients_argument = click.argument("clients", nargs=-1, type=click.Choice(list(PACKAGES)))
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Only show what would change.")
@@ -90,7 +90,7 @@ def _report(
 @command()
 def doctor(call: Invocation) -> int:
     """Check the install, the store, the sessions and the mail."""
-    from peerpost.office.doctor import examine
+    from peerpost.setup.doctor import examine
 
     checks = examine(call.office)
     is_well = all(check.ok for check in checks)
@@ -109,7 +109,7 @@ def _finding(check: Check) -> str:
 @click.option("--unset", is_flag=True, help="Go back to the default.")
 def config(call: Invocation, key: str | None, value: str | None, unset: bool) -> None:
     """Show the settings, or change one. The file keeps its comments."""
-    from peerpost.office import configuring
+    from peerpost.setup import configuring
 
     office = call.office
     if unset and (key is None or value is not None):

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from peerpost.cli.invocation import Invocation, command
-from peerpost.core import space_limits as bounds
+from peerpost.core.spaces import bounds
 from peerpost.core.text import clock_time, parse_duration, span
 
 _ROLE = click.Choice(["admin", "member", "guest"])
@@ -35,7 +35,7 @@ def _subcommand(name: str | None = None) -> Callable[[Any], click.Command]:
 @click.argument("invite")
 def join(call: Invocation, invite: str) -> None:
     """Redeem an invite. The first Space that makes this profile a member is its home."""
-    from peerpost.office.remote import contacts, membership
+    from peerpost.spaces import contacts, membership
 
     standing, home = membership.join(call.office, invite), contacts.home(call.office)
     is_home = home is not None and home.name == standing.space
@@ -53,7 +53,7 @@ def join(call: Invocation, invite: str) -> None:
 @click.option("--force", is_flag=True, help="Even if the hub cannot be told.")
 def leave(call: Invocation, given: str | None, force: bool) -> None:
     """Give up this profile's role in a Space, and forget it."""
-    from peerpost.office.remote import membership
+    from peerpost.spaces import membership
 
     left = membership.leave(call.office, given, force=force)
     call.emit({"space": left}, lambda: f"This profile has left {left}.")
@@ -63,7 +63,7 @@ def leave(call: Invocation, given: str | None, force: bool) -> None:
 @click.argument("name")
 def create(call: Invocation, name: str) -> None:
     """Add a Space to your organization, with yourself as its admin."""
-    from peerpost.office.remote import membership
+    from peerpost.spaces import membership
 
     with membership.at(call.office, name, "Creating a Space") as (hub, full_name):
         hub.create_space(full_name)
@@ -77,8 +77,8 @@ def create(call: Invocation, name: str) -> None:
 @click.option("--expires", default="7d", show_default=True, metavar="TIME", help="Such as 2h.")
 def invite(call: Invocation, given: str | None, role: Any, expires: str) -> None:
     """Print an invite that works once."""
-    from peerpost.core import wire
-    from peerpost.office.remote import membership
+    from peerpost.core.spaces import wire
+    from peerpost.spaces import membership
 
     if (life_s := parse_duration(expires)) > bounds.LONGEST_INVITE_S:
         raise click.UsageError(f"An invite can last {span(bounds.LONGEST_INVITE_S)} at most.")
@@ -91,7 +91,7 @@ def invite(call: Invocation, given: str | None, role: Any, expires: str) -> None
 @_space_option
 def members(call: Invocation, given: str | None) -> None:
     """List the profiles that have a role."""
-    from peerpost.office.remote import membership
+    from peerpost.spaces import membership
 
     with membership.at(call.office, given) as (hub, name):
         found = sorted(hub.members(name), key=lambda each: (each.role, each.name or ""))
@@ -107,7 +107,7 @@ def members(call: Invocation, given: str | None) -> None:
 @_space_option
 def contact_link(call: Invocation, given: str | None) -> None:
     """Print the contact link, by which others find this Space. It grants nothing."""
-    from peerpost.office.remote import membership
+    from peerpost.spaces import membership
 
     line = membership.contact_link(call.office, given)
     call.emit({"link": line}, lambda: line)
@@ -119,7 +119,7 @@ def contact_link(call: Invocation, given: str | None) -> None:
 @_space_option
 def grant(call: Invocation, profile_did: str, role: Any, given: str | None) -> None:
     """Give a profile a role. A guest may send in."""
-    from peerpost.office.remote import membership
+    from peerpost.spaces import membership
 
     did = membership.checked_did(profile_did)
     with membership.at(call.office, given, "Granting a role") as (hub, name):
@@ -132,7 +132,7 @@ def grant(call: Invocation, profile_did: str, role: Any, given: str | None) -> N
 @_space_option
 def revoke(call: Invocation, profile_did: str, given: str | None) -> None:
     """Take a profile's role away, at once. It can no longer reply either."""
-    from peerpost.office.remote import membership
+    from peerpost.spaces import membership
 
     did = membership.checked_did(profile_did)
     with membership.at(call.office, given, "Revoking a role") as (hub, name):
@@ -145,9 +145,9 @@ def revoke(call: Invocation, profile_did: str, given: str | None) -> None:
 @click.option("--replace", is_flag=True, help="Its hub has a new address or certificate.")
 def add(call: Invocation, link_text: str, replace: bool) -> None:
     """Add another organization's Space."""
-    from peerpost.core import wire
-    from peerpost.office import elsewhere
-    from peerpost.office.remote import membership
+    from peerpost.core.spaces import wire
+    from peerpost.runtime import elsewhere
+    from peerpost.spaces import membership
 
     standing = membership.add(call.office, link_text, replace=replace)
     text = f"Added {standing.space}. `peerpost who --space {standing.space}` lists its sessions."
@@ -160,7 +160,7 @@ def add(call: Invocation, link_text: str, replace: bool) -> None:
 @click.argument("profile_did")
 def trust(call: Invocation, profile_did: str) -> None:
     """Accept this key for a profile name that had another."""
-    from peerpost.office.remote import membership
+    from peerpost.spaces import membership
 
     name = membership.trust(call.office, profile_did)
     call.emit({"did": profile_did, "profile": name}, lambda: f"{name} is now {profile_did}.")
@@ -171,7 +171,7 @@ def trust(call: Invocation, profile_did: str) -> None:
 @_space_option
 def visibility(call: Invocation, setting: str, given: str | None) -> None:
     """Say whether those without a role can read the directory."""
-    from peerpost.office.remote import membership
+    from peerpost.spaces import membership
 
     with membership.at(call.office, given, "Changing a Space") as (hub, name):
         hub.set_listed(name, setting == "listed")
@@ -182,7 +182,7 @@ def visibility(call: Invocation, setting: str, given: str | None) -> None:
 @_space_option
 def audit(call: Invocation, given: str | None) -> None:
     """List each invite, join, grant and revocation."""
-    from peerpost.office.remote import membership
+    from peerpost.spaces import membership
 
     with membership.at(call.office, given) as (hub, name):
         rows = hub.audit(name)
@@ -199,7 +199,7 @@ def audit(call: Invocation, given: str | None) -> None:
 @click.pass_obj
 def link(call: Invocation, until_idle: bool) -> None:
     """Carry this profile's remote mail, in the foreground. It also starts by itself."""
-    from peerpost.office.remote import link
+    from peerpost.spaces import link
 
     logging.basicConfig(stream=sys.stderr, format="%(asctime)s %(message)s")
     logging.getLogger("peerpost").setLevel(logging.INFO)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from peerpost.core.records import MAILBOX, Session
 from peerpost.core.text import one_line, span
-from peerpost.office import wording
+from peerpost.runtime import wording
 
 _HEADINGS = ("ADDRESS", "TITLE", "SURFACE", "BRANCH", "ACTIVITY")
 _GAP = "  "

@@ -7,8 +7,9 @@ import click
 from peerpost.cli.invocation import SECONDS, WAIT_RAN_OUT, Invocation, command, complete_address
 from peerpost.core.errors import Refused
 from peerpost.core.records import Group
-from peerpost.office import groups, listening, roster, watching, wording
-from peerpost.office.listening import Patience
+from peerpost.runtime import listening, wording
+from peerpost.runtime.listening import Patience
+from peerpost.sessions import groups, roster, watching
 
 
 @command()

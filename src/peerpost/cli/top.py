@@ -6,7 +6,7 @@ import click
 
 from peerpost.cli.invocation import Invocation
 from peerpost.core.errors import UsageError
-from peerpost.office import callers, mailboxes
+from peerpost.sessions import callers, mailboxes
 
 
 @click.command()

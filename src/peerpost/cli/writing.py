@@ -15,8 +15,9 @@ from peerpost.core import bodies, limits
 from peerpost.core.errors import UsageError
 from peerpost.core.text import one_line, parse_duration
 from peerpost.host import files
-from peerpost.office import receipts, sending, wording
-from peerpost.office.listening import Patience
+from peerpost.mail import receipts, sending
+from peerpost.runtime import wording
+from peerpost.runtime.listening import Patience
 
 _WIDEST_ENCODING_BYTES = 4
 
@@ -76,7 +77,7 @@ def reply(call: Invocation, message_id: str, wait: float | None, **options: Any)
 def ask(call: Invocation, address: str, wait: float, **options: Any) -> int:
     """Send a question, and print the answers."""
     from peerpost.cli import reading
-    from peerpost.office import asking, inbox
+    from peerpost.mail import asking, inbox
 
     draft = _draft(address, **options)._replace(asks=True)
     office, caller = call.office, call.caller

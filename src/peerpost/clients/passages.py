@@ -14,7 +14,7 @@ from peerpost.core.records import Problem
 from peerpost.host import files
 
 if TYPE_CHECKING:
-    from peerpost.clients.walk import Walk
+    from peerpost.clients.kit.walk import Walk
 
 Kind = Literal["main", "subagent", "output"]  # `output`: a tool's, kept beside the transcript
 _OPAQUE_KEYS = ("type", "signature", "encrypted_content")

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from peerpost.core import wire
 from peerpost.core.errors import Refused
+from peerpost.core.spaces import wire
 from peerpost.hub.tables import residents, roles, spaces
 
 REVOKED = "revoked"

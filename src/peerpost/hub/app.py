@@ -17,10 +17,10 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 
-from peerpost.core import wire
 from peerpost.core.errors import EnvironmentFault, Refused
-from peerpost.core.invites import Invite
-from peerpost.core.shapes import Text
+from peerpost.core.spaces import wire
+from peerpost.core.spaces.invites import Invite
+from peerpost.core.spaces.shapes import Text
 from peerpost.hub import access, directory, mail, membership
 from peerpost.hub.bells import Bells
 from peerpost.hub.database import Database

@@ -13,7 +13,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from peerpost.core.space_limits import WAITS_PER_PROFILE
+from peerpost.core.spaces.bounds import WAITS_PER_PROFILE
 from peerpost.hub.database import CONNECT_OPTIONS
 
 _CHANNEL = "peerpost_mail"

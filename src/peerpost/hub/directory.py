@@ -5,9 +5,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from peerpost.core import limits, shapes, wire
-from peerpost.core import space_limits as bounds
+from peerpost.core import limits
 from peerpost.core.errors import Refused
+from peerpost.core.spaces import bounds, shapes, wire
 from peerpost.hub import access
 from peerpost.hub.database import NOW
 from peerpost.hub.tables import cards, former_profile_names, residents, roles, session_names

@@ -10,9 +10,8 @@ from collections import OrderedDict
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from peerpost.core import shapes, wire
-from peerpost.core import space_limits as bounds
 from peerpost.core.errors import PeerpostError, Refused
+from peerpost.core.spaces import bounds, shapes, wire
 from peerpost.core.text import one_line
 from peerpost.hub.metrics import Metrics
 

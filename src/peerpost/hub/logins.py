@@ -10,9 +10,8 @@ import sqlalchemy as sa
 from nacl.exceptions import CryptoError
 from nacl.signing import VerifyKey
 
-from peerpost.core import dids, wire
-from peerpost.core import space_limits as bounds
 from peerpost.core.errors import Refused
+from peerpost.core.spaces import bounds, dids, wire
 from peerpost.hub.database import NOW
 from peerpost.hub.tables import addresses, spent_challenges
 

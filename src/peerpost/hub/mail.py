@@ -9,8 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from peerpost.core import space_limits as bounds
-from peerpost.core import wire
+from peerpost.core.spaces import bounds, wire
 from peerpost.hub import access, bells
 from peerpost.hub.database import NOW
 from peerpost.hub.logins import is_signed

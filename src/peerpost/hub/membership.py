@@ -5,9 +5,8 @@ import secrets
 
 import sqlalchemy as sa
 
-from peerpost.core import space_limits as bounds
-from peerpost.core import wire
 from peerpost.core.errors import Refused
+from peerpost.core.spaces import bounds, wire
 from peerpost.hub import access, directory
 from peerpost.hub.database import NOW
 from peerpost.hub.tables import audit, invites, parcels, residents, roles, spaces

@@ -15,9 +15,9 @@ from urllib.parse import urlsplit
 import sqlalchemy as sa
 import uvicorn
 
-from peerpost.core import invites, limits, wire
-from peerpost.core import space_limits as bounds
+from peerpost.core import limits
 from peerpost.core.errors import EnvironmentFault, UsageError
+from peerpost.core.spaces import bounds, invites, wire
 from peerpost.core.text import one_line
 from peerpost.hub import app, certificates, membership, tables, upkeep
 from peerpost.hub.bells import Bells

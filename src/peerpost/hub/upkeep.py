@@ -6,7 +6,7 @@ from collections.abc import Callable
 import sqlalchemy as sa
 
 from peerpost.core import limits
-from peerpost.core import space_limits as bounds
+from peerpost.core.spaces import bounds
 from peerpost.hub import certificates, tables
 from peerpost.hub.database import NOW
 

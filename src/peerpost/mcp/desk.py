@@ -11,12 +11,15 @@ from peerpost.clients.protocol import Depth
 from peerpost.core import limits
 from peerpost.core.errors import PeerpostError, unexpected
 from peerpost.core.names import TERMINAL
+from peerpost.courier import hooks
+from peerpost.courier.carrier import Carrier
+from peerpost.mail import inbox
 from peerpost.mcp import catalog, jsonrpc, tools
 from peerpost.mcp.jsonrpc import Channel, Id, Request
-from peerpost.office import callers, hooks, inbox, wording
-from peerpost.office.carrier import Carrier
-from peerpost.office.context import Office
-from peerpost.office.listening import Patience
+from peerpost.runtime import wording
+from peerpost.runtime.context import Office
+from peerpost.runtime.listening import Patience
+from peerpost.sessions import callers
 
 _HOOK = "hook"  # called by the client's hooks, and not listed, so that no model sees it
 _GLANCING = ("send", "search")  # they look further by themselves, where they must

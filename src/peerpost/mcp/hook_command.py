@@ -8,8 +8,8 @@ from peerpost.core import limits
 
 def run(folder: str | None, client: str) -> int:
     try:
-        from peerpost.office import hooks
-        from peerpost.office.context import Office
+        from peerpost.courier import hooks
+        from peerpost.runtime.context import Office
 
         payload = json.loads(sys.stdin.buffer.read(limits.RPC_LINE_BYTES))
         office = Office(folder)

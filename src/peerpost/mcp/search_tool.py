@@ -3,9 +3,8 @@
 from typing import TYPE_CHECKING
 
 from peerpost.core.hits import Query
-from peerpost.office import searching
-from peerpost.office.search import wording
-from peerpost.office.search.shelves import Shelves
+from peerpost.transcript_search import searching, wording
+from peerpost.transcript_search.shelves import Shelves
 
 if TYPE_CHECKING:
     from peerpost.mcp.tools import Call

@@ -7,22 +7,12 @@ from typing import Any, NamedTuple
 from peerpost.clients.protocol import Depth
 from peerpost.core.errors import Refused, UsageError
 from peerpost.core.text import one_line
-from peerpost.office import (
-    adopting,
-    elsewhere,
-    fences,
-    inbox,
-    inbox_text,
-    naming,
-    presence,
-    receipts,
-    roster,
-    sending,
-    wording,
-)
-from peerpost.office.callers import Caller
-from peerpost.office.context import Office
-from peerpost.office.listening import Patience
+from peerpost.mail import adopting, inbox, inbox_text, receipts, sending
+from peerpost.runtime import elsewhere, wording
+from peerpost.runtime.context import Office
+from peerpost.runtime.listening import Patience
+from peerpost.sessions import fences, naming, presence, roster
+from peerpost.sessions.callers import Caller
 
 _SESSIONS_LISTED = 60
 _TURNS_SHOWN = 6
@@ -100,7 +90,7 @@ def send(call: Call) -> Result:
         return Result(line)
     if not draft.asks:
         return Result(wording.receipt(receipts.status(office, caller, message_id, call.patience)))
-    from peerpost.office import asking
+    from peerpost.mail import asking
 
     ending = asking.wait(office, caller, message_id, call.patience)
     lines = [wording.receipt(receipts.receipt(office, caller, message_id)), asking.ADVICE[ending]]
@@ -137,7 +127,7 @@ def search(call: Call) -> Result:
 
 
 def watch(call: Call) -> Result:
-    from peerpost.office import watching
+    from peerpost.sessions import watching
 
     office, event = call.office, call.arguments.get("event", "any")
     if event not in watching.EVENTS:

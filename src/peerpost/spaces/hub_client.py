@@ -10,9 +10,8 @@ from typing import Any, TypeVar
 
 import httpx
 
-from peerpost.core import invites, shapes, wire
-from peerpost.core import space_limits as bounds
 from peerpost.core.errors import EnvironmentFault, PeerpostError, Refused
+from peerpost.core.spaces import bounds, invites, shapes, wire
 from peerpost.core.text import one_line
 from peerpost.core.version import VERSION
 from peerpost.spaces import tls

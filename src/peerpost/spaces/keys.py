@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from nacl.signing import SigningKey
 
-from peerpost.core import dids, wire
 from peerpost.core.errors import EnvironmentFault
+from peerpost.core.spaces import dids, wire
 from peerpost.host import files, state_folder
 
 FILE_NAME = "profile.key"

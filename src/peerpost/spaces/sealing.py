@@ -11,8 +11,8 @@ from nacl.exceptions import CryptoError
 from nacl.public import SealedBox
 from nacl.signing import VerifyKey
 
-from peerpost.core import dids, parcels, wire
-from peerpost.core.shapes import Malformed
+from peerpost.core.spaces import dids, parcels, wire
+from peerpost.core.spaces.shapes import Malformed
 from peerpost.spaces.keys import Key
 
 

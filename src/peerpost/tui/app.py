@@ -10,13 +10,16 @@ from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.widgets import Input, Static
 
+from peerpost.actions.overview import Item, Overview
 from peerpost.core.errors import PeerpostError, unexpected
 from peerpost.core.records import Problem, Session
 from peerpost.core.text import one_line
-from peerpost.office import consent, delivering, inbox, receipts, roster, sending, wording
-from peerpost.office.context import Office
-from peerpost.office.overview import Item, Overview
-from peerpost.office.sending import Draft
+from peerpost.delivery import delivering
+from peerpost.mail import consent, inbox, receipts, sending
+from peerpost.mail.sending import Draft
+from peerpost.runtime import wording
+from peerpost.runtime.context import Office
+from peerpost.sessions import roster
 from peerpost.tui import lines, pages
 from peerpost.tui.board import Board
 from peerpost.tui.composer import Composer

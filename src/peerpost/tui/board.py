@@ -7,7 +7,7 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.widgets import Input, Static
 
-from peerpost.office.overview import Picture
+from peerpost.actions.overview import Picture
 from peerpost.tui import lines
 from peerpost.tui.listing import Listing
 

@@ -12,8 +12,8 @@ from textual.widgets import Input, Static, TextArea
 
 from peerpost.core.errors import PeerpostError
 from peerpost.core.text import printable
-from peerpost.office import wording
-from peerpost.office.sending import Draft
+from peerpost.mail.sending import Draft
+from peerpost.runtime import wording
 from peerpost.tui import lines
 
 _MANNERS = {

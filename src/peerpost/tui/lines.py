@@ -12,10 +12,10 @@ from collections.abc import Iterator, Sequence
 from rich.cells import cell_len
 from rich.text import Text
 
+from peerpost.actions.overview import Item, Picture, Waiting
 from peerpost.core.records import MAILBOX, Session
 from peerpost.core.text import count, one_line
-from peerpost.office import wording
-from peerpost.office.overview import Item, Picture, Waiting
+from peerpost.runtime import wording
 from peerpost.tui.listing import Row
 
 STYLES = {

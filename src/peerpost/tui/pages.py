@@ -11,10 +11,10 @@ from textual.containers import VerticalScroll
 from textual.screen import Screen
 from textual.widgets import Static
 
+from peerpost.actions.overview import Overview
 from peerpost.core.records import Receipt, Session, Turn
 from peerpost.core.text import clock_time, one_line, printable
-from peerpost.office import wording
-from peerpost.office.overview import Overview
+from peerpost.runtime import wording
 from peerpost.tui import lines
 
 _NEIGHBOUR_CHARS = 2000

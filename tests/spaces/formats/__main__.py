@@ -2,7 +2,7 @@ import shutil
 import sys
 import time
 
-from peerpost.core import wire
+from peerpost.core.spaces import wire
 from tests.rig import isolation
 from tests.rig.home import Home
 from tests.rig.postgres import Postgres

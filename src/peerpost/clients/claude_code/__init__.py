@@ -87,8 +87,8 @@ class ClaudeCode:
         return hooks.read(payload, self._surroundings)
 
     def sight(self, hook: Hook) -> Sighting:
-        from peerpost.clients import rows
         from peerpost.clients.claude_code import discovery, registry
+        from peerpost.clients.kit import rows
 
         root, payload = roots.default(self._surroundings), dict(hook.payload)
         process = processes.find(self._client_pid())

@@ -5,8 +5,8 @@ import re
 import sys
 from collections.abc import Iterator
 
-from peerpost.clients import rows
 from peerpost.clients.claude_code.registry import SESSION_ID
+from peerpost.clients.kit import rows
 from peerpost.clients.protocol import Sighting, Surroundings
 from peerpost.core.names import Giving
 from peerpost.host import files

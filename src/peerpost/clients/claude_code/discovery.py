@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
-from peerpost.clients import config_roots
 from peerpost.clients.claude_code import desktop, liveness, naming, registry, roots, transcript
 from peerpost.clients.claude_code.registry import Record
+from peerpost.clients.kit import config_roots
 from peerpost.clients.protocol import Depth, Sighting, Surroundings, Survey
 from peerpost.core.names import Giving
 from peerpost.core.records import Problem

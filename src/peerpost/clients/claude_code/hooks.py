@@ -5,11 +5,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from peerpost.clients import rows
 from peerpost.clients.claude_code import own_agents
 from peerpost.clients.claude_code.carrying import SENDER_PREFIX
+from peerpost.clients.kit import rows
+from peerpost.clients.kit.rows import Row
 from peerpost.clients.protocol import Answer, Hook, HookOutput, NativeSend, Route, Surroundings
-from peerpost.clients.rows import Row
 from peerpost.core import envelope
 from peerpost.core.policy import Mode
 

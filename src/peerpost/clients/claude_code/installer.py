@@ -4,10 +4,10 @@ import os
 import shutil
 from collections.abc import Callable
 
-from peerpost.clients import plugin_files, rows
 from peerpost.clients.claude_code import roots
 from peerpost.clients.claude_code.discovery import Discovery
 from peerpost.clients.claude_code.hooks import TOOLS
+from peerpost.clients.kit import plugin_files, rows
 from peerpost.clients.protocol import Check, Depth, Surroundings
 from peerpost.core.errors import PeerpostError
 from peerpost.host.json_file import JsonFile

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from peerpost.clients import rows
 from peerpost.clients.claude_code.registry import Record
-from peerpost.clients.rows import Row
+from peerpost.clients.kit import rows
+from peerpost.clients.kit.rows import Row
 from peerpost.host import changes, files, git, processes
 
 _MANAGED_FOLDERS = {

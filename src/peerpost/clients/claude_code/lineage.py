@@ -7,9 +7,9 @@ until a real response takes it up. Compaction starts a new line, which carries n
 from collections.abc import Collection, Iterator
 from typing import Any, Literal
 
-from peerpost.clients import rows
 from peerpost.clients.claude_code import transcript
-from peerpost.clients.rows import Row
+from peerpost.clients.kit import rows
+from peerpost.clients.kit.rows import Row
 
 Fate = Literal["answered", "dropped", "error", "escape"]
 _INTERRUPTED = "[Request interrupted by user"

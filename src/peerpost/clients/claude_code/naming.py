@@ -10,9 +10,9 @@ import time
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from peerpost.clients import rows
 from peerpost.clients.claude_code import launch, roots, transcript
 from peerpost.clients.claude_code.registry import Record
+from peerpost.clients.kit import rows
 from peerpost.core import limits
 from peerpost.core.names import Giving
 from peerpost.host import processes, tail

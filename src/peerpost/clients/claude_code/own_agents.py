@@ -2,8 +2,8 @@
 
 import os
 
-from peerpost.clients import rows
-from peerpost.clients.rows import Row
+from peerpost.clients.kit import rows
+from peerpost.clients.kit.rows import Row
 from peerpost.host import files
 
 

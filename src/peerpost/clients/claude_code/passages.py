@@ -6,13 +6,14 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
-from peerpost.clients import passage_files, passages, rows
+from peerpost.clients import passages
 from peerpost.clients.claude_code import roots
 from peerpost.clients.claude_code.registry import SESSION_ID
+from peerpost.clients.kit import passage_files, rows
+from peerpost.clients.kit.rows import Row
+from peerpost.clients.kit.walk import Walk
 from peerpost.clients.passages import Batch, Passage, Source, said_in, words_in
 from peerpost.clients.protocol import Surroundings
-from peerpost.clients.rows import Row
-from peerpost.clients.walk import Walk
 from peerpost.core.hits import Role
 from peerpost.core.records import Problem
 

@@ -4,11 +4,11 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from peerpost.clients import rows
 from peerpost.clients.claude_code import transcript
 from peerpost.clients.claude_code.lineage import Lineage, response_in
+from peerpost.clients.kit import rows
+from peerpost.clients.kit.rows import Row
 from peerpost.clients.protocol import Finding, Reading
-from peerpost.clients.rows import Row
 from peerpost.core import envelope
 from peerpost.host import files, tail
 

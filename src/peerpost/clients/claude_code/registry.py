@@ -7,7 +7,7 @@ import os
 import re
 from typing import NamedTuple
 
-from peerpost.clients import rows
+from peerpost.clients.kit import rows
 from peerpost.core.names import slug
 from peerpost.host import files
 

@@ -5,11 +5,11 @@ import re
 from binascii import crc32
 from html import unescape
 
-from peerpost.clients import rows
 from peerpost.clients.claude_code import transcript
 from peerpost.clients.claude_code.lineage import Lineage
+from peerpost.clients.kit import rows
+from peerpost.clients.kit.rows import Row
 from peerpost.clients.protocol import Stray
-from peerpost.clients.rows import Row
 from peerpost.core import envelope
 from peerpost.host import tail
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from peerpost.clients import rows
 from peerpost.clients.claude_code.registry import surface_of
-from peerpost.clients.rows import Row
+from peerpost.clients.kit import rows
+from peerpost.clients.kit.rows import Row
 from peerpost.core.limits import TRANSCRIPT_LINE_BYTES
 from peerpost.core.records import Turn
 from peerpost.host import files

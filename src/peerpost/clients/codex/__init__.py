@@ -8,8 +8,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from peerpost.clients import config_roots, protocol, rows
+from peerpost.clients import protocol
 from peerpost.clients.codex import roots
+from peerpost.clients.kit import config_roots, rows
 from peerpost.clients.protocol import (
     Answer,
     Depth,

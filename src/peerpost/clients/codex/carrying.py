@@ -4,8 +4,8 @@ import os
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from peerpost.clients import rows
 from peerpost.clients.codex import rollout, roots
+from peerpost.clients.kit import rows
 from peerpost.clients.protocol import Intake, Route, Sighting, Surroundings
 from peerpost.core import envelope
 from peerpost.host import files, processes

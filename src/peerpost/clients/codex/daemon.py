@@ -5,8 +5,8 @@ import os
 import socket
 from contextlib import closing
 
-from peerpost.clients import rows
-from peerpost.clients.rows import Row
+from peerpost.clients.kit import rows
+from peerpost.clients.kit.rows import Row
 from peerpost.core.version import VERSION
 from peerpost.host.websocket import WebSocket
 

@@ -7,11 +7,11 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from peerpost.clients import rows
 from peerpost.clients.codex import rollout
 from peerpost.clients.codex.carrying import DOORBELL
+from peerpost.clients.kit import rows
+from peerpost.clients.kit.rows import Row
 from peerpost.clients.protocol import Answer, Hook, HookOutput, Route
-from peerpost.clients.rows import Row
 from peerpost.core import envelope
 
 _NOT_WORK = ("mcp__peerpost__", "tool_search")

@@ -4,9 +4,9 @@ import os
 import shutil
 from collections.abc import Callable, Iterator
 
-from peerpost.clients import plugin_files
 from peerpost.clients.codex import program, roots, trust
 from peerpost.clients.codex.settings import Settings
+from peerpost.clients.kit import plugin_files
 from peerpost.clients.protocol import Check, Surroundings
 from peerpost.core.errors import PeerpostError
 from peerpost.host import files

@@ -5,8 +5,8 @@ import os
 from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
-from peerpost.clients import rows
 from peerpost.clients.codex.roots import LOCKS, lock_path, threads_with_lock_file
+from peerpost.clients.kit import rows
 from peerpost.clients.protocol import Surroundings
 from peerpost.host import files, foreign_locks, locks, processes
 

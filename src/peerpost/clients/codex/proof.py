@@ -10,10 +10,10 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from peerpost.clients import rows
 from peerpost.clients.codex import rollout, roots
+from peerpost.clients.kit import rows
+from peerpost.clients.kit.rows import Row
 from peerpost.clients.protocol import Finding, Reading
-from peerpost.clients.rows import Row
 from peerpost.core import envelope
 from peerpost.host import tail
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from peerpost.clients import rows
 from peerpost.clients.codex import roots
-from peerpost.clients.rows import Row
+from peerpost.clients.kit import rows
+from peerpost.clients.kit.rows import Row
 from peerpost.core import limits
 from peerpost.core.records import Turn
 from peerpost.core.text import storable

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-from peerpost.clients import config_roots
+from peerpost.clients.kit import config_roots
 from peerpost.clients.protocol import Surroundings
 from peerpost.host import files
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import apsw
 
-from peerpost.clients import rows
 from peerpost.clients.codex import rollout, roots
+from peerpost.clients.kit import rows
 from peerpost.core.records import Problem
 
 _BUSY_MS = 500

@@ -5,12 +5,12 @@ import subprocess
 import threading
 from contextlib import suppress
 
-from peerpost.clients import rows
 from peerpost.clients.codex import program
 from peerpost.clients.codex.daemon import GREETING
 from peerpost.clients.codex.settings import PLUGIN
+from peerpost.clients.kit import rows
+from peerpost.clients.kit.rows import Row
 from peerpost.clients.protocol import Surroundings
-from peerpost.clients.rows import Row
 
 _TIMEOUT_S = 60
 

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 import apsw
 
-from peerpost.clients import rows
 from peerpost.clients.goose import places
-from peerpost.clients.rows import Row
+from peerpost.clients.kit import rows
+from peerpost.clients.kit.rows import Row
 
 _LOCK_WAIT_MS = 1000
 _NEEDED = {"id", "created_at", "updated_at"}

@@ -8,12 +8,12 @@ from typing import Literal
 
 import apsw
 
-from peerpost.clients import rows
 from peerpost.clients.goose import HANDSHAKE_HOOK, database, launches, places, sightings
 from peerpost.clients.goose.database import Database, Session
 from peerpost.clients.goose.openings import Opening, Openings
+from peerpost.clients.kit import rows
+from peerpost.clients.kit.rows import Row
 from peerpost.clients.protocol import Answer, Hook, HookOutput, Route, Surroundings
-from peerpost.clients.rows import Row
 from peerpost.core import limits
 from peerpost.host import processes
 

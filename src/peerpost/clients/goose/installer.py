@@ -7,8 +7,8 @@ import shlex
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from peerpost.clients import plugin_files
 from peerpost.clients.goose import database, hooks, messages, places
+from peerpost.clients.kit import plugin_files
 from peerpost.clients.protocol import Check, Surroundings
 from peerpost.host import files
 from peerpost.host.programs import is_at_least, version_of

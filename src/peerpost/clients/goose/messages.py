@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from peerpost.clients import rows
 from peerpost.clients.goose import database
 from peerpost.clients.goose.database import Database
-from peerpost.clients.rows import Row
+from peerpost.clients.kit import rows
+from peerpost.clients.kit.rows import Row
 from peerpost.core import envelope
 from peerpost.core.records import Turn
 

@@ -8,13 +8,14 @@ from binascii import crc32
 from collections.abc import Iterator, Mapping
 from itertools import islice
 
-from peerpost.clients import passages, rows
+from peerpost.clients import passages
 from peerpost.clients.goose import database, messages, places
 from peerpost.clients.goose.database import Database, Session
 from peerpost.clients.goose.messages import Message
+from peerpost.clients.kit import rows
+from peerpost.clients.kit.walk import Walk
 from peerpost.clients.passages import Batch, Passage, Source, said_in, words_in
 from peerpost.clients.protocol import Surroundings
-from peerpost.clients.walk import Walk
 from peerpost.core.hits import Role
 
 _BATCH_BYTES = 2 * 1024 * 1024

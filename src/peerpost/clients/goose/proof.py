@@ -14,11 +14,11 @@ import re
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-from peerpost.clients import rows
 from peerpost.clients.goose import database, messages
 from peerpost.clients.goose.database import Database, Unreadable
 from peerpost.clients.goose.messages import Message
 from peerpost.clients.goose.openings import Openings
+from peerpost.clients.kit import rows
 from peerpost.clients.protocol import Finding, Reading, Surroundings
 from peerpost.core import envelope
 

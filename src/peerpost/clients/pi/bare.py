@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from peerpost.clients import rows
+from peerpost.clients.kit import rows
 from peerpost.clients.pi import roots, transcript
 from peerpost.clients.protocol import Surroundings
 from peerpost.host.processes import Process

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from peerpost.clients import rows
+from peerpost.clients.kit import rows
 from peerpost.clients.pi import records
 from peerpost.clients.protocol import Depth, Sighting, Surroundings, Survey
 from peerpost.core.records import Problem

@@ -5,10 +5,10 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from peerpost.clients import rows
+from peerpost.clients.kit import rows
+from peerpost.clients.kit.rows import Row
 from peerpost.clients.pi import ids, roots
 from peerpost.clients.protocol import Answer, Hook, HookOutput, Route, Surroundings
-from peerpost.clients.rows import Row
 from peerpost.core import limits
 from peerpost.host import processes
 

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Callable
 from contextlib import suppress
 
-from peerpost.clients import plugin_files
+from peerpost.clients.kit import plugin_files
 from peerpost.clients.pi import roots
 from peerpost.clients.pi.discovery import Discovery
 from peerpost.clients.protocol import Check, Depth, Surroundings

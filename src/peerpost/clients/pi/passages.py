@@ -3,12 +3,13 @@
 import os
 from collections.abc import Iterator, Mapping
 
-from peerpost.clients import passage_files, passages, rows
+from peerpost.clients import passages
+from peerpost.clients.kit import passage_files, rows
+from peerpost.clients.kit.rows import Row
+from peerpost.clients.kit.walk import Walk
 from peerpost.clients.passages import Batch, Passage, Source, said_in, words_in
 from peerpost.clients.pi import ids, roots
 from peerpost.clients.protocol import Surroundings
-from peerpost.clients.rows import Row
-from peerpost.clients.walk import Walk
 
 _BOOKKEEPING = (
     *("session", "session_info", "model_change", "thinking_level_change", "label", "custom"),

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from peerpost.clients import rows
+from peerpost.clients.kit import rows
+from peerpost.clients.kit.rows import Row
 from peerpost.clients.protocol import Sighting
-from peerpost.clients.rows import Row
 from peerpost.core.names import Giving
 from peerpost.host import processes
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from peerpost.clients import rows
-from peerpost.clients.rows import Row
+from peerpost.clients.kit import rows
+from peerpost.clients.kit.rows import Row
 from peerpost.core import envelope, limits
 from peerpost.core.records import Turn
 from peerpost.host import files

@@ -1,0 +1,164 @@
+"""The roster and the mail in one picture, kept up to date at little cost."""
+
+import time
+from typing import NamedTuple
+
+from peerpost.clients.protocol import Depth
+from peerpost.core import limits, names
+from peerpost.core.records import MAILBOX, Problem, Receipt, Session
+from peerpost.delivery import delivering, upkeep
+from peerpost.mail import receipts
+from peerpost.runtime import listening
+from peerpost.runtime.context import Office
+from peerpost.sessions import callers, mailboxes, presence, roster
+from peerpost.sessions.callers import Caller
+from peerpost.store.rows import Mail, SessionRow
+
+STUCK_AFTER_S = 30
+_MOVING = ("queued", "offered")
+_LATELY_S = limits.HOUR_S
+_LATEST_MAIL = 100
+_OPEN_MAIL = 200
+_OPENING_CHARS = 300
+_THREAD_REACH = 25  # messages on either side of the chosen one
+# Looking at the clients' records takes at most this share of a core, however many there are.
+_SCAN_SHARE = 0.01
+_SCAN_PAUSE_S = (0.5, 10)
+_DRAWING_SHARE = 0.1
+_REDRAW_S = limits.MINUTE_S  # branches and the clients' settings change unannounced
+
+
+class Item(NamedTuple):
+    """One delivery."""
+
+    mail: Mail
+    sender: Session
+    to: Session
+    opening: str
+    is_stuck: bool
+
+
+class Waiting(NamedTuple):
+    unseen: int = 0
+    held: int = 0  # of those
+    looped: int = 0
+
+
+class Picture(NamedTuple):
+    profile: str
+    sessions: list[Session]
+    waiting: dict[str, Waiting]  # by recipient
+    items: list[Item]  # held, then stuck, then the rest, newest first
+    problems: list[Problem]
+
+
+class Overview:
+    def __init__(self, office: Office, as_name: str | None = None) -> None:
+        self.office, self._as_name = office, as_name
+        self.everyone = False
+        self._you: str | None = None
+        self._facts: object = None
+        self._scan_due = self._drawing_due = self._redraw_due = 0.0
+
+    def caller(self) -> Caller:
+        """Its mailbox is made only now: looking leaves no trace on the roster."""
+        caller = callers.of_command(self.office, self._as_name)
+        self._you = caller.id
+        return caller
+
+    def invalidate(self) -> None:
+        self._scan_due = self._drawing_due = self._redraw_due = 0
+
+    def look(self) -> Picture | None:
+        """A new picture, if something may have changed. Call it as often as you like."""
+        office, now = self.office, time.monotonic()
+        if now >= self._scan_due:
+            began = time.thread_time()
+            self._scan()
+            shortest, longest = _SCAN_PAUSE_S
+            pause_s = (time.thread_time() - began) / _SCAN_SHARE
+            self._scan_due = now + min(max(pause_s, shortest), longest)
+        facts = (office.store.tuples("store_version"), office.live, self._problems())
+        if facts != self._facts:
+            self._redraw_due = 0
+        self._facts = facts
+        if now < max(self._drawing_due, self._redraw_due):
+            return None
+        began = time.thread_time()
+        picture = self._draw()
+        self._drawing_due = now + (time.thread_time() - began) / _DRAWING_SHARE
+        self._redraw_due = now + self._until_redraw_s(picture)
+        return picture
+
+    def _scan(self) -> None:
+        office = self.office
+        presence.scan(office)
+        upkeep.expire(office)
+        for session_id, _ in office.store.tuples("open_counts"):
+            is_alone = session_id in office.live and not listening.courier_of(office, session_id)
+            if is_alone and office.store.value("has_urgent_business", session=session_id):
+                delivering.tend(office, session_id)
+
+    def _until_redraw_s(self, picture: Picture) -> float:
+        """Sooner where mail is about to count as stuck."""
+        now = self.office.now()
+        due = (i.mail for i in picture.items if i.mail.wakes and i.mail.state in _MOVING)
+        moments = (mail.sent_at + STUCK_AFTER_S - now for mail in due)
+        return min([_REDRAW_S, *(max(left_s, 1) for left_s in moments if left_s > 0)])
+
+    def _draw(self) -> Picture:
+        office, store = self.office, self.office.store
+        if self._you is None:
+            own = mailboxes.find(office, names.slug(self._as_name or names.TERMINAL))
+            self._you = own.id if own else None
+        describe = roster.Describer(office, self._you)
+        stuck = {session_id: counts for session_id, *counts in store.tuples("stuck_counts")}
+        waiting = {id_: Waiting(n, *stuck.get(id_, ())) for id_, n in store.tuples("open_counts")}
+        if self.everyone:
+            presence.deepen(office, Depth.EVERYTHING)
+        listed = store.rows(SessionRow, "all_sessions" if self.everyone else "unstopped_sessions")
+        missed = [*store.values("lately_stopped", since=office.now() - _LATELY_S), *waiting]
+        sessions = [
+            session
+            for session in map(describe, dict.fromkeys([*(row.id for row in listed), *missed]))
+            if self.everyone or session.state in ("running", "unknown") or session.id in missed
+        ]
+        mail = store.rows(Mail, "oldest_open_mail", limit=_OPEN_MAIL)
+        mail += store.rows(Mail, "latest_mail", limit=_LATEST_MAIL)
+        items = [
+            Item(
+                each,
+                describe(each.sender),
+                describe(each.recipient),
+                store.value("opening", message=each.message, chars=_OPENING_CHARS),
+                _is_stuck(each, describe(each.recipient), office.now()),
+            )
+            for each in {each.id: each for each in mail}.values()
+        ]
+        items.sort(key=lambda item: (item.mail.state != "held", not item.is_stuck, -item.mail.id))
+        return Picture(office.profiles()[0], sessions, waiting, items, self._problems())
+
+    def _problems(self) -> list[Problem]:
+        return self.office.problems + self.office.settings_faults
+
+    def receipt(self, message_id: str, *, with_body: bool = False) -> Receipt:
+        reader = Caller(self._you or "", "person", is_mailbox=True)
+        return receipts.receipt(self.office, reader, message_id, with_body=with_body)
+
+    def thread(self, message_id: str) -> list[Receipt]:
+        """What the message answers and what answers it, oldest first."""
+        related = self.office.store.values("thread", id=message_id) or [message_id]
+        place = related.index(message_id)
+        near = related[max(0, place - _THREAD_REACH) : place + _THREAD_REACH + 1]
+        return [self.receipt(each, with_body=True) for each in near]
+
+
+def _is_stuck(mail: Mail, to: Session, now: float) -> bool:
+    """It should have started a turn, and will not without a person."""
+    if mail.state not in _MOVING or to.client == MAILBOX:
+        return False
+    if mail.looped or not mail.wakes:
+        return bool(mail.looped)
+    if to.state != "running" or to.reach == "none" or to.activity == "needs-person":
+        return True
+    return to.activity == "idle" and now - mail.sent_at >= STUCK_AFTER_S

@@ -1,0 +1,1 @@
+"""The wire format of Spaces, shared by the hub and its members."""

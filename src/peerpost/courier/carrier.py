@@ -1,0 +1,140 @@
+"""The courier's other thread: it follows its client's session, and keeps that one's mail moving."""
+
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from peerpost.clients.protocol import Depth, Identity
+from peerpost.core import limits
+from peerpost.courier import native
+from peerpost.delivery import delivering, upkeep
+from peerpost.host import doorbell, processes
+from peerpost.runtime import elsewhere, listening
+from peerpost.runtime.context import Office
+from peerpost.sessions import callers, presence, watching
+
+_STARTING_S = 10
+_SLOWEST_BUSY_POLL_S = 1
+
+
+class Carrier:
+    def __init__(self, folder: str, client: str) -> None:
+        self._folder, self._client = folder, client
+        self._is_orphaned = processes.watch_parent()
+        self._bell = doorbell.Doorbell()
+        self._meta: Mapping[str, Any] = {}
+        self._identity: Identity | None = None
+        self._listener: int | None = None
+        self._pulse: object = None
+        self._is_stopping = self._is_nudged = False
+        self._moved_at = self._errands_at = time.monotonic()
+
+    def nudge(self, meta: Mapping[str, Any], session_id: str | None) -> None:
+        """From any thread: the client has just spoken for this session."""
+        self._meta = meta
+        if self._identity is None or session_id != self._identity.session_id:
+            self._is_nudged = True
+            doorbell.ring([self._bell.port])
+
+    def stop(self) -> None:
+        self._is_stopping = True
+        doorbell.ring([self._bell.port])
+
+    def run(self) -> None:
+        office = None
+        while True:
+            # A killed client's other children can hold our standard input open.
+            is_last = self._is_stopping or self._is_orphaned()
+            try:
+                office = office or Office(self._folder)
+                pause_s = self._round(office, is_last=is_last)
+            except Exception:  # a locked store or a full disk passes, and mail is safe meanwhile
+                pause_s = limits.SLOW_POLL_S
+            if is_last:
+                return
+            if self._bell.wait(pause_s):
+                self._moved_at = time.monotonic()
+
+    def _round(self, office: Office, *, is_last: bool) -> float:
+        """Do what is due, and say how long to wait."""
+        if is_last:
+            self._leave(office)
+            return 0
+        has_changed = self._look(office)
+        since_moved_s = time.monotonic() - self._moved_at
+        eager_s = min(max(limits.FAST_POLL_S, since_moved_s / 10), _SLOWEST_BUSY_POLL_S)
+        if self._identity is None:
+            return eager_s if since_moved_s < _STARTING_S else limits.SLOW_POLL_S
+        session_id = self._identity.session_id
+        is_watching = bool(office.store.values("watches_by", watcher=session_id))
+        if is_watching:
+            presence.scan(office)
+            watching.review(office, session_id)
+        if office.store.value("has_business", session=session_id):
+            delivering.tend(office, session_id)
+        if has_changed and (sighting := presence.sighting_of(office, session_id)):
+            with suppress(OSError):
+                native.recover(office, office.session(session_id), sighting)
+        if time.monotonic() - self._errands_at >= limits.SLOW_POLL_S:
+            self._errands(office, session_id)
+        if office.store.value("has_urgent_business", session=session_id):
+            return eager_s
+        is_settling = since_moved_s < limits.RECORDS_LAG_S
+        return watching.POLL_S if is_watching or is_settling else limits.SLOW_POLL_S
+
+    def _look(self, office: Office) -> bool:
+        """Scan if the client's record has changed, and follow it to its present session."""
+        running = office.live.get(self._identity.session_id, []) if self._identity else []
+        client, now = office.client(self._client), office.now()
+        pulse = [client.pulse(sighting) for sighting in running]
+        # A second process of the same session can be killed without a change in its record.
+        if len(running) == 1 and pulse == self._pulse and not self._is_nudged:
+            office.scanned_at, office.scanned_depth, office.intakes = now, 0, {}
+            return False
+        self._pulse, self._is_nudged = pulse, False
+        presence.scan(office, only=self._client)
+        identity = callers.identify(office, self._client, self._meta)
+        if identity and (identity.subagent or identity.session_id not in office.live):
+            identity = None
+        if identity != self._identity:
+            self._follow(office, identity)
+        return True
+
+    def _follow(self, office: Office, identity: Identity | None) -> None:
+        self._disarm(office)
+        self._moved_at = time.monotonic()
+        if identity:
+            self._listener = listening.arm(
+                office,
+                identity.session_id,
+                "courier",
+                self._bell.port,
+                client_process=identity.process,
+            )
+        self._identity, office.intakes = identity, {}
+
+    def _disarm(self, office: Office) -> None:
+        if self._listener is not None and self._identity:
+            listening.disarm(office, self._listener)
+            self._listener = None
+            listening.ring(office, self._identity.session_id, role="courier")
+
+    def _errands(self, office: Office, session_id: str) -> None:
+        """This session's own messages, where the recipient has no courier to move them."""
+        self._errands_at = time.monotonic()
+        elsewhere.keep_link(office)
+        upkeep.expire(office)
+        upkeep.prune_if_due(office)
+        recipients = office.store.values("untended_recipients", sender=session_id)
+        if alone := [each for each in recipients if not listening.courier_of(office, each)]:
+            presence.scan(office)
+            for recipient in alone:
+                delivering.tend(office, recipient)
+
+    def _leave(self, office: Office) -> None:
+        self._disarm(office)
+        if self._identity:
+            office.store.write("note_last_moment", id=self._identity.session_id, at=office.now())
+            presence.scan(office, Depth.RECORDS, only=self._client)
+            delivering.review(office, self._identity.session_id)

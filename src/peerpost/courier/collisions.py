@@ -1,0 +1,42 @@
+"""A word before two sessions edit one file. It never blocks the edit."""
+
+import os
+from collections.abc import Sequence
+
+from peerpost.core import limits
+from peerpost.core.text import one_line, some, span, storable
+from peerpost.host import processes
+from peerpost.runtime import notices
+from peerpost.runtime.context import Office
+from peerpost.store.rows import SessionRow
+
+
+def note_edits(office: Office, row: SessionRow, paths: Sequence[str]) -> None:
+    with office.store.unsynced_transaction():
+        for path in paths:
+            office.store.write("note_edit", path=_real(row, path), session=row.id, at=office.now())
+
+
+def warning(office: Office, row: SessionRow, path: str) -> str:
+    """Once for each file and other session. A path names the checkout too."""
+    real, now = _real(row, path), office.now()
+    since = now - limits.COLLISION_WINDOW_S
+    editors = []
+    for other_id, at in office.store.tuples(
+        "recent_editors", path=real, session=row.id, since=since
+    ):
+        other = office.session(other_id)
+        is_running = other.process and processes.liveness(other.process) == "running"
+        is_running = is_running and other.state == "running"
+        if is_running and notices.once(office, row.id, "collision", f"{other_id}:{real}"):
+            editors.append(f"{office.address(other_id)} ({span(now - at)} ago)")
+    if not editors:
+        return ""
+    return (
+        f"{one_line(real)} was just edited by another running session: {some(editors)}. Your edit "
+        "goes ahead; write to that address with peerpost's send tool if the changes could clash."
+    )
+
+
+def _real(row: SessionRow, path: str) -> str:
+    return storable(os.path.normcase(os.path.realpath(os.path.join(row.cwd or "", path))))

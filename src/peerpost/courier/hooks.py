@@ -1,0 +1,126 @@
+"""Answering a client's hooks. With no mail, one costs two reads of the store."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from peerpost.clients.protocol import Answer, Hook, HookOutput
+from peerpost.core import envelope, limits
+from peerpost.courier import briefs, collisions, native
+from peerpost.delivery import delivering, hook_offers
+from peerpost.mail import inbox
+from peerpost.runtime import listening, notices
+from peerpost.runtime.context import Office
+from peerpost.sessions import presence, reconciling
+from peerpost.store.rows import Mail, Offer, SessionRow
+
+_MOMENTS = {"stop": "end_turn", "error": "fail_turn", "end": "note_last_moment"}
+
+
+def handle(
+    office: Office,
+    client_name: str,
+    payload: Mapping[str, Any],
+    meta: Mapping[str, Any],
+    on_session: Callable[[Mapping[str, Any], str], None] | None = None,
+) -> HookOutput:
+    """Raises whatever goes wrong. The faces turn that into no output: we never block a prompt."""
+    client = office.client(client_name)
+    hook = client.read_hook(payload, meta)
+    # The id will stand in the first line of this session's frames.
+    is_id = 0 < len(hook.session_id) <= limits.ADDRESS_CHARS and hook.session_id.isprintable()
+    if not is_id or hook.kind == "other":
+        return client.answer_hook(hook, Answer())
+    row = office.find_session(hook.session_id)
+    if row is None or hook.kind == "start" or (row.state != "running" and hook.kind != "end"):
+        presence.scan(office, only=client_name)
+        row = reconciling.record(office, client_name, client.sight(hook))
+    if on_session and not hook.subagent:
+        on_session(meta, row.id)
+    return client.answer_hook(hook, _answer(office, row, hook))
+
+
+def _answer(office: Office, row: SessionRow, hook: Hook) -> Answer:
+    if hook.edited:
+        collisions.note_edits(office, row, hook.edited)
+    if not hook.subagent:
+        row = _note_turn(office, row, hook)
+    if hook.kind == "tool":
+        return _before_tool(office, row, hook)
+    if hook.subagent:
+        return Answer()
+    if hook.kind == "prompt" and _is_for_another(office, row, hook):
+        return Answer(denial="peerpost kept back mail for this window's last session.")
+    if hook.kind in ("start", "end") or office.store.value("has_business", session=row.id):
+        _note_moment(office, row, hook)
+        if not _has_brought_all(office, row, hook):
+            return _attend(office, row, hook)
+    if row.rung_at and hook.route:
+        office.store.write("set_rung", id=row.id, at=None)
+    return Answer()
+
+
+def _note_moment(office: Office, row: SessionRow, hook: Hook) -> None:
+    if query := _MOMENTS.get(hook.kind):
+        office.store.write(query, id=row.id, at=office.now())
+    elif hook.kind in ("prompt", "step") and (row.turn_ended_at or row.turn_failed_at):
+        with office.store.unsynced_transaction():
+            office.store.write("begin_turn", id=row.id)
+
+
+def _has_brought_all(office: Office, row: SessionRow, hook: Hook) -> bool:
+    """A prompt that is our own frame, with nothing behind it. The model should not wait for us."""
+    is_ours = hook.kind == "prompt" and not hook.by_person and envelope.tokens_in(hook.prompt)
+    return bool(is_ours) and not office.store.value("has_more_to_offer", session=row.id)
+
+
+def _attend(office: Office, row: SessionRow, hook: Hook) -> Answer:
+    presence.scan(office, only=None if hook.kind == "start" else row.client)
+    gate = delivering.review(office, row.id)
+    context = [briefs.compose(office, row.id)] if hook.kind == "start" else []
+    if hook.route:
+        route = hook.route._replace(room=hook.route.room - sum(map(hook.route.size, context)))
+        context.append(hook_offers.offer(office, office.session(row.id), hook, route, gate))
+    is_shown = hook.kind in ("start", "prompt", "step", "stop")
+    for_person = notices.take(office, row.id, "person") if is_shown else []
+    listening.ring(office, row.id, role="courier")
+    return Answer(
+        context="\n".join(filter(None, context)),
+        for_person="\n".join(f"peerpost: {notice.text}" for notice in for_person),
+    )
+
+
+def _note_turn(office: Office, row: SessionRow, hook: Hook) -> SessionRow:
+    if hook.mode and (row.mode, row.mode_process) != (hook.mode, row.process):
+        process = office.client(row.client).sight(hook).process
+        if (row.mode, row.mode_process) != (hook.mode, process):
+            office.store.write("set_mode", id=row.id, mode=hook.mode, process=process)
+            row = office.session(row.id)
+    if row.turn_hops is not None and (hook.by_person or hook.worked):
+        with office.store.unsynced_transaction():
+            office.store.write("set_turn_hops", id=row.id, hops=None)
+    return row
+
+
+def _before_tool(office: Office, row: SessionRow, hook: Hook) -> Answer:
+    if hook.reads_inbox and hook.subagent:
+        return Answer(denial=inbox.SUBAGENT_REFUSAL)
+    if hook.native_send:
+        return Answer(denial=native.take_over(office, row, hook.native_send))
+    warning = collisions.warning(office, row, hook.will_edit) if hook.will_edit else ""
+    advice = native.FULL_ROSTER if hook.lists_sessions else warning
+    return Answer(context=envelope.notices([advice] if advice else []))
+
+
+def _is_for_another(office: Office, row: SessionRow, hook: Hook) -> bool:
+    """A frame can sit in the client's queue while the person switches sessions."""
+    if hook.by_person:
+        return False
+    tokens = envelope.tokens_in(hook.prompt)
+    offers = filter(None, (office.store.row(Offer, "offer", token=token) for token in tokens))
+    # A repeat's offer is gone once the first one has been proven after all.
+    meant = {offer.session for offer in offers} or {
+        mail.recipient
+        for message_id in envelope.message_ids_in(hook.prompt)
+        for mail in office.store.rows(Mail, "deliveries_of", id=message_id)
+    }
+    return bool(meant) and row.id not in meant

@@ -1,0 +1,134 @@
+"""Mail that is not moving: a reminder for its recipient, or word for its sender, once."""
+
+import json
+
+from peerpost.clients.protocol import Sighting
+from peerpost.core import limits
+from peerpost.core.records import Note, Session
+from peerpost.core.states import ON_ITS_WAY
+from peerpost.core.text import some, span
+from peerpost.delivery import offering, proving, transitions
+from peerpost.host import processes
+from peerpost.runtime import listening, notices
+from peerpost.runtime.context import Office
+from peerpost.sessions import presence
+from peerpost.store.rows import Mail, Offer, OpenAsk, SessionRow
+
+
+def review(office: Office, row: SessionRow) -> None:
+    sighting = presence.sighting_of(office, row.id)
+    for offer in office.store.rows(Offer, "offers", session=row.id):
+        _review_offer(office, offer, sighting)
+    for ask in office.store.rows(OpenAsk, "open_asks", session=row.id):
+        _review_ask(office, row, ask, sighting)
+    if sighting:
+        _tell_of_delays(office, row, sighting)
+
+
+def _was_killed(process: str | None, sighting: Sighting | None) -> bool:
+    """Whether that process has ended, and the session runs again in another."""
+    # The scan may have caught that very process just before it died.
+    if not (sighting and process) or sighting.process == process:
+        return False
+    return processes.liveness(process) == "stopped"
+
+
+def _review_offer(office: Office, offer: Offer, sighting: Sighting | None) -> None:
+    now = office.now()
+    if offer.status == "parked" and now - offer.offered_at > limits.CLIENT_HOLD_S:
+        with office.store.transaction():
+            transitions.move(office, offer.delivery, "refused", "nobody accepted it in the client")
+            proving.settle(office, offer, "lost")
+    if offer.status != "recorded" or offer.reminded or offer.cut_by == "escape":
+        return
+    has_failed = sighting and offer.cut_at and now - offer.cut_at >= limits.REMINDER_AFTER_ERROR_S
+    if not (has_failed or _was_killed(offer.process, sighting)):
+        return
+    with office.store.transaction():
+        office.store.write("mark_reminded", token=offer.token)
+        if (mail := office.mail(offer.delivery)) and mail.wakes and mail.state in ON_ITS_WAY:
+            _remind(office, mail, "It stands above in this conversation; carry on with it.")
+
+
+def _review_ask(office: Office, row: SessionRow, ask: OpenAsk, sighting: Sighting | None) -> None:
+    ended_at, failed_at = row.turn_ended_at or 0, row.turn_failed_at or 0
+    has_ended, has_failed = ended_at > ask.since, failed_at > max(ask.since, ended_at)
+    is_cut_short = not has_ended and _was_killed(ask.process, sighting)
+    if has_failed and office.now() - failed_at >= limits.REMINDER_AFTER_ERROR_S:
+        is_cut_short = sighting is not None
+    if not is_cut_short and (has_failed or not _is_over(office, ask, sighting, has_ended)):
+        return
+    with office.store.transaction():
+        mail = office.mail(ask.delivery)
+        # Another process may have got here first, and renewed it.
+        if not office.store.write("close_ask", **ask._asdict()) or not mail:
+            return
+        if not (is_cut_short and sighting):
+            _unanswered(office, mail)
+            return
+        if not ask.reminded:
+            advice = "Its sender still waits for your answer; `inbox` with all shows it."
+            _remind(office, mail, advice)
+        # Reminded before, it gets no second one, but may be at work on the answer by now.
+        since = max(ask.since, failed_at) if ask.reminded else office.now()
+        renewed = ask._replace(process=sighting.process, since=since, reminded=True)
+        office.store.write("open_ask", **renewed._asdict())
+
+
+def _is_over(office: Office, ask: OpenAsk, sighting: Sighting | None, has_ended: bool) -> bool:
+    """Whether the turn that had the question is over. No hook tells of Esc, but idleness does."""
+    if sighting is None or not sighting.activity or _was_killed(ask.process, sighting):
+        return has_ended
+    if sighting.activity != "idle":
+        return False
+    # A resumed session is idle for a moment before its reminder starts a turn.
+    grace_s = limits.LOSS_GRACE_S if ask.reminded and not has_ended else limits.TRANSCRIPT_LAG_S
+    idle_since = sighting.activity_since or 0
+    return (has_ended or ask.since < idle_since) and idle_since < office.scanned_at - grace_s
+
+
+def _remind(office: Office, mail: Mail, advice: str) -> None:
+    text = (
+        f"Your turn on message {mail.message_id} from {office.address(mail.sender)} was cut short. "
+        f"{advice}"
+    )
+    notices.tell(office, mail.recipient, Note("reminder", text), mail.id, wakes=True)
+
+
+def _unanswered(office: Office, mail: Mail) -> None:
+    what = "was seen, but the turn ended with no answer"
+    place = {"sender": mail.recipient, "session": mail.sender, "message": mail.message}
+    if written := office.store.values("written_since", **place):
+        what += f", unless that is {some(written)}, which names no question"
+    notes = [*transitions.notes_of(mail), Note("unanswered", f"it {what}")]
+    office.store.write("set_notes", id=mail.id, notes=json.dumps(notes))
+    transitions.tell_sender(office, mail, "unanswered", what)
+    listening.ring(office, mail.sender, role="reader")
+
+
+def notes_of(mail: Mail, to: Session) -> list[Note]:
+    """A delivery's stored notes, with how its answer stands now."""
+    stored = transitions.notes_of(mail)
+    if not mail.awaited:
+        return [note for note in stored if note.code != "unanswered"]
+    if mail.state != "seen" or any(note.code == "unanswered" for note in stored):
+        return stored
+    doing = {"needs-person": "waiting for its person"}.get(to.activity or "", to.activity)
+    return [*stored, Note("awaited", f"no answer yet; it is {doing or to.state}")]
+
+
+def _tell_of_delays(office: Office, row: SessionRow, sighting: Sighting) -> None:
+    for each in offering.backlog(office, row.id, sighting.process).pending:
+        if each.is_stalled:
+            what = f"was lost {each.losses} times, and waits for a prompt or a resume"
+            transitions.tell_sender(office, each.mail, "stalled", what)
+    overdue = office.now() - limits.NO_PROOF_NOTICE_S
+    if sighting.activity != "idle" or (sighting.activity_since or 0) > overdue:
+        return
+    for mail in office.store.rows(Mail, "open_mail", session=row.id):
+        if mail.wakes and mail.state != "held" and mail.sent_at <= overdue:
+            what = (
+                f"has no proof after {span(limits.NO_PROOF_NOTICE_S)}, though the session is idle. "
+                f"`peerpost status {mail.message_id}` says more"
+            )
+            transitions.tell_sender(office, mail, "no-proof", what)

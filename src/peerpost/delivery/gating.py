@@ -1,0 +1,105 @@
+"""Holding and refusing mail. The rule is in core/policy.py."""
+
+from functools import cache
+
+from peerpost.clients.protocol import Intake
+from peerpost.core import policy
+from peerpost.core.policy import Case, Rule, Verdict
+from peerpost.core.records import Note
+from peerpost.core.states import State
+from peerpost.delivery import transitions
+from peerpost.runtime import elsewhere, notices
+from peerpost.runtime.context import Office
+from peerpost.sessions import callers, presence, roster
+from peerpost.store.rows import Mail, Offer, SessionRow
+
+_NO_INTAKE = Intake("none")
+_STATES: dict[Rule, State] = {"accept": "queued", "hold": "held", "refuse": "refused"}
+
+
+class Gate:
+    """One session's terms, as of the last scan."""
+
+    def __init__(self, office: Office, row: SessionRow) -> None:
+        self._office, self._row = office, row
+        self._mode: str | None = None
+        self.sighting = presence.sighting_of(office, row.id)
+
+    @property
+    def intake(self) -> Intake:
+        if self.sighting is None:
+            return _NO_INTAKE
+        return roster.intake_of(self._office, self._row, self.sighting)
+
+    def read_terms(self) -> tuple[Intake, str]:
+        """They come from the client's files, which are better read before the store is locked."""
+        self._mode = self._mode or callers.mode_of(self._office, self._row, self.sighting)
+        return self.intake, self._mode
+
+    def verdict(
+        self, sender: str, sender_mode: str, reply_to: str | None, *, approved: bool = False
+    ) -> Verdict:
+        store, recipient = self._office.store, self._row.id
+        if elsewhere.is_remote(recipient):
+            return Verdict("accept")  # its own profile decides
+        intake, mode = self.read_terms()
+        return policy.decide(
+            Case(
+                client_rule=intake.rule,
+                rule=elsewhere.rule_for(self._office, recipient, sender),
+                sender_mode=sender_mode,
+                recipient_mode=mode,
+                answers_recipient=bool(reply_to)
+                and store.value("sender_of", id=reply_to) == recipient,
+                approved=approved,
+                bypass_rule=self._office.settings.bypass_mail,
+            )
+        )
+
+    def reason(self, verdict: Verdict, message_id: str) -> str | None:
+        if verdict.by == "client":
+            setting = f'{self.intake.rule_why} is "{verdict.rule}"'
+            return f'{setting}; its person can set it to "accept"'
+        if verdict.rule == "refuse":
+            return "its person's policy refuses it; they can change that with `peerpost policy`"
+        if verdict.rule == "accept":
+            return None
+        cause = "its person's policy holds it"
+        if verdict.by == "bypass":
+            cause = "the session bypasses permissions and the sender does not"
+        elif verdict.by == "remote":
+            cause = (
+                "it is from another profile and the session asks for no permissions (`peerpost "
+                "policy accept --from PROFILE_DID` accepts a profile)"
+            )
+        return f"{cause}; its person releases it with `peerpost approve {message_id}`"
+
+    def review(self) -> None:
+        """Decide again on all that waits: modes and settings change."""
+        office = self._office
+        if elsewhere.is_remote(self._row.id):
+            return
+        offers = office.store.rows(Offer, "offers", session=self._row.id)
+        with_client = {offer.delivery for offer in offers if offer.status == "parked"}
+        decide = cache(self.verdict)  # a long queue has few senders
+        for mail in office.store.rows(Mail, "open_mail", session=self._row.id):
+            if mail.state == "offered" or mail.id in with_client:
+                continue
+            verdict = decide(mail.sender, mail.sender_mode, mail.reply_to, approved=mail.approved)
+            if (state := _STATES[verdict.rule]) == mail.state:
+                continue
+            with office.store.transaction():
+                # Another process may have released and offered it since it was read.
+                if office.mail(mail.id) == mail:
+                    reason = self.reason(verdict, mail.message_id) or "released"
+                    transitions.move(office, mail.id, state, reason)
+                    if state == "held":
+                        tell_person(office, mail.id)
+
+
+def tell_person(office: Office, delivery: int) -> None:
+    if mail := office.mail(delivery):
+        text = (
+            f"Message {mail.message_id} from {office.address(mail.sender)} is held: {mail.reason}."
+        )
+        notices.tell(office, mail.recipient, Note("held", text), delivery, audience="person")

@@ -1,0 +1,66 @@
+"""The one way in which a delivery changes its state. The table is in core/states.py."""
+
+import json
+
+from peerpost.core.records import Note
+from peerpost.core.states import TRANSITIONS, State
+from peerpost.runtime import elsewhere, listening, notices
+from peerpost.runtime.context import Office
+from peerpost.store.rows import Mail
+
+
+def move(
+    office: Office,
+    delivery: int,
+    state: State,
+    detail: str | None = None,
+    evidence: str | None = None,
+) -> bool:
+    """False if the table has no such step: another process has moved it on."""
+    store, now = office.store, office.now()
+    with store.transaction():
+        mail = office.mail(delivery)
+        if mail is None or state not in TRANSITIONS[mail.state]:
+            return False
+        store.write("set_state", id=delivery, state=state, evidence=evidence, reason=detail, at=now)
+        store.write("add_event", delivery=delivery, at=now, state=state, detail=detail or evidence)
+        if mail.state == "held":
+            notices.withdraw(office, mail.recipient, "held", delivery)
+        if state == "seen":
+            store.write("drop_offers", delivery=delivery)
+            for code in ("expired", "refused", "no-proof", "stalled"):
+                notices.withdraw(office, mail.sender, code, delivery)
+            notices.withdraw(office, mail.recipient, "reminder", delivery)
+        elif state in ("expired", "refused"):
+            outcome = "expired unseen" if state == "expired" else "was refused"
+            tell_sender(office, mail, state, f"{outcome}: {detail}", wakes=mail.awaited)
+        elif state == "queued":
+            listening.ring(office, mail.recipient)
+        listening.ring(office, mail.sender, role="waiter")
+        elsewhere.note_move(office, mail, state)
+    return True
+
+
+def tell_sender(office: Office, mail: Mail, code: str, what: str, *, wakes: bool = False) -> None:
+    if elsewhere.is_remote(mail.sender):
+        elsewhere.tell_sender(office, mail, code)
+        return
+    text = f"Your message {mail.message_id} to {office.address(mail.recipient)} {what}."
+    notices.tell(office, mail.sender, Note(code, text), mail.id, wakes=wakes)
+
+
+def readdress(office: Office, mail: Mail, heir: str) -> bool:
+    """After /clear. False if the heir has been sent that message too."""
+    text = f"{office.address(heir)} took it over from session {mail.recipient}"
+    kept = [note for note in notes_of(mail) if note.code != "cleared"]
+    notes = json.dumps([*kept, Note("adopted", text)])
+    return bool(office.store.write("readdress", id=mail.id, recipient=heir, notes=notes))
+
+
+def may_yet_answer(mail: Mail) -> bool:
+    """Whether it is an ask whose recipient has neither answered nor let its turn pass."""
+    return bool(mail.awaited) and all(note.code != "unanswered" for note in notes_of(mail))
+
+
+def notes_of(mail: Mail) -> list[Note]:
+    return [] if mail.notes == "[]" else [Note(*note) for note in json.loads(mail.notes)]

@@ -1,0 +1,1 @@
+"""Writing, reading and approving mail, and its receipts."""

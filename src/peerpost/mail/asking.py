@@ -1,0 +1,76 @@
+"""Waiting for the answers to an ask."""
+
+import time
+from typing import Literal
+
+from peerpost.core import limits
+from peerpost.core.records import Receipt
+from peerpost.delivery import delivering, offering, transitions
+from peerpost.mail import inbox, receipts
+from peerpost.runtime import notices
+from peerpost.runtime.context import Office
+from peerpost.runtime.listening import Patience
+from peerpost.sessions import presence
+from peerpost.sessions.callers import Caller
+from peerpost.store.rows import Mail
+
+Ending = Literal["settled", "asked", "waiting"]
+ADVICE = {
+    "settled": "",
+    "asked": "The wait ended because a question came for you. Your answer will arrive as mail.",
+    "waiting": "The wait ran out. Any further answer will arrive as mail.",
+}
+
+
+def wait(office: Office, caller: Caller, message_id: str, patience: Patience) -> Ending:
+    """Until everyone has answered or will not, or until someone asks the caller in turn.
+
+    The answers stay in the caller's inbox, so a wait that ends early loses none.
+    """
+    ending: Ending = "waiting"
+    began = time.monotonic()
+
+    def has_ended() -> bool:
+        nonlocal ending
+        presence.scan(office)
+        delivering.tend_recipients(office, message_id)
+        delivering.review(office, caller.id)
+        asked = office.store.rows(Mail, "deliveries_of", id=message_id)
+        replies = office.store.rows(Mail, "replies", id=message_id, session=caller.id)
+        is_any_held = any(mail.state == "held" for mail in replies)
+        if not (is_any_held or any(map(transitions.may_yet_answer, asked))):
+            ending = "settled"
+        elif _has_new_ask(office, caller, time.monotonic() - began):
+            ending = "asked"
+        return ending != "waiting"
+
+    patience.wait(office, caller.id, "reader", has_ended, question=message_id)
+    if not patience.cancelled:
+        # The receipt is about to say it.
+        with office.store.transaction():
+            for mail in office.store.rows(Mail, "deliveries_of", id=message_id):
+                for code in ("unanswered", "expired", "refused"):
+                    notices.withdraw(office, caller.id, code, mail.id)
+    return ending
+
+
+def _has_new_ask(office: Office, caller: Caller, waited_s: float) -> bool:
+    """Whether a question waits that the caller cannot know of."""
+    asks = {mail.id: mail for mail in inbox.unread(office, caller.id) if mail.awaited}
+    if caller.is_mailbox or not asks:
+        # What a mailbox has read without acknowledging is known to it.
+        return any(mail.state == "queued" for mail in asks.values())
+    backlog = offering.backlog(office, caller.id, caller.process, for_tool=True)
+    unknown = [each.mail.id for each in backlog.pending]
+    # In flight is what waits behind this very call; but for a moment, while the transcript lags,
+    # so is the question that began this turn.
+    if waited_s > 2 * limits.TRANSCRIPT_LAG_S:
+        unknown += [offer.delivery for offer in backlog.in_flight]
+    return any(delivery in asks for delivery in unknown)
+
+
+def with_replies(office: Office, caller: Caller, message_id: str) -> Receipt:
+    replies = office.store.rows(Mail, "replies", id=message_id, session=caller.id)
+    readable = [mail for mail in replies if mail.state in ("queued", "offered", "seen")]
+    found = inbox.messages(office, caller, readable)
+    return receipts.receipt(office, caller, message_id)._replace(replies=tuple(found))

@@ -1,0 +1,65 @@
+"""The notes on a receipt: why a delivery stands where it does."""
+
+from collections.abc import Iterator
+
+from peerpost.clients import PACKAGES
+from peerpost.core import limits
+from peerpost.core.records import MAILBOX, Note, Session
+from peerpost.core.text import some, span
+from peerpost.delivery import delivering, follow_ups
+from peerpost.runtime import elsewhere
+from peerpost.runtime.context import Office
+from peerpost.store.rows import Mail, Offer
+
+
+def of(office: Office, mail: Mail, to: Session) -> list[Note]:
+    present = _present_notes(office, mail, to)
+    return [*present, *elsewhere.notes(office, mail), *follow_ups.notes_of(mail, to)]
+
+
+def _present_notes(office: Office, mail: Mail, to: Session) -> Iterator[Note]:
+    if mail.state not in ("queued", "offered"):
+        if mail.state != "seen":
+            yield Note(mail.state, mail.reason or mail.state)
+        return
+    is_untouched = mail.state == "queued" and mail.reason is None
+    offers = [] if is_untouched else office.store.rows(Offer, "offers_of", delivery=mail.id)
+    if any(offer.status == "unprovable" for offer in offers):
+        yield Note(
+            "proof-unavailable",
+            "its transcript is not understood, so there is no proof and no repeat",
+        )
+    elif mail.state == "queued" and offers:
+        process = office.session(to.id).process
+        is_stalled = len([o for o in offers if o.process == process]) >= limits.LOSSES_PER_PROCESS
+        when = "at the next prompt or resume there" if is_stalled else "again"
+        yield Note("repeat", f"an offer was lost, and it will be offered {when}")
+    if offers and offers[-1].cut_by and offers[-1].status == "recorded":
+        cause = "its person pressed Esc" if offers[-1].cut_by == "escape" else "the model failed"
+        yield Note("paused", f"{cause}; the text stays in the conversation for the next turn")
+    yield from _reach_notes(office, mail, to)
+    unread = office.store.values("unread_from", session=mail.sender, sender=mail.recipient)
+    crossed = [other for other in unread if other not in (mail.reply_to, mail.message_id)]
+    if crossed:
+        yield Note("unread", f"it wrote {some(crossed)} to you, which you have not seen yet")
+
+
+def _reach_notes(office: Office, mail: Mail, to: Session) -> Iterator[Note]:
+    if to.state == "stopped" and to.client != MAILBOX:
+        by_itself = to.client in PACKAGES and office.client(to.client).resumes_by_itself
+        when = "on resume" if by_itself and mail.wakes else "in its first turn after a resume"
+        yield Note("stopped", f"stopped {span(office.now() - to.active_at)} ago, gets it {when}")
+    elif to.reach != "wake" and mail.state == "queued":
+        yield Note("unreachable" if to.reach == "none" else "next-turn", to.why or to.reach)
+    if to.activity == "needs-person":
+        yield Note("needs-person", "a dialog is open there, and it waits for its person")
+    if mail.state != "queued" or to.client == MAILBOX:
+        return
+    if mail.looped:
+        cause = f"{limits.HOPS} messages went to and fro with no work between them"
+        yield Note("loop", f"{cause}, so this one wakes nobody and joins the next turn")
+    elif not mail.wakes:
+        yield Note("quiet", "it wakes nobody, and joins the next turn")
+    elif delivering.is_capped(office, to.id, mail.sender):
+        cap = office.settings.wakes_per_minute
+        yield Note("batched", f"you woke it {cap} times in a minute, so this joins the next batch")

@@ -1,0 +1,161 @@
+"""Reading mail on request. A mailbox acknowledges; an agent session is proven like any other."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from peerpost.core import limits
+from peerpost.core.errors import Refused, unknown_message
+from peerpost.core.records import Event, Inbox, Message, Note
+from peerpost.core.text import one_line
+from peerpost.delivery import delivering, offering, transitions
+from peerpost.host import locks
+from peerpost.runtime import elsewhere, notices
+from peerpost.runtime.context import Office
+from peerpost.runtime.listening import Patience
+from peerpost.sessions import presence, watching
+from peerpost.sessions.callers import Caller
+from peerpost.sessions.roster import Describer
+from peerpost.store.rows import Mail
+
+SUBAGENT_REFUSAL = (
+    "A subagent cannot read its parent session's mail. Report to your parent instead."
+)
+
+
+def check_reader(caller: Caller) -> None:
+    if caller.subagent:
+        raise Refused("not-allowed", SUBAGENT_REFUSAL)
+
+
+def unread(office: Office, session_id: str) -> list[Mail]:
+    return [
+        m for m in office.store.rows(Mail, "open_mail", session=session_id) if m.state != "held"
+    ]
+
+
+def wait(office: Office, caller: Caller, patience: Patience) -> bool:
+    """Whether there is something to read."""
+    check_reader(caller)
+
+    def has_mail() -> bool:
+        if not caller.is_mailbox:
+            presence.scan(office)
+        elif office.store.values("watches_by", watcher=caller.id):
+            presence.scan(office)
+            watching.review(office, caller.id)
+        delivering.review(office, caller.id)
+        return _has_news(office, caller)
+
+    if elsewhere.link(office) and not has_mail():
+        elsewhere.catch_up(office)
+    return patience.wait(office, caller.id, "reader", has_mail)
+
+
+@contextmanager
+def turn(office: Office, caller: Caller, patience: Patience) -> Iterator[bool]:
+    """Wait, and say whether there is something to read. Read and acknowledge inside it."""
+    while True:
+        has_mail = wait(office, caller, patience)
+        with alone(office, caller):
+            if caller.is_mailbox and has_mail and patience.left_s and not _has_news(office, caller):
+                continue  # another reader was faster
+            yield has_mail
+            return
+
+
+@contextmanager
+def alone(office: Office, caller: Caller) -> Iterator[None]:
+    """A mailbox acknowledges after the text is out. Until then, no other reader may take it too.
+
+    One that is stuck, as on a full pipe, is passed after a while: a repeat beats a blocked mailbox.
+    """
+    with ExitStack() as stack:
+        if caller.is_mailbox:
+            with suppress(OSError):
+                path = os.path.join(office.folder, f"reader-{caller.id}.lock")
+                stack.enter_context(locks.held(path, limits.SLOW_POLL_S, create=True))
+        yield
+
+
+def _has_news(office: Office, caller: Caller) -> bool:
+    if caller.is_mailbox:
+        has_mail = bool(unread(office, caller.id))
+    else:  # what an agent's transcript has recorded is in its conversation already
+        has_mail = any(offering.backlog(office, caller.id, caller.process, for_tool=True))
+    return has_mail or any(notice.wakes for notice in notices.waiting(office, caller.id))
+
+
+def listed(office: Office, caller: Caller, *, everything: bool = False, limit: int = 50) -> Inbox:
+    """The messages as data. Nothing changes until `acknowledge`."""
+    check_reader(caller)
+    mail = unread(office, caller.id)
+    shown = mail[:limit]
+    if everything:
+        mail = office.store.rows(Mail, "readable_mail", session=caller.id, limit=limit + 1)
+        shown = mail[:limit][::-1]
+    told = notices.take(office, caller.id) if caller.is_mailbox else []
+    return Inbox(
+        messages(office, caller, shown), len(mail) > limit, [Note(n.code, n.text) for n in told]
+    )
+
+
+def messages(office: Office, caller: Caller, mail: list[Mail]) -> list[Message]:
+    describe = Describer(office, caller.id)
+    return [
+        Message(
+            id=each.message_id,
+            sender=describe(each.sender),
+            body=office.store.value("body", message=each.message),
+            sent_at=each.sent_at,
+            reply_to=each.reply_to,
+            asks=bool(each.asks),
+        )
+        for each in mail
+    ]
+
+
+def acknowledge(
+    office: Office, caller: Caller, message_ids: list[str], *, taken: bool = True
+) -> None:
+    """Call it once the reader has the text. Not `taken`, the mail is shown again until it is."""
+    if not caller.is_mailbox:
+        raise Refused(
+            "not-allowed",
+            "Only a mailbox acknowledges. An agent session's mail is proven from its transcript.",
+        )
+    with office.store.transaction():
+        for message_id in message_ids:
+            mail = _delivery_to(office, caller, message_id)
+            if mail.state in ("held", "refused"):
+                raise Refused("not-allowed", f"{message_id} is {mail.state}: {mail.reason}.")
+            if taken:
+                transitions.move(office, mail.id, "seen", evidence="ack")
+            elif mail.state == "queued":
+                transitions.move(office, mail.id, "offered", "read, not yet acknowledged")
+
+
+def acknowledge_by_id(office: Office, caller: Caller, message_id: str) -> None:
+    """On the reader's word alone, which cannot be true of mail that ended before it was shown."""
+    with office.store.transaction():
+        mail = _delivery_to(office, caller, message_id)
+        steps = [event.state for event in office.store.rows(Event, "events_of", delivery=mail.id)]
+        if mail.state in ("expired", "cancelled") and "offered" not in steps:
+            raise Refused(
+                "too-late",
+                f"{mail.message_id} is {mail.state}, and was never read. Ask its sender for it.",
+            )
+        acknowledge(office, caller, [message_id])
+
+
+def _delivery_to(office: Office, caller: Caller, message_id: str) -> Mail:
+    deliveries = office.store.rows(Mail, "deliveries_of", id=one_line(message_id.lower(), 40))
+    if not deliveries:
+        raise unknown_message(message_id)
+    if not (mail := next((m for m in deliveries if m.recipient == caller.id), None)):
+        raise Refused(
+            "unknown-message",
+            f"{deliveries[0].message_id} was not written to {office.address(caller.id)}. "
+            "Give the same --as as when you read it.",
+        )
+    return mail

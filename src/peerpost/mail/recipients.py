@@ -1,0 +1,59 @@
+"""Whom a message is for: those named, the members of groups, or the writer that it answers."""
+
+from peerpost.core import addresses
+from peerpost.core.errors import Refused, unknown_message
+from peerpost.runtime import elsewhere
+from peerpost.runtime.context import Office
+from peerpost.sessions import groups, resolving
+from peerpost.sessions.callers import Caller
+from peerpost.sessions.resolving import Target
+from peerpost.store.rows import Mail, SessionRow
+
+
+def of(office: Office, caller: Caller, to: str | None, reply_to: str | None) -> list[Target]:
+    writer = _writer(office, caller, reply_to) if reply_to else None
+    if writer and reply_to and elsewhere.is_remote(writer.id):
+        if target := elsewhere.writer(office, writer, reply_to, to):
+            return [target]
+    elif writer and (to is None or _has_been_called(office, writer, to)):
+        return [resolving.resolve(office, writer.id)]
+    if to is None:
+        raise Refused("bad-reply", f"{reply_to} is your own. Use `send` and name the recipient.")
+    found: dict[str, Target] = {}
+    for address in addresses.split(to):
+        if address.startswith("+"):
+            found = {t.row.id: t for t in groups.expand(office, caller.id, address)} | found
+        else:
+            target = elsewhere.resolve(office, address, "send")
+            found[target.row.id] = target
+    addresses.check_recipient_count(len(found))
+    if writer and writer.id not in found:
+        raise Refused(
+            "bad-reply",
+            f"{reply_to} was written by {office.address(writer.id)}, and a reply goes to the "
+            "writer. Address it there, or leave out reply_to.",
+        )
+    return list(found.values())
+
+
+def _writer(office: Office, caller: Caller, message_id: str) -> SessionRow | None:
+    """Who wrote the message that is being answered; None when the caller follows up its own."""
+    deliveries = office.store.rows(Mail, "deliveries_of", id=message_id)
+    if not deliveries:
+        raise unknown_message(message_id)
+    if any(mail.recipient == caller.id for mail in deliveries):
+        return office.session(deliveries[0].sender)
+    if deliveries[0].sender == caller.id:
+        return None
+    raise Refused(
+        "bad-reply",
+        f"{message_id} was not written to {office.address(caller.id)}. Send a new message instead.",
+    )
+
+
+def _has_been_called(office: Office, row: SessionRow, address: str) -> bool:
+    """A reply follows the id, even where the writer's name has since gone to another."""
+    claims = office.store.tuples("claims", session=row.id)
+    granted = [name for name, _, _, outcome in claims if outcome == "granted"]
+    name = addresses.as_name(address.strip())
+    return bool(name and name.session in granted and name.profile in (None, *office.profiles()))

@@ -1,0 +1,201 @@
+"""Accepting a message: one synced transaction and a doorbell, or a refusal that stores nothing."""
+
+import json
+import os
+from typing import NamedTuple
+
+from peerpost.clients import PACKAGES
+from peerpost.core import bodies, limits, names
+from peerpost.core.errors import Refused, UsageError
+from peerpost.core.records import Note
+from peerpost.core.text import one_line
+from peerpost.delivery import gating
+from peerpost.mail import recipients
+from peerpost.runtime import elsewhere, listening
+from peerpost.runtime.context import Office
+from peerpost.sessions import fences, presence
+from peerpost.sessions.callers import Caller
+from peerpost.sessions.resolving import Target
+from peerpost.sessions.roster import Describer
+from peerpost.store.rows import Mail, MessageRow, SessionRow
+
+_ID_CHARS = 9
+_ID_LETTERS = names.ALPHABET.encode() * 8  # one for each value of a byte
+
+
+class Draft(NamedTuple):
+    to: str | None  # None: whoever wrote `reply_to`
+    text: str
+    reply_to: str | None = None
+    asks: bool = False
+    wake: bool | None = None  # None: wake those who are named, but not members of groups
+    key: str | None = None
+    expires_s: float = limits.QUEUE_S
+    if_stopped: str | None = None
+
+
+class Accepted(NamedTuple):
+    id: str
+    deliveries: list[Mail]
+    recipients: dict[str, SessionRow]  # those that were looked up on the way
+
+
+def send(office: Office, caller: Caller, draft: Draft) -> str:
+    """Store the message, and give its id."""
+    return accept(office, caller, draft).id
+
+
+def accept(office: Office, caller: Caller, draft: Draft) -> Accepted:
+    bodies.check(draft.text)
+    if draft.reply_to:
+        draft = draft._replace(reply_to=one_line(draft.reply_to.lower(), 40))
+    key = draft.key
+    if key is not None and not (0 < len(key) <= limits.KEY_CHARS and key.isprintable()):
+        raise UsageError("usage", f"A key is 1 to {limits.KEY_CHARS} printable characters.")
+    # Before resolving: by the time of a retry, the name may be gone.
+    if earlier := _sent_before(office, caller, draft, None):
+        return earlier
+    targets = recipients.of(office, caller, draft.to, draft.reply_to)
+    gates = {target.row.id: gating.Gate(office, target.row) for target in targets}
+    for gate in gates.values():
+        gate.read_terms()
+    with office.store.transaction():
+        if earlier := _sent_before(office, caller, draft, targets):
+            return earlier
+        message_id = "m" + os.urandom(_ID_CHARS).translate(_ID_LETTERS).decode()
+        last_hops = office.store.value("turn_hops", id=caller.agent or caller.id)
+        hops = 0 if last_hops is None else last_hops + 1
+        seq = office.store.insert(
+            "add_message",
+            id=message_id,
+            sender=caller.id,
+            sender_mode=caller.mode,
+            at=office.now(),
+            reply_to=draft.reply_to,
+            asks=draft.asks,
+            hops=hops,
+            key=key,
+            addressed=draft.to or "",
+            body=draft.text,
+        )
+        stored = Stored(seq, message_id, hops)
+        for target in targets:
+            queue(office, caller, draft, target, gates[target.row.id], stored)
+        if draft.reply_to:
+            office.store.write("mark_answered", id=draft.reply_to, session=caller.id)
+        listening.ring(office, *gates)
+        deliveries = office.store.rows(Mail, "deliveries_of", id=message_id)
+    return Accepted(message_id, deliveries, {target.row.id: target.row for target in targets})
+
+
+class Stored(NamedTuple):
+    seq: int
+    id: str
+    hops: int
+
+
+def _sent_before(
+    office: Office, caller: Caller, draft: Draft, targets: list[Target] | None
+) -> Accepted | None:
+    if draft.key is None:
+        return None
+    earlier = office.store.row(MessageRow, "message_by_key", sender=caller.id, key=draft.key)
+    if earlier is None:
+        return None
+    is_same_way = earlier.addressed == (draft.to or "")
+    if not is_same_way and targets is None:
+        return None
+    deliveries = office.store.rows(Mail, "deliveries_of", id=earlier.id)
+    reached = {mail.recipient for mail in deliveries}
+    is_same_way = is_same_way or reached == {target.row.id for target in targets or ()}
+    said_before = earlier.body, earlier.reply_to, earlier.asks
+    if is_same_way and said_before == (draft.text, draft.reply_to, draft.asks):
+        return Accepted(earlier.id, deliveries, {})
+    raise Refused(
+        "key-conflict",
+        f"The key '{draft.key}' was used for {earlier.id}, which has another text, recipient or "
+        "kind. Use a new key for a new message.",
+    )
+
+
+def queue(
+    office: Office,
+    caller: Caller,
+    draft: Draft,
+    target: Target,
+    gate: gating.Gate,
+    message: Stored,
+) -> int:
+    store, row, now = office.store, target.row, office.now()
+    verdict = gate.verdict(caller.id, caller.mode, draft.reply_to)
+    state, reason = "held" if verdict.rule == "hold" else "queued", gate.reason(verdict, message.id)
+    refusal = (
+        ("not-allowed", reason)
+        if verdict.rule == "refuse"
+        else _obstacle(office, caller, draft, row)
+    )
+    if refusal and not target.in_group:
+        text = f"{office.address(row.id)} gets nothing: {refusal[1]}."
+        raise Refused(refusal[0], text, [Describer(office).row(row)])
+    if refusal:
+        state, reason = "refused", refusal[1]
+    wants_wake = not target.in_group if draft.wake is None else draft.wake
+    looped = wants_wake and message.hops >= limits.HOPS
+    delivery = store.insert(
+        "add_delivery",
+        message=message.seq,
+        recipient=row.id,
+        state=state,
+        reason=reason,
+        wakes=wants_wake and not looped,
+        looped=looped,
+        awaited=draft.asks and not refusal,
+        at=now,
+        expires_at=now + draft.expires_s,
+        notes=json.dumps(notes) if (notes := _notes(office, caller, target)) else "[]",
+    )
+    store.write("add_event", delivery=delivery, at=now, state=state, detail=reason)
+    if state == "held":
+        gating.tell_person(office, delivery)
+    elif elsewhere.is_remote(row.id):
+        elsewhere.enqueue(office, delivery, row.id, draft.reply_to)
+    return delivery
+
+
+def _obstacle(
+    office: Office, caller: Caller, draft: Draft, row: SessionRow
+) -> tuple[str, str] | None:
+    if fence := fences.between(office, caller, row):
+        return "not-allowed", fence
+    if row.archived:
+        return "archived", "it is archived. Unarchive it in its app, or write to another session"
+    if row.state == "stopped" and row.client in PACKAGES:
+        heir = f" Its window is now {office.address(row.successor)}." if row.successor else ""
+        if not presence.transcript_of(office, row):
+            return (
+                "stopped",
+                f"it has stopped and left nothing to resume.{heir} Write to another session",
+            )
+    is_stopped = listening.state_of(office, row) == "stopped"
+    if is_stopped and (draft.if_stopped or office.settings.if_stopped) == "refuse":
+        return "stopped", "it is stopped. Resume it, or send with --if-stopped queue"
+    if office.store.value("is_full", session=row.id, limit=limits.UNSEEN_PER_SESSION):
+        cause = f"{limits.UNSEEN_PER_SESSION:,} unseen messages wait for it"
+        return "mailbox-full", f"{cause}. Let it read them, or cancel some"
+    return None
+
+
+def _notes(office: Office, caller: Caller, target: Target) -> list[Note]:
+    store, row, notes = office.store, target.row, list(target.notes)
+    if target.nickname:
+        use = {"sender": caller.id, "name": target.nickname}
+        last = store.value("last_reached", **use)
+        if last != row.id:
+            store.write("note_name_use", **use, session=row.id)
+        if last not in (None, row.id):
+            text = f"{target.nickname} was session {last} when you last wrote, and is now {row.id}"
+            notes.append(Note("moved", text))
+    if row.successor and row.state == "stopped":
+        heir = f"{office.address(row.successor)} (session {row.successor})"
+        notes.append(Note("cleared", f"it was cleared, and its window is now {heir}"))
+    return notes

@@ -1,1 +1,0 @@
-"""The use cases. A message goes through sending, delivering, offering and proving."""

@@ -1,0 +1,131 @@
+"""Who waits for what. A listener arms its doorbell first and reads the store second.
+
+courier  carries mail into a session
+reader   waits in `inbox` or `ask`, and takes the session's mail itself meanwhile
+waiter   waits for a receipt or a watch
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Literal
+
+from peerpost.core import limits
+from peerpost.core.errors import PeerpostError
+from peerpost.core.records import MAILBOX
+from peerpost.host import doorbell, processes
+from peerpost.runtime.context import Office
+from peerpost.store.rows import Listener, SessionRow
+
+Role = Literal["courier", "reader", "waiter"]
+
+
+def listeners(office: Office, session_id: str, role: Role | None = None) -> list[Listener]:
+    rows = office.store.rows(Listener, "listeners", session=session_id)
+    wanted = (row for row in rows if role in (None, row.role))
+    return [row for row in wanted if processes.liveness(row.process) == "running"]
+
+
+def courier_of(office: Office, session_id: str) -> Listener | None:
+    """Where one id is live in two processes, the courier that came first delivers."""
+    couriers = listeners(office, session_id, "courier")
+    serving = (
+        c for c in couriers if processes.liveness(c.client_process or c.process) == "running"
+    )
+    return next(serving, None)
+
+
+def state_of(office: Office, row: SessionRow) -> str:
+    if row.client != MAILBOX:
+        return "archived" if row.archived else row.state
+    is_in_use = office.now() - row.active_at < limits.MAILBOX_IN_USE_S
+    return "running" if is_in_use or listeners(office, row.id) else "stopped"
+
+
+def ring(office: Office, *session_ids: str, role: Role | None = None) -> None:
+    if ports := [each.port for one in session_ids for each in listeners(office, one, role)]:
+        office.store.after_commit(lambda: doorbell.ring(ports))
+
+
+def arm(
+    office: Office,
+    session_id: str,
+    role: Role,
+    port: int,
+    *,
+    client_process: str | None = None,
+    question: str | None = None,
+) -> int:
+    with office.store.unsynced_transaction():
+        seq: int = office.store.write(
+            "add_listener",
+            session=session_id,
+            role=role,
+            port=port,
+            process=processes.own_key(),
+            client_process=client_process,
+            question=question,
+        )
+    return seq
+
+
+def disarm(office: Office, seq: int) -> None:
+    with office.store.unsynced_transaction():
+        office.store.write("drop_listener", seq=seq)
+
+
+class Patience:
+    """How long a call may wait. Another thread can end the wait."""
+
+    def __init__(self, seconds: float) -> None:
+        self.cancelled = False
+        self._deadline = time.monotonic() + seconds
+        self._port = 0
+
+    @property
+    def left_s(self) -> float:
+        return 0 if self.cancelled else max(0, self._deadline - time.monotonic())
+
+    def extend(self, seconds: float) -> None:
+        self._deadline += seconds
+
+    def cancel(self) -> None:
+        self.cancelled = True
+        doorbell.ring([self._port])
+
+    @contextmanager
+    def _armed(
+        self, office: Office, session_id: str, role: Role, question: str | None
+    ) -> Iterator[doorbell.Doorbell]:
+        bell = doorbell.Doorbell()
+        self._port = bell.port
+        seq = arm(office, session_id, role, bell.port, question=question)
+        try:
+            yield bell
+        finally:
+            self._port = 0
+            bell.close()
+            with suppress(PeerpostError):
+                disarm(office, seq)
+                if role == "reader":
+                    ring(office, session_id, role="courier")
+
+    def wait(
+        self,
+        office: Office,
+        session_id: str,
+        role: Role,
+        is_done: Callable[[], bool],
+        *,
+        question: str | None = None,
+        poll_s: float = 1,
+    ) -> bool:
+        """Whether `is_done` came true in time. Most waits are short, so polling begins fast."""
+        if (done := is_done()) or not self.left_s:
+            return done
+        began = time.monotonic()
+        with self._armed(office, session_id, role, question) as bell:
+            while not (done := is_done()) and self.left_s:
+                pause_s = max(limits.FAST_POLL_S, (time.monotonic() - began) / 10)
+                bell.wait(min(pause_s, poll_s, self.left_s))
+        return done

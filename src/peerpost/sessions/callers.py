@@ -1,0 +1,118 @@
+"""Who is calling. Identity comes from the client and from ancestry, never from what is said."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from peerpost.clients import PACKAGES
+from peerpost.clients.protocol import BY_ENVIRONMENT, Depth, Identity, Origin, Sighting
+from peerpost.core import names
+from peerpost.core.errors import EnvironmentFault, Refused
+from peerpost.core.policy import Mode
+from peerpost.runtime.context import Office
+from peerpost.sessions import mailboxes, presence
+from peerpost.store.rows import SessionRow
+
+
+class Caller(NamedTuple):
+    id: str
+    mode: Mode
+    is_mailbox: bool
+    agent: str | None = None  # the agent session that the call is made in, `--as` or not
+    process: str | None = None
+    subagent: bool = False
+
+
+def of_command(office: Office, as_name: str | None = None) -> Caller:
+    presence.scan(office)
+    agent, mode = surrounding_agent(office)
+    if agent and as_name is None:
+        return Caller(
+            agent.session_id, mode, False, agent.session_id, agent.process, agent.subagent
+        )
+    row = mailboxes.use(office, names.TERMINAL if as_name is None else as_name)
+    if agent and row.id == getattr(mailboxes.find(office, names.TERMINAL), "id", None):
+        raise Refused(
+            "not-allowed",
+            "That mailbox is the person's own, and this command runs inside an agent session or "
+            "with its variables. Leave out --as, or choose another name.",
+        )
+    return Caller(row.id, mode, True, agent.session_id if agent else None)
+
+
+def onlooker(office: Office) -> str | None:
+    """The id that a command would act under, if it exists yet. The caller has scanned."""
+    agent, _ = surrounding_agent(office)
+    terminal = None if agent else mailboxes.find(office, names.TERMINAL)
+    return agent.session_id if agent else terminal.id if terminal else None
+
+
+def of_host(office: Office, as_name: str) -> Caller:
+    """Any MCP host. A model drives it, and its mode is unknown."""
+    office.scanned_depth = 0
+    return Caller(mailboxes.use(office, as_name).id, "asks", True)
+
+
+def of_tool_call(
+    office: Office, client: str, meta: Mapping[str, Any], depth: Depth = Depth.LIVE
+) -> Caller:
+    office.scanned_depth = 0
+    presence.deepen(office, depth)
+    identity = identify(office, client, meta)
+    if identity is None or not (row := office.find_session(identity.session_id)):
+        raise EnvironmentFault(
+            "unknown-caller",
+            "peerpost cannot tell which session this is. Try again in a moment; if it stays so, "
+            "run `peerpost doctor`.",
+        )
+    session_id, mode = row.id, _mode(office, row, identity)
+    return Caller(session_id, mode, False, session_id, identity.process, identity.subagent)
+
+
+def identify(office: Office, client: str, meta: Mapping[str, Any]) -> Identity | None:
+    origin = Origin(office.ancestors, meta)
+    return office.client(client).identify(origin, office.running.get(client, []))
+
+
+def surrounding_client(office: Office) -> str | None:
+    presence.scan(office)
+    found = {client: each for client in PACKAGES if (each := identify(office, client, {}))}
+    return min(found, key=lambda client: found[client].distance, default=None)
+
+
+def surrounding_agent(office: Office) -> tuple[Identity | None, Mode]:
+    found = [identify(office, client, {}) for client in PACKAGES]
+    identity = min(filter(None, found), key=lambda each: each.distance, default=None)
+    if identity is None:
+        return None, "person"
+    if identity.distance >= BY_ENVIRONMENT:
+        presence.deepen(office, Depth.RECORDS)
+    row = office.find_session(identity.session_id)
+    if row is None or row.state == "stopped":
+        # Something that a session started and left behind: not that session, nor its person.
+        return None, "asks"
+    return identity, _mode(office, row, identity)
+
+
+def _mode(office: Office, row: SessionRow, identity: Identity) -> Mode:
+    running = office.live.get(row.id, [])
+    own = next((each for each in running if identity.process in (None, each.process)), None)
+    return mode_of(office, row, own)
+
+
+def mode_of(office: Office, row: SessionRow, sighting: Sighting | None) -> Mode:
+    """The last known mode: what a hook reported, or else what the process was started with."""
+    if sighting and (row.mode is None or row.mode_process != sighting.process):
+        return office.client(row.client).intake(sighting, has_courier=True).mode
+    return (
+        "bypasses" if row.mode == "bypasses" else "unguarded" if row.mode == "unguarded" else "asks"
+    )
+
+
+def require_person(office: Office, what: str) -> None:
+    presence.scan(office)
+    if surrounding_agent(office)[1] != "person":
+        raise Refused(
+            "not-allowed",
+            f"{what} is for people, and this command runs inside an agent session or with its "
+            "variables. Run it in a terminal of your own.",
+        )

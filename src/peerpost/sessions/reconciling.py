@@ -1,0 +1,139 @@
+"""Bringing the store's sessions and names in line with what a survey has sighted."""
+
+import os
+from collections import Counter
+
+from peerpost.clients.protocol import Depth, Sighting, Survey
+from peerpost.core import limits, names
+from peerpost.core.text import storable
+from peerpost.host import processes
+from peerpost.runtime import listening
+from peerpost.runtime.context import Office
+from peerpost.sessions import naming
+from peerpost.store.rows import SessionRow
+
+_PRECEDENCE = ("stopped", "unknown", "running")
+_FACTS = ("root", "cwd", "surface", "transcript", "display_name", "title", "archived", "process")
+
+
+def news_in(office: Office, client: str, survey: Survey, depth: Depth) -> list[Sighting]:
+    rows = office.store.tuples("live_sessions", client=client)
+    if depth == Depth.LIVE and office.reconciled.get(client) == (rows, survey.sightings):
+        return []
+    merged: dict[str, Sighting] = {}
+    for sighting in survey.sightings:
+        merged[sighting.id] = _merge(merged.get(sighting.id, sighting), sighting)
+    known = {row[0]: SessionRow(*row) for row in rows}
+    are_all_listed = known.keys() == merged.keys()
+    for row in known.values():
+        if row.id not in merged or merged[row.id].state == "stopped":
+            state = _state_if_unlisted(office, row, survey, depth)
+            merged[row.id] = merged.get(row.id, Sighting(row.id, state))._replace(state=state)
+    news = [
+        sighting
+        for sighting in merged.values()
+        if _is_news(office, known.get(sighting.id) or office.find_session(sighting.id), sighting)
+    ]
+    office.reconciled[client] = (rows, survey.sightings) if are_all_listed and not news else None
+    return news
+
+
+def _merge(first: Sighting, second: Sighting) -> Sighting:
+    """The livelier record speaks first, and the other fills its gaps."""
+    if _PRECEDENCE.index(second.state) > _PRECEDENCE.index(first.state):
+        first, second = second, first
+    gaps = {fact: getattr(second, fact) for fact in _FACTS if getattr(first, fact) is None}
+    return first._replace(**gaps, aliases=[*first.aliases, *second.aliases])
+
+
+def _state_if_unlisted(
+    office: Office, row: SessionRow, survey: Survey, depth: Depth
+) -> processes.Liveness:
+    if row.state == "unknown" and depth == Depth.LIVE:
+        return "unknown"
+    state = processes.liveness(row.process) if row.process else "stopped"
+    if state == "unknown" and depth == Depth.LIVE:
+        return state
+    if state != "running" or not row.process:
+        return "stopped"
+    if processes.pid_of(row.process) in survey.doubtful_pids:
+        return "unknown"
+    # A hook can announce a session before the client has written its record.
+    is_starting = row.state == "running" and office.now() - row.state_since < limits.RECORDS_LAG_S
+    has_moved_on = any(
+        other.process == row.process
+        and (office.find_session(other.id) or row).state_since >= row.state_since
+        for other in survey.sightings
+    )
+    return "running" if is_starting and not has_moved_on else "stopped"
+
+
+def _updated(row: SessionRow, sighting: Sighting, now: float) -> SessionRow:
+    facts = {fact: value for fact in _FACTS if (value := getattr(sighting, fact)) is not None}
+    facts |= {fact: storable(value) for fact, value in facts.items() if isinstance(value, str)}
+    return row._replace(
+        **facts,
+        state=sighting.state,
+        state_since=row.state_since if sighting.state == row.state else now,
+        active_at=max(row.active_at, sighting.active_at or 0),
+    )
+
+
+def _is_news(office: Office, row: SessionRow | None, sighting: Sighting) -> bool:
+    if row is None or sighting.aliases:
+        return True
+    if sighting.after_clear and not office.store.values("predecessors", id=row.id):
+        return True
+    updated = _updated(row, sighting, office.now())
+    is_staler = updated.active_at - row.active_at > limits.MINUTE_S
+    return is_staler or updated._replace(active_at=row.active_at) != row
+
+
+def record(office: Office, client: str, sighting: Sighting) -> SessionRow:
+    store = office.store
+    with store.transaction():
+        before = office.find_session(sighting.id) or _register(office, client, sighting)
+        if before.client != client:
+            return before
+        row = _updated(before, sighting, office.now())
+        store.write("update_session", **row._asdict())
+        if row.root:
+            store.write("add_root", client=client, path=row.root)
+        shown = [row.display_name] if sighting.display_name and sighting.name_is_generated else []
+        for name in (*shown, *sighting.former_generated_names):
+            store.write("add_generated_name", name=name, session=row.id)
+        for alias in sighting.aliases:
+            store.write("add_alias", alias=alias, session=row.id)
+        if sighting.after_clear:
+            naming.succeed(office, row)
+        if row.state != before.state:
+            listening.ring(office, *store.values("watchers_of", session=row.id))
+    return office.session(sighting.id)
+
+
+def _register(office: Office, client: str, sighting: Sighting) -> SessionRow:
+    folder = os.path.basename((sighting.cwd or client).replace("\\", "/").rstrip("/"))
+    attempt = 0
+    while office.store.values(
+        "session_by_handle", handle=(handle := names.handle(folder, sighting.id, attempt))
+    ):
+        attempt += 1
+    is_past = sighting.state == "stopped" and sighting.active_at
+    at = sighting.active_at if is_past else office.now()
+    office.store.write(
+        "add_session", id=sighting.id, client=client, handle=handle, state=sighting.state, at=at
+    )
+    return office.session(sighting.id)
+
+
+def claim_names(office: Office, sightings: list[Sighting]) -> None:
+    """Oldest first, as they happened; but of names that are merely found, the newest wins."""
+    givings = [(sighting.id, giving) for sighting in sightings for giving in sighting.givings]
+    sightings_of = Counter(giving for _, giving in set(givings) if giving.kind == "found")
+    givings.sort(key=lambda each: (1, -each[1].at) if each[1].kind == "found" else (0, each[1].at))
+    for session_id, giving in givings:
+        if naming.is_new(office, session_id, giving):
+            is_shared = sightings_of[giving] > 1
+            naming.claim(
+                office, session_id, giving._replace(kind="inherited") if is_shared else giving
+            )

@@ -1,0 +1,112 @@
+"""From an address to the one session that was meant, or to a refusal. Nothing is guessed."""
+
+from typing import NamedTuple
+
+from peerpost.clients.protocol import Depth
+from peerpost.core import addresses
+from peerpost.core.errors import Refused
+from peerpost.core.names import TERMINAL, slug
+from peerpost.core.records import Note
+from peerpost.core.text import clock_time, count, one_line
+from peerpost.runtime.context import Office
+from peerpost.sessions import mailboxes, presence
+from peerpost.sessions.roster import Describer
+from peerpost.store.rows import SessionRow
+
+
+class Target(NamedTuple):
+    row: SessionRow
+    notes: tuple[Note, ...] = ()
+    nickname: str | None = None  # the one that it was reached under
+    in_group: bool = False
+
+
+def resolve(office: Office, address: str) -> Target:
+    """Look only as deep as needed, so that a send does not pay for every stopped session."""
+    address = addresses.checked(address)
+    name = addresses.as_name(address)
+    if name and name.session == TERMINAL and not mailboxes.find(office, TERMINAL):
+        mailboxes.use(office, TERMINAL)  # the person can be written to before they have written
+    for depth in Depth:
+        presence.deepen(office, depth)
+        found = answering(office, address)
+        if len(found) > 1 and depth > Depth.NAMES:
+            raise ambiguity(office, address, found)
+        if len(found) == 1 and (depth > Depth.LIVE or presence.still_runs(office, found[0].row)):
+            return found[0]
+    raise _unknown(office, address)
+
+
+def answering(office: Office, address: str) -> list[Target]:
+    """Every session that answers to the address, as of the last scan."""
+    name = addresses.as_name(spelling := address.lower())
+    is_here = name and (not name.profile or name.profile in office.profiles())
+    asked = {"name": name.session if name and is_here else None, "shown": address}
+    found: dict[str, Target] = {}
+    bearers: dict[str, Target] = {}
+    for id_ in addresses.as_ids(address):
+        answerers = office.store.tuples("answerers", id=id_, **asked, now=office.now())
+        for how, ends_at, *columns in answerers:
+            row = SessionRow._make(columns)
+            if how == "id":
+                return [Target(row)]
+            if how == "generated":
+                bearers[row.id] = Target(row)
+            else:
+                nickname = asked["name"] if how == "nickname" else None
+                found[row.id] = Target(row, _renamed(office, row, nickname, ends_at), nickname)
+    if found and spelling != address:
+        raise Refused("bad-address", f"Names are lowercase: write {spelling}.")
+    if found and name and name.profile:
+        return list(found.values())
+    shown = [id_ for id_, group in office.live.items() if group[0].display_name == address]
+    others = {id_: Target(office.session(id_)) for id_ in shown if id_ not in found}
+    # A generated name reaches nobody by itself, but it makes a present one ambiguous.
+    return list((others | bearers | found).values()) if found or others else []
+
+
+def _renamed(
+    office: Office, row: SessionRow, nickname: str | None, ends_at: float | None
+) -> tuple[Note, ...]:
+    if not ends_at:
+        return ()
+    now_called, end = office.address(row.id), clock_time(ends_at)
+    return (Note("renamed", f"{nickname} is now {now_called}; the old name works until {end}"),)
+
+
+def ambiguity(office: Office, address: str, found: list[Target]) -> Refused:
+    return Refused(
+        "ambiguous",
+        f"{count(len(found), 'session')} answer to '{one_line(address, 80)}', or have done so. "
+        "Use the full address of the one that you mean.",
+        [*map(Describer(office).row, (target.row for target in found))],
+    )
+
+
+def _unknown(office: Office, address: str) -> Refused:
+    from difflib import get_close_matches
+
+    describe, shown = Describer(office), one_line(address, 80)
+    if address.lower() in office.profiles():
+        sessions = map(describe.row, office.store.rows(SessionRow, "unstopped_sessions"))
+        message = f"{shown} is this profile, not a session. Name one of its sessions."
+        return Refused("bad-address", message, list(sessions))
+    if not any(character.isalnum() for character in address):
+        return addresses.malformed(address)
+    known: dict[str, str] = dict(office.store.tuples("known_names"))
+    bare = address.partition(".")[0]
+    wanted = slug(bare) or address
+    near = [known[name] for name in get_close_matches(wanted, known, 3, 0.6)]
+    near += [
+        id_
+        for name, id_ in known.items()
+        if name.startswith(wanted) or id_.startswith(address.lower())
+    ]
+    near = office.store.values("bearers_of_generated_name", name=bare) + near
+    candidates = [describe(id_) for id_ in list(dict.fromkeys(near))[:5]]
+    hint = (
+        f"Did you mean {candidates[0].address}?"
+        if candidates
+        else "`peerpost who --all` lists them."
+    )
+    return Refused("unknown-address", f"No session answers to '{shown}'. {hint}", candidates)

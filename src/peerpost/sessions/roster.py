@@ -1,0 +1,180 @@
+"""Sessions as callers see them: where they are, and whether they can be reached."""
+
+import os
+from functools import cached_property
+from itertools import islice
+
+from peerpost.clients import PACKAGES
+from peerpost.clients.protocol import Depth, Intake, Sighting
+from peerpost.core import limits
+from peerpost.core.errors import EnvironmentFault, Refused
+from peerpost.core.records import MAILBOX, Roster, Session, Turn
+from peerpost.core.text import count, one_line
+from peerpost.delivery import transitions
+from peerpost.host import files, git
+from peerpost.runtime import elsewhere, listening
+from peerpost.runtime.context import Office
+from peerpost.sessions import presence
+from peerpost.store.rows import Mail, SessionRow
+
+ORDER = ("running", "unknown", "stopped", "archived")
+
+
+class Describer:
+    """Turns rows into sessions, as of the last scan. It remembers, so make one for each answer."""
+
+    def __init__(self, office: Office, you: str | None = None, *, brief: bool = False) -> None:
+        """`brief` leaves out the checkout, whom a session waits for, and the remarks."""
+        self._office, self._you, self._is_brief = office, you, brief
+        self._profile = office.profiles()[0]
+        self._checkouts: dict[str | None, git.Checkout] = {None: git.Checkout()}
+        self._described: dict[str, Session] = {}
+
+    def __call__(self, session_id: str) -> Session:
+        if session_id not in self._described:
+            self._described[session_id] = self.row(self._office.session(session_id))
+        return self._described[session_id]
+
+    def row(self, row: SessionRow) -> Session:
+        office = self._office
+        if elsewhere.is_remote(row.id):
+            return elsewhere.describe(office, row)
+        state = listening.state_of(office, row)
+        sighting = presence.sighting_of(office, row.id)
+        folder = None if self._is_brief else row.cwd
+        if folder not in self._checkouts:
+            self._checkouts[folder] = git.checkout(folder or "")
+        checkout = self._checkouts[folder]
+        reach, why = self._reach(row, state, sighting)
+        waits_for = self._waits_for(row) if state == "running" and not self._is_brief else ()
+        processes = len({each.process for each in office.live.get(row.id, [])})
+        return Session(
+            id=row.id,
+            handle=f"{row.handle}.{self._profile}",
+            nickname=row.nickname and f"{row.nickname}.{self._profile}",
+            display_name=row.display_name,
+            title=row.title,
+            client=row.client,
+            surface=row.surface,
+            cwd=row.cwd,
+            repo=checkout.repo,
+            worktree=checkout.worktree,
+            branch=checkout.branch,
+            primary_checkout=checkout.primary,
+            state=state,
+            activity="asking" if waits_for else sighting.activity if sighting else None,
+            reach=reach,
+            why=why,
+            you=row.id == self._you,
+            active_at=max(row.active_at, (sighting.active_at if sighting else None) or 0),
+            processes=processes,
+            waits_for=waits_for,
+            remarks=() if self._is_brief else self._remarks(row, processes),
+        )
+
+    def _reach(
+        self, row: SessionRow, state: str, sighting: Sighting | None
+    ) -> tuple[str, str | None]:
+        if row.client == MAILBOX:
+            if listening.listeners(self._office, row.id, "reader"):
+                return "wake", None
+            return (
+                "next-turn" if state == "running" else "on-resume",
+                "a mailbox: its reader collects mail with `inbox`",
+            )
+        if state == "archived":
+            return "none", "archived: unarchive it in its app"
+        if row.client not in PACKAGES:
+            return "none", "this peerpost does not know its client: upgrade peerpost"
+        if state == "stopped":
+            if not self._can_resume(row):
+                return "none", "stopped, and left nothing to resume: write to another session"
+            command = self._office.client(row.client).resume_command(row.id)
+            return "on-resume", f"stopped: resume it with `{command}`"
+        if sighting is None:
+            why = "peerpost cannot tell if it runs (another container?): run peerpost where it does"
+            return "none", "it is starting: mail waits" if state == "running" else why
+        intake = intake_of(self._office, row, sighting)
+        if intake.rule in ("hold", "refuse"):
+            return "none", f'{intake.rule_why} is "{intake.rule}": set it to "accept"'
+        return intake.reach, intake.why
+
+    def _can_resume(self, row: SessionRow) -> bool:
+        # With a `#` it is a place in a database, which is too dear to open for each row.
+        if row.transcript and ("#" in row.transcript or os.path.exists(row.transcript)):
+            return True
+        is_path_current = self._office.scanned_depth == Depth.EVERYTHING
+        return not is_path_current and bool(presence.transcript_of(self._office, row))
+
+    def _waits_for(self, row: SessionRow) -> tuple[str, ...]:
+        office = self._office
+        questions = (each.question for each in listening.listeners(office, row.id, "reader"))
+        asked = (office.store.rows(Mail, "deliveries_of", id=q) for q in questions if q)
+        owing = (mail for group in asked for mail in group if transitions.may_yet_answer(mail))
+        return tuple(dict.fromkeys(office.address(mail.recipient) for mail in owing))
+
+    @cached_property
+    def _stuck(self) -> dict[str, tuple[int, int]]:
+        counts = self._office.store.tuples("stuck_counts")
+        return {session_id: (held, looped) for session_id, held, looped in counts}
+
+    def _remarks(self, row: SessionRow, processes: int) -> tuple[str, ...]:
+        held, looped = self._stuck.get(row.id, (0, 0))
+        remarks = []
+        if held:
+            release = f"peerpost approve --session {row.nickname or row.handle}.{self._profile}"
+            remarks.append(f"{count(held, 'message')} held: release with `{release}`")
+        if looped:
+            remarks.append(
+                f"a loop was ended after {limits.HOPS} messages with no work between them: "
+                "the last joins its next turn"
+            )
+        if processes > 1:
+            remarks.append(f"open in {processes} processes: one of them gets the mail")
+        return tuple(remarks)
+
+
+def intake_of(office: Office, row: SessionRow, sighting: Sighting) -> Intake:
+    """As of the last scan."""
+    if (key := (row.id, sighting.process)) not in office.intakes:
+        has_courier = listening.courier_of(office, row.id) is not None
+        office.intakes[key] = office.client(row.client).intake(sighting, has_courier=has_courier)
+    return office.intakes[key]
+
+
+def who(
+    office: Office, you: str | None, *, everyone: bool = False, repo: str | None = None
+) -> Roster:
+    presence.deepen(office, Depth.EVERYTHING if everyone else Depth.RECORDS)
+    rows = office.store.rows(SessionRow, "all_sessions" if everyone else "unstopped_sessions")
+    sessions = [*map(Describer(office, you).row, rows)]
+    if not everyone:
+        sessions = [
+            each for each in sessions if each.state in ("running", "unknown") or each.processes
+        ]
+    if repo is not None:
+        sessions = within(sessions, repo)
+    sessions.sort(key=lambda each: (ORDER.index(each.state), -each.active_at))
+    return Roster(sessions, office.problems + office.settings_faults)
+
+
+def within(sessions: list[Session], path: str) -> list[Session]:
+    """Those in any worktree of the repository at `path`; outside git, those in or below it."""
+    folder = os.path.expanduser(path)
+    if not os.path.exists(folder):
+        raise Refused(
+            "bad-path", f"{one_line(path)} does not exist. Name a folder in the repository."
+        )
+    if repo := git.checkout(os.path.realpath(folder)).repo:
+        return [each for each in sessions if each.repo == repo]
+    return [each for each in sessions if each.cwd and files.is_inside(each.cwd, folder)]
+
+
+def last_turns(office: Office, row: SessionRow, number: int) -> list[Turn]:
+    if not (transcript := presence.transcript_of(office, row)):
+        return []
+    try:
+        return list(islice(office.client(row.client).last_turns(transcript), number))[::-1]
+    except OSError as error:
+        message = f"{transcript} cannot be read ({files.cause(error)}). Check its permissions."
+        raise EnvironmentFault("unreadable", message) from None

@@ -1,0 +1,119 @@
+"""One notice when another session changes. It is read from records, and costs that one no turn."""
+
+import time
+
+from peerpost.clients import PACKAGES
+from peerpost.core import limits
+from peerpost.core.errors import Refused
+from peerpost.core.records import Note
+from peerpost.host import processes
+from peerpost.runtime import listening, notices
+from peerpost.runtime.context import Office
+from peerpost.runtime.listening import Patience
+from peerpost.sessions import presence, resolving
+from peerpost.sessions.callers import Caller
+from peerpost.store.rows import Mail, WatchRow
+
+POLL_S = 1
+_WORDS = {
+    "idle": "is idle",
+    "stopped": "has stopped",
+    "running": "is running",
+    "needs-person": "needs its person",
+}
+EVENTS = ("any", *_WORDS)
+
+
+def prepare(office: Office, caller: Caller, address: str, event: str) -> WatchRow:
+    """A named event that holds already counts at once; `any` waits for the next change."""
+    row = resolving.resolve(office, address).row
+    if row.client not in PACKAGES or row.id == caller.id:
+        raise Refused("not-allowed", "Only another agent session can be watched.")
+    condition = _condition(office, row.id)
+    holds = event == condition or (event == "running" and condition not in ("stopped", "unknown"))
+    return WatchRow(caller.id, row.id, event, "" if holds else condition, office.now())
+
+
+def start(office: Office, watch: WatchRow) -> None:
+    """The watcher's courier takes it from here, and the notice wakes the watcher."""
+    with office.store.transaction():
+        office.store.write("set_watch", **watch._asdict())
+        listening.ring(office, watch.watcher, role="courier")
+
+
+def stop(office: Office, watch: WatchRow) -> None:
+    if not office.store.write("drop_watch", watcher=watch.watcher, session=watch.session):
+        raise Refused("not-watching", f"You are not watching {office.address(watch.session)}.")
+
+
+def wait(office: Office, watch: WatchRow, patience: Patience) -> tuple[str | None, WatchRow]:
+    """For a caller that waits itself. Nothing is stored, so an interrupted wait leaves nothing."""
+    event = None
+
+    def has_happened() -> bool:
+        nonlocal event, watch
+        presence.scan(office)
+        event, watch = _advance(office, watch)
+        return event is not None
+
+    patience.wait(office, watch.watcher, "waiter", has_happened, poll_s=POLL_S)
+    return event, watch
+
+
+def review(office: Office, watcher: str) -> None:
+    """Turn what has happened into notices. The caller has scanned."""
+    for watch in office.store.rows(WatchRow, "watches_by", watcher=watcher):
+        event, advanced = _advance(office, watch)
+        if not event and advanced == watch:
+            continue
+        with office.store.transaction():
+            if not office.store.write("drop_watch", watcher=watcher, session=watch.session):
+                continue
+            if event:
+                # With the time, since a client may drop a notice that reads like the last one.
+                what = f"{sentence(office, advanced, event)}, as of {_time_of_day(office.now())}"
+                note = Note("watch", f"{what}. That watch has ended.")
+                notices.tell(office, watcher, note, f"{watch.session}:{watch.since}", wakes=True)
+            else:
+                office.store.write("set_watch", **advanced._asdict())
+
+
+def sentence(office: Office, watch: WatchRow, event: str) -> str:
+    return f"{office.address(watch.session)} {_WORDS[event]}"
+
+
+def _time_of_day(at: float) -> str:
+    return time.strftime("%H:%M:%S", time.localtime(at)) + f".{int(at % 1 * 1000):03}"
+
+
+def _advance(office: Office, watch: WatchRow) -> tuple[str | None, WatchRow]:
+    row = office.session(watch.session)
+    if row.state == "stopped" and row.state_since > watch.since:
+        if row.successor:  # /clear is no stop
+            return _advance(office, watch._replace(session=row.successor))
+        is_fresh = office.now() - row.state_since < limits.LOSS_GRACE_S
+        if is_fresh and row.process and processes.liveness(row.process) == "running":
+            return None, watch  # its window lives, and a successor may be about to show
+    before, now = watch.condition, _condition(office, watch.session)
+    sighting = presence.sighting_of(office, watch.session)
+    # A whole turn can pass between two looks.
+    took_a_turn = now == "idle" and sighting and (sighting.activity_since or 0) > watch.since
+    events = [now] if now != before or took_a_turn else []
+    if before in ("stopped", "unknown", "") and now not in ("stopped", "unknown"):
+        events.insert(0, "running")
+    # A session that stops will not go idle or ask its person, so that ends those watches too.
+    ending = {"any": (*_WORDS,), "running": ("running",)}.get(watch.event, (watch.event, "stopped"))
+    wanted = (event for event in events if event in ending)
+    return next(wanted, None), watch._replace(condition=now)
+
+
+def _condition(office: Office, session_id: str) -> str:
+    if (sighting := presence.sighting_of(office, session_id)) is None:
+        return "stopped" if office.session(session_id).state == "stopped" else "unknown"
+    if sighting.activity != "idle":
+        return sighting.activity or "busy"
+    # A session that mail is about to wake has not finished.
+    just_now = office.now() - limits.LOSS_GRACE_S
+    waiting = office.store.rows(Mail, "open_mail", session=session_id)
+    is_due = any(m.wakes and m.state != "held" and m.changed_at > just_now for m in waiting)
+    return "busy" if is_due else "idle"

@@ -1,0 +1,1 @@
+"""Installing, settings, backups and the doctor."""

@@ -1,0 +1,83 @@
+"""Changing config.toml, with its comments, encoding and line ends kept."""
+
+import os
+import re
+from typing import Any
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from peerpost.clients import PACKAGES
+from peerpost.core import settings
+from peerpost.core.errors import UsageError
+from peerpost.core.text import one_line, storable
+from peerpost.host.text_file import TextFile
+from peerpost.runtime.context import Office
+from peerpost.sessions import callers
+
+
+def parse_value(key: str, given: str) -> Any:
+    """As TOML, or else as a bare word; where a list is due, one folder stands for a list of one."""
+    if storable(given) != given:
+        raise UsageError("usage", "Nothing was changed: the value is not UTF-8 text.")
+    wants_folders = key.startswith("roots.") or getattr(settings.Settings(), key, None) == ()
+    if wants_folders and given and not given.lstrip().startswith("["):
+        return [_anchored(given)]
+    try:
+        value = tomlkit.value(given.strip()).unwrap()
+    except TOMLKitError:
+        return given
+    return [*map(_anchored, value)] if wants_folders and isinstance(value, list) else value
+
+
+def _anchored(folder: Any) -> Any:
+    """A relative path means something else to every process that reads the file."""
+    is_relative = isinstance(folder, str) and folder not in ("", "*") and folder[0] != "~"
+    return os.path.abspath(folder) if is_relative else folder
+
+
+def current(office: Office, key: str | None) -> dict[str, Any]:
+    values = office.settings._asdict()
+    name = key and key.partition(".")[0]
+    if name and name not in values:
+        raise UsageError("usage", f"{settings.check(name, None)}.")
+    return {name: values[name]} if name else values
+
+
+def change(office: Office, key: str, value: Any) -> None:
+    """A value of None takes the key out, so that its default applies."""
+    callers.require_person(office, "Changing the settings")
+    write(office, key, value)
+
+
+def write(office: Office, key: str, value: Any) -> None:
+    name, _, member = key.partition(".")
+    file = TextFile(office.settings_path)
+    try:
+        document = tomlkit.parse(file.text)
+    except TOMLKitError as error:
+        raise file.refusal(f"it is not valid TOML ({error})") from None
+    fault = settings.check(name, {member: value} if member else value)
+    if fault and (value is not None or (name not in settings.KEYS and name not in document)):
+        raise UsageError("usage", f"Nothing was changed: {fault}.")
+    if member and (name != "roots" or (value is not None and member not in PACKAGES)):
+        known = ", ".join(f"roots.{client}" for client in PACKAGES)
+        cause = f"there is no key '{one_line(key, 40)}'. The keys with a dot are {known}"
+        raise UsageError("usage", f"Nothing was changed: {cause}.")
+    if value is None and name not in document:
+        return
+    if name not in document and not isinstance(value, dict) and not member:
+        # tomlkit would put it between the first table and the comment above that.
+        tables = re.search(r"^\n*(#.*\n)*\[", file.text, re.MULTILINE)
+        if tables and '"""' not in file.text and "'''" not in file.text:
+            place = tables.start()
+            file.save(file.text[:place] + tomlkit.dumps({name: value}) + file.text[place:])
+            return
+    table: Any = document.setdefault(name, {}) if member else document
+    if not isinstance(table, dict):
+        raise file.refusal(f"{name} is no table")
+    if value is None:
+        table.pop(member or name, None)
+    else:
+        table[member or name] = value
+    file.save(tomlkit.dumps(document))

@@ -1,0 +1,117 @@
+"""The hubs that this profile knows, and which of them holds which Space."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from peerpost.core.errors import PeerpostError, Refused
+from peerpost.core.spaces import bounds
+from peerpost.core.text import one_line
+from peerpost.runtime.context import Office
+from peerpost.runtime.elsewhere import NOT_JOINED
+from peerpost.spaces.rows import Hub, Space
+
+if TYPE_CHECKING:  # reading a receipt needs neither cryptography nor HTTP
+    from peerpost.spaces.hub_client import HubClient
+    from peerpost.spaces.keys import Key
+
+_PART = "[a-z0-9][a-z0-9-]{0,62}"
+
+
+def key(office: Office) -> "Key":
+    """Never made anew once a hub knows it: that would silently be another profile."""
+    from peerpost.spaces import keys
+
+    return keys.load(office.folder, create=not hubs(office))
+
+
+def hubs(office: Office) -> list[Hub]:
+    return office.store.rows(Hub, "hubs")
+
+
+def hub(office: Office, hub_id: int | None) -> Hub | None:
+    return office.store.row(Hub, "hub", id=hub_id)
+
+
+def spaces(office: Office) -> list[Space]:
+    """The home comes first."""
+    return office.store.rows(Space, "spaces")
+
+
+def home(office: Office) -> Space | None:
+    return next((space for space in spaces(office) if space.is_home), None)
+
+
+def full_name(office: Office, given: str | None) -> str:
+    """`platform.northwind` from itself, from `platform` in our organization, or from None."""
+    name = (given or "").removeprefix("@")
+    if given is not None and not re.fullmatch(rf"{_PART}(\.{_PART})?", name):
+        raise Refused(
+            "bad-address",
+            f"'{one_line(given, 80)}' is no Space. Write it in lowercase, as `platform` or, for "
+            "another organization's, as `platform.northwind`.",
+        )
+    if "." in name:
+        return name
+    if (own := home(office)) is None:
+        raise not_joined()
+    return f"{name}.{organization(own.name)}" if name else own.name
+
+
+def not_joined() -> Refused:
+    return Refused("not-joined", f"That needs a Space, and {NOT_JOINED}.")
+
+
+def organization(space: str) -> str:
+    return space.partition(".")[2]
+
+
+def contact_for(office: Office, space: str) -> Space | None:
+    """The Space itself if it is known, or else another of its organization."""
+    kin = [each for each in spaces(office) if organization(each.name) == organization(space)]
+    return next((each for each in kin if each.name == space), kin[0] if kin else None)
+
+
+def hub_for(office: Office, space: str) -> Hub:
+    """An organization that nobody has added may share the home's hub."""
+    known = contact_for(office, space) or home(office)
+    if found := hub(office, known.hub if known else None):
+        return found
+    raise Refused(
+        "unknown-space",
+        f"No hub is known for {space}. Get its contact link, and run `peerpost space add LINK`.",
+    )
+
+
+def speaks_for(office: Office, hub_id: int, space: str) -> bool:
+    known = contact_for(office, space) or home(office)
+    return known is not None and known.hub == hub_id
+
+
+@contextmanager
+def connected(office: Office, to: Hub, timeout_s: float = bounds.ANSWER_S) -> Iterator["HubClient"]:
+    from peerpost.spaces.hub_client import HubClient
+
+    with HubClient(key(office), json.loads(to.addresses), to.pin, to.token, timeout_s) as client:
+        try:
+            yield client
+        finally:
+            keep_login(office, to, client)
+
+
+def keep_login(office: Office, to: Hub, client: "HubClient") -> Hub:
+    """So that the next command need not log in, and tries first the address that answers."""
+    if client.token in (None, to.token):
+        return to
+    now = to._replace(addresses=json.dumps(client.addresses), token=client.token)
+    with suppress(PeerpostError), office.store.unsynced_transaction():
+        office.store.write("set_hub_login", **now._asdict())
+    return now
+
+
+def note_trouble(office: Office, at: Hub, trouble: str | None) -> None:
+    if (now := hub(office, at.id)) and now.trouble != trouble:
+        with office.store.unsynced_transaction():
+            office.store.write("set_hub_trouble", **at._replace(trouble=trouble)._asdict())

@@ -1,0 +1,63 @@
+"""A Space's directory, and remembering what it lists."""
+
+from dataclasses import asdict
+
+from peerpost.core.records import Roster, Session
+from peerpost.core.spaces import bounds, wire
+from peerpost.runtime.context import Office
+from peerpost.sessions.roster import ORDER, Describer
+from peerpost.spaces import contacts, describing, peers, registration
+from peerpost.spaces.rows import Hub
+from peerpost.store.rows import SessionRow
+
+
+def who(office: Office, you: str | None, given: str | None, *, everyone: bool) -> Roster:
+    space = contacts.full_name(office, given or None)
+    hub, own_did = contacts.hub_for(office, space), contacts.key(office).did
+    describe = Describer(office, you)
+    if you and (home := contacts.home(office)) and home.name == space:
+        registration.introduce(office, describe(you))  # waits until the caller is listed
+    with contacts.connected(office, hub) as client:
+        listings = client.directory(space, stopped=everyone)
+    sessions: list[Session] = []
+    for start in range(0, len(listings), bounds.PAGE_ROWS):
+        with office.store.unsynced_transaction():
+            for listing in listings[start : start + bounds.PAGE_ROWS]:
+                if listing.profile != own_did:
+                    sessions.append(_listed(office, hub, listing))
+                elif row := office.find_session(listing.card.id):
+                    own = registration.as_published(office, describe.row(row), own_did)
+                    sessions.append(own._replace(age_s=0))
+    sessions.sort(key=lambda each: (ORDER.index(each.state), each.remote_address or ""))
+    return Roster(sessions, [])
+
+
+def _listed(office: Office, hub: Hub, listing: wire.Listing) -> Session:
+    session = describing.session(office, remember(office, hub, listing))
+    if peers.is_first_key(office, listing.space, listing.profile_name, listing.profile):
+        return session
+    remark = (
+        f"its profile is called {listing.profile_name}, as another key was before: a person "
+        f"accepts this one with `peerpost space trust {listing.profile}`"
+    )
+    return session._replace(remarks=(*session.remarks, remark))
+
+
+def remember(office: Office, hub: Hub, listing: wire.Listing) -> SessionRow:
+    card, profile = listing.card, listing.profile
+    with office.store.unsynced_transaction():
+        peers.get(office, profile)
+        office.store.write("set_peer_hub", did=profile, hub=hub.id)
+        if contacts.speaks_for(office, hub.id, listing.space):
+            peers.name(office, profile, listing.space, listing.profile_name, is_vouched_for=True)
+        return peers.remember(
+            office,
+            profile,
+            card.id,
+            nickname=card.nickname,
+            handle=card.details.handle if card.details else None,
+            state=card.state,
+            age_s=listing.age_s,
+            state_for_s=listing.state_for_s,
+            details=asdict(card.details) if card.details else None,
+        )

@@ -1,0 +1,261 @@
+"""Taking in what a hub brings. All of it is committed before the hub is told to forget it."""
+
+import logging
+from contextlib import suppress
+from typing import NamedTuple
+
+from peerpost.core import bodies
+from peerpost.core.errors import EnvironmentFault, PeerpostError, Refused
+from peerpost.core.policy import Mode
+from peerpost.core.records import MAILBOX
+from peerpost.core.spaces import bounds, dids, parcels, wire
+from peerpost.core.spaces.shapes import Malformed
+from peerpost.delivery import transitions
+from peerpost.delivery.gating import Gate
+from peerpost.mail import sending
+from peerpost.runtime import elsewhere, listening
+from peerpost.runtime.context import Office
+from peerpost.sessions import presence
+from peerpost.sessions.callers import Caller
+from peerpost.sessions.resolving import Target
+from peerpost.spaces import contacts, outbox, peers, receipts, sealing
+from peerpost.spaces.keys import Key
+from peerpost.spaces.rows import Arrived, Peer
+from peerpost.store.rows import Mail, MessageRow
+
+_log = logging.getLogger(__name__)
+
+
+class _Name(NamedTuple):
+    space: str
+    profile: str
+    is_vouched_for: bool
+
+
+class _Opened(NamedTuple):
+    arrival: wire.Arrival
+    contents: parcels.Contents
+    body: str
+
+
+class Intake:
+    """Takes in from one hub."""
+
+    def __init__(self, office: Office, key: Key, hub_id: int) -> None:
+        self._office, self._key, self._hub = office, key, hub_id
+        self._names: dict[str, _Name | None] = {}
+        self._missed: dict[tuple[str, int], list[parcels.Query]] = {}
+
+    def take(self, arrivals: list[wire.Arrival]) -> list[wire.Parcel]:
+        """Returns the complaints about letters that have not come."""
+        office, opened = self._office, [*filter(None, map(self._open, arrivals))]
+        letters = [(each, each.contents.letter) for each in opened if each.contents.letter]
+        last_by_sender = {each.arrival.sender: (each.arrival, letter) for each, letter in letters}
+        self._names = {did: self._name(*last) for did, last in last_by_sender.items()}
+        self._missed = {}
+        rows = [office.find_session(letter.session) for _, letter in letters]
+        if any(row and row.client != MAILBOX for row in rows):
+            presence.scan(office)
+        self._commit(opened)
+        return [
+            outbox.report(
+                self._key,
+                peers.get(office, did),
+                f"m{number}",
+                missed=missed[: bounds.RECEIPTS_PER_PARCEL],
+                missed_round=number,
+            )
+            for (did, number), missed in self._missed.items()
+        ]
+
+    def _open(self, arrival: wire.Arrival) -> _Opened | None:
+        try:
+            return _Opened(arrival, *sealing.unseal(self._key, arrival))
+        except Malformed as fault:
+            _log.warning("A parcel from %s was dropped: %s.", arrival.sender, fault)
+            return None
+
+    def _commit(self, opened: list[_Opened]) -> None:
+        try:
+            with self._office.store.transaction():
+                for each in opened:
+                    self._take(each)
+        except EnvironmentFault:
+            raise
+        except Exception:
+            # One parcel must not stop all mail. Its sender has no receipt, and keeps its copy.
+            if len(opened) == 1:
+                _log.exception("A parcel from %s could not be taken.", opened[0].arrival.sender)
+            for each in opened if len(opened) > 1 else ():
+                self._commit([each])
+
+    def _name(self, arrival: wire.Arrival, letter: parcels.Letter) -> _Name | None:
+        """The sender's profile name: on the word of its Space's hub, wherever that can be had."""
+        office, did = self._office, arrival.sender
+        space, name = arrival.sender_space, arrival.sender_name
+        if space and name and contacts.speaks_for(office, self._hub, space):
+            return _Name(space, name, is_vouched_for=True)
+        space, name = letter.author.space, letter.author.profile_name
+        known = peers.find(office, did)
+        if not (space and name) or (known and (known.space, known.name) == (space, name)):
+            return None
+        if contacts.contact_for(office, space) is None:
+            return _Name(space, name, is_vouched_for=False)
+        hub = contacts.hub_for(office, space)
+        with suppress(PeerpostError), contacts.connected(office, hub, bounds.LOOKUP_S) as client:
+            found = None if hub.trouble else client.find(wire.IdLookup(did, letter.author.session))
+            if found and found.space == space:
+                return _Name(space, found.profile_name or name, found.profile_name is not None)
+        return None
+
+    def _take(self, opened: _Opened) -> None:
+        office, contents = self._office, opened.contents
+        peer = peers.get(office, contents.sender)
+        if contents.reply_pass not in (None, peer.reply_pass):
+            office.store.write("set_reply_pass", did=peer.did, reply_pass=contents.reply_pass)
+        if contents.letter:
+            self._take_letter(peer, opened, contents.letter)
+        for receipt in contents.receipts:
+            receipts.apply(office, peer, receipt)
+        if contents.missed:
+            receipts.start_over(office, peer, contents.missed, contents.missed_round)
+        for query in contents.queries:
+            if not self._answer(peer, query):
+                self._missed.setdefault((peer.did, contents.round), []).append(query)
+
+    def _answer(self, peer: Peer, query: parcels.Query) -> bool:
+        """For a letter that was taken before: withdraw it if asked to, and report on it again."""
+        office, place = self._office, {"peer": peer.did, "message": query.id}
+        known = office.store.row(Arrived, "arrival", **place, session=query.session)
+        if known is None:
+            return False
+        if query.withdrawn and known.delivery:
+            why = (
+                "its sender took it back" if query.withdrawn == "cancelled" else "its time ran out"
+            )
+            transitions.move(office, known.delivery, query.withdrawn, why)
+        if known.serial != query.serial:
+            office.store.write(
+                "report_again", **place, session=query.session, hub=self._hub, above=query.serial
+            )
+            elsewhere.ring_link(office)
+        return True
+
+    def _take_letter(self, peer: Peer, opened: _Opened, letter: parcels.Letter) -> None:
+        office, store = self._office, self._office.store
+        query = parcels.Query(letter.id, letter.session, 0, letter.withdrawn)
+        if self._answer(peer, query):
+            return
+        if letter.after and not store.values("has_taken", peer=peer.did, seq=letter.after):
+            self._missed.setdefault((peer.did, opened.contents.round), []).append(query)
+            return
+        mail, ending, reason = None, letter.withdrawn or "expired", None
+        try:
+            if not letter.withdrawn and letter.expires_in_s > opened.arrival.age_s:
+                mail = self._deliver(peer, opened, letter)
+        except Refused as refusal:
+            reason = refusal.code
+        store.write(
+            "add_arrival",
+            peer=peer.did,
+            message=letter.id,
+            session=letter.session,
+            seq=letter.seq,
+            hub=self._hub,
+            delivery=mail.id if mail else None,
+            state=mail.state if mail else "refused" if reason else ending,
+            reason=reason,
+        )
+        elsewhere.ring_link(office)
+
+    def _deliver(self, peer: Peer, opened: _Opened, letter: parcels.Letter) -> Mail | None:
+        """Raises Refused, with nothing of the letter stored."""
+        office, store, arrival = self._office, self._office.store, opened.arrival
+        mode = self._admit(peer, arrival, letter)
+        bodies.check(opened.body)
+        row = office.find_session(letter.session)
+        if row is None or elsewhere.is_remote(row.id):
+            raise Refused("unknown-address", "There is no such session.")
+        caller = Caller(self._remember(peer, arrival, letter), mode, is_mailbox=False)
+        message = self._message(caller, opened, letter)
+        draft = sending.Draft(
+            to=row.id,
+            text=opened.body,
+            reply_to=letter.reply_to,
+            asks=letter.asks,
+            wake=letter.wakes,
+            expires_s=letter.expires_in_s - arrival.age_s,
+            if_stopped="queue",
+        )
+        try:
+            delivery = sending.queue(office, caller, draft, Target(row), Gate(office, row), message)
+        except Refused:
+            store.write("drop_undelivered_message", seq=message.seq)
+            raise
+        if letter.reply_to:
+            store.write("mark_answered", id=letter.reply_to, session=caller.id)
+        listening.ring(office, row.id)
+        if row.client != MAILBOX and not listening.courier_of(office, row.id):
+            elsewhere.ring_link(office, to_survey=True)
+        return office.mail(delivery)
+
+    def _admit(self, peer: Peer, arrival: wire.Arrival, letter: parcels.Letter) -> Mode:
+        """Only the home's hub can say that a sender has a role. Without one it can only answer."""
+        home = contacts.home(self._office)
+        role = arrival.role if home and home.hub == self._hub else None
+        asked = {"peer": peer.did, "id": letter.reply_to, "session": None}
+        if role is None and not self._office.store.values("outgoing_by_id", **asked):
+            raise Refused("bad-reply", "It has no role, and answers nothing.")
+        if role is None and self._office.store.value("sender_of", id=letter.reply_to) not in (
+            letter.session,
+            *self._office.store.values("predecessors", id=letter.session),
+        ):
+            raise Refused("bad-reply", "It answers another session.")
+        return "remote" if role in wire.INSIDERS else "guest"
+
+    def _remember(self, peer: Peer, arrival: wire.Arrival, letter: parcels.Letter) -> str:
+        office, author = self._office, letter.author
+        if name := self._names.get(peer.did):
+            peers.name(
+                office, peer.did, name.space, name.profile, is_vouched_for=name.is_vouched_for
+            )
+            if name.is_vouched_for and peer.hub is None:
+                hub = contacts.hub_for(office, name.space)
+                office.store.write("set_peer_hub", did=peer.did, hub=hub.id)
+        peers.remember(
+            office,
+            peer.did,
+            author.session,
+            nickname=author.nickname,
+            handle=author.handle,
+            state="running",
+            age_s=letter.age_s + arrival.age_s,
+            details={"client": author.client} if author.client else None,
+        )
+        return dids.of_session(peer.did, author.session)
+
+    def _message(self, caller: Caller, opened: _Opened, letter: parcels.Letter) -> sending.Stored:
+        """A message to several of our sessions comes as several letters, and is stored once."""
+        store = self._office.store
+        if known := store.row(MessageRow, "message", id=letter.id):
+            is_adopted = any(
+                mail.recipient == letter.session
+                for mail in store.rows(Mail, "deliveries_of", id=letter.id)
+            )
+            if is_adopted or (known.sender, known.body) != (caller.id, opened.body):
+                raise Refused("key-conflict", "Another message has that id.")
+            return sending.Stored(known.seq, known.id, known.hops)
+        seq = store.insert(
+            "add_message",
+            id=letter.id,
+            sender=caller.id,
+            sender_mode=caller.mode,
+            at=max(0, self._office.now() - letter.age_s - opened.arrival.age_s),
+            reply_to=letter.reply_to,
+            asks=letter.asks,
+            hops=letter.hops,
+            key=None,
+            addressed=letter.session,
+            body=opened.body,
+        )
+        return sending.Stored(seq, letter.id, letter.hops)

@@ -1,0 +1,165 @@
+"""The link's line to one hub: a thread that posts, one that collects and, at home, one that
+publishes. Each has its own store connection and its own HTTP connection, so none waits for another.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing
+
+from peerpost.clients.protocol import Depth
+from peerpost.core import limits
+from peerpost.core.errors import PeerpostError, Refused
+from peerpost.core.spaces import bounds
+from peerpost.runtime.context import Office
+from peerpost.sessions import presence
+from peerpost.spaces import contacts
+from peerpost.spaces.hub_client import HubClient, OutOfReach
+from peerpost.spaces.intake import Intake
+from peerpost.spaces.outbox import Poster
+from peerpost.spaces.publishing import Publisher
+from peerpost.spaces.rows import Hub
+
+_HELD_UP_S = 2
+_log = logging.getLogger(__name__)
+_Step = Callable[[], None]
+
+
+class Line:
+    def __init__(self, folder: str, hub: Hub, home: str | None) -> None:
+        self.has_mail, self.must_survey = threading.Event(), threading.Event()
+        self.is_caught_up = threading.Event()  # or it has failed to
+        self._folder, self._hub, self._home = folder, hub, home
+        self._is_closed, self._was_cut = threading.Event(), threading.Event()
+        self._fault: str | None = None
+        for work in (self._posting, self._collecting, *([self._publishing] if home else [])):
+            threading.Thread(target=self._run, args=(work,), daemon=True).start()
+
+    def close(self) -> None:
+        for event in (self._is_closed, self.has_mail, self.must_survey):
+            event.set()
+
+    def _run(self, work: Callable[[Office, HubClient], _Step]) -> None:
+        """Nothing ends a thread but `close`: a full disk or a locked store passes too."""
+        while not self._is_closed.is_set():
+            try:
+                with (
+                    closing(Office(self._folder)) as office,
+                    contacts.connected(office, self._hub) as client,
+                ):
+                    self._repeat(office, client, work(office, client))
+            except Exception as error:
+                self._note(error)
+                self._is_closed.wait(limits.SLOW_POLL_S)
+
+    def _repeat(self, office: Office, client: HubClient, step: _Step) -> None:
+        hub, pause_s, interruptions = self._hub, bounds.FIRST_RETRY_S, 0
+        while not self._is_closed.is_set():
+            try:
+                step()
+                pause_s = bounds.FIRST_RETRY_S
+            except OutOfReach as trouble:
+                if trouble.code != "rate-limited":
+                    contacts.note_trouble(office, hub, trouble.message)
+                    self._note(trouble)
+                self._is_closed.wait(pause_s)
+                pause_s = min(pause_s * 1.5, bounds.LAST_RETRY_S)
+                continue
+            if client.token != hub.token:
+                hub = contacts.keep_login(office, hub, client)
+            if client.interruptions != interruptions:
+                # The hub may have come back with less than it had.
+                interruptions = client.interruptions
+                for event in (self._was_cut, self.has_mail, self.must_survey):
+                    event.set()
+
+    def _note(self, error: Exception) -> None:
+        self.is_caught_up.set()
+        if self._fault != str(error):
+            self._fault = str(error)
+            _log.warning("%s", error, exc_info=not isinstance(error, PeerpostError))
+
+    def _collecting(self, office: Office, client: HubClient) -> _Step:
+        intake = Intake(office, contacts.key(office), self._hub.id)
+        taken: list[str] = []
+        wait_s = 0.0
+
+        def step() -> None:
+            nonlocal taken, wait_s
+            # After a failure it does not wait, so that the end of the trouble is known at once.
+            waiting_s, wait_s, asked_at = wait_s, 0, time.monotonic()
+            collected = client.collect(taken, waiting_s)
+            complaints = intake.take(collected.arrivals) if collected.arrivals else []
+            taken = [arrival.ticket for arrival in collected.arrivals]
+            if complaints:
+                client.post(complaints)
+            contacts.note_trouble(office, self._hub, None)
+            if self._fault:
+                self._fault = None
+                _log.info("The hub at %s answers.", client.addresses[0])
+            if not collected.more:
+                self.is_caught_up.set()
+            if waiting_s and not taken:  # or a hub that never waits would keep this spinning
+                self._is_closed.wait(asked_at + bounds.FIRST_RETRY_S - time.monotonic())
+            wait_s = bounds.LONG_POLL_S
+
+        return step
+
+    def _posting(self, office: Office, client: HubClient) -> _Step:
+        poster = Poster(office, contacts.key(office), self._hub.id, client)
+        query_at, retry_at, interval_s = 0.0, 0.0, float(bounds.FIRST_QUERY_S)
+
+        def step() -> None:
+            nonlocal query_at, retry_at, interval_s
+            self.has_mail.clear()
+            now = time.monotonic()
+            if retry := now >= retry_at:
+                retry_at = now + _HELD_UP_S
+            if has_posted := poster.post(retry=retry):
+                interval_s = bounds.FIRST_QUERY_S
+                query_at = min(query_at, now + interval_s)
+            if self._was_cut.is_set():
+                self._was_cut.clear()
+                query_at, interval_s = now, bounds.FIRST_QUERY_S
+            if now >= query_at:
+                poster.query()
+                query_at, interval_s = now + interval_s, min(interval_s * 2, bounds.LAST_QUERY_S)
+            elif not has_posted:
+                self.has_mail.wait(_HELD_UP_S)
+
+        return step
+
+    def _publishing(self, office: Office, client: HubClient) -> _Step:
+        publisher = Publisher(office, self._home or "")
+        deepened_at = -float("inf")
+
+        def publish() -> None:
+            if (home := contacts.home(office)) and home.name == self._home:
+                try:
+                    publisher.publish(client, home)
+                except Refused as refusal:
+                    trouble = refusal.message
+                    if trouble != home.trouble:
+                        office.store.write(
+                            "set_registration_trouble", space=home.name, trouble=trouble
+                        )
+
+        def step() -> None:
+            nonlocal deepened_at
+            self.must_survey.clear()
+            is_deep = time.monotonic() - deepened_at >= bounds.DEEP_SURVEY_S
+            presence.scan(office, Depth.RECORDS if is_deep else Depth.LIVE)
+            deepened_at = time.monotonic() if is_deep else deepened_at
+            publisher.survey(everything=False)
+            publish()
+            done_at = office.store.value("chore_done_at", name="publish") or 0
+            if abs(office.now() - done_at) >= bounds.FULL_SURVEY_S:
+                presence.scan(office, Depth.EVERYTHING)
+                publisher.survey(everything=True)
+                publish()
+                office.store.write("finish_chore", name="publish", at=office.now())
+            if self.must_survey.wait(bounds.SURVEY_S):
+                publisher.hurry()
+
+        return step

@@ -1,0 +1,160 @@
+"""The link: one process for each profile, which holds a line to each of its hubs."""
+
+import logging
+import os
+import threading
+import time
+from contextlib import suppress
+
+from peerpost.core import limits
+from peerpost.core.errors import EnvironmentFault, PeerpostError
+from peerpost.core.spaces import bounds
+from peerpost.delivery import delivering, upkeep
+from peerpost.host import doorbell, locks, processes
+from peerpost.runtime import elsewhere, listening
+from peerpost.runtime.context import Office
+from peerpost.sessions import presence
+from peerpost.spaces import contacts
+from peerpost.spaces.lines import Line
+from peerpost.store.rows import Listener
+
+_log = logging.getLogger(__name__)
+
+
+def run(office: Office, *, until_idle: bool) -> None:
+    if not contacts.hubs(office):
+        raise contacts.not_joined()
+    contacts.key(office)
+    elsewhere.in_link = True
+    if (lock := _take_lock(office, until_idle=until_idle)) is None:
+        return
+    link = _Link(office, until_idle=until_idle)
+    try:
+        link.serve()
+    finally:
+        with suppress(PeerpostError):
+            office.store.write("drop_link", process=processes.own_key())
+        os.close(lock)
+
+
+def _take_lock(office: Office, *, until_idle: bool) -> int | None:
+    """A link in the foreground takes over from one in the background."""
+    deadline = time.monotonic() + (bounds.LINK_START_S if until_idle else bounds.ANSWER_S)
+    while (lock := locks.try_lock(os.path.join(office.folder, "link.lock"))) is None:
+        other = elsewhere.link(office)
+        is_there = other is not None and elsewhere.is_running(other) and not other.must_end
+        is_late = time.monotonic() > deadline
+        if until_idle and (is_there or is_late):
+            return None
+        if is_late or (other and is_there and other.is_foreground):
+            pid = f" (pid {processes.pid_of(other.process)})" if other and other.process else ""
+            raise EnvironmentFault(
+                "link-running", f"This profile's link is running already{pid}. End that one first."
+            )
+        if is_there:
+            office.store.write("ask_link_to_end")
+            elsewhere.ring_link(office, to_survey=True)
+        time.sleep(limits.FAST_POLL_S)
+    return lock
+
+
+class _Link:
+    def __init__(self, office: Office, *, until_idle: bool) -> None:
+        self._office, self._until_idle = office, until_idle
+        self._mail_bell, self._survey_bell = doorbell.Doorbell(), doorbell.Doorbell()
+        self._lines: dict[tuple[int, int, str | None], Line] = {}
+        self._needed_at = time.monotonic()
+        self._inode = os.stat(office.store.path).st_ino
+
+    def serve(self) -> None:
+        self._announce()
+        threading.Thread(target=self._pass_on_rings, daemon=True).start()
+        while self._is_same_store():
+            pause_s: float = bounds.SURVEY_S
+            try:
+                if self._must_end():
+                    return
+                self._open_lines()
+                pause_s = self._round()
+            except PeerpostError as error:
+                if error.code == "store-too-new":
+                    raise
+                _log.warning("%s", error)
+            if self._survey_bell.wait(pause_s):
+                self._needed_at = time.monotonic()
+                for line in self._lines.values():
+                    line.must_survey.set()
+
+    def _announce(self) -> None:
+        with self._office.store.unsynced_transaction():
+            self._office.store.write(
+                "set_link",
+                process=processes.own_key(),
+                at=self._office.now(),
+                mail_port=self._mail_bell.port,
+                survey_port=self._survey_bell.port,
+                foreground=not self._until_idle,
+            )
+
+    def _pass_on_rings(self) -> None:
+        while True:
+            if self._mail_bell.wait(limits.MINUTE_S):
+                self._needed_at = time.monotonic()
+                for line in list(self._lines.values()):
+                    line.has_mail.set()
+
+    def _is_same_store(self) -> bool:
+        try:
+            return os.stat(self._office.store.path).st_ino == self._inode
+        except FileNotFoundError:
+            return False
+
+    def _open_lines(self) -> None:
+        office, home = self._office, contacts.home(self._office)
+        wanted = {
+            (hub.id, hub.generation, home.name if home and home.hub == hub.id else None): hub
+            for hub in contacts.hubs(office)
+        }
+        for key in self._lines.keys() - wanted.keys():
+            self._lines.pop(key).close()
+        for key in wanted.keys() - self._lines.keys():
+            self._lines[key] = Line(office.folder, wanted[key], key[2])
+
+    def _round(self) -> float:
+        """Move the mail that came from elsewhere, where no courier does. Says how long to wait."""
+        office = self._office
+        upkeep.expire(office)
+        recipients = office.store.values("recipients_of_remote_mail")
+        if alone := [each for each in recipients if not listening.courier_of(office, each)]:
+            presence.scan(office)
+            for recipient in alone:
+                delivering.tend(office, recipient)
+        if (row := elsewhere.link(office)) and not row.is_caught_up:
+            if not all(line.is_caught_up.is_set() for line in self._lines.values()):
+                return limits.FAST_POLL_S / 2
+            with office.store.unsynced_transaction():
+                office.store.write("set_link_caught_up")
+        return bounds.SURVEY_S
+
+    def _must_end(self) -> bool:
+        office, row = self._office, elsewhere.link(self._office)
+        office.store.check_format()
+        if row is None or row.must_end:
+            return True
+        if row.process != processes.own_key():
+            self._announce()
+        if not self._until_idle or time.monotonic() - self._needed_at < bounds.LINK_LINGER_S:
+            return False
+        presence.scan(office)
+        # In one transaction, so that whoever adds work next finds no link and starts another.
+        with office.store.unsynced_transaction():
+            waiting = office.store.rows(Listener, "all_listeners")
+            if (
+                office.live
+                or office.store.value("link_has_work")
+                or any(processes.liveness(each.process) == "running" for each in waiting)
+            ):
+                self._needed_at = time.monotonic()
+                return False
+            office.store.write("drop_link", process=processes.own_key())
+        return True

@@ -1,0 +1,224 @@
+"""From a remote address to its session, by asking the hub or from what it said before."""
+
+import re
+import time
+from contextlib import suppress
+from difflib import get_close_matches
+from typing import Literal
+
+from peerpost.clients.protocol import Depth
+from peerpost.core import limits
+from peerpost.core.errors import Refused
+from peerpost.core.records import Note
+from peerpost.core.spaces import bounds, dids, wire
+from peerpost.core.text import clock_time, one_line
+from peerpost.runtime.context import Office
+from peerpost.sessions import presence, resolving
+from peerpost.sessions.resolving import Target
+from peerpost.spaces import contacts, describing, directory, peers, sealing
+from peerpost.spaces.hub_client import OutOfReach
+from peerpost.spaces.rows import Hub, Peer, RemoteSession
+from peerpost.store.rows import SessionRow
+
+Purpose = Literal["look", "send"]
+_NAMED = rf"({wire.NAME})\.({wire.NAME})(?:@({wire.NAME}(?:\.{wire.NAME})?))?"
+# A session that was named a moment ago is published with its link's next survey.
+_PUBLISHING_S = 1.5 * bounds.SURVEY_S
+
+
+def resolve(office: Office, address: str, purpose: Purpose) -> Target:
+    """A client may show a local session under such a name, and this profile may have had it."""
+    if address.startswith("did:"):
+        return _by_did(office, address, purpose)
+    presence.deepen(office, Depth.LIVE)
+    local = resolving.answering(office, address)
+    try:
+        target = _by_name(office, address, "look" if local else purpose)
+    except Refused as refusal:
+        if local and refusal.code != "key-changed":
+            return resolving.resolve(office, address)
+        raise
+    if others := [each for each in local if each.row.id != target.row.id]:
+        raise resolving.ambiguity(office, address, [target, *others])
+    return target
+
+
+def _by_name(office: Office, address: str, purpose: Purpose) -> Target:
+    if not (parts := re.fullmatch(_NAMED, address)):
+        advice = "Write name.profile@space.organization, or a session's DID"
+        if re.fullmatch(_NAMED, address.lower()):
+            advice = f"Names are lowercase: write {address.lower()}"
+        raise Refused("bad-address", f"'{one_line(address, 80)}' is not an address. {advice}.")
+    lookup = wire.NameLookup(contacts.full_name(office, parts[3]), parts[2], parts[1])
+    home = contacts.home(office)
+    if home and (home.name, home.registered_name) == (lookup.space, lookup.profile):
+        return resolving.resolve(office, f"{lookup.name}.{office.profiles()[0]}")
+    hub = contacts.hub_for(office, lookup.space)
+    try:
+        found = _ask(office, hub, lookup)
+    except OutOfReach as trouble:
+        return _remembered(office, lookup, address, trouble)
+    if found.matches and found.matches[0].profile == contacts.key(office).did:
+        return resolving.resolve(office, f"{lookup.name}.{office.profiles()[0]}")
+    return _named(office, hub, lookup, found, purpose)
+
+
+def _ask(office: Office, hub: Hub, lookup: wire.NameLookup | wire.IdLookup) -> wire.Found:
+    deadline = time.monotonic() + _PUBLISHING_S
+    try:
+        with contacts.connected(office, hub, bounds.LOOKUP_S) as client:
+            while True:
+                found = client.find(lookup)
+                may_appear = found.space and found.may_send and not getattr(lookup, "reply", False)
+                if found.matches or not may_appear or time.monotonic() > deadline:
+                    break
+                time.sleep(4 * limits.FAST_POLL_S)
+    except OutOfReach as trouble:
+        if trouble.code != "rate-limited":
+            contacts.note_trouble(office, hub, trouble.message)
+        raise
+    contacts.note_trouble(office, hub, None)
+    return found
+
+
+def _named(
+    office: Office, hub: Hub, lookup: wire.NameLookup, found: wire.Found, purpose: Purpose
+) -> Target:
+    address = f"{lookup.name}.{lookup.profile}@{lookup.space}"
+    for listing in found.matches or found.others:
+        peers.check_key(office, lookup.space, lookup.profile, listing.profile)
+    if purpose == "send" and not found.may_send:
+        raise _not_allowed(office, lookup.space)
+    if not found.matches:
+        raise _unknown(office, hub, lookup, found.others)
+    targets = [_target(office, hub, listing, purpose) for listing in found.matches]
+    if len(targets) > 1:
+        raise resolving.ambiguity(office, address, targets)
+    # Under the name that was asked for too: the hub may have answered with another.
+    if office.store.value("known_key", space=lookup.space, name=lookup.profile) is None:
+        did = found.matches[0].profile
+        office.store.write("set_known_key", space=lookup.space, name=lookup.profile, did=did)
+    row, notes = targets[0].row, targets[0].notes
+    if found.renamed_for_s is not None:
+        end = clock_time(office.now() + found.renamed_for_s)
+        text = f"{address} is now {office.address(row.id)}; the old name works until {end}"
+        notes += (Note("renamed", text),)
+    return Target(row, notes, address)
+
+
+def _remembered(
+    office: Office, lookup: wire.NameLookup, address: str, trouble: OutOfReach
+) -> Target:
+    store = office.store
+    peer = store.row(Peer, "peer_called", space=lookup.space, name=lookup.profile)
+    did = peer.did if peer and contacts.hub(office, peer.hub) else None
+    known = store.rows(RemoteSession, "remote_sessions_called", peer=did, name=lookup.name)
+    if len(known) != 1:
+        raise _not_known_yet(address, trouble)
+    full = f"{lookup.name}.{lookup.profile}@{lookup.space}"
+    return Target(office.session(known[0].session), (), full)
+
+
+def _not_known_yet(address: str, trouble: OutOfReach) -> Refused:
+    return Refused(
+        "wrong-certificate" if trouble.code == "wrong-certificate" else "unknown-address",
+        f"{address} is not known on this machine, and cannot be looked up. {trouble.message}",
+    )
+
+
+def _by_did(office: Office, address: str, purpose: Purpose) -> Target:
+    profile, session_id = dids.profile_of(address), dids.session_of(address).lower()
+    if not (sealing.can_seal_to(profile) and re.fullmatch(dids.SESSION_ID, session_id)):
+        raise Refused(
+            "bad-address",
+            f"'{one_line(address, 200)}' is no session's DID. That is its profile's did:key, a "
+            "slash and its session id, as `peerpost whoami` shows it there.",
+        )
+    if profile == contacts.key(office).did:
+        return _own(office, session_id)
+    peer, trouble = peers.find(office, profile), None
+    if not (hubs := contacts.hubs(office)):
+        raise contacts.not_joined()
+    for hub in sorted(hubs, key=lambda each: not peer or each.id != peer.hub):
+        try:
+            found = _ask(office, hub, wire.IdLookup(profile, session_id))
+        except OutOfReach as error:
+            trouble = error
+            continue
+        if found.space and purpose == "send" and not found.may_send:
+            raise _not_allowed(office, found.space)
+        for listing in found.matches:
+            if (listing.profile, listing.card.id) == (profile, session_id):
+                return _target(office, hub, listing, purpose)
+    row = office.find_session(dids.of_session(profile, session_id))
+    if row and (purpose == "look" or (trouble and peer and contacts.hub(office, peer.hub))):
+        return Target(row)
+    if trouble:
+        raise _not_known_yet(address, trouble)
+    raise Refused(
+        "unknown-address",
+        f"No hub that this profile knows lists {address}. If it is in another organization, add "
+        "that one's contact link with `peerpost space add LINK`.",
+    )
+
+
+def _own(office: Office, session_id: str) -> Target:
+    target = resolving.resolve(office, session_id)
+    if target.row.id != session_id:
+        raise Refused("unknown-address", f"This profile has no session with the id {session_id}.")
+    return target
+
+
+def for_reply(office: Office, writer: SessionRow, message_id: str) -> Target:
+    """A reply goes back the way that the message came, and needs no role."""
+    profile, session_id = dids.profile_of(writer.id), dids.session_of(writer.id)
+    hub_id = office.store.value("hub_that_brought", peer=profile, message=message_id)
+    if (hub := contacts.hub(office, hub_id)) is None:
+        return resolve(office, writer.id, "send")
+    with suppress(OutOfReach):
+        found = _ask(office, hub, wire.IdLookup(profile, session_id, reply=True))
+        if found.space and not found.may_send:
+            raise _not_allowed(office, found.space)
+        for listing in found.matches:
+            if (listing.profile, listing.card.id) == (profile, session_id):
+                return _target(office, hub, listing, "send")
+    return Target(writer)
+
+
+def _target(office: Office, hub: Hub, listing: wire.Listing, purpose: Purpose) -> Target:
+    if not sealing.can_seal_to(listing.profile):
+        raise Refused("bad-address", "The hub lists a key that is none. Tell its operator.")
+    row, card = directory.remember(office, hub, listing), listing.card
+    if purpose == "send" and card.state == "stopped" and not card.resumable:
+        text = "it has stopped and left nothing to resume. Write to another session"
+        raise Refused(
+            "stopped",
+            f"{office.address(row.id)} gets nothing: {text}.",
+            [describing.session(office, row)],
+        )
+    if card.successor and card.state == "stopped":
+        heir = dids.of_session(listing.profile, card.successor)
+        return Target(row, (Note("cleared", f"it was cleared, and its window is now {heir}"),))
+    return Target(row)
+
+
+def _not_allowed(office: Office, space: str) -> Refused:
+    return Refused("not-allowed", wire.grant_advice(contacts.key(office).did, space))
+
+
+def _unknown(
+    office: Office, hub: Hub, lookup: wire.NameLookup, others: list[wire.Listing]
+) -> Refused:
+    by_name = {each.card.nickname: each for each in others if each.card.nickname}
+    near = [by_name[name] for name in get_close_matches(lookup.name, by_name, 3, 0.7)]
+    candidates = [
+        describing.session(office, directory.remember(office, hub, each)) for each in near
+    ]
+    hint = f"`peerpost who --all --space {lookup.space}` lists them."
+    if candidates:
+        hint = f"Did you mean {candidates[0].address}?"
+    return Refused(
+        "unknown-address",
+        f"No session of {lookup.profile}@{lookup.space} answers to '{lookup.name}'. {hint}",
+        candidates,
+    )

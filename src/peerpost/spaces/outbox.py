@@ -1,0 +1,180 @@
+"""Letters and receipts on their way to a hub. Each is made from the store when it is posted."""
+
+import os
+from itertools import groupby
+from typing import Any
+
+from peerpost.core import limits
+from peerpost.core.spaces import bounds, dids, parcels, wire
+from peerpost.core.states import ON_ITS_WAY
+from peerpost.delivery import transitions
+from peerpost.runtime import elsewhere
+from peerpost.runtime.context import Office
+from peerpost.spaces import contacts, peers, sealing
+from peerpost.spaces.hub_client import HubClient
+from peerpost.spaces.keys import Key
+from peerpost.spaces.rows import Arrived, Outgoing, Peer
+from peerpost.store.rows import Mail
+
+_PASSING = ("suspended", "quota")
+_WITHDRAWN = ("cancelled", "expired")
+
+
+def enqueue(office: Office, delivery: int, recipient: str, reply_to: str | None) -> None:
+    """In the transaction that accepts the message."""
+    profile = dids.profile_of(recipient)
+    came_by = office.store.value("hub_that_brought", peer=profile, message=reply_to)
+    is_reply = contacts.hub(office, came_by) is not None
+    office.store.write(
+        "enqueue",
+        delivery=delivery,
+        peer=profile,
+        session=dids.session_of(recipient),
+        hub=came_by if is_reply else peers.get(office, profile).hub,
+        kind="reply" if is_reply else "letter",
+        # So that a store that was lost, or restored, uses no number twice.
+        least_seq=int(office.now() * 1000),
+    )
+    elsewhere.ring_link(office)
+
+
+def end(office: Office, delivery: int, reason: str) -> None:
+    with office.store.transaction():
+        office.store.write("set_phase", delivery=delivery, phase="done", version=None)
+        transitions.move(office, delivery, "refused", reason)
+
+
+def report(key: Key, peer: Peer, parcel_id: str | None = None, **parts: Any) -> wire.Parcel:
+    parcel_id = parcel_id or f"r{os.urandom(8).hex()}"
+    contents = parcels.Contents(key.did, peer.did, parcel_id, "report", round=peer.round, **parts)
+    return sealing.seal(key, contents, shown_pass=peer.reply_pass)
+
+
+class Poster:
+    """Posts to one hub."""
+
+    def __init__(self, office: Office, key: Key, hub_id: int, client: HubClient) -> None:
+        self._office, self._key, self._hub, self._client = office, key, hub_id, client
+        self._passes: dict[str, str] = {}
+
+    def post(self, *, retry: bool) -> bool:
+        """One batch for each peer. Whether any went. Those that are held up go only on `retry`."""
+        waiting = self._office.store.values("peers_to_post_to", hub=self._hub)
+        due = [peers.get(self._office, did) for did in waiting]
+        return sum(self._post_to(peer) for peer in due if retry or not peer.holdup) > 0
+
+    def _post_to(self, peer: Peer) -> bool:
+        store, place = self._office.store, {"hub": self._hub, "peer": peer.did}
+        arrived = store.rows(Arrived, "unreported", **place, limit=bounds.RECEIPTS_PER_PARCEL)
+        # Receipts go first, so that an answer never comes before the word that its ask was taken.
+        batch = [report(self._key, peer, receipts=[*map(_receipt, arrived)])] if arrived else []
+        letters = self._add_letters(peer, batch)
+        if not batch:
+            return False
+        outcomes = self._client.post(batch)
+        holdup = next((outcome for outcome in outcomes if outcome in _PASSING), None)
+        with store.unsynced_transaction():  # if this is lost, they are only posted again
+            if holdup != peer.holdup:
+                store.write("set_holdup", did=peer.did, holdup=holdup)
+            for each in arrived if arrived and outcomes[0] not in _PASSING else ():
+                store.write("set_reported", **each._asdict())
+            for row, outcome in zip(letters, outcomes[bool(arrived) :], strict=True):
+                if outcome == "stored":
+                    store.write("set_phase", **row._replace(phase="posted")._asdict())
+                elif outcome not in _PASSING:
+                    end(self._office, row.delivery, self._refusal(peer, outcome))
+        return holdup is None
+
+    def _add_letters(self, peer: Peer, batch: list[wire.Parcel]) -> list[Outgoing]:
+        store, added = self._office.store, list[Outgoing]()
+        room = bounds.BATCH_CHARS - sum(len(parcel.sealed) for parcel in batch)
+        limit = 1 if peer.holdup else bounds.PARCELS_PER_BATCH - len(batch)
+        for row in store.rows(Outgoing, "unposted", hub=self._hub, peer=peer.did, limit=limit):
+            before = store.row(Outgoing, "untaken_before", peer=peer.did, seq=row.seq)
+            if before and before.phase == "unposted" and before not in added[-1:]:
+                break  # that one goes by another hub, and has not gone yet
+            if (mail := self._office.mail(row.delivery)) is None:
+                continue
+            parcel = self._letter(peer, row, mail, before.seq if before else 0)
+            if (room := room - len(parcel.sealed)) < 0:
+                break
+            batch.append(parcel)
+            added.append(row)
+        return added
+
+    def _letter(self, peer: Peer, row: Outgoing, mail: Mail, after: int) -> wire.Parcel:
+        office, now = self._office, self._office.now()
+        withdrawn: Any = None
+        if mail.state not in ON_ITS_WAY:
+            withdrawn = "expired" if mail.state == "expired" else "cancelled"
+        letter = parcels.Letter(
+            id=mail.message_id,
+            author=self._author(peer, mail.sender),
+            session=row.session,
+            seq=row.seq,
+            after=after,
+            age_s=_span(now - mail.sent_at),
+            expires_in_s=_span(mail.expires_at - now),
+            reply_to=mail.reply_to,
+            asks=bool(mail.asks),
+            wakes=bool(mail.wakes or mail.looped),
+            hops=min(mail.hops, limits.HOPS),
+            withdrawn=withdrawn,
+        )
+        if peer.did not in self._passes:
+            self._passes[peer.did] = self._key.pass_for(peer.did)
+        label = (self._key.did, peer.did, f"l{row.seq}", row.kind)
+        contents = parcels.Contents(*label, self._passes[peer.did], peer.round, letter)
+        body = "" if withdrawn else office.store.value("body", message=mail.message)
+        return sealing.seal(self._key, contents, body, peer.reply_pass)
+
+    def _author(self, peer: Peer, session_id: str) -> parcels.Author:
+        row, home = self._office.session(session_id), contacts.home(self._office)
+        if home is None:
+            return parcels.Author(row.id, row.nickname)
+        is_insider = peer.is_vouched_for and peer.space == home.name
+        handle, client = (row.handle, row.client) if is_insider else (None, None)
+        return parcels.Author(row.id, row.nickname, handle, client, home.registered_name, home.name)
+
+    def _refusal(self, peer: Peer, outcome: str) -> str:
+        if outcome == "not-allowed":
+            return wire.grant_advice(self._key.did, peer.space or "SPACE")
+        return "its profile is no longer in a Space on that hub"
+
+    def query(self) -> bool:
+        """Ask after all that has not ended at the other end. Whether there was any."""
+        store = self._office.store
+        rows = store.tuples("awaiting_receipts", hub=self._hub)
+        for did, theirs in groupby(rows, key=lambda row: row[0]):
+            peer, queries = peers.get(self._office, did), []
+            for _, message_id, session, serial, state, changed_at, delivery in theirs:
+                if state not in ON_ITS_WAY and self._office.now() - changed_at > bounds.PARCEL_S:
+                    store.write("set_phase", delivery=delivery, phase="done", version=None)
+                else:
+                    withdrawn = state if state in _WITHDRAWN else None
+                    queries.append(parcels.Query(message_id, session, serial, withdrawn))
+            for start in range(0, len(queries), bounds.RECEIPTS_PER_PARCEL):
+                page = queries[start : start + bounds.RECEIPTS_PER_PARCEL]
+                (outcome,) = self._client.post([report(self._key, peer, f"q{start}", queries=page)])
+                if outcome not in ("stored", "quota"):
+                    # Posting the letters again gets each its own answer from the hub.
+                    store.write("start_over", peer=did)
+                    break
+        return bool(rows)
+
+
+def _receipt(row: Arrived) -> parcels.Receipt:
+    return parcels.Receipt(
+        id=row.message,
+        session=row.session,
+        serial=row.serial,
+        state=row.state,
+        evidence=row.evidence,
+        reason=row.reason,
+        adopted_by=row.adopted_by,
+        remark=row.remark,
+    )
+
+
+def _span(seconds: float) -> float:
+    return min(max(0, seconds), wire.MOST_SECONDS)

@@ -1,0 +1,147 @@
+"""Keeping the home hub's cards in line with this profile's sessions. Only changes are sent."""
+
+import os
+import re
+import time
+
+from peerpost.clients import PACKAGES
+from peerpost.core.errors import Refused
+from peerpost.core.spaces import bounds, dids, shapes, wire
+from peerpost.core.text import one_line
+from peerpost.runtime.context import Office
+from peerpost.sessions import presence
+from peerpost.sessions.roster import Describer
+from peerpost.spaces.hub_client import HubClient
+from peerpost.spaces.rows import Space
+from peerpost.store.rows import SessionRow
+
+
+class Publisher:
+    def __init__(self, office: Office, space: str) -> None:
+        self._office, self._space = office, space
+        self._cards: dict[str, str] = dict(office.store.tuples("published"))  # as they should be
+        self._watched = {
+            id_ for id_, card in self._cards.items() if '"state":"stopped"' not in card
+        }
+        self._stopped: dict[str, object] = {}  # what each stopped session's card was made from
+        self._changed: set[str] = set()
+        self._name: str | None = None
+        self._heard_at = -float("inf")
+
+    def survey(self, *, everything: bool) -> None:
+        """Note what has changed. The caller has scanned."""
+        office, store = self._office, self._office.store
+        watched = set(store.values("sessions_to_watch"))
+        wanted = watched | self._watched
+        if everything or len(wanted | set(self._cards)) > bounds.SESSIONS_PER_PROFILE:
+            limit = bounds.SESSIONS_PER_PROFILE - bounds.CARDS_PER_REQUEST
+            wanted = set(store.values("sessions_to_publish", limit=limit))
+            for session_id in set(self._cards) - wanted:
+                del self._cards[session_id]
+                self._changed.add(session_id)
+        former: dict[str, list[wire.FormerName]] = {}
+        for session_id, name, ends_at in store.tuples("former_nicknames", now=office.now()):
+            former.setdefault(session_id, []).append(wire.FormerName(name, _time(ends_at)))
+        describe = Describer(office)
+        for row in map(office.session, wanted):
+            names = former.get(row.id, [])[: bounds.FORMER_NAMES]
+            is_same = row.state == "stopped" and self._stopped.get(row.id) == (row, names)
+            if (everything or not is_same) and re.fullmatch(dids.SESSION_ID, row.id):
+                self._stopped[row.id] = (row, names) if row.id in watched else None
+                card = shapes.encode(_card(office, describe, row, names)).decode()
+                if self._cards.get(row.id) != card:
+                    self._cards[row.id] = card
+                    self._changed.add(row.id)
+        self._watched = watched
+
+    def publish(self, client: HubClient, home: Space) -> None:
+        """Raises what the hub refuses, and OutOfReach."""
+        is_due = time.monotonic() - self._heard_at >= bounds.HEARTBEAT_S or home.trouble
+        if not (self._changed or is_due or self._name != self._office.profiles()[0]):
+            return
+        try:
+            self._send(client, home.revision)
+        except Refused as refusal:
+            if refusal.code != "stale-revision":
+                raise
+            self._send(client, None)
+
+    def hurry(self) -> None:
+        self._heard_at = -float("inf")
+
+    def _send(self, client: HubClient, base: str | None) -> None:
+        if base is None:
+            self._changed = set(self._cards)
+        # Removals make room, and those who run or have a name are wanted soonest.
+        order = sorted(
+            self._changed, key=lambda id_: (id_ in self._cards, id_ not in self._watched)
+        )
+        for start in range(0, max(len(order), 1), bounds.CARDS_PER_REQUEST):
+            base = self._send_page(client, base, order[start : start + bounds.CARDS_PER_REQUEST])
+        self._heard_at = time.monotonic()
+
+    def _send_page(self, client: HubClient, base: str | None, page: list[str]) -> str:
+        office, store, name = self._office, self._office.store, self._office.profiles()[0]
+        revision = base if base and not page else os.urandom(8).hex()
+        cards = [shapes.decode(wire.Card, self._cards[id_]) for id_ in page if id_ in self._cards]
+        removed = [id_ for id_ in page if id_ not in self._cards]
+        now = _time(office.now())
+        registered = client.publish(
+            wire.Presence(self._space, name, now, base, revision, cards, removed)
+        )
+        with store.unsynced_transaction():
+            if base is None:
+                store.write("drop_published", session=None)
+            for session_id in removed:
+                store.write("drop_published", session=session_id)
+            for card in cards:
+                store.write("set_published", session=card.id, card=self._cards[card.id])
+            store.write(
+                "set_registration", space=self._space, name=registered.name, revision=revision
+            )
+            if registered.name != name:
+                trouble = (
+                    f"Another profile is called {name} in {self._space}, so this one is still "
+                    f"{registered.name} there. Choose another name with `peerpost profile NAME`."
+                )
+                store.write("set_registration_trouble", space=self._space, trouble=trouble)
+        self._changed -= set(page)
+        self._name = name
+        return revision
+
+
+def _card(
+    office: Office, describe: Describer, row: SessionRow, former: list[wire.FormerName]
+) -> wire.Card:
+    """Titles and turns never leave the machine."""
+    session = describe.row(row)
+    is_gone = row.state == "stopped" and row.client in PACKAGES
+    return wire.Card(
+        id=row.id,
+        state=session.state,  # type: ignore[arg-type]
+        nickname=row.nickname,
+        former_names=former,
+        successor=row.successor,
+        resumable=not is_gone or presence.transcript_of(office, row) is not None,
+        since=_time(row.state_since),
+        details=wire.Details(
+            handle=row.handle,
+            client=row.client,
+            reach=session.reach,  # type: ignore[arg-type]
+            surface=_line(session.surface),
+            cwd=_line(session.cwd),
+            repo=_line(session.repo),
+            branch=_line(session.branch),
+            primary_checkout=session.primary_checkout,
+            activity=session.activity,
+            why=_line(session.why),
+        ),
+    )
+
+
+def _line(text: str | None) -> str | None:
+    return text and one_line(text, wire.LINE_CHARS)
+
+
+def _time(at: float) -> float:
+    return min(max(0, at), wire.MOST_SECONDS)

@@ -1,0 +1,64 @@
+"""What a session of ours is called from outside, or why it is not called anything yet."""
+
+import json
+from collections.abc import Iterator
+
+from peerpost.clients.protocol import Check
+from peerpost.core.records import Session
+from peerpost.core.spaces import dids
+from peerpost.runtime import elsewhere
+from peerpost.runtime.context import Office
+from peerpost.spaces import contacts
+
+
+def introduce(office: Office, session: Session) -> Session:
+    """Gives the link a moment to publish it, so that its address works once it is shown."""
+
+    def is_settled() -> bool:
+        home = contacts.home(office)
+        return home is None or _trouble(office) is not None or _is_published(office, session.id)
+
+    elsewhere.ring_link(office, to_survey=True)
+    elsewhere.wait_for_link(office, is_settled)
+    return as_published(office, session, contacts.key(office).did)
+
+
+def as_published(office: Office, session: Session, own_did: str) -> Session:
+    session = session._replace(did=dids.of_session(own_did, session.id))
+    if (home := contacts.home(office)) is None:
+        return session._replace(remote_why=elsewhere.NOT_JOINED)
+    card, why = _card(office, session.id), _trouble(office)
+    if not why and not _is_published(office, session.id):
+        why = "it is being registered. If that lasts, run `peerpost link` and see what it says"
+    if card is None or home.registered_name is None:
+        return session._replace(remote_why=why)
+    part = card["nickname"] or office.session(session.id).handle
+    address = f"{part}.{home.registered_name}@{home.name}"
+    return session._replace(remote_address=address, remote_why=why)
+
+
+def checks(office: Office) -> Iterator[Check]:
+    elsewhere.catch_up(office)
+    for space in contacts.spaces(office):
+        hub = contacts.hub(office, space.hub)
+        trouble = (hub.trouble if hub else None) or space.trouble
+        remedy = "Mail stays queued meanwhile. `peerpost link` shows each change."
+        yield Check(f"Space {space.name}", not trouble, trouble or "its hub answers", remedy)
+
+
+def _card(office: Office, session_id: str) -> dict[str, str | None] | None:
+    text = office.store.value("published_card", session=session_id)
+    return json.loads(text) if text else None
+
+
+def _is_published(office: Office, session_id: str) -> bool:
+    card, home = _card(office, session_id), contacts.home(office)
+    is_named = home is not None and home.registered_name == office.profiles()[0]
+    return is_named and card is not None and card["nickname"] == office.session(session_id).nickname
+
+
+def _trouble(office: Office) -> str | None:
+    home = contacts.home(office)
+    hub = contacts.hub(office, home.hub if home else None)
+    trouble = (hub.trouble or home.trouble) if home and hub else None
+    return trouble and f"{trouble} Registration is retried by itself."

@@ -1,1 +1,0 @@
-"""The search index: a disposable file beside the store, with SQL of its own."""

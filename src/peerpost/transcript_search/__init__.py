@@ -1,0 +1,1 @@
+"""Finding literal text in every session's transcript."""

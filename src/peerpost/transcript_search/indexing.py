@@ -1,0 +1,145 @@
+"""Bringing the index up to date, in short turns, so that a build can be shared or cut short."""
+
+import time
+from collections.abc import Callable, Iterator
+
+from peerpost.clients import passages
+from peerpost.clients.passages import Batch, Source
+from peerpost.core import limits, literal
+from peerpost.core.hits import Coverage
+from peerpost.core.records import Problem
+from peerpost.runtime.listening import Patience
+from peerpost.transcript_search import echoes
+from peerpost.transcript_search.index import Index
+from peerpost.transcript_search.scope import Scope
+
+OnProgress = Callable[[int, int], None]  # bytes done, and bytes in all
+_TURN_CHARS = 8 * 1024 * 1024
+_TURN_S = 0.5
+_SMALL_TURN_CHARS = 256 * 1024  # so little that reading it again would cost nothing
+
+
+class Indexer:
+    def __init__(
+        self, index: Index, scope: Scope, patience: Patience | None, on_progress: OnProgress | None
+    ) -> None:
+        self.index, self._scope = index, scope
+        self._patience, self._on_progress = patience, on_progress
+        self._unreadable: dict[str, Problem] = {}
+        stamps = index.stamps()
+        self._gone = list(stamps.keys() - scope.indexable.keys())
+        stale = [key for key, source in scope.wanted.items() if stamps.get(key) != source.stamp]
+        # The newest first, as in the results.
+        stale.sort(key=lambda key: scope.wanted[key].changed_at, reverse=True)
+        self._left_bytes = {key: scope.wanted[key].size for key in stale}
+        self._total_bytes = sum(self._left_bytes.values())
+        self._turn_chars = 0
+
+    def catch_up(self) -> None:
+        steps, is_later_turn = self._steps(), False
+        while (self._gone or self._left_bytes) and self._wait_for_turn():
+            self._turn_chars, turn_ends = 0, time.monotonic() + _TURN_S
+            for _ in steps:
+                if self._turn_chars > _TURN_CHARS or time.monotonic() > turn_ends:
+                    break
+            if self._gone or self._left_bytes:
+                self.index.commit()
+            elif self._turn_chars > _SMALL_TURN_CHARS or is_later_turn:
+                self._merge()
+            else:
+                self.index.commit_soon()
+            is_later_turn = True
+            self._report()
+            if self._is_out_of_time():
+                return
+
+    def _merge(self) -> None:
+        """What is left when time runs out is done by later searches, a step each."""
+        while self.index.merge_and_commit():
+            if self._is_out_of_time() or not self.index.begin():
+                return
+
+    def standing(self) -> tuple[dict[int, Source], Coverage]:
+        """The wanted sources by their ids in the index, and how much of them is there."""
+        ids, readable = self.index.ids(), self._scope.wanted.copy()
+        for key in self._unreadable:
+            del readable[key]
+        # Another process may have dropped one meanwhile.
+        sources = {ids[key]: source for key, source in readable.items() if key in ids}
+        unfinished = {ids.get(key) for key in self._left_bytes}
+        whole = [source for id_, source in sources.items() if id_ not in unfinished]
+        return sources, Coverage(
+            transcripts=len([source for source in whole if source.kind != "output"]),
+            sessions=len({source.session_id for source in whole}),
+            pending=len(readable) - len(whole),
+            excluded=len(self._scope.excluded),
+            unreadable=(*self._scope.problems, *self._unreadable.values()),
+        )
+
+    def _is_out_of_time(self) -> bool:
+        return self._patience is not None and not self._patience.left_s
+
+    def _report(self) -> None:
+        if self._on_progress:
+            self._on_progress(self._total_bytes - sum(self._left_bytes.values()), self._total_bytes)
+
+    def _wait_for_turn(self) -> bool:
+        """Another builder does our work too. One that is suspended is not waited for for long."""
+        stamps, moved_at = None, time.monotonic()
+        while not self.index.begin():
+            if stamps != (stamps := dict(self.index.stamps())):
+                moved_at = time.monotonic()
+            for key in list(self._left_bytes):
+                if stamps.get(key) == self._scope.wanted[key].stamp:
+                    del self._left_bytes[key]
+            self._report()
+            is_stuck = time.monotonic() - moved_at > limits.STORE_LOCK_WAIT_S
+            if is_stuck or self._is_out_of_time() or not self._left_bytes:
+                return False
+        return True
+
+    def _steps(self) -> Iterator[None]:
+        """Between any two steps the turn may end, and another process may write."""
+        while self._gone:
+            self.index.drop(self._gone.pop())
+            yield
+        for key in list(self._left_bytes):
+            while key in self._left_bytes:
+                yield from self._read(key)
+
+    def _read(self, key: str) -> Iterator[None]:
+        """Ends early if another process has moved the source's mark."""
+        source = self._scope.wanted[key]
+        progress = self.index.progress(key)
+        if progress.stamp != source.stamp:
+            for batch in self._batches(key, progress.mark):
+                self._add(key, source, batch)
+                self._left_bytes[key] = max(0, source.size - batch.size)
+                progress = self.index.progress(key)
+                yield
+                if key not in self._left_bytes or self.index.progress(key) != progress:
+                    return
+        if key in self._unreadable:
+            self.index.drop(key)
+        else:
+            self.index.finish(key, source.stamp)
+        del self._left_bytes[key]
+
+    def _batches(self, key: str, mark: str | None) -> Iterator[Batch]:
+        library, source = self._scope.indexable[key], self._scope.wanted[key]
+        try:
+            yield from library.read(source, mark)
+        except Exception as error:  # one transcript must not hide the others
+            self._unreadable[key] = passages.unreadable(source.key, error)
+
+    def _add(self, key: str, source: Source, batch: Batch) -> None:
+        kept, at = [], None
+        for passage in batch.passages:
+            at = passage.at or at
+            text = literal.clean(echoes.without_results(passage))
+            if text and not text.isspace():
+                kept.append((at or max(0, source.changed_at), passage.role, text))
+                self._turn_chars += len(text)
+        self.index.add(
+            key, kept, batch.mark, restarts=batch.restarts, provisional=batch.provisional
+        )

@@ -1,0 +1,117 @@
+"""Searching every session's transcript. Each search first takes in what has changed.
+
+scope.py chooses the transcripts, indexing.py brings the index up to date, and
+finding.py finds the text. What was not searched is always told, in `coverage`.
+"""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from itertools import islice
+
+from peerpost.clients import PACKAGES
+from peerpost.clients.protocol import Depth
+from peerpost.core import limits, literal
+from peerpost.core.errors import EnvironmentFault, Refused, UsageError
+from peerpost.core.hits import Hit, Query, Results
+from peerpost.core.text import one_line
+from peerpost.runtime.context import Office
+from peerpost.runtime.listening import Patience
+from peerpost.sessions import presence
+from peerpost.sessions.callers import Caller
+from peerpost.sessions.roster import Describer
+from peerpost.transcript_search import echoes, finding, mentions
+from peerpost.transcript_search import index as index_file
+from peerpost.transcript_search.finding import Match
+from peerpost.transcript_search.indexing import Indexer, OnProgress
+from peerpost.transcript_search.scope import Scope
+from peerpost.transcript_search.shelves import Shelves
+from peerpost.transcript_search.withholding import Barred
+
+MOST_HITS = 1000
+_FARTHEST_S = 10**15
+
+
+def search(
+    office: Office,
+    caller: Caller,
+    query: Query,
+    patience: Patience | None = None,
+    on_progress: OnProgress | None = None,
+    *,
+    rebuild: bool = False,
+    shelves: Shelves | None = None,
+    afterwards: ExitStack | None = None,
+) -> Results:
+    """When patience runs out, what is indexed so far is searched, and the rest is `pending`.
+
+    A caller that searches often keeps its `shelves`, and closes `afterwards` once it has answered.
+    """
+    _check(query)
+    if rebuild or not office.settings.search:
+        index_file.discard(office.folder)
+    if not office.settings.search:
+        remedy = f"Its person can set search = true in {office.settings_path}."
+        raise Refused("search-off", f"Search is turned off. {remedy}")
+    shelves = shelves or Shelves()
+    scope = Scope(office, caller, query, shelves)
+    for _ in range(2):
+        try:
+            with index_file.opened(office.folder, shelves.ledger, afterwards) as index:
+                indexer = Indexer(index, scope, patience, on_progress)
+                indexer.catch_up()
+                with index.snapshot():
+                    return _results(office, caller, query, indexer)
+        except index_file.Damaged as error:
+            index_file.discard(office.folder)
+            cause = str(error)
+    raise EnvironmentFault(
+        "index-unusable",
+        f"The search index is damaged again after a rebuild ({cause}). Check the disk that holds "
+        f"{office.folder}.",
+    )
+
+
+def _check(query: Query) -> None:
+    if not query.text.strip():
+        raise UsageError("usage", "The text to search for is empty. Give at least one character.")
+    if len(query.text) > limits.BODY_BYTES:
+        raise UsageError("usage", "The text is longer than any message. Search for a part of it.")
+    if query.client not in (None, *PACKAGES):
+        wrong = one_line(query.client or "", 40)
+        raise UsageError("usage", f"There is no client '{wrong}'. Use {', '.join(PACKAGES)}.")
+    if not abs(query.since or 0) < _FARTHEST_S:
+        raise UsageError("usage", "since is no time. Give seconds since 1970.")
+    if not (1 <= query.page < 10**9 and 1 <= query.limit <= MOST_HITS):
+        raise UsageError("usage", f"Pages count from 1, and hold from 1 to {MOST_HITS} hits.")
+
+
+def _results(office: Office, caller: Caller, query: Query, indexer: Indexer) -> Results:
+    sources, coverage = indexer.standing()
+    barred = Barred(office, caller)
+    needle = literal.fold(literal.clean(query.text))
+
+    def shown() -> Iterator[Match]:
+        for match in finding.matches(indexer.index, needle, sources, query.since or 0):
+            session_id = sources[match.source].session_id
+            is_echo = session_id == caller.agent and echoes.is_search_call(match)
+            if not (is_echo or barred.covers(session_id, match)):
+                yield match
+
+    def hits() -> Iterator[Hit]:
+        for match in islice(shown(), (query.page - 1) * query.limit, None):
+            presence.deepen(office, Depth.RECORDS)
+            source = sources[match.source]
+            message, is_inside = mentions.find(office, source.session_id, match)
+            yield Hit(
+                describe(source.session_id),
+                match.at,
+                "peer" if is_inside and match.role in ("user", "context") else match.role,
+                *literal.excerpt(match.text, match.first, match.stop),
+                subagent=source.kind == "subagent",
+                message=message,
+            )
+
+    describe = Describer(office, caller.id)
+    found = list(islice(hits(), query.limit + 1))
+    coverage = coverage._replace(withheld=barred.count, sends_withheld=barred.sends)
+    return Results(found[: query.limit], coverage, query.page, len(found) > query.limit)

@@ -1,0 +1,80 @@
+"""Keeping held and refused mail from agents: its text stands in its sender's transcript too.
+
+What is reported of this does not depend on the query, so that it gives nothing away.
+"""
+
+import re
+from functools import cached_property
+from typing import NamedTuple
+
+from peerpost.core import limits, literal
+from peerpost.delivery import gating
+from peerpost.runtime.context import Office
+from peerpost.sessions.callers import Caller
+from peerpost.transcript_search.echoes import CALL_OF
+from peerpost.transcript_search.finding import Match
+
+# Any run of _RUN + _STEP - 1 characters of a body is recognized.
+_RUN = 16
+_STEP = 8
+_MARGIN_CHARS = 400  # wider than an excerpt, so that one cannot show a body's edge
+_WRITING_S = 10 * limits.MINUTE_S
+_SENDING = rf"(?i)\A[^\n]*send_?message|{CALL_OF}(?:send|ask|reply)\b"
+
+
+class _Message(NamedTuple):
+    sender: str
+    sent_at: float
+    body: str
+
+
+class Barred:
+    def __init__(self, office: Office, caller: Caller) -> None:
+        self._reader = caller.agent
+        self._messages: list[_Message] = []
+        if caller.mode != "person":
+            self._messages = office.store.rows(_Message, "barred_messages", reader=caller.id)
+        self.count = len(self._messages)
+        # Mail that is refused at once is never stored, so only the call that wrote it is known.
+        self.sends = caller.mode != "person" and _is_any_refused(office, caller)
+
+    def covers(self, session_id: str, match: Match) -> bool:
+        # An agent has its own conversation before it already; a damaged row may be anything.
+        if session_id == self._reader and match.role != "unparsed":
+            return False
+        if self.sends and match.role == "tool-call" and re.search(_SENDING, match.text):
+            return True
+        return bool(self._messages) and self._is_near_a_body(session_id, match)
+
+    def _is_near_a_body(self, session_id: str, match: Match) -> bool:
+        begin = max(0, match.first - _MARGIN_CHARS)
+        near = literal.unquoted(match.text[begin : match.stop + _MARGIN_CHARS])
+        for at in range(len(near) - _RUN + 1):
+            for message in self._by_run.get(near[at : at + _RUN], ()):
+                # A mailbox has no transcript, and writes from some session's shell.
+                if session_id == message.sender or match.at > message.sent_at - _WRITING_S:
+                    return True
+        # A word or two can be anybody's, so they count only around the time of writing.
+        return any(
+            body in near and abs(match.at - message.sent_at) < _WRITING_S
+            for body, message in self._bodies
+            if 0 < len(body) < _RUN
+        )
+
+    @cached_property
+    def _bodies(self) -> list[tuple[str, _Message]]:
+        return [(literal.unquoted(literal.clean(each.body)), each) for each in self._messages]
+
+    @cached_property
+    def _by_run(self) -> dict[str, list[_Message]]:
+        found: dict[str, list[_Message]] = {}
+        for body, message in self._bodies:
+            for run in {body[at : at + _RUN] for at in range(0, len(body) - _RUN + 1, _STEP)}:
+                found.setdefault(run, []).append(message)
+        return found
+
+
+def _is_any_refused(office: Office, caller: Caller) -> bool:
+    if any(rule == "refuse" for *_, rule in office.store.tuples("policies")):
+        return True
+    return gating.Gate(office, office.session(caller.agent or caller.id)).intake.rule == "refuse"
