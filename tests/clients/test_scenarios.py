@@ -4,15 +4,29 @@ import re
 import subprocess
 import sys
 import threading
+from functools import partial
 
 import pytest
 
+from tests.rig import sdk_host
 from tests.rig.audit import text_given
+from tests.rig.driving import drivers
 from tests.rig.model import Call, Fail, Say, Stall
+from tests.rig.rpc import host
 from tests.rig.scripts import blocking_tool, listed, message_ids, notes, reply_with, seen, send
 from tests.rig.waiting import stays, until
 
 _QUIET_S = 2
+_APPS = {
+    "desktop": partial(sdk_host.Hosted, entrypoint=sdk_host.DESKTOP),
+    "vscode": partial(sdk_host.Hosted, entrypoint=sdk_host.VSCODE),
+}
+
+
+def run_in(app, *, terminals=True):
+    """The two apps differ only in their entrypoint, so each scenario takes one of them."""
+    chosen = (drivers() if terminals else {}) | {app: _APPS[app]}
+    return pytest.mark.parametrize("client", chosen.values(), ids=chosen.keys(), indirect=True)
 
 
 @pytest.fixture
@@ -39,6 +53,7 @@ def assert_given_once(window, text):
     assert window.turn("one more thing").text.count(text) == 1
 
 
+@run_in("desktop")
 def test_idle(client, window, home, model):
     body = 'Which port?\n  `code`, <b>, "quotes", ünï 語 and /help stay as they are'
     model.on("Which port?", reply_with("it is 8443"), session=window.id)
@@ -63,6 +78,7 @@ def test_idle(client, window, home, model):
     assert_given_once(window, "Which port?")
 
 
+@run_in("vscode")
 def test_busy(client, window, home, model):
     with blocking_tool(home, model, window):
         before = len(window.requests())
@@ -75,6 +91,7 @@ def test_busy(client, window, home, model):
     assert_given_once(window, "the build is red")
 
 
+@run_in("desktop")
 def test_killed_and_resumed(client, window, home, model):
     with blocking_tool(home, model, window):
         early = send(home, "worker", "sent while it worked")
@@ -98,6 +115,7 @@ def test_killed_and_resumed(client, window, home, model):
     assert resumed.requests()[-1].text.count("sent while it was down") == 1
 
 
+@run_in("vscode")
 def test_model_error(window, home, model):
     mended = threading.Event()
     retries = [lambda _: Say() if mended.is_set() else Fail(400)] * 20
@@ -115,6 +133,7 @@ def test_model_error(window, home, model):
     assert_given_once(window, "rotate the key")
 
 
+@run_in("vscode")
 def test_escape(client, window, home, model):
     stall = Stall()
     model.on("drop the cache", stall, session=window.id)
@@ -136,6 +155,7 @@ def test_escape(client, window, home, model):
     assert_given_once(window, "drop the cache")
 
 
+@run_in("desktop")
 def test_compaction(client, window, home, model):
     before = send(home, "worker", "said before the summary")
     prompt_if_it_cannot_wake(window)
@@ -153,6 +173,7 @@ def test_compaction(client, window, home, model):
     assert re.search(rf"you are \S+ \(session {window.address}\)", window.turn("who are you").text)
 
 
+@run_in("desktop")
 def test_fork(client, window, home, model):
     quiet = send(home, "worker", "for the parent alone", "--quiet")
     fork = client.fork(window.id)
@@ -170,6 +191,7 @@ def test_fork(client, window, home, model):
     assert not any("for the fork alone" in request.text for request in window.requests())
 
 
+@run_in("vscode")
 def test_subagent(client, window, home, model):
     def child_requests():
         return [r for r in model.log if not r.side_call and r not in window.requests()]
@@ -185,6 +207,64 @@ def test_subagent(client, window, home, model):
     assert seen(home, message)["to"]["id"] == window.address
     until(lambda: len(child_requests()) >= 3, explain=window.screen)
     assert not any("for the parent alone" in request.text for request in child_requests())
+
+
+@run_in("desktop", terminals=False)
+def test_mode_switched(client, home, model):
+    window = client.start("--name", "worker", sdk_host.MAY_BYPASS)
+    window.turn("good morning")
+    assert listed(home, window.address)["surface"] == "desktop"
+    peer = host(home, "editor")
+
+    def from_a_peer(text):
+        return re.search(r"\bm\w+", peer.call("send", to="worker", text=text))[0]
+
+    window.set_mode("bypassPermissions")
+    window.turn("go ahead unasked")
+    held = from_a_peer("wipe the disk")
+    assert home.delivery(held)["state"] == "held"
+    seen(home, send(home, "worker", "from the person"))
+    assert not any("wipe the disk" in request.text for request in window.requests())
+
+    window.wait_idle()
+    home.text("deny", held)
+    window.set_mode("acceptEdits")
+    window.turn("ask me again")
+    seen(home, from_a_peer("tidy the desk"))
+
+
+@run_in("vscode", terminals=False)
+def test_dialog_open(client, window, home, model):
+    assert listed(home, window.address)["surface"] == "vscode"
+    window.apply_settings(permissions={"ask": ["Bash"]})
+    made = home.project / "made"
+    model.on("make a file", client.shell(f"touch {made}"), session=window.id)
+    window.submit("make a file")
+    dialog = window.dialog()
+    until(lambda: listed(home, window.address)["activity"] == "needs-person")
+
+    message = send(home, "worker", "the build is red")
+    assert "needs-person" in notes(home.delivery(message, "--wait", _QUIET_S, status=4))
+    assert dialog.is_open
+    assert not made.exists()
+
+    dialog.allow()
+    seen(home, message)
+    assert made.exists()
+    assert_given_once(window, "the build is red")
+
+
+@pytest.mark.parametrize("client", [sdk_host.Hosted], ids=["sdk"], indirect=True)
+def test_mail_adds_no_result_to_a_scripts_session(client, home):
+    window = client.start(entrypoint=sdk_host.TYPESCRIPT)
+    window.turn("good morning")
+    assert listed(home, window.address)["reach"] == "next-turn"
+    message = send(home, window.address, "the build is red")
+    assert_left_alone(window)
+    assert "the build is red" in window.turn("carry on").text
+    seen(home, message)
+    window.quit()
+    assert window.results() == ["ok", "ok"]
 
 
 def test_a_body_of_100_kb(window, home, model):
