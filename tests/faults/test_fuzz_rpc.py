@@ -36,6 +36,25 @@ def test_a_request_with_any_field_wrong_is_answered(home):
         assert len(survives(server, request)) == (not is_notification), request
 
 
+def test_a_batch_with_any_field_wrong_is_answered_as_one(home):
+    server = rpc.host(home, "ann")
+    server.request("initialize", protocolVersion="2025-03-26")
+    for request in one_field_wrong(CALL):
+        server.write([request, {"jsonrpc": "2.0", "id": "fuzz", "method": "ping"}])
+        assert len(server.read()) == 1 + (request.get("id") is not None), request
+
+
+def test_a_stateless_request_with_any_field_wrong_is_answered(home):
+    server = rpc.Server(home, "--as", "ann", "mcp", handshake=False)
+    meta = {
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientCapabilities": {},
+    }
+    for params in one_field_wrong({"name": "whoami", "_meta": meta}):
+        answer = server.request("tools/call", **params)
+        assert "error" in answer or not answer["result"]["isError"], params
+
+
 def test_any_line_leaves_the_server_serving(home):
     server = rpc.host(home, "ann")
 

@@ -10,12 +10,13 @@ from tests.rig.home import PEERPOST
 
 
 class Server:
-    def __init__(self, home, *arguments, command=(PEERPOST,)):
+    def __init__(self, home, *arguments, command=(PEERPOST,), handshake=True):
         self.process = home.spawn(
             *command, *arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE
         )
         self._ids = itertools.count(1)
-        self.greeting = self.request("initialize", protocolVersion="2025-06-18")["result"]
+        if handshake:
+            self.greeting = self.request("initialize", protocolVersion="2025-06-18")["result"]
 
     def write(self, message):
         line = message if isinstance(message, bytes) else json.dumps(message).encode()

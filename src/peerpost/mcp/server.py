@@ -1,13 +1,14 @@
 """`peerpost mcp`: a session's courier, or with `--as` a mailbox for any MCP host.
 
 The office is loaded at the first call, so that the handshake holds up no client's start.
+Up to MCP 2025-11-25 a connection begins with `initialize`. In 2026-07-28 there is no handshake, and
+each request names its revision in `_meta`.
 """
 
 import os
 import signal
 import sys
 import threading
-from collections.abc import Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -19,20 +20,36 @@ from peerpost.mcp.jsonrpc import Channel, Request
 if TYPE_CHECKING:
     from peerpost.mcp.desk import Desk
 
-_PROTOCOLS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
+_WITH_HANDSHAKE = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
+_WITH_BATCHES = "2025-03-26"
+_STATELESS = "2026-07-28"
+_REVISIONS = (_STATELESS, *_WITH_HANDSHAKE)
+_UNSUPPORTED_REVISION = -32022
+_META = "io.modelcontextprotocol/"
+_SERVER = {"name": "peerpost", "version": VERSION}
+_IN_EVERY_RESULT = {"resultType": "complete", "_meta": {f"{_META}serverInfo": _SERVER}}
+# Instructions can hold a session's brief, and a client that had the tools might start no courier.
+_NOT_CACHED = {"ttlMs": 0, "cacheScope": "private"}
 
 
 def serve(folder: str | None, as_name: str | None, client: str | None) -> int:
     if client not in (None, *PACKAGES):
         print(f"peerpost: --client is one of {', '.join(PACKAGES)}.", file=sys.stderr)
         return 2
-    server = Server(Channel(sys.stdin.buffer, sys.stdout.buffer), folder, as_name, client)
+    channel = Channel(sys.stdin.buffer, sys.stdout.buffer, is_urgent=_takes_mail)
+    server = Server(channel, folder, as_name, client)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt, BrokenPipeError):
         server.run()
-    with suppress(KeyboardInterrupt):
+    with suppress(KeyboardInterrupt, BrokenPipeError):
         server.finish()
     os._exit(0)  # the interpreter's own shutdown would wait for a lock on standard input
+
+
+def _takes_mail(request: Request) -> bool:
+    """Whether the answer can hold mail, which a mailbox acknowledges as soon as it is given."""
+    name, arguments = request.params.get("name"), request.params.get("arguments")
+    return name == "inbox" or (isinstance(arguments, dict) and bool(arguments.get("ask")))
 
 
 class Server:
@@ -44,6 +61,7 @@ class Server:
         self._as_name = as_name
         self._desk: Desk | None = None
         self._opening = threading.Lock()
+        self._revision: str | None = None
 
     def run(self) -> None:
         for request in self._channel:
@@ -51,10 +69,12 @@ class Server:
                 self._answer(request)
             elif request.method == "notifications/cancelled":
                 self.desk().cancel(request.params.get("requestId"))
+                self._channel.forget(request.params.get("requestId"))
 
     def finish(self) -> None:
         if self._desk:
             self._desk.close()
+        self._channel.close()
 
     def desk(self) -> "Desk":
         with self._opening:
@@ -66,27 +86,66 @@ class Server:
 
     def _answer(self, request: Request) -> None:
         if request.method == "initialize":
-            self._channel.answer(request.id, self._greeting(request.params))
+            wanted = request.params.get("protocolVersion")
+            revision = wanted if wanted in _WITH_HANDSHAKE else _WITH_HANDSHAKE[0]
+            self._speak(revision)
+            greeting = {"protocolVersion": revision, "serverInfo": _SERVER, **self._introduction()}
+            self._channel.answer(request.id, greeting)
+        elif self._admits(request):
+            self._dispatch(request)
+
+    def _admits(self, request: Request) -> bool:
+        """Check the revision that a request names, and answer it if that cannot be served."""
+        meta = request.params.get("_meta")
+        meta = meta if isinstance(meta, dict) else {}
+        revision = meta.get(f"{_META}protocolVersion")
+        if self._revision in _WITH_HANDSHAKE or (revision is None and self._revision is None):
+            return True
+        if not (isinstance(revision, str) and f"{_META}clientCapabilities" in meta):
+            message = f"`_meta` needs {_META}protocolVersion and {_META}clientCapabilities."
+            self._channel.fail(request.id, jsonrpc.INVALID_PARAMS, message)
+            return False
+        if revision != _STATELESS:
+            message = f"Name {_STATELESS}, or begin with `initialize`."
+            data = {"supported": _REVISIONS, "requested": revision}
+            self._channel.fail(request.id, _UNSUPPORTED_REVISION, message, data)
+            return False
+        self._speak(revision)
+        return True
+
+    def _speak(self, revision: str) -> None:
+        if self._revision is None:
             # Mail must move even if the client never calls a tool.
             threading.Timer(0.05, self.desk).start()
-        elif request.method == "tools/list":
-            meta = package(self._client).TOOL_META if self._client else {}
-            self._channel.answer(request.id, {"tools": catalog.listing(meta)})
-        elif request.method == "ping":
-            self._channel.answer(request.id, {})
-        elif request.method == "tools/call":
-            self.desk().call(request)
-        else:
-            self._channel.fail(request.id, jsonrpc.METHOD_NOT_FOUND, "peerpost has no such method.")
+        self._revision = revision
+        self._channel.takes_batches = revision == _WITH_BATCHES
+        self._channel.in_every_result = _IN_EVERY_RESULT if revision == _STATELESS else {}
 
-    def _greeting(self, params: Mapping[str, Any]) -> dict[str, Any]:
-        wanted = params.get("protocolVersion")
-        return {
-            "protocolVersion": wanted if wanted in _PROTOCOLS else _PROTOCOLS[0],
-            "capabilities": {"tools": {}},
-            "serverInfo": {"name": "peerpost", "version": VERSION},
-            "instructions": "\n".join(filter(None, [catalog.INSTRUCTIONS, self._brief()])),
-        }
+    def _dispatch(self, request: Request) -> None:
+        channel, is_stateless = self._channel, self._revision == _STATELESS
+        match request.method:
+            case "tools/call":
+                self.desk().call(request)
+            case "tools/list":
+                tools = catalog.listing(package(self._client).TOOL_META if self._client else {})
+                channel.answer(
+                    request.id, {"tools": tools, **(_NOT_CACHED if is_stateless else {})}
+                )
+            case "ping" if not is_stateless:
+                channel.answer(request.id, {})
+            case "server/discover" if is_stateless:
+                offer = {"supportedVersions": _REVISIONS, **self._introduction(), **_NOT_CACHED}
+                channel.answer(request.id, offer)
+            case "subscriptions/listen" if is_stateless:
+                # The tools never change, so the stream stays open and carries nothing.
+                agreed = {"notifications": {}, "_meta": {f"{_META}subscriptionId": request.id}}
+                channel.notify("notifications/subscriptions/acknowledged", agreed)
+            case _:
+                channel.fail(request.id, jsonrpc.METHOD_NOT_FOUND, "peerpost has no such method.")
+
+    def _introduction(self) -> dict[str, Any]:
+        instructions = "\n".join(filter(None, [catalog.INSTRUCTIONS, self._brief()]))
+        return {"capabilities": {"tools": {}}, "instructions": instructions}
 
     def _brief(self) -> str:
         """For a client whose own start hook cannot carry one."""
