@@ -14,7 +14,7 @@ from peerpost.core.errors import EnvironmentFault
 from peerpost.host import locks
 from peerpost.store import migrating
 from peerpost.store.database import Store
-from tests.faults.released import FOLDER, SURFACE, WAITING, surface
+from tests.faults.released import FOLDER, FORMATS, SURFACE, WAITING, surface
 from tests.faults.released.tour import Tour
 
 FORMAT = len(migrating.scripts())
@@ -55,8 +55,9 @@ def test_no_public_name_is_taken_away():
         assert not set(SURFACE.read_text().splitlines()) - surface.present(tour)
 
 
-def test_the_present_format_has_a_kept_store():
-    assert STORES[-1].stem == f"{FORMAT:04}", "run python -m tests.faults.released store"
+def test_each_released_format_has_a_kept_store():
+    kept = {int(path.stem) for path in STORES}
+    assert set(FORMATS.values()) <= kept, "run python -m tests.faults.released store"
 
 
 @pytest.mark.parametrize("kept", STORES, ids=lambda path: path.stem)

@@ -13,10 +13,10 @@ from tests.rig.waiting import until
 
 
 class Machine(Home):
-    def join(self, name, invite):
+    def join(self, name, invite, *flags):
         self.name, self.space = name, invites.parse(invite).space
         self.did = self.json("profile", name)["did"]
-        self.json("space", "join", invite)
+        self.json("space", "join", invite, *flags)
 
     def invite(self, *flags):
         return self.json("space", "invite", *flags)["invite"]
@@ -96,9 +96,10 @@ class Machines:
         self._made = []
 
     def new(self, name=None, invite=None):
+        """If it joins, it shares its project folder."""
         self._made.append(machine := Machine())
         if invite:
-            machine.join(name, invite)
+            machine.join(name, invite, "--share", machine.project)
         return machine
 
     def colleagues(self, hub):

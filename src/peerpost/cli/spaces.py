@@ -4,13 +4,17 @@ import logging
 import sys
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import wraps
 from typing import Any
 
 import click
 
+from peerpost.cli import output
 from peerpost.cli.invocation import Invocation, command
 from peerpost.core.spaces import bounds
 from peerpost.core.text import clock_time, parse_duration, span
+from peerpost.runtime import elsewhere
+from peerpost.runtime.context import Office
 
 _ROLE = click.Choice(["admin", "member", "guest"])
 _space_option = click.option(
@@ -25,7 +29,13 @@ def space() -> None:
 
 def _subcommand(name: str | None = None) -> Callable[[Any], click.Command]:
     def decorate(function: Any) -> click.Command:
-        space.add_command(made := command(name)(function))
+        @wraps(function)
+        def run(call: Invocation, **given: Any) -> None:
+            if news := elsewhere.news_for_person(call.office):
+                output.warning(news)
+            function(call, **given)
+
+        space.add_command(made := command(name)(run))
         return made
 
     return decorate
@@ -33,19 +43,94 @@ def _subcommand(name: str | None = None) -> Callable[[Any], click.Command]:
 
 @_subcommand()
 @click.argument("invite")
-def join(call: Invocation, invite: str) -> None:
+@click.option(
+    "--share",
+    "paths",
+    metavar="PATH",
+    multiple=True,
+    help="Share this folder, and not the repository that this runs in. '*' is all.",
+)
+def join(call: Invocation, invite: str, paths: tuple[str, ...]) -> None:
     """Redeem an invite. The first Space that makes this profile a member is its home."""
-    from peerpost.spaces import contacts, membership
+    from peerpost.spaces import contacts, membership, sharing
 
-    standing, home = membership.join(call.office, invite), contacts.home(call.office)
+    office = call.office
+    named = [sharing.checked(office, path) for path in paths]
+    folders, why_none = (named, None) if named else sharing.repository_here(office)
+    standing, home = membership.join(office, invite, folders), contacts.home(office)
     is_home = home is not None and home.name == standing.space
-    name = call.office.profiles()[0]
-    text = f"This profile is now {standing.role} in {standing.space}."
+    name = office.profiles()[0]
+    lines = [f"This profile is now {standing.role} in {standing.space}."]
     if is_home:
-        text += f" Its sessions are NAME.{name} there, and NAME.{name}@{standing.space} elsewhere."
-    elif home:
-        text += f" Its home is still {home.name}."
-    call.emit(asdict(standing) | {"home": is_home}, lambda: text)
+        lines.append(f"Its sessions are NAME.{name} there, NAME.{name}@{standing.space} elsewhere.")
+        lines += [f"No folder was added to what is shared: {why_none}."] if why_none else []
+        lines.append(_shares_text(office, standing.space))
+    else:
+        lines.append(f"Its home is still {home.name}." if home else "It has no home Space.")
+        lines.append(f"Only a home Space lists sessions, so {standing.space} is shown none.")
+    shared = sharing.current(office).folders if is_home else []
+    answer = {"space": standing.space, "role": standing.role, "home": is_home, "shared": shared}
+    call.emit(answer, lambda: "\n".join(lines))
+
+
+@_subcommand()
+@click.argument("path", required=False)
+def share(call: Invocation, path: str | None) -> None:
+    """Let the home Space list and write to the sessions in a folder; '*' is all.
+
+    A repository is shared with its worktrees. With no PATH, list what is shared.
+    """
+    from peerpost.spaces import sharing
+
+    if path is not None:
+        sharing.share(call.office, path)
+    _emit_shares(call)
+
+
+@_subcommand()
+@click.argument("path")
+def unshare(call: Invocation, path: str) -> None:
+    """Withdraw the sessions in a folder from the home Space; '*' is all."""
+    from peerpost.spaces import sharing
+
+    sharing.unshare(call.office, path)
+    _emit_shares(call)
+
+
+def _emit_shares(call: Invocation) -> None:
+    from peerpost.spaces import contacts, sharing
+
+    office, home = call.office, contacts.full_name(call.office, None)
+    elsewhere.ring_link(office, to_survey=True)
+    elsewhere.wait_for_link(office, lambda: sharing.is_hub_up_to_date(office))
+    shares, is_pending = sharing.current(office), not sharing.is_hub_up_to_date(office)
+    answer = {"space": home, "shared": shares.folders, "sessions": shares.sessions}
+    pending = "\nThat holds for mail already. The hub's directory follows once the hub is reached."
+    call.emit(
+        answer | {"pending": is_pending},
+        lambda: _shares_text(office, home) + (pending if is_pending else ""),
+    )
+
+
+def _shares_text(office: Office, home: str) -> str:
+    from peerpost.spaces import sharing
+
+    def line(what: str, folder: str | None) -> str:
+        why_not = sharing.obstacle(office, folder)
+        return f"  {what}, but {why_not}" if why_not else f"  {what}"
+
+    shares = sharing.current(office)
+    lines = [f"{home} can list and write to:", line("every mailbox", None)]
+    for folder in shares.folders:
+        if folder == sharing.EVERYTHING:
+            lines.append(line("every session outside isolated_repos", None))
+        else:
+            lines.append(line(f"the sessions in {folder}", folder))
+    for row in map(office.session, shares.sessions):
+        what = f"{office.address(row.id)} in {row.cwd}, which had exchanged mail through it"
+        lines.append(line(what, row.cwd))
+    lines.append("Change that with `peerpost space share PATH` and `peerpost space unshare PATH`.")
+    return "\n".join(lines)
 
 
 @_subcommand()
@@ -146,7 +231,6 @@ def revoke(call: Invocation, profile_did: str, given: str | None) -> None:
 def add(call: Invocation, link_text: str, replace: bool) -> None:
     """Add another organization's Space."""
     from peerpost.core.spaces import wire
-    from peerpost.runtime import elsewhere
     from peerpost.spaces import membership
 
     standing = membership.add(call.office, link_text, replace=replace)

@@ -1,4 +1,4 @@
-"""Where the office meets Spaces. It loads `remote/` only for an address or a session that needs it.
+"""Where the office meets Spaces. It loads `spaces/` only for an address or a session that needs it.
 
 A remote session is a row in `sessions` whose id is its DID, so receipts, replies and the log treat
 it like any other. A delivery to it is carried by the link, which runs in a process of its own.
@@ -97,7 +97,7 @@ def wait_for_link(office: Office, is_done: Callable[[], bool]) -> None:
     """For a moment, and only while no hub is known to be out of reach."""
     deadline = time.monotonic() + bounds.LINK_START_S
     while not is_done() and time.monotonic() < deadline:
-        if all(hub[-1] for hub in office.store.tuples("hubs")):
+        if all(office.store.values("hub_troubles")):
             return
         time.sleep(limits.FAST_POLL_S / 2)
 
@@ -146,6 +146,18 @@ def checks(office: Office) -> Iterable["Check"]:
     from peerpost.spaces import registration
 
     return registration.checks(office)
+
+
+def news_for_person(office: Office) -> str | None:
+    """What an upgrade has changed about Spaces, for a person's terminal. It is given once."""
+    if not (office.has_store and office.store.values("has_sharing_news")):
+        return None
+    from peerpost.sessions import callers, presence
+    from peerpost.spaces import announcing
+
+    presence.scan(office)
+    is_person = callers.surrounding_agent(office)[1] == "person"
+    return announcing.take_sharing_news(office) if is_person else None
 
 
 def profile_did(office: Office) -> str:

@@ -56,6 +56,8 @@ def session(office: Office, row: SessionRow) -> Session:
 
 
 def _reach(state: str, age_s: float, details: dict[str, str]) -> tuple[str, str | None]:
+    if not details.get("is_listed", True):
+        return "next-turn", "not shared with a Space: it takes only replies to what it wrote"
     if state == "archived":
         return "none", "archived: its person can unarchive it"
     if state == "unknown":

@@ -18,7 +18,7 @@ from peerpost.runtime.context import Office
 from peerpost.sessions import presence
 from peerpost.sessions.callers import Caller
 from peerpost.sessions.resolving import Target
-from peerpost.spaces import contacts, outbox, peers, receipts, sealing
+from peerpost.spaces import contacts, outbox, peers, receipts, sealing, sharing
 from peerpost.spaces.keys import Key
 from peerpost.spaces.rows import Arrived, Peer
 from peerpost.store.rows import Mail, MessageRow
@@ -103,7 +103,7 @@ class Intake:
             return _Name(space, name, is_vouched_for=False)
         hub = contacts.hub_for(office, space)
         with suppress(PeerpostError), contacts.connected(office, hub, bounds.LOOKUP_S) as client:
-            found = None if hub.trouble else client.find(wire.IdLookup(did, letter.author.session))
+            found = None if hub.trouble else client.find(wire.IdLookup(did, wire.NO_SESSION))
             if found and found.space == space:
                 return _Name(space, found.profile_name or name, found.profile_name is not None)
         return None
@@ -174,7 +174,10 @@ class Intake:
         mode = self._admit(peer, arrival, letter)
         bodies.check(opened.body)
         row = office.find_session(letter.session)
-        if row is None or elsewhere.is_remote(row.id):
+        shares = sharing.current(office)
+        is_own = row is not None and not elsewhere.is_remote(row.id)
+        # One refusal for both, so that nobody can tell what is not shared from what is not there.
+        if not (row and is_own and (self._is_answer(peer, letter) or shares.lists(row))):
             raise Refused("unknown-address", "There is no such session.")
         caller = Caller(self._remember(peer, arrival, letter), mode, is_mailbox=False)
         message = self._message(caller, opened, letter)
@@ -203,15 +206,17 @@ class Intake:
         """Only the home's hub can say that a sender has a role. Without one it can only answer."""
         home = contacts.home(self._office)
         role = arrival.role if home and home.hub == self._hub else None
-        asked = {"peer": peer.did, "id": letter.reply_to, "session": None}
-        if role is None and not self._office.store.values("outgoing_by_id", **asked):
+        if role is None and not self._is_answer(peer, letter):
             raise Refused("bad-reply", "It has no role, and answers nothing.")
-        if role is None and self._office.store.value("sender_of", id=letter.reply_to) not in (
-            letter.session,
-            *self._office.store.values("predecessors", id=letter.session),
-        ):
-            raise Refused("bad-reply", "It answers another session.")
         return "remote" if role in wire.INSIDERS else "guest"
+
+    def _is_answer(self, peer: Peer, letter: parcels.Letter) -> bool:
+        """Whether the letter replies to what its recipient wrote to that profile."""
+        store = self._office.store
+        if not store.values("outgoing_by_id", peer=peer.did, id=letter.reply_to, session=None):
+            return False
+        writers = (letter.session, *store.values("predecessors", id=letter.session))
+        return store.value("sender_of", id=letter.reply_to) in writers
 
     def _remember(self, peer: Peer, arrival: wire.Arrival, letter: parcels.Letter) -> str:
         office, author = self._office, letter.author
@@ -230,7 +235,8 @@ class Intake:
             handle=author.handle,
             state="running",
             age_s=letter.age_s + arrival.age_s,
-            details={"client": author.client} if author.client else None,
+            details={"is_listed": author.is_listed}
+            | ({"client": author.client} if author.client else {}),
         )
         return dids.of_session(peer.did, author.session)
 

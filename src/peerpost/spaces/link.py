@@ -14,7 +14,7 @@ from peerpost.host import doorbell, locks, processes
 from peerpost.runtime import elsewhere, listening
 from peerpost.runtime.context import Office
 from peerpost.sessions import presence
-from peerpost.spaces import contacts
+from peerpost.spaces import announcing, contacts
 from peerpost.spaces.lines import Line
 from peerpost.store.rows import Listener
 
@@ -124,6 +124,7 @@ class _Link:
         """Move the mail that came from elsewhere, where no courier does. Says how long to wait."""
         office = self._office
         upkeep.expire(office)
+        announcing.offer_sharing_news(office)
         recipients = office.store.values("recipients_of_remote_mail")
         if alone := [each for each in recipients if not listening.courier_of(office, each)]:
             presence.scan(office)

@@ -90,6 +90,10 @@ def _named(
     if purpose == "send" and not found.may_send:
         raise _not_allowed(office, lookup.space)
     if not found.matches:
+        if known := _known_as(office, lookup):
+            if purpose == "look" and not peers.is_listed(office, known):
+                return Target(office.session(known))
+            _refuse_if_unlisted(office, known)
         raise _unknown(office, hub, lookup, found.others)
     targets = [_target(office, hub, listing, purpose) for listing in found.matches]
     if len(targets) > 1:
@@ -109,14 +113,18 @@ def _named(
 def _remembered(
     office: Office, lookup: wire.NameLookup, address: str, trouble: OutOfReach
 ) -> Target:
+    if (known := _known_as(office, lookup)) is None:
+        raise _not_known_yet(address, trouble)
+    return Target(office.session(known), (), f"{lookup.name}.{lookup.profile}@{lookup.space}")
+
+
+def _known_as(office: Office, lookup: wire.NameLookup) -> str | None:
+    """The DID of the one session that this machine remembers under the name."""
     store = office.store
     peer = store.row(Peer, "peer_called", space=lookup.space, name=lookup.profile)
     did = peer.did if peer and contacts.hub(office, peer.hub) else None
     known = store.rows(RemoteSession, "remote_sessions_called", peer=did, name=lookup.name)
-    if len(known) != 1:
-        raise _not_known_yet(address, trouble)
-    full = f"{lookup.name}.{lookup.profile}@{lookup.space}"
-    return Target(office.session(known[0].session), (), full)
+    return known[0].session if len(known) == 1 else None
 
 
 def _not_known_yet(address: str, trouble: OutOfReach) -> Refused:
@@ -155,11 +163,25 @@ def _by_did(office: Office, address: str, purpose: Purpose) -> Target:
         return Target(row)
     if trouble:
         raise _not_known_yet(address, trouble)
+    _refuse_if_unlisted(office, address)
     raise Refused(
         "unknown-address",
-        f"No hub that this profile knows lists {address}. If it is in another organization, add "
-        "that one's contact link with `peerpost space add LINK`.",
+        f"No hub that this profile knows lists {address}. Its person may not have shared its "
+        "folder. If it is in another organization, add that one's contact link with "
+        "`peerpost space add LINK`.",
     )
+
+
+def _refuse_if_unlisted(office: Office, session_did: str) -> None:
+    """A session that is not shared is known here only because it wrote."""
+    if not peers.is_listed(office, session_did) and (
+        message_id := office.store.value("last_message_from", sender=session_did)
+    ):
+        raise Refused(
+            "unknown-address",
+            f"{office.address(session_did)} is not shared with a Space, and takes only replies. "
+            f"Send this as a reply to its message {message_id}.",
+        )
 
 
 def _own(office: Office, session_id: str) -> Target:
@@ -175,8 +197,10 @@ def for_reply(office: Office, writer: SessionRow, message_id: str) -> Target:
     hub_id = office.store.value("hub_that_brought", peer=profile, message=message_id)
     if (hub := contacts.hub(office, hub_id)) is None:
         return resolve(office, writer.id, "send")
+    # A hub is not told the id of a session that its own profile keeps from it.
+    asked = session_id if peers.is_listed(office, writer.id) else wire.NO_SESSION
     with suppress(OutOfReach):
-        found = _ask(office, hub, wire.IdLookup(profile, session_id, reply=True))
+        found = _ask(office, hub, wire.IdLookup(profile, asked, reply=True))
         if found.space and not found.may_send:
             raise _not_allowed(office, found.space)
         for listing in found.matches:
@@ -214,7 +238,7 @@ def _unknown(
     candidates = [
         describing.session(office, directory.remember(office, hub, each)) for each in near
     ]
-    hint = f"`peerpost who --all --space {lookup.space}` lists them."
+    hint = f"`peerpost who --all --space {lookup.space}` lists those that are shared."
     if candidates:
         hint = f"Did you mean {candidates[0].address}?"
     return Refused(

@@ -11,12 +11,13 @@ from peerpost.core.text import one_line
 from peerpost.runtime import elsewhere
 from peerpost.runtime.context import Office
 from peerpost.sessions import callers
-from peerpost.spaces import contacts, outbox, peers, sealing
+from peerpost.spaces import contacts, outbox, peers, sealing, sharing
 from peerpost.spaces.hub_client import HubClient, OutOfReach
 from peerpost.spaces.rows import Hub, Space
 
 
-def join(office: Office, text: str) -> wire.Standing:
+def join(office: Office, text: str, folders: list[str]) -> wire.Standing:
+    """Redeem an invite, and share the folders if the Space becomes this profile's home."""
     callers.require_person(office, "Joining a Space")
     invite = invites.parse(text)
     if invite.secret is None:
@@ -31,7 +32,10 @@ def join(office: Office, text: str) -> wire.Standing:
     if standing.space != invite.space:
         raise Refused("bad-invite", "The hub answered for another Space. Ask for a new invite.")
     is_home = not has_home and standing.role in wire.INSIDERS
-    _keep(office, invite, client, registered_name=name if is_home else None)
+    with office.store.transaction():
+        _keep(office, invite, client, registered_name=name if is_home else None)
+        if is_home:
+            sharing.add(office, folders)
     return standing
 
 
@@ -115,6 +119,7 @@ def leave(office: Office, given: str | None, *, force: bool) -> str:
         for delivery in office.store.values("stranded_mail"):
             outbox.end(office, delivery, f"this profile left {space} before a receipt came")
         if known and known.is_home:
+            office.store.write("drop_shares", name=None)  # they were chosen for that Space
             _move_home(office)
     return space
 
@@ -153,7 +158,7 @@ def trust(office: Office, given: str) -> str:
     did = checked_did(given)
     for hub in contacts.hubs(office):
         with suppress(OutOfReach), contacts.connected(office, hub) as client:
-            found = client.find(wire.IdLookup(did, "none"))
+            found = client.find(wire.IdLookup(did, wire.NO_SESSION))
             space, name = found.space, found.profile_name
             if space and name and contacts.speaks_for(office, hub.id, space):
                 peers.trust(office, did, space, name)

@@ -10,7 +10,7 @@ from peerpost.core.states import ON_ITS_WAY
 from peerpost.delivery import transitions
 from peerpost.runtime import elsewhere
 from peerpost.runtime.context import Office
-from peerpost.spaces import contacts, peers, sealing
+from peerpost.spaces import contacts, peers, sealing, sharing
 from peerpost.spaces.hub_client import HubClient
 from peerpost.spaces.keys import Key
 from peerpost.spaces.rows import Arrived, Outgoing, Peer
@@ -131,10 +131,12 @@ class Poster:
     def _author(self, peer: Peer, session_id: str) -> parcels.Author:
         row, home = self._office.session(session_id), contacts.home(self._office)
         if home is None:
-            return parcels.Author(row.id, row.nickname)
+            return parcels.Author(row.id, row.nickname, is_listed=False)
+        shares = sharing.current(self._office)
         is_insider = peer.is_vouched_for and peer.space == home.name
-        handle, client = (row.handle, row.client) if is_insider else (None, None)
-        return parcels.Author(row.id, row.nickname, handle, client, home.registered_name, home.name)
+        handle, client = (shares.handle_of(row), row.client) if is_insider else (None, None)
+        profile = home.registered_name, home.name
+        return parcels.Author(row.id, row.nickname, handle, client, *profile, shares.lists(row))
 
     def _refusal(self, peer: Peer, outcome: str) -> str:
         if outcome == "not-allowed":

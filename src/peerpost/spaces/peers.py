@@ -108,6 +108,12 @@ def remember(
     return office.session(did)
 
 
+def is_listed(office: Office, session_did: str) -> bool:
+    """False for a session that wrote to this profile and said that no hub lists it."""
+    known = office.store.row(RemoteSession, "remote_session", session=session_did)
+    return known is None or bool(json.loads(known.details).get("is_listed", True))
+
+
 def readdress(office: Office, profile: str) -> None:
     for session in office.store.rows(RemoteSession, "remote_sessions_of", peer=profile):
         _save(office, session)

@@ -1,16 +1,21 @@
-"""Keeping the home hub's cards in line with this profile's sessions. Only changes are sent."""
+"""Keeping the home hub's cards in line with the sessions that are shared. Only changes are sent."""
 
 import os
 import re
 import time
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import islice
 
 from peerpost.clients import PACKAGES
+from peerpost.core import names
 from peerpost.core.errors import Refused
 from peerpost.core.spaces import bounds, dids, shapes, wire
 from peerpost.core.text import one_line
 from peerpost.runtime.context import Office
 from peerpost.sessions import presence
 from peerpost.sessions.roster import Describer
+from peerpost.spaces import sharing
 from peerpost.spaces.hub_client import HubClient
 from peerpost.spaces.rows import Space
 from peerpost.store.rows import SessionRow
@@ -26,33 +31,47 @@ class Publisher:
         self._stopped: dict[str, object] = {}  # what each stopped session's card was made from
         self._changed: set[str] = set()
         self._name: str | None = None
+        self._shares: sharing.Shares | None = None
         self._heard_at = -float("inf")
 
     def survey(self, *, everything: bool) -> None:
         """Note what has changed. The caller has scanned."""
         office, store = self._office, self._office.store
+        shares = sharing.current(office)
         watched = set(store.values("sessions_to_watch"))
         wanted = watched | self._watched
+        if shares != self._shares:
+            everything = everything or self._shares is not None
+            self._shares = shares
+            wanted |= {id_ for id_ in self._cards if not shares.shows_place_of(office.session(id_))}
         if everything or len(wanted | set(self._cards)) > bounds.SESSIONS_PER_PROFILE:
             limit = bounds.SESSIONS_PER_PROFILE - bounds.CARDS_PER_REQUEST
-            wanted = set(store.values("sessions_to_publish", limit=limit))
-            for session_id in set(self._cards) - wanted:
-                del self._cards[session_id]
-                self._changed.add(session_id)
+            rows = map(office.session, store.values("sessions_to_publish"))
+            wanted = {row.id for row in islice(filter(shares.lists, rows), limit)}
+            self._withdraw(set(self._cards) - wanted)
         former: dict[str, list[wire.FormerName]] = {}
         for session_id, name, ends_at in store.tuples("former_nicknames", now=office.now()):
             former.setdefault(session_id, []).append(wire.FormerName(name, _time(ends_at)))
         describe = Describer(office)
         for row in map(office.session, wanted):
-            names = former.get(row.id, [])[: bounds.FORMER_NAMES]
-            is_same = row.state == "stopped" and self._stopped.get(row.id) == (row, names)
-            if (everything or not is_same) and re.fullmatch(dids.SESSION_ID, row.id):
-                self._stopped[row.id] = (row, names) if row.id in watched else None
-                card = shapes.encode(_card(office, describe, row, names)).decode()
-                if self._cards.get(row.id) != card:
-                    self._cards[row.id] = card
-                    self._changed.add(row.id)
+            earlier = former.get(row.id, [])[: bounds.FORMER_NAMES]
+            is_same = row.state == "stopped" and self._stopped.get(row.id) == (row, earlier)
+            if is_same and not everything:
+                continue
+            self._stopped[row.id] = (row, earlier) if row.id in watched else None
+            if not (shares.lists(row) and re.fullmatch(dids.SESSION_ID, row.id)):
+                self._withdraw([row.id])
+                continue
+            card = shapes.encode(_card(shares, describe, row, earlier)).decode()
+            if self._cards.get(row.id) != card:
+                self._cards[row.id] = card
+                self._changed.add(row.id)
         self._watched = watched
+
+    def _withdraw(self, session_ids: Iterable[str]) -> None:
+        for session_id in self._cards.keys() & set(session_ids):
+            del self._cards[session_id]
+            self._changed.add(session_id)
 
     def publish(self, client: HubClient, home: Space) -> None:
         """Raises what the hub refuses, and OutOfReach."""
@@ -111,31 +130,37 @@ class Publisher:
 
 
 def _card(
-    office: Office, describe: Describer, row: SessionRow, former: list[wire.FormerName]
+    shares: sharing.Shares, describe: Describer, row: SessionRow, former: list[wire.FormerName]
 ) -> wire.Card:
     """Titles and turns never leave the machine."""
-    session = describe.row(row)
+    office, session = shares.office, describe.row(row)
+    details = wire.Details(
+        handle=shares.handle_of(row) or names.handle(row.client, row.id),
+        client=row.client,
+        reach=session.reach,  # type: ignore[arg-type]
+        surface=_line(session.surface),
+        activity=session.activity,
+        why=_line(session.why),
+    )
+    if shares.shows_place_of(row):
+        details = replace(
+            details,
+            cwd=_line(session.cwd),
+            repo=_line(session.repo),
+            branch=_line(session.branch),
+            primary_checkout=session.primary_checkout,
+        )
+    is_heir_listed = row.successor and shares.lists(office.session(row.successor))
     is_gone = row.state == "stopped" and row.client in PACKAGES
     return wire.Card(
         id=row.id,
         state=session.state,  # type: ignore[arg-type]
         nickname=row.nickname,
         former_names=former,
-        successor=row.successor,
+        successor=row.successor if is_heir_listed else None,
         resumable=not is_gone or presence.transcript_of(office, row) is not None,
         since=_time(row.state_since),
-        details=wire.Details(
-            handle=row.handle,
-            client=row.client,
-            reach=session.reach,  # type: ignore[arg-type]
-            surface=_line(session.surface),
-            cwd=_line(session.cwd),
-            repo=_line(session.repo),
-            branch=_line(session.branch),
-            primary_checkout=session.primary_checkout,
-            activity=session.activity,
-            why=_line(session.why),
-        ),
+        details=details,
     )
 
 

@@ -15,7 +15,7 @@ from peerpost.spaces.rows import Outgoing, Peer
 from peerpost.store.rows import Mail
 
 _REFUSALS = {
-    "unknown-address": "its profile has no such session",
+    "unknown-address": "its profile has no such session, or does not share it",
     "archived": "it is archived",
     "stopped": "it has stopped and left nothing to resume",
     "mailbox-full": f"{limits.UNSEEN_PER_SESSION:,} unseen messages wait for it",

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from peerpost.clients.protocol import Check
 from peerpost.core.records import Session
 from peerpost.core.spaces import dids
+from peerpost.core.text import some
 from peerpost.runtime import elsewhere
 from peerpost.runtime.context import Office
-from peerpost.spaces import contacts
+from peerpost.spaces import contacts, sharing
 
 
 def introduce(office: Office, session: Session) -> Session:
@@ -16,7 +17,9 @@ def introduce(office: Office, session: Session) -> Session:
 
     def is_settled() -> bool:
         home = contacts.home(office)
-        return home is None or _trouble(office) is not None or _is_published(office, session.id)
+        if home is None or _trouble(office) or _is_published(office, session.id):
+            return True
+        return not sharing.current(office).lists(office.session(session.id))
 
     elsewhere.ring_link(office, to_survey=True)
     elsewhere.wait_for_link(office, is_settled)
@@ -27,12 +30,14 @@ def as_published(office: Office, session: Session, own_did: str) -> Session:
     session = session._replace(did=dids.of_session(own_did, session.id))
     if (home := contacts.home(office)) is None:
         return session._replace(remote_why=elsewhere.NOT_JOINED)
+    if not sharing.current(office).lists(row := office.session(session.id)):
+        return session._replace(remote_why=sharing.why_unlisted(office, row))
     card, why = _card(office, session.id), _trouble(office)
     if not why and not _is_published(office, session.id):
         why = "it is being registered. If that lasts, run `peerpost link` and see what it says"
     if card is None or home.registered_name is None:
         return session._replace(remote_why=why)
-    part = card["nickname"] or office.session(session.id).handle
+    part = card["nickname"] or row.handle
     address = f"{part}.{home.registered_name}@{home.name}"
     return session._replace(remote_address=address, remote_why=why)
 
@@ -44,6 +49,10 @@ def checks(office: Office) -> Iterator[Check]:
         trouble = (hub.trouble if hub else None) or space.trouble
         remedy = "Mail stays queued meanwhile. `peerpost link` shows each change."
         yield Check(f"Space {space.name}", not trouble, trouble or "its hub answers", remedy)
+        if space.is_home:
+            shared = some(sharing.current(office).folders, 10) or "no folder"
+            text = f"shares {shared}; `peerpost space share PATH` adds one"
+            yield Check(f"Space {space.name}", True, text)
 
 
 def _card(office: Office, session_id: str) -> dict[str, str | None] | None:

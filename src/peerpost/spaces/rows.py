@@ -1,4 +1,4 @@
-"""The shapes of the rows in 0002_spaces.sql, with fields in the order of their table."""
+"""The shapes of the rows in the tables of Spaces, with fields in the order of their table."""
 
 from typing import Any, Literal, NamedTuple
 
@@ -12,6 +12,8 @@ class Hub(NamedTuple):
     token: str | None
     generation: int
     trouble: str | None
+    mark: str | None
+    route: str | None
 
 
 class Space(NamedTuple):
@@ -21,6 +23,8 @@ class Space(NamedTuple):
     registered_name: str | None
     revision: str | None
     trouble: str | None
+    must_explain_sharing: bool
+    contact: str | None
 
 
 class Peer(NamedTuple):

@@ -98,7 +98,9 @@ class Tour:
 
     def _spaces(self):
         hub = Hub(self.home, None, "--org", "northwind", "--space", "platform")
-        self.do("space join", hub.invite)
+        self.do("space join", hub.invite, "--share", self.home.project)
+        self.do("space share", spare := self.home.folder("spare"))
+        self.do("space unshare", spare)
         laptop = self._machines.new("laptop", self.do("space invite")["invite"])
         laptop.open("bo")
         self.home.open("ben")

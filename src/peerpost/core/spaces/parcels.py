@@ -28,6 +28,7 @@ class Author:
     client: Word | None = None
     profile_name: Name | None = None
     space: Space | None = None
+    is_listed: bool = True  # if not, no hub knows of it, and it takes only replies
 
 
 @dataclass(frozen=True)

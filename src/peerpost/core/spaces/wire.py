@@ -9,6 +9,7 @@ from peerpost.core.spaces.shapes import AtMost, Text, Within
 NAME = "[a-z0-9][a-z0-9-]{0,62}"
 SPACE = rf"{NAME}\.{NAME}"
 HOST_AND_PORT = r"(?:[a-z0-9_][a-z0-9._-]{0,252}|\[[0-9a-f:.]{2,45}\]):[0-9]{1,5}"
+NO_SESSION = "none"  # in a lookup that asks only after the profile
 LINE_CHARS = 500
 MOST_SECONDS = 10**10
 

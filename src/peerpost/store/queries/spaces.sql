@@ -27,6 +27,9 @@ SELECT * FROM hubs ORDER BY id;
 -- name: hub
 SELECT * FROM hubs WHERE id = :id;
 
+-- name: hub_troubles
+SELECT trouble FROM hubs;
+
 -- name: add_hub
 INSERT INTO hubs (addresses, pin) VALUES (:addresses, :pin) RETURNING id;
 
@@ -48,7 +51,8 @@ DELETE FROM hubs WHERE id NOT IN (SELECT hub FROM spaces);
 SELECT * FROM spaces ORDER BY is_home DESC, name;
 
 -- name: set_space
-INSERT OR REPLACE INTO spaces VALUES (:name, :hub, :is_home, :registered_name, NULL, NULL);
+INSERT OR REPLACE INTO spaces (name, hub, is_home, registered_name)
+VALUES (:name, :hub, :is_home, :registered_name);
 
 -- name: drop_space
 DELETE FROM spaces WHERE name = :name;
@@ -59,6 +63,28 @@ WHERE name = :space AND is_home;
 
 -- name: set_registration_trouble
 UPDATE spaces SET trouble = :trouble WHERE name = :space AND is_home;
+
+-- name: shares
+SELECT name FROM shares WHERE kind = :kind ORDER BY name;
+
+-- name: add_share
+INSERT OR IGNORE INTO shares VALUES ('folder', :folder);
+
+-- name: drop_shares
+DELETE FROM shares WHERE :name IS NULL OR name = :name;
+
+-- name: has_sharing_news
+SELECT 1 FROM spaces WHERE must_explain_sharing;
+
+-- name: shown_sharing_news
+SELECT 1 FROM notices WHERE code = 'sharing' AND told_at IS NOT NULL;
+
+-- name: end_sharing_news
+UPDATE spaces SET must_explain_sharing = 0;
+DELETE FROM notices WHERE code = 'sharing' AND told_at IS NULL;
+
+-- name: running_agents
+SELECT id FROM sessions WHERE state = 'running' AND client NOT IN ('mailbox', 'remote');
 
 -- name: published
 SELECT session, card FROM published;
@@ -78,7 +104,7 @@ UNION SELECT session FROM nicknames;
 
 -- name: sessions_to_publish
 SELECT id FROM named_sessions WHERE client != 'remote'
-ORDER BY state = 'stopped', nickname IS NULL, active_at DESC LIMIT :limit;
+ORDER BY state = 'stopped', nickname IS NULL, active_at DESC;
 
 -- name: former_nicknames
 SELECT session, name, ends_at FROM nicknames WHERE ends_at > :now ORDER BY ends_at DESC;
@@ -209,6 +235,9 @@ SELECT * FROM arrivals WHERE peer = :peer AND message = :message AND session = :
 
 -- name: hub_that_brought
 SELECT hub FROM arrivals WHERE peer = :peer AND message = :message;
+
+-- name: last_message_from
+SELECT id FROM messages WHERE sender = :sender ORDER BY seq DESC LIMIT 1;
 
 -- name: has_taken
 SELECT 1 FROM arrivals INDEXED BY arrivals_by_seq WHERE peer = :peer AND seq = :seq LIMIT 1;

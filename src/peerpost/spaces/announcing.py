@@ -1,0 +1,37 @@
+"""What Spaces have to tell the person unasked."""
+
+from peerpost.core.records import Note
+from peerpost.runtime import notices
+from peerpost.runtime.context import Office
+from peerpost.spaces import contacts
+
+_SHARING = "sharing"
+
+
+def take_sharing_news(office: Office) -> str | None:
+    """For a terminal, once after an upgrade: the Space no longer sees every session."""
+    with office.store.transaction():
+        text = _sharing_news(office)
+        office.store.write("end_sharing_news")
+    return text
+
+
+def offer_sharing_news(office: Office) -> None:
+    """Leave the same news in every running session, until the person has seen it in one."""
+    if (text := _sharing_news(office)) is None:
+        if (home := contacts.home(office)) and home.must_explain_sharing:
+            office.store.write("end_sharing_news")
+        return
+    for session_id in office.store.values("running_agents"):
+        notices.tell(office, session_id, Note(_SHARING, text), "upgrade", audience="person")
+
+
+def _sharing_news(office: Office) -> str | None:
+    home = contacts.home(office)
+    if not (home and home.must_explain_sharing) or office.store.values("shown_sharing_news"):
+        return None
+    return (
+        f"{home.name} no longer sees every session on this machine: only mailboxes, shared "
+        "folders, and the sessions that had already exchanged mail through it. To share a "
+        "repository, run `peerpost space share .` in it."
+    )
