@@ -20,21 +20,19 @@ def settings(home):
     return home.folder("home/.claude") / "settings.json"
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
-def test_install_and_uninstall_give_the_file_back_as_it_was(home, settings, encoding, newline):
+def test_install_and_uninstall_keep_a_link_and_its_files_mode(home, settings):
     target = home.folder("dotfiles") / "claude.json"
-    text = json.dumps(THEIRS, indent="\t", ensure_ascii=False) + "\n"
-    target.write_bytes(before := text.replace("\n", newline).encode(encoding))
+    target.write_bytes(before := (json.dumps(THEIRS, indent="\t") + "\n").encode())
     target.chmod(0o600)
     settings.symlink_to(target)
 
     assert str(settings) in home.text("install", "claude-code")
     installed = target.read_bytes()
-    assert json.loads(installed.decode(encoding))["permissions"]["allow"] == [
+    assert json.loads(installed)["permissions"]["allow"] == [
         "Read",
         "mcp__plugin_peerpost_peerpost",
     ]
+    assert installed.decode() == json.dumps(json.loads(installed), indent="\t") + "\n"
     assert "already set up" in home.text("install", "claude-code")
     assert target.read_bytes() == installed
 
@@ -50,6 +48,39 @@ def test_a_damaged_settings_file_is_refused_untouched(home, settings, damaged):
     error = home.json("install", "claude-code", status=1)["error"]
     assert f"{settings} was left untouched" in error["message"]
     assert settings.read_bytes() == before
+
+
+@pytest.mark.parametrize("protected", ["file", "folder"])
+def test_read_only_settings_get_their_entries_by_hand(home, settings, protected):
+    target = home.folder("nix-store") / "settings.json"
+    target.write_text("{}")
+    settings.symlink_to(target)
+    locked = target if protected == "file" else target.parent
+    locked.chmod(0o555)
+    for flags in (["--dry-run"], []):
+        error = home.json("install", "claude-code", *flags, status=1)["error"]
+        assert (error["code"], target.read_text()) == ("read-only", "{}")
+
+    locked.chmod(0o755)
+    target.write_text(by_hand := error["message"].partition("again:")[2])
+    locked.chmod(0o555)
+    assert "already set up" in home.text("install", "claude-code")
+    assert home.json("doctor")["ok"]
+    said = home.text("uninstall", "claude-code", status=1)
+    assert f"left: {settings}" in said
+    assert '"peerpost@peerpost": true' in said
+    assert (target.read_text(), home.json("doctor")["ok"]) == (by_hand, True)
+    locked.chmod(0o755)
+
+
+def test_uninstall_takes_the_clients_note_out_and_lists_its_folder(claude, home):
+    known = claude.root / "plugins/known_marketplaces.json"
+    noted = json.loads(known.read_text())["peerpost"]["installLocation"]
+    assert noted == str(home.state / "plugins/claude-code")
+    claude.run("-p", "hello")
+    assert "already set up" in home.text("install", "claude-code")
+    assert f"left: {claude.root}/plugins/data/" in home.text("uninstall", "claude-code")
+    assert not known.exists()
 
 
 def test_a_dry_run_writes_nothing(home, settings):

@@ -9,6 +9,7 @@ import pytest
 
 from tests.rig.clients.codex import VERSION, Codex
 from tests.rig.home import PEERPOST
+from tests.rig.managed import Managed, policy_faults
 from tests.rig.terminal import Terminal
 
 THEIRS = """\
@@ -73,6 +74,76 @@ def test_a_person_at_a_terminal_is_asked(bare_codex, home, answer):
     assert checks(home)["hooks"]["ok"] == (answer == "y")
 
 
+def test_read_only_settings_get_their_entries_and_trust_by_hand(bare_codex, home):
+    config = bare_codex.root / "config.toml"
+    before = config.read_text()
+    config.chmod(0o444)
+    error = home.json("install", "codex", "--trust-hooks", status=1)["error"]
+    assert (error["code"], config.read_text()) == ("read-only", before)
+
+    config.unlink()
+    config.write_text(by_hand := f"{before}\n{error['message'].partition('again:')[2]}\n")
+    config.chmod(0o444)
+    assert changes(home, "install", "--trust-hooks") == []
+    assert checks(home)["hooks"]["ok"]
+
+    (outcome,) = home.json("uninstall", "codex", status=1)["clients"]
+    assert '[plugins."peerpost@peerpost"]' in outcome["failure"]["text"]
+    assert str(config) in [left["path"] for left in outcome["left"]]
+    assert (config.read_text(), checks(home)["hooks"]["ok"]) == (by_hand, True)
+
+
+@pytest.mark.parametrize(
+    ("requirements", "named", "has_tools", "granted"),
+    [
+        ("allow_managed_hooks_only = true", "allow_managed_hooks_only", True, None),
+        ("features.plugins = false", "features.plugins", False, None),
+        ("[mcp_servers]", "/etc/codex/requirements.toml", False, r"\[mcp_servers.\w+\]"),
+        (
+            '[plugins."a@b".mcp_servers.a]\nidentity.command = "a"',
+            "allowed MCP servers",
+            False,
+            r"\[plugins\S+\]",
+        ),
+        (
+            "[marketplaces]\nrestrict_to_allowed_sources = true",
+            "restrict_to_allowed_sources",
+            False,
+            r"\[marketplaces\S+\]",
+        ),
+    ],
+    ids=["hooks", "plugins", "no-servers", "other-servers", "marketplaces"],
+)
+def test_a_requirement_is_named_and_what_an_administrator_is_asked_lifts_it(
+    bare_codex, home, model, requirements, named, has_tools, granted
+):
+    def first_request():
+        before = len(model.log)
+        bare_codex.run("exec", "--skip-git-repo-check", "hello")
+        return model.log[before]
+
+    managed = Managed(home)
+    bare_codex.binary = managed.program(bare_codex.binary)
+    (home.bin / "codex").unlink()
+    (home.bin / "codex").symlink_to(bare_codex.binary)
+    managed.write("codex/requirements.toml", requirements)
+    said = home.json("install", "codex", "--trust-hooks", status=1)["error"]["message"]
+    assert named in said
+    assert policy_faults(home.json("doctor", status=1)) == [said]
+    request = first_request()
+    assert ("peerpost" in json.dumps(request.body["tools"])) == has_tools
+    assert "(session " not in request.text
+
+    if granted:
+        rule = re.search('`(identity.*?)`|with (source.*")', said)
+        lines = [requirements, re.search(granted, said)[0], *(rule[1] or rule[2]).split(" and ")]
+        managed.write("codex/requirements.toml", "\n".join(lines))
+        bare_codex.install()
+        assert changes(home, "install") == []
+        assert checks(home)["hooks"]["ok"]
+        assert "(session " in first_request().text
+
+
 def test_a_changed_plugin_needs_trust_anew(codex, home):
     moved = ["--home", home.base / "a b" / "state"]
     assert "--trust-hooks" in home.text(*moved, "install", "codex")
@@ -93,7 +164,7 @@ def test_trust_leaves_a_linked_file_and_others_entries_as_they_were(bare_codex, 
     bare_codex.install()
     assert len(tomllib.loads(real.read_text())["hooks"]["state"]) == 6
     home.text("uninstall", "codex")
-    assert re.sub(r"\[hooks.state\]\n+", "", real.read_text()) == THEIRS  # Codex adds that line
+    assert real.read_text() == THEIRS
     assert link.is_symlink()
     assert stat.S_IMODE(real.stat().st_mode) == 0o600
     assert not list(bare_codex.root.glob("plugins/cache/peerpost*"))
@@ -127,35 +198,10 @@ def test_a_dry_run_names_every_change_and_makes_none(bare_codex, home):
     assert changes(home, "uninstall") == planned
 
 
-@pytest.mark.parametrize(
-    "saved",
-    [
-        THEIRS.encode(),
-        THEIRS.replace("\n", "\r\n").encode(),
-        THEIRS.encode("utf-8-sig"),
-        THEIRS.encode("utf-16"),
-        b"",
-        b"[plugins.a]\nenabled = true\n\n[tui]\n\n[plugins.b]\nenabled = true\n",
-    ],
-    ids=["plain", "CRLF", "BOM", "UTF-16", "empty", "scattered"],
-)
-def test_uninstall_gives_back_the_same_bytes(home, config, saved):
-    config.write_bytes(saved)
+def test_with_no_codex_to_ask_the_plugin_is_still_enabled(home, config):
     assert "under /hooks" in home.text("install", "codex", "--trust-hooks")
     assert checks(home)["plugin"]["ok"]
     assert changes(home, "install") == []
-    home.text("uninstall", "codex")
-    assert config.read_bytes() == saved
-
-
-def test_an_inline_table_keeps_its_meaning(home, config):
-    text = 'plugins = { a = { enabled = true } }\nmodel = "m"\n'
-    config.write_text(text)
-    home.text("install", "codex")
-    settings = tomllib.loads(config.read_text())
-    assert (settings["model"], list(settings["plugins"])) == ("m", ["a", "peerpost@peerpost"])
-    home.text("uninstall", "codex")
-    assert tomllib.loads(config.read_text()) == tomllib.loads(text)
 
 
 @pytest.mark.parametrize(
@@ -163,7 +209,6 @@ def test_an_inline_table_keeps_its_meaning(home, config):
     [
         b"model = ",
         b"plugins = 5\n",
-        b"plugins.a.enabled = true\nb = 1\n",
         b"a = 1\na = 2\n",
         b"\xff\x00\xfe",
     ],

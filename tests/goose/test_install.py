@@ -1,5 +1,6 @@
 """`install`, `uninstall` and `doctor` for Goose."""
 
+import re
 import shutil
 
 import pytest
@@ -36,7 +37,8 @@ def test_only_our_three_files_come_and_go(bare_goose, home, plugin):
 
     printed = home.text("install")
     assert "cannot be woken" in printed
-    assert "consent" in printed
+    assert "peerpost approve ID --always" in printed
+    assert "consent" not in printed
     after = files_in(home.path)
     added = sorted(str(path.relative_to(plugin)) for path in after.keys() - before.keys())
     assert added == [".mcp.json", "hooks/hooks.json", "plugin.json"]
@@ -51,7 +53,9 @@ def test_only_our_three_files_come_and_go(bare_goose, home, plugin):
 
 def test_uninstall_keeps_what_the_person_put_in_our_folder(goose, home, plugin):
     (plugin / "notes.txt").write_text("mine")
-    home.text("uninstall", "goose")
+    goose.run("run", "-t", "hello")
+    (outcome,) = home.json("uninstall", "goose")["clients"]
+    assert [left["path"] for left in outcome["left"]] == [f"{plugin}/notes.txt", str(goose.config)]
     assert [path.name for path in plugin.iterdir()] == ["notes.txt"]
 
 
@@ -62,10 +66,18 @@ def test_after_uninstall_a_new_session_has_none_of_it(goose, home):
     assert listed(home, window.address)["reach"] == "none"
 
 
-def test_a_folder_that_cannot_be_written_is_named(bare_goose, home, plugin):
+def test_a_read_only_folder_gets_a_copy_by_hand(bare_goose, home, plugin):
     plugin.parent.mkdir(parents=True)
     plugin.parent.chmod(0o500)
-    assert str(plugin) in home.text("install", "goose", status=1)
+    said = home.text("install", "goose", status=1)
+    assert f"{plugin} was left untouched" in said
+    plugin.parent.chmod(0o700)
+    shutil.copytree(re.search(r"a copy of (\S+)", said)[1], plugin)
+    plugin.chmod(0o500)
+    assert "already set up" in home.text("install", "goose")
+    assert f"left: {plugin}/plugin.json" in home.text("uninstall", "goose", status=1)
+    assert len(files_in(plugin)) == 3
+    plugin.chmod(0o700)
 
 
 def test_a_state_folder_with_spaces_and_shell_words_works(bare_goose, home, model):
@@ -118,6 +130,7 @@ def test_doctor_names_each_fault_with_its_remedy(goose, home, plugin):
         config.replace(f"{plugin}:\n    enabled: true", f"{plugin}:\n    enabled: false")
     )
     assert "disables it" in faults(home)["goose plugin"]
+    assert "disables it" in home.text("install", "goose", status=1)
     goose.config.write_text(config)
 
     (home.bin / "goose").unlink()

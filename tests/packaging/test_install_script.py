@@ -14,7 +14,9 @@ def registered_command(home):
 
 def test_a_second_run_upgrades_under_a_running_session_and_keeps_the_mail(clone, home, bare_claude):
     script, peerpost = clone.path / "scripts" / "install", home.path / ".local/bin/peerpost"
-    first = clone.run(script)
+    in_a_snap = {"XDG_DATA_HOME": str(home.path / "snap/code/7/.local/share")}
+    first = clone.run(script, env=in_a_snap)
+    assert not (home.path / "snap").exists()
     assert "claude-code: changed" in first
     assert "Self-check passed" in first
     (advice,) = [line for line in first.splitlines() if "export PATH" in line]
@@ -59,3 +61,5 @@ def test_a_failed_run_says_so_and_the_next_mends_a_broken_environment(clone, hom
     assert f"was left alone. This one is {programs / 'peerpost'}" in mended
     assert theirs.read_text() == "another install"
     clone.assert_passes_a_message(programs / "peerpost")
+    left = [each["path"] for each in clone.json(programs / "peerpost", "uninstall")["left"]]
+    assert left == [str(home.state), str(programs.parent)]

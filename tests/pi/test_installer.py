@@ -1,6 +1,8 @@
 """`install`, `uninstall` and `doctor` for pi."""
 
 import json
+import re
+import shutil
 
 import pytest
 
@@ -30,7 +32,9 @@ def test_one_file_is_added_once_and_only_it_is_removed(home, root):
     assert str(ours) in home.text("install", "--dry-run")
     assert contents(root) == before
 
-    assert "consent" in home.text("install")
+    printed = home.text("install")
+    assert "peerpost approve ID --always" in printed
+    assert "consent" not in printed
     installed = contents(root)
     assert installed == before | {ours: installed[ours]}
     assert home.json("install", "pi")["clients"][0]["changes"] == []
@@ -57,10 +61,23 @@ def test_a_linked_extensions_folder_stays_a_link(home, root):
     assert (kept / "peerpost.js").is_file()
 
 
+def test_a_read_only_folder_gets_a_copy_by_hand(home, root):
+    (folder := root / "extensions").chmod(0o555)
+    error = home.json("install", "pi", status=1)["error"]
+    assert error["code"] == "read-only"
+    folder.chmod(0o755)
+    shutil.copy(re.search(r"a copy of (\S+)", error["message"])[1], folder)
+    folder.chmod(0o555)
+    assert "already set up" in home.text("install", "pi")
+    folder.chmod(0o755)
+
+
 def test_pis_variable_chooses_the_root(home):
     home.text("install", "pi", env={"PI_CODING_AGENT_DIR": "~/elsewhere"})
     assert (home.path / "elsewhere/extensions/peerpost.js").is_file()
     assert not (home.path / ".pi").exists()
+    home.text("uninstall")
+    assert not (home.path / "elsewhere").exists()
 
 
 def test_a_state_folder_with_an_awkward_path_works(bare_pi, home):
@@ -84,6 +101,7 @@ def test_doctor_names_each_fault_and_its_remedy(home, root):
     home.text("install")
     (root / "settings.json").write_text('{"extensions": ["-extensions/peerpost.js"]}')
     assert "turns it off" in faults(home)["pi extension"]
+    assert "turns it off" in home.text("install", "pi", status=1)
 
     (home.bin / "pi").write_text("#!/bin/sh\necho 0.73.1")
     (home.bin / "pi").chmod(0o755)

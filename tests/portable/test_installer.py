@@ -3,7 +3,9 @@
 import codecs
 import json
 import os
+import plistlib
 import shlex
+import stat
 import subprocess
 import sys
 import threading
@@ -12,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from peerpost.clients import PACKAGES
+from peerpost.clients.claude_code import launch, policy
 from peerpost.host import files, programs
 from tests.portable.sessions import BARE_PYTHON, BASH, TEXT, Session, registered
 from tests.rig.home import WINDOWS
@@ -46,7 +49,10 @@ def test_the_registered_courier_carries_mail(home, awkward_python, through_bash)
     assert session.id in session.call("whoami")
 
 
-def test_every_client_is_set_up_and_the_hook_that_is_a_shell_line_runs(home, awkward_python):
+def test_every_client_is_set_up_and_the_hook_that_is_a_shell_line_runs(
+    home, awkward_python, monkeypatch
+):
+    monkeypatch.setenv("PATH", os.pathsep.join([home.env["PATH"], os.path.dirname(BASH)]))
     report = install(awkward_python, *PACKAGES)
     assert [each["client"] for each in report["clients"] if each["changes"]] == list(PACKAGES)
     assert not any(each["changes"] for each in install(awkward_python, *PACKAGES)["clients"])
@@ -70,11 +76,47 @@ def test_settings_from_notepad_keep_their_form_and_uninstall_restores_them(home)
     assert installed.startswith(saved[:-5])
     assert b"\n" not in installed.replace(b"\r\n", b"")
     place = json.loads(installed)["extraKnownMarketplaces"]["peerpost"]["source"]["path"]
-    assert Path(place, ".claude-plugin", "marketplace.json").is_file()
+    assert place == "~/.peerpost/plugins/claude-code"
+    assert Path(place, ".claude-plugin", "marketplace.json").expanduser().is_file()
     assert "already set up" in home.text("install", "claude-code")
     home.text("uninstall", "claude-code")
     assert settings.read_bytes() == saved
-    assert not Path(place).exists()
+    assert not Path(place).expanduser().exists()
+
+
+def test_a_missing_sh_is_named_for_the_client_whose_hooks_need_it(home):
+    without = {"PATH": str(home.bin)}
+    said = home.json("install", "goose", status=1, env=without)["error"]["message"]
+    assert "`sh`" in said
+    assert ("Git for Windows" in said) == WINDOWS
+    assert "`sh`" in home.text("doctor", status=1, env=without)
+
+
+def test_a_read_only_file_is_left_untouched(home):
+    settings = home.folder("home/.claude") / "settings.json"
+    settings.write_bytes(b"{}")
+    settings.chmod(stat.S_IREAD)
+    assert '"peerpost@peerpost": true' in home.text("install", "claude-code", status=1)
+    assert [each.read_bytes() for each in settings.parent.iterdir()] == [b"{}"]
+    settings.chmod(stat.S_IREAD | stat.S_IWRITE)
+
+
+def test_policy_is_read_where_this_system_keeps_it(home, monkeypatch, request):
+    """In a scratch key or folder. Without a registry, the source is a profile as on macOS."""
+    settings = {"allowedMcpServers": []}
+    if WINDOWS:
+        import winreg
+
+        monkeypatch.setattr(policy, "REGISTRY_KEY", name := rf"Software\{home.base.name}")
+        with winreg.CreateKey(winreg.HKEY_CURRENT_USER, name) as key:
+            request.addfinalizer(lambda: winreg.DeleteKey(winreg.HKEY_CURRENT_USER, name))
+            winreg.SetValueEx(key, "Settings", 0, winreg.REG_SZ, json.dumps(settings))
+    else:
+        monkeypatch.setattr(policy, "PROFILES_FOLDER", str(folder := home.folder("profiles")))
+        (folder / "com.anthropic.claudecode.plist").write_bytes(plistlib.dumps(settings))
+    monkeypatch.setattr(launch, "MANAGED_FOLDER", str(home.folder("managed")))
+    (block,) = policy.blocks(str(home.path), policy.Source("", {}), "plugin", ["server"])
+    assert (block.setting, home.base.name in block.place) == ("allowedMcpServers", True)
 
 
 def test_a_file_is_replaced_though_someone_is_reading_it_just_then(home):

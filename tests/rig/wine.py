@@ -17,7 +17,7 @@ CACHE = ROOT / ".cache" / "windows"
 # Windows names the profile folder after the user, so every path in the run has these characters.
 USER = "Zoë O'Neil"
 LOCALES = {"cp1252": "en_US.UTF-8", "cp932": "ja_JP.UTF-8"}
-_INSTALLED = rf"C:\users\{USER}\AppData\Local\peerpost\venv\Scripts\python.exe"
+_INSTALLED = rf"C:\users\{USER}\.local\share\peerpost\venv\Scripts\python.exe"
 
 
 def _as_windows_sees(path):
@@ -77,9 +77,16 @@ class Wine:
 
     def install(self):
         self.run("winecfg", "-v", "win10")
+        # Version 0.1.0 left a launcher that names an environment in AppData.
+        user = Path(self._env["WINEPREFIX"], "drive_c", "users", USER)
+        (user / ".local/bin").mkdir(parents=True)
+        (user / ".local/bin/peerpost.exe").write_bytes(
+            rb"#!C:\AppData\Local\peerpost\venv\Scripts\python.exe"
+        )
         for _ in ("install", "upgrade"):
             self.run(_as_windows_sees(CACHE / "python/python.exe"), r"scripts\install")
         self.run(rf"C:\users\{USER}\.local\bin\peerpost.exe", "--version")
+        assert not list(user.glob("AppData/*/peerpost")), "an app would keep that to itself"
         self.run(_INSTALLED, "-m", "pip", "install", "--quiet", "pytest", "pytest-timeout")
 
     def test(self, code_page, arguments):

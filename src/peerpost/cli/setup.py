@@ -8,12 +8,17 @@ import click
 from peerpost.cli import output
 from peerpost.cli.invocation import Invocation, command
 from peerpost.clients import PACKAGES
+from peerpost.clients.kit.installer import Leftover
 from peerpost.clients.protocol import Check
 from peerpost.core.text import some
 from peerpost.setup import installing
 from peerpost.setup.installing import Outcome
 
 _clients_argument = click.argument("clients", nargs=-1, type=click.Choice(list(PACKAGES)))
+_WHAT_TO_TRY = (
+    'Next, start two sessions and see them in `peerpost who`. Tell one of them: "ask the other '
+    'session what it is working on". If no answer comes, run `peerpost doctor`.'
+)
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Only show what would change.")
 
 
@@ -35,6 +40,7 @@ def install(
         confirm=lambda question: trust_hooks or (can_ask and click.confirm(question)),
     )
     lines = _lines(outcomes, dry_run=dry_run, unchanged="already set up")
+    lines = lines or [f"No client was found. Name one to set it up anyway: {', '.join(PACKAGES)}."]
     if can_ask and outcomes:
         installing.ask_about_bypass(office, click.confirm)
     behind = [] if dry_run else installing.without_courier(office)
@@ -44,7 +50,10 @@ def install(
             "lists them in a minute, restart and resume them."
         )
     checked = installing.self_check(office) if self_check and not dry_run else None
-    lines += [f"Self-check passed: {checked} went through the store."] * bool(checked)
+    if checked:
+        lines.append(f"Self-check passed: {checked} went through the store.")
+    if not dry_run and any(not each.obstacles for each in outcomes):
+        lines.append(_WHAT_TO_TRY)
     result = {
         "clients": outcomes,
         "dry_run": dry_run,
@@ -58,33 +67,44 @@ def install(
 @_clients_argument
 @_dry_run_option
 def uninstall(call: Invocation, clients: tuple[str, ...], dry_run: bool) -> int:
-    """Take peerpost out of the clients' settings. Mail and nicknames stay."""
+    """Take peerpost out of the clients' settings, and list what stays, such as the mail."""
     outcomes = installing.uninstall(call.office, clients, dry_run=dry_run)
     lines = _lines(outcomes, dry_run=dry_run, unchanged="nothing to remove")
-    return _report(call, {"clients": outcomes, "dry_run": dry_run}, outcomes, lines)
+    lines = lines or ["No client was found."]
+    left = installing.never_removed(call.office)
+    if not dry_run and any(each.changes for each in outcomes):
+        lines.append("Sessions that are running may keep peerpost until they end.")
+    result = {"clients": outcomes, "dry_run": dry_run, "left": left}
+    return _report(call, result, outcomes, [*lines, *map(_leftover, left)])
+
+
+def _leftover(left: Leftover) -> str:
+    return f"left: {left.path} ({left.why})"
 
 
 def _lines(outcomes: list[Outcome], *, dry_run: bool, unchanged: str) -> list[str]:
     lines = []
     for each in outcomes:
-        heading = "not changed" if each.failure else "would change" if dry_run else "changed"
-        lines.append(f"{each.client}: {heading if each.changes or each.failure else unchanged}")
-        lines += [f"  - {change}" for change in each.changes] + [
-            f"  {line}" for line in each.advice
-        ]
-    return lines or [f"No client was found. Name one to set it up anyway: {', '.join(PACKAGES)}."]
+        heading = ("would change" if dry_run else "changed") if each.changes else unchanged
+        if each.obstacles:
+            heading = f"{heading}, but not finished" if each.changes else "not finished"
+        lines.append(f"{each.client}: {heading}")
+        lines += [f"  - {change}" for change in each.changes]
+        lines += [f"  {line}" for line in [*each.advice, *map(_leftover, each.left)]]
+    return lines
 
 
 def _report(
     call: Invocation, result: dict[str, object], outcomes: list[Outcome], lines: list[str]
 ) -> int:
-    failures = [each.failure for each in outcomes if each.failure]
-    if failures:
-        result["error"] = {"code": failures[0].code, "message": failures[0].text, "candidates": []}
+    obstacles = [(each.client, note) for each in outcomes for note in each.obstacles]
+    if obstacles:
+        _, first = obstacles[0]
+        result["error"] = {"code": first.code, "message": first.text, "candidates": []}
     call.emit(result, lambda: "\n".join(lines))
-    for failure in [] if call.json else failures:
-        output.warning(failure.text)
-    return 1 if failures else 0
+    for client, obstacle in [] if call.json else obstacles:
+        output.warning(f"{client}: {obstacle.text}")
+    return 1 if obstacles else 0
 
 
 @command()

@@ -1,4 +1,4 @@
-"""Asking an installed program for its version."""
+"""Finding an installed program, and asking it for its version."""
 
 import os
 import re
@@ -11,7 +11,7 @@ _TIMEOUT_S = 20
 
 
 def version_of(name: str, environment: Mapping[str, str]) -> str | None:
-    if not (program := _on_path(name, environment)):
+    if not (program := on_path(name, environment)):
         return None
     try:
         printed = subprocess.run(
@@ -36,7 +36,7 @@ def _numbers(version: str) -> list[int]:
     return [int(part) for part in version.partition("-")[0].split(".")[:3] if part.isdecimal()]
 
 
-def _on_path(name: str, environment: Mapping[str, str]) -> str | None:
+def on_path(name: str, environment: Mapping[str, str]) -> str | None:
     """On Windows, `which` looks first in the current folder, which may be anyone's repository."""
     folders = filter(os.path.isabs, environment.get("PATH", "").split(os.pathsep))
     endings = (".exe", ".cmd", ".bat") if sys.platform == "win32" else ("",)

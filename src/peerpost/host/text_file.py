@@ -1,31 +1,35 @@
 """Editing a file that belongs to the person, in the encoding and line ends that they chose."""
 
 import codecs
+import os
+import stat
+import sys
 
-from peerpost.core.bodies import encoding_of
 from peerpost.core.errors import EnvironmentFault
 from peerpost.host import files
 
 _LIMIT_BYTES = 16 * 1024 * 1024
+_MARK = "\ufeff"
+# Named with their byte order, so that a file is written back in the order in which it came.
+_WIDE_ENCODINGS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
 class TextFile:
-    """`text` has plain newlines, and is empty if there is no file yet."""
+    """`text` has the file's own line ends, and is empty if there is no file yet."""
 
     def __init__(self, path: str) -> None:
         self.path = path
         try:
             saved = files.read_bytes(path, _LIMIT_BYTES)
-            self._encoding = encoding_of(saved)
+            self._encoding = _WIDE_ENCODINGS.get(saved[:2], "utf-8")
             text = saved.decode(self._encoding)
         except FileNotFoundError:
-            saved, text, self._encoding = b"", "", "utf-8"
+            text, self._encoding = "", "utf-8"
         except (OSError, ValueError) as error:
             raise self.refusal(files.cause(error)) from None
-        if self._encoding == "utf-8-sig" and not saved.startswith(codecs.BOM_UTF8):
-            self._encoding = "utf-8"
-        self._newline = "\r\n" if "\r\n" in text else "\n"
-        self.text = text.replace("\r\n", "\n")
+        self._mark = _MARK if text.startswith(_MARK) else ""
+        self.text = text.removeprefix(_MARK)
+        self.newline = "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n"
 
     def refusal(self, cause: str) -> EnvironmentFault:
         return EnvironmentFault(
@@ -33,9 +37,31 @@ class TextFile:
             f"{self.path} was left untouched: {cause}. Correct the file and try again.",
         )
 
-    def save(self, text: str) -> None:
-        data = text.replace("\n", self._newline).encode(self._encoding, "backslashreplace")
-        try:
+    def save(self) -> None:
+        """Raises OSError, also for a read-only file that this user could replace."""
+        if is_read_only(self.path):
+            raise PermissionError("it is read-only")
+        data = (self._mark + self.text).encode(self._encoding, "backslashreplace")
+        if os.path.exists(self.path) and os.stat(self.path).st_nlink > 1:
+            with open(self.path, "r+b") as file:  # a new file would break the hard link
+                file.write(data)
+                file.truncate()
+        else:
             files.replace(self.path, data)
-        except OSError as error:
-            raise self.refusal(f"it cannot be written ({files.cause(error)})") from None
+
+
+def is_read_only(path: str) -> bool:
+    """Whether the file behind the path, or the folder that has or would get it, is protected."""
+    target = os.path.realpath(path)
+    folder = os.path.dirname(target)
+    while not os.path.exists(folder) and folder != os.path.dirname(folder):
+        folder = os.path.dirname(folder)
+    # On Windows, a folder's read-only flag protects nothing.
+    places = [target] if sys.platform == "win32" else [target, folder]
+    return any(map(_is_protected, filter(os.path.exists, places)))
+
+
+def _is_protected(path: str) -> bool:
+    """The mode counts too, since `access` lets root write anything."""
+    writable = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
+    return not (os.access(path, os.W_OK) and os.stat(path).st_mode & writable)

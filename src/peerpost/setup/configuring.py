@@ -9,8 +9,9 @@ from tomlkit.exceptions import TOMLKitError
 
 from peerpost.clients import PACKAGES
 from peerpost.core import settings
-from peerpost.core.errors import UsageError
+from peerpost.core.errors import EnvironmentFault, UsageError
 from peerpost.core.text import one_line, storable
+from peerpost.host import files
 from peerpost.host.text_file import TextFile
 from peerpost.runtime.context import Office
 from peerpost.sessions import callers
@@ -53,8 +54,9 @@ def change(office: Office, key: str, value: Any) -> None:
 def write(office: Office, key: str, value: Any) -> None:
     name, _, member = key.partition(".")
     file = TextFile(office.settings_path)
+    text = file.text.replace("\r\n", "\n")
     try:
-        document = tomlkit.parse(file.text)
+        document = tomlkit.parse(text)
     except TOMLKitError as error:
         raise file.refusal(f"it is not valid TOML ({error})") from None
     fault = settings.check(name, {member: value} if member else value)
@@ -68,10 +70,10 @@ def write(office: Office, key: str, value: Any) -> None:
         return
     if name not in document and not isinstance(value, dict) and not member:
         # tomlkit would put it between the first table and the comment above that.
-        tables = re.search(r"^\n*(#.*\n)*\[", file.text, re.MULTILINE)
-        if tables and '"""' not in file.text and "'''" not in file.text:
+        tables = re.search(r"^\n*(#.*\n)*\[", text, re.MULTILINE)
+        if tables and '"""' not in text and "'''" not in text:
             place = tables.start()
-            file.save(file.text[:place] + tomlkit.dumps({name: value}) + file.text[place:])
+            _save(file, text[:place] + tomlkit.dumps({name: value}) + text[place:], key)
             return
     table: Any = document.setdefault(name, {}) if member else document
     if not isinstance(table, dict):
@@ -80,4 +82,16 @@ def write(office: Office, key: str, value: Any) -> None:
         table.pop(member or name, None)
     else:
         table[member or name] = value
-    file.save(tomlkit.dumps(document))
+    _save(file, tomlkit.dumps(document), key)
+
+
+def _save(file: TextFile, text: str, key: str) -> None:
+    file.text = text.replace("\n", file.newline)
+    try:
+        file.save()
+    except OSError as error:
+        raise EnvironmentFault(
+            "bad-settings",
+            f"{file.path} was left untouched: it cannot be written ({files.cause(error)}). "
+            f"Change {key} there by the means that you manage it with.",
+        ) from None

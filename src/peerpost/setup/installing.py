@@ -1,17 +1,21 @@
 """Registering peerpost with the clients, and taking it out again."""
 
+import filecmp
 import json
 import os
+import re
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple, cast
 
 from peerpost.clients import PACKAGES
-from peerpost.clients.protocol import Installer
-from peerpost.core.errors import EnvironmentFault, PeerpostError, unexpected
+from peerpost.clients.kit.installer import Confirm, Installer, Leftover
+from peerpost.core.errors import EnvironmentFault
 from peerpost.core.records import Note
 from peerpost.host import files
+from peerpost.host.text_file import is_read_only
 from peerpost.runtime import listening
 from peerpost.runtime.context import Office
 from peerpost.sessions import callers, mailboxes, presence
@@ -19,16 +23,22 @@ from peerpost.sessions.roster import Describer, intake_of
 from peerpost.setup import configuring
 
 _BYPASS_QUESTION = (
-    "A session that bypasses permissions would act on a peer's mail with nobody asked, so peerpost "
-    "holds such mail until you approve it.\nLet it through without approval?"
+    "Some sessions act without asking for permission, by their mode or because their client never "
+    "asks. Mail to them from a session that does ask is held until you approve it, so that no "
+    "agent gets work done unasked through another. `peerpost approve ID --always` accepts a sender "
+    "for good.\nLet all such mail through without approval?"
 )
+# Where Windows puts what a packaged app, and all that it starts, writes below AppData.
+_PRIVATE_TO_AN_APP = re.compile(r"[\\/]Packages[\\/][^\\/]+[\\/]LocalCache[\\/]", re.IGNORECASE)
 
 
 class Outcome(NamedTuple):
     client: str
     changes: list[str]
     advice: list[str]
-    failure: Note | None = None
+    failure: Note | None  # the first of the obstacles
+    obstacles: list[Note]
+    left: list[Leftover]
 
 
 def command(office: Office) -> list[str]:
@@ -37,44 +47,78 @@ def command(office: Office) -> list[str]:
 
 
 def present(office: Office) -> list[str]:
-    return [name for name in PACKAGES if office.client(name).installer().is_present()]
+    return [name for name in PACKAGES if _installer(office, name).is_present()]
 
 
 def install(
-    office: Office, clients: Sequence[str], *, dry_run: bool, confirm: Callable[[str], bool]
+    office: Office, clients: Sequence[str], *, dry_run: bool, confirm: Confirm
 ) -> list[Outcome]:
-    def act(installer: Installer) -> tuple[list[str], list[str]]:
-        changes = installer.install(command(office), dry_run=dry_run, confirm=confirm)
-        return changes, installer.advice()
-
+    _check_visible_to_all(office)
     if not dry_run:
         office.profiles()  # a folder that cannot hold the store is refused before it is registered
-    return [_attempt(office, name, act) for name in clients or present(office)]
-
-
-def uninstall(office: Office, clients: Sequence[str], *, dry_run: bool) -> list[Outcome]:
+    installers = {name: _installer(office, name) for name in clients or present(office)}
     return [
-        _attempt(office, name, lambda installer: (installer.uninstall(dry_run=dry_run), []))
-        for name in clients or present(office)
+        _outcome(name, each, each.install(command(office), dry_run=dry_run, confirm=confirm))
+        for name, each in installers.items()
     ]
 
 
-def _attempt(
-    office: Office, client: str, act: Callable[[Installer], tuple[list[str], list[str]]]
-) -> Outcome:
-    """One client's damaged settings do not keep the others from being set up."""
-    try:
-        return Outcome(client, *act(office.client(client).installer()))
-    except (PeerpostError, OSError) as error:
-        fault = error if isinstance(error, PeerpostError) else unexpected(error)
-        return Outcome(client, [], [], Note(fault.code, fault.message))
+def uninstall(office: Office, clients: Sequence[str], *, dry_run: bool) -> list[Outcome]:
+    installers = {name: _installer(office, name) for name in clients or PACKAGES}
+    return [
+        _outcome(name, each, each.uninstall(dry_run=dry_run))
+        for name, each in installers.items()
+        if clients or each.was_installed() or each.is_present()
+    ]
 
 
-def ask_about_bypass(office: Office, confirm: Callable[[str], bool]) -> None:
+def never_removed(office: Office) -> list[Leftover]:
+    """peerpost's own places, which `uninstall` leaves to the person."""
+    places = [Leftover(office.folder, "your mail, nicknames, settings and keys")]
+    if os.path.basename(os.path.dirname(sys.prefix)) == "peerpost":  # as scripts/install puts it
+        places.append(Leftover(sys.prefix, "the program"))
+        name = "peerpost.exe" if sys.platform == "win32" else "peerpost"
+        link = os.path.join(os.path.expanduser("~"), ".local", "bin", name)
+        with suppress(OSError):
+            if filecmp.cmp(link, os.path.join(os.path.dirname(sys.executable), name)):
+                places.append(Leftover(link, "the command"))
+    else:
+        package = os.path.dirname(os.path.dirname(__file__))
+        places.append(Leftover(package, "the program; remove it with the tool that installed it"))
+    return [place for place in places if os.path.lexists(place.path)]
+
+
+def _installer(office: Office, client: str) -> Installer:
+    return cast(Installer, office.client(client).installer())
+
+
+def _outcome(client: str, installer: Installer, changes: list[str]) -> Outcome:
+    obstacles = installer.obstacles
+    failure = obstacles[0] if obstacles else None
+    return Outcome(client, changes, installer.advice(), failure, obstacles, installer.left)
+
+
+def _check_visible_to_all(office: Office) -> None:
+    """Refuse to register a path that leads somewhere only for the app that this runs inside."""
+    for path in (sys.executable, sys.base_prefix, office.folder):
+        real = os.path.realpath(path)
+        if _PRIVATE_TO_AN_APP.search(real) and not _PRIVATE_TO_AN_APP.search(path):
+            raise EnvironmentFault(
+                "private-to-app",
+                f"Nothing was changed: {path} was written from inside an app, so it really lies at "
+                f"{real}, and no other program finds it. Install it again from a terminal outside "
+                "the app, or to a folder outside AppData, then run `peerpost install`.",
+            )
+
+
+def ask_about_bypass(office: Office, confirm: Confirm) -> None:
     """Once, and only of a person: the answer is written to the settings, yes or no."""
     presence.scan(office)
-    is_decided = os.path.exists(office.settings_path) and (
-        office.settings_faults or "bypass_mail" in files.read_text(office.settings_path)
+    path = office.settings_path
+    is_decided = os.path.exists(path) and (
+        office.settings_faults
+        or is_read_only(path)
+        or re.search(r"""^\s*["']?bypass_mail\b""", files.read_text(path), re.MULTILINE)
     )
     if not is_decided and callers.surrounding_agent(office)[1] == "person":
         configuring.write(office, "bypass_mail", "accept" if confirm(_BYPASS_QUESTION) else "hold")

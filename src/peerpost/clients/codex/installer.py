@@ -1,16 +1,22 @@
-"""One plugin, its copy in each config root, and two tables in each config.toml."""
+"""A marketplace with one plugin, copies of both in each config root, and tables in config.toml.
+
+Machines may share that file, so its tables name no path, unless a policy asks for one.
+"""
 
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from peerpost.clients.codex import program, roots, trust
-from peerpost.clients.codex.settings import Settings
-from peerpost.clients.kit import plugin_files
+from peerpost.clients.codex import policy, program, roots, trust
+from peerpost.clients.kit import installer, plugin_files
+from peerpost.clients.kit.installer import Confirm
 from peerpost.clients.protocol import Check, Surroundings
 from peerpost.core.errors import PeerpostError
 from peerpost.host import files
 from peerpost.host.programs import is_at_least, version_of
+from peerpost.host.settings_file import Entries, Keys
+from peerpost.host.text_file import is_read_only
+from peerpost.host.toml_file import TomlFile
 
 TESTED_VERSION = "0.177.3"
 _OLDEST_VERSION = "0.177.0"
@@ -19,6 +25,9 @@ _TEMPLATES = {
     "mcp.json": (".mcp.json",),
     "hooks.json": ("hooks", "hooks.json"),
 }
+_PLUGIN = ("plugins", trust.PLUGIN)
+_MARKETPLACE = ("marketplaces", "peerpost")
+_ENABLING: Entries = {_MARKETPLACE: {}, _PLUGIN: {"enabled": True}}
 _QUESTION = (
     "Codex runs a plugin's hooks only once you trust them. peerpost's run outside the sandbox, see "
     "each prompt and tool call, and add mail to the conversation.\nTrust them in {path}?"
@@ -28,69 +37,77 @@ _HOW_TO_TRUST = (
 )
 
 
-class Installer:
+class Installer(installer.Installer):
     def __init__(self, surroundings: Surroundings) -> None:
-        self._surroundings = surroundings
+        super().__init__(surroundings, "codex")
         self._source = roots.plugin_source(surroundings)
-        self._advice: list[str] = []
 
     def is_present(self) -> bool:
         on_path = shutil.which("codex", path=self._surroundings.environment.get("PATH", ""))
         return bool(on_path) or any(map(os.path.isdir, self._roots()))
 
-    def install(
-        self, command: list[str], *, dry_run: bool, confirm: Callable[[str], bool]
-    ) -> list[str]:
-        # Every file is read before any is written, so a damaged one leaves all as it was.
-        edits = [(each, each.add(self._source)) for each in map(Settings, self._roots())]
-        changes = plugin_files.write(self._source, self._marketplace(command), dry_run=dry_run)
-        for settings, is_changed in edits:
-            cache = roots.plugin_cache(settings.root)
-            copied = plugin_files.write(cache, self._copy(settings.root, command), dry_run=dry_run)
-            if is_changed and not dry_run:
-                settings.save()
-            changes += copied + [f"enable the plugin in {settings.path}"] * is_changed
-            if not dry_run:
-                changes += self._trust(settings, confirm)
-            elif copied or not settings.trust_entries():
-                # Asking Codex would write to its folder.
-                changes += self._consent(settings, confirm)
-        return changes
+    def _install(self, command: list[str], confirm: Confirm) -> None:
+        self._write_files("the plugin", self._source, self._marketplace(self._source, command))
+        for root in self._remember_roots(self._roots()):
+            with self._attempt():
+                self._install_in(root, command, confirm)
 
-    def _consent(self, settings: Settings, confirm: Callable[[str], bool]) -> list[str]:
-        if confirm(_QUESTION.format(path=settings.path)):
-            return [f"trust peerpost's hooks in {settings.path}"]
-        self._advice.append(
-            f"peerpost's hooks await your trust in {settings.root}. {_HOW_TO_TRUST} Until then a "
-            "woken session must fetch its mail itself, and gets no brief."
-        )
-        return []
+    def _install_in(self, root: str, command: list[str], confirm: Confirm) -> None:
+        config, cache = _config(root), roots.plugin_cache(root)
+        again = os.path.isdir(cache) or not installer.lacking(config, _ENABLING)
+        trial = _config(root)  # so that a refusal comes before anything is written
+        for keys, table in installer.lacking(trial, _ENABLING).items():
+            trial.put(keys, table)
+        self._write_files("its listing", _listing(root), self._marketplace(_listing(root), command))
+        is_new = self._write_files("the plugin", cache, self._copy(root, command))
+        # A dry run does not ask Codex, which would write to its folder.
+        view, entries = (None, _ENABLING) if self._dry_run else self._ask(root)
+        if view:
+            self._report_blocks(self._blocks(view, root, command))
+        if again and entries is _ENABLING and _has_needless_path(config, view):
+            self._drop_entries("remove a machine's own path", config, [_MARKETPLACE])
+        deeds = ["enable the plugin"] if installer.lacking(config, entries) else []
+        untrusted = trust.entries_for(view.hooks if view else [])
+        may_need_trust = self._dry_run and (is_new or not _trust_keys(config))
+        if (untrusted or may_need_trust) and self._consent(config, confirm):
+            entries, deeds = {**entries, **untrusted}, [*deeds, "trust peerpost's hooks"]
+        if deeds:
+            self._add_entries(" and ".join(deeds), config, entries, again=again)
 
-    def _trust(self, settings: Settings, confirm: Callable[[str], bool]) -> list[str]:
+    def _ask(self, root: str) -> tuple[trust.View | None, Entries]:
+        """Codex's view of the plugin, and the entries that it needs in order to load it."""
+        with_path = {**_ENABLING, _MARKETPLACE: {"source_type": "local", "source": self._source}}
         try:
-            hooks = trust.untrusted(self._surroundings, settings.root)
-            if changes := self._consent(settings, confirm) if hooks else []:
-                trust.record(self._surroundings, settings.root, hooks)
+            view = trust.view(self._surroundings, root, _ENABLING)
+            if view.requirements and not view.server:
+                second = trust.view(self._surroundings, root, with_path)
+                return (second, with_path) if second.server else (view, _ENABLING)
         except OSError as error:
             self._advice.append(
-                f"The trust in peerpost's hooks was left as it is in {settings.root}: "
+                f"The trust in peerpost's hooks was left as it is in {root}: "
                 f"{files.cause(error)}. Review them in Codex, under /hooks."
             )
-            return []
-        return changes
+            return None, _ENABLING
+        return view, _ENABLING
 
-    def uninstall(self, *, dry_run: bool) -> list[str]:
-        changes = []
-        for settings in [*map(Settings, self._roots())]:
-            if settings.remove():
-                changes.append(f"remove the plugin from {settings.path}")
-                if not dry_run:
-                    settings.save()
-            changes += plugin_files.remove(roots.plugin_cache(settings.root), dry_run=dry_run)
-        return changes + plugin_files.remove(self._source, dry_run=dry_run)
+    def _consent(self, config: TomlFile, confirm: Confirm) -> bool:
+        if confirm(_QUESTION.format(path=config.path)):
+            return True
+        self._advice.append(
+            f"peerpost's hooks await your trust in {config.path}. {_HOW_TO_TRUST} Until then a "
+            "woken session must fetch its mail itself, and gets no brief."
+        )
+        return False
 
-    def advice(self) -> list[str]:
-        return self._advice
+    def _uninstall(self) -> None:
+        for root in self._with_remembered(self._roots()):
+            with self._attempt(holder=_config_path(root)):
+                config = _config(root)
+                ours = [*_trust_keys(config), _MARKETPLACE, _PLUGIN]
+                self._drop_entries("remove the plugin", config, ours)
+            self._remove_plugin(roots.plugin_cache(root))
+            self._remove_plugin(_listing(root))
+        self._remove_plugin(self._source)
 
     def checks(self, command: list[str]) -> list[Check]:
         found = [check for root in self._roots() for check in self._check(root, command)]
@@ -99,32 +116,35 @@ class Installer:
     def _check(self, root: str, command: list[str]) -> Iterator[Check]:
         install = "Run `peerpost install`."
         try:
-            settings = Settings(root)
-            is_enabled = not settings.add(self._source)
+            config = _config(root)
         except PeerpostError as error:
             yield Check("plugin", False, error.message, "Then run `peerpost install`.")
             return
-        if not is_enabled:
-            yield Check("plugin", False, f"{settings.path} does not enable peerpost", install)
-        elif plugin_files.outdated(self._marketplace(command) | self._copy(root, command)):
-            cache = roots.plugin_cache(root)
-            message = f"{cache} is missing, or was written by another peerpost"
+        if installer.lacking(config, _ENABLING):
+            yield Check("plugin", False, f"{config.path} does not enable peerpost", install)
+        elif plugin_files.outdated(
+            self._marketplace(_listing(root), command) | self._copy(root, command)
+        ):
+            message = f"the plugin in {root} is missing, or was written by another peerpost"
             yield Check("plugin", False, message, install)
         else:
-            yield Check("plugin", True, f"{settings.path} enables it, and it is current")
-            yield self._check_trust(settings)
+            yield Check("plugin", True, f"{config.path} enables it, and it is current")
+            yield from self._check_hooks(root, config, command)
 
-    def _check_trust(self, settings: Settings) -> Check:
+    def _check_hooks(self, root: str, config: TomlFile, command: list[str]) -> list[Check]:
         try:
-            is_trusted = not trust.untrusted(self._surroundings, settings.root)
+            view = trust.view(self._surroundings, root, {})
         except FileNotFoundError:
-            is_trusted = bool(settings.trust_entries())  # with no `codex` to ask, all that is known
+            is_trusted = bool(_trust_keys(config))  # with no `codex` to ask, all that is known
         except OSError as error:
-            message = f"peerpost's hooks may not run in {settings.root}: {files.cause(error)}"
-            return Check("hooks", False, message, "Mend that, and review them under /hooks.")
-        state = "trusted" if is_trusted else "not trusted"
-        message = f"peerpost's hooks are {state} in {settings.path}"
-        return Check("hooks", is_trusted, message, _HOW_TO_TRUST)
+            message = f"peerpost's hooks may not run in {root}: {files.cause(error)}"
+            return [Check("hooks", False, message, "Mend that, and review them under /hooks.")]
+        else:
+            if blocks := self._blocks(view, root, command):
+                return blocks
+            is_trusted = not trust.entries_for(view.hooks)
+        message = f"peerpost's hooks are {'' if is_trusted else 'not '}trusted in {config.path}"
+        return [Check("hooks", is_trusted, message, _HOW_TO_TRUST)]
 
     def _check_version(self) -> Iterator[Check]:
         root = roots.default(self._surroundings)
@@ -148,19 +168,51 @@ class Installer:
         ]
         return [default, *others]
 
-    def _marketplace(self, command: list[str]) -> dict[str, bytes]:
-        index = os.path.join(self._source, ".agents", "plugins", "marketplace.json")
-        plugin = _plugin(os.path.join(self._source, "peerpost"), command)
-        return {index: _render("marketplace.json", command), **plugin}
+    def _marketplace(self, folder: str, command: list[str]) -> dict[str, bytes]:
+        index = os.path.join(folder, ".agents", "plugins", "marketplace.json")
+        plugin = self._plugin(os.path.join(folder, "peerpost"), command)
+        return {index: self._render("marketplace.json", command), **plugin}
 
     def _copy(self, root: str, command: list[str]) -> dict[str, bytes]:
-        return _plugin(os.path.join(roots.plugin_cache(root), "peerpost", "local"), command)
+        return self._plugin(os.path.join(roots.plugin_cache(root), "peerpost", "local"), command)
+
+    def _plugin(self, folder: str, command: list[str]) -> dict[str, bytes]:
+        """Trust covers every byte of it, so it holds neither peerpost's version nor the home."""
+        return {os.path.join(folder, *at): self._render(n, command) for n, at in _TEMPLATES.items()}
+
+    def _blocks(self, view: trust.View, root: str, command: list[str]) -> list[Check]:
+        server = plugin_files.server_in(self._render("mcp.json", command))
+        return [*policy.blocks(view, _config_path(root), self._source, server)]
+
+    def _render(self, name: str, command: list[str]) -> bytes:
+        template = os.path.join(os.path.dirname(__file__), "plugin", name)
+        return plugin_files.render(
+            template, plugin_files.for_any_home(command, self._surroundings.home)
+        )
 
 
-def _plugin(folder: str, command: list[str]) -> dict[str, bytes]:
-    """Trust covers every byte of it, so it holds nothing that changes with peerpost's version."""
-    return {os.path.join(folder, *at): _render(name, command) for name, at in _TEMPLATES.items()}
+def _listing(root: str) -> str:
+    """Where Codex looks for a marketplace whose table names no source."""
+    return os.path.join(root, ".tmp", "marketplaces", "peerpost")
 
 
-def _render(name: str, command: list[str]) -> bytes:
-    return plugin_files.render(os.path.join(os.path.dirname(__file__), "plugin", name), command)
+def _has_needless_path(config: TomlFile, view: trust.View | None) -> bool:
+    """A path that leads somewhere stays if a policy may ask for it."""
+    path = config.get((*_MARKETPLACE, "source"))
+    if not isinstance(path, str) or is_read_only(config.path):
+        return False
+    return not os.path.isdir(path) or bool(view and not view.requirements)
+
+
+def _config_path(root: str) -> str:
+    return os.path.join(root, "config.toml")
+
+
+def _config(root: str) -> TomlFile:
+    return TomlFile(_config_path(root))
+
+
+def _trust_keys(config: TomlFile) -> list[Keys]:
+    state = config.get(("hooks", "state"))
+    keys = state if isinstance(state, dict) else {}
+    return [("hooks", "state", key) for key in keys if key.startswith(f"{trust.PLUGIN}:")]

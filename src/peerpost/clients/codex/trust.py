@@ -1,46 +1,76 @@
-"""Hook trust. Only Codex can compute what it stores, so an app server of its own is asked."""
+"""Asking Codex what it makes of the plugin: only it knows its policy, and what trust must store."""
 
 import json
 import subprocess
 import threading
 from contextlib import suppress
+from typing import NamedTuple
 
 from peerpost.clients.codex import program
 from peerpost.clients.codex.daemon import GREETING
-from peerpost.clients.codex.settings import PLUGIN
 from peerpost.clients.kit import rows
 from peerpost.clients.kit.rows import Row
 from peerpost.clients.protocol import Surroundings
+from peerpost.host.settings_file import Entries
 
+PLUGIN = "peerpost@peerpost"
 _TIMEOUT_S = 60
 
 
-def untrusted(surroundings: Surroundings, root: str) -> list[Row]:
-    """peerpost's hooks that await review. Raises OSError."""
-    hooks = [
-        hook
-        for place in rows.parts(_ask(surroundings, root, "hooks/list", {}), "data")
-        for hook in rows.parts(place, "hooks")
-        if hook.get("pluginId") == PLUGIN
-    ]
-    if not hooks:
-        raise OSError("Codex lists none of them; its features `hooks` and `plugins` must be on")
-    if any(hook.get("enabled") is False for hook in hooks):
-        raise OSError("one of them is switched off under /hooks")
-    return [hook for hook in hooks if hook.get("trustStatus") not in ("trusted", "managed")]
+class View(NamedTuple):
+    hooks: list[Row]  # peerpost's
+    server: Row  # empty if the plugin is not loaded
+    requirements: Row  # empty if no administrator has set any
 
 
-def record(surroundings: Surroundings, root: str, hooks: list[Row]) -> None:
-    """It stands in for the person's review. Raises OSError."""
-    state = {str(hook.get("key")): {"trusted_hash": hook.get("currentHash")} for hook in hooks}
-    edit = {"keyPath": "hooks.state", "mergeStrategy": "upsert", "value": state}
-    _ask(surroundings, root, "config/batchWrite", {"edits": [edit]})
+def view(surroundings: Surroundings, root: str, entries: Entries) -> View:
+    """As it would be with these entries in config.toml. Raises OSError."""
+    command = [program.find(surroundings, root)]
+    for keys, table in entries.items():
+        for name, value in table.items():
+            command += ["-c", f"{'.'.join(keys)}.{name}={json.dumps(value, ensure_ascii=False)}"]
+    environment = program.environment(surroundings, root)
+    listed, required = _ask(command, environment, root, "hooks/list", "configRequirements/read")
+    hooks = [hook for place in rows.parts(listed, "data") for hook in rows.parts(place, "hooks")]
+    return View(
+        [hook for hook in hooks if hook.get("pluginId") == PLUGIN],
+        _server(command, environment, root),
+        rows.part(required, "requirements"),
+    )
 
 
-def _ask(surroundings: Surroundings, root: str, method: str, params: Row) -> Row:
+def entries_for(hooks: list[Row]) -> Entries:
+    """What Codex stores when a person trusts those of the hooks that await review."""
+    names = ("trusted_hash", "trusted_content_hash")
+    return {
+        ("hooks", "state", str(hook.get("key"))): dict(
+            zip(names, str(hook.get("currentHash")).split("/"), strict=False)
+        )
+        for hook in hooks
+        if hook.get("trustStatus") not in ("trusted", "managed")
+    }
+
+
+def _server(command: list[str], environment: dict[str, str], root: str) -> Row:
+    try:
+        done = subprocess.run(
+            [*command, "mcp", "get", "peerpost", "--json"],
+            env=environment,
+            cwd=root,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_TIMEOUT_S,
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        raise OSError("`codex mcp get` gave no answer") from None
+    return rows.parse(done.stdout)
+
+
+def _ask(command: list[str], environment: dict[str, str], root: str, *methods: str) -> list[Row]:
     with subprocess.Popen(
-        [program.find(surroundings, root), "app-server"],
-        env=program.environment(surroundings, root),
+        [*command, "app-server"],
+        env=environment,
         cwd=root,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
@@ -51,7 +81,7 @@ def _ask(surroundings: Surroundings, root: str, method: str, params: Row) -> Row
         watchdog.start()
         try:
             _call(server, 0, "initialize", GREETING)
-            return _call(server, 1, method, params)
+            return [_call(server, number, method, {}) for number, method in enumerate(methods, 1)]
         finally:
             with suppress(OSError):
                 server.stdin.close()

@@ -1,67 +1,84 @@
 """One plugin folder, which Goose finds by itself. None of the person's files is edited."""
 
-import json
 import os
 import re
-import shlex
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Iterator
 from contextlib import suppress
 
 from peerpost.clients.goose import database, hooks, messages, places
-from peerpost.clients.kit import plugin_files
+from peerpost.clients.kit import installer, plugin_files
+from peerpost.clients.kit.installer import Confirm, Leftover
 from peerpost.clients.protocol import Check, Surroundings
 from peerpost.host import files
-from peerpost.host.programs import is_at_least, version_of
+from peerpost.host.programs import is_at_least, on_path, version_of
 
 TESTED_VERSION = "1.52.0"
 _TESTED_FORMAT = 16
 _FILES = ("plugin.json", ".mcp.json", os.path.join("hooks", "hooks.json"))
+_HOW_TO_GET_SH = (
+    r"Install Git for Windows, add its bin folder (usually C:\Program Files\Git\bin) to your "
+    "account's Path variable, and start Goose again."
+    if sys.platform == "win32"
+    else "Add /bin to the PATH, and start Goose again."
+)
 
 
-class Installer:
+class Installer(installer.Installer):
     def __init__(self, surroundings: Surroundings) -> None:
-        self._surroundings = surroundings
+        super().__init__(surroundings, "goose")
         self._folder = places.plugin(surroundings)
-        self._paths = [os.path.join(self._folder, name) for name in _FILES]
+        self._config = os.path.join(places.config(surroundings), "config.yaml")
 
     def is_present(self) -> bool:
         """A well-known database tool is called goose too, so the name on PATH is not enough."""
         folders = (places.config(self._surroundings), places.default_root(self._surroundings))
         return any(map(os.path.isdir, (*folders, self._folder)))
 
-    def install(
-        self, command: list[str], *, dry_run: bool, confirm: Callable[[str], bool]
-    ) -> list[str]:
-        return plugin_files.write(self._folder, self._plugin(command), dry_run=dry_run)
-
-    def uninstall(self, *, dry_run: bool) -> list[str]:
-        present = list(filter(os.path.lexists, self._paths))
-        if not dry_run:
-            for path in present:
-                os.unlink(path)
-            for folder in (os.path.join(self._folder, "hooks"), self._folder):
-                with suppress(OSError):  # it holds something that is not ours
-                    os.rmdir(folder)
-        return [f"remove the plugin from {self._folder}"] if present else []
-
-    def advice(self) -> list[str]:
-        return [
+    def _install(self, command: list[str], confirm: Confirm) -> None:
+        self._remember_roots([self._folder])
+        self._write_files("the plugin", self._folder, self._plugin(command))
+        self._report_blocks(self._blocks())
+        self._advice += [
             "Goose cannot be woken: mail arrives at the end of a session's next turn.",
-            "By default Goose asks for no permissions, so it acts on a peer's mail with nobody "
-            "asked. Installing is your consent to that; `peerpost policy` can hold such mail.",
+            "Unless it is in its approve mode, Goose acts without asking for permission. "
+            + installer.HOLD_ADVICE,
         ]
+        if sys.platform == "win32" and not self.obstacles:
+            self._advice.append("Goose must find `sh` too, also when you start it from a menu.")
+
+    def _uninstall(self) -> None:
+        for folder in self._with_remembered([self._folder]):
+            paths = _paths_in(folder)
+            self._remove_files(f"the plugin from {folder}", paths)
+            for emptied in [] if self._dry_run else [os.path.join(folder, "hooks"), folder]:
+                with suppress(OSError):  # it holds something that is not ours
+                    os.rmdir(emptied)
+            others = (os.path.join(at, name) for at, _, names in os.walk(folder) for name in names)
+            self.left += [Leftover(p, "not written by peerpost") for p in others if p not in paths]
+        if self._folder in self._config_text():
+            self.left.append(Leftover(self._config, "Goose's own note of the plugin"))
 
     def checks(self, command: list[str]) -> list[Check]:
         plugin = plugin_files.check("plugin", self._folder, self._plugin(command))
-        return [plugin, *self._check_enabled(), *self._check_version(), *self._check_formats()]
+        return [plugin, *self._blocks(), *self._check_version(), *self._check_formats()]
 
-    def _check_enabled(self) -> Iterator[Check]:
-        path = os.path.join(places.config(self._surroundings), "config.yaml")
-        disabled = rf"{re.escape(self._folder)}['\"]?:\s+enabled:\s*false"
+    def _blocks(self) -> Iterator[Check]:
+        if re.search(rf"{re.escape(self._folder)}['\"]?:\s+enabled:\s*false", self._config_text()):
+            remedy = "Set `enabled: true` for it there, under `plugins`."
+            yield Check("plugin", False, f"{self._config} disables it", remedy)
+        if not on_path("sh", self._surroundings.environment):
+            yield Check(
+                "hooks",
+                False,
+                "Goose runs hooks with `sh`, and there is none on the PATH",
+                f"Until there is, a session gets mail only from its inbox tool. {_HOW_TO_GET_SH}",
+            )
+
+    def _config_text(self) -> str:
         with suppress(OSError, ValueError):
-            if re.search(disabled, files.read_text(path)):
-                remedy = "Set `enabled: true` for it there, under `plugins`."
-                yield Check("plugin", False, f"{path} disables it", remedy)
+            return files.read_text(self._config)
+        return ""
 
     def _check_version(self) -> Iterator[Check]:
         if version := version_of("goose", self._surroundings.environment):
@@ -87,16 +104,21 @@ class Installer:
                 yield Check("records", True, f"{path} has format {version}; {tested}")
 
     def _plugin(self, command: list[str]) -> dict[str, bytes]:
-        templates = os.path.join(os.path.dirname(__file__), "plugin")
+        templates, home = os.path.join(os.path.dirname(__file__), "plugin"), self._surroundings.home
         contents = [
-            plugin_files.render(os.path.join(templates, name), command)
+            plugin_files.render(
+                os.path.join(templates, name), plugin_files.for_any_home(command, home)
+            )
             for name in ("plugin.json", "mcp.json")
         ]
-        return dict(zip(self._paths, [*contents, _hooks_file(command)], strict=True))
+        # For a hook, Goose takes a line for `sh` and not a list of arguments.
+        line = plugin_files.shell_line([*command, "hook", "goose"], home)
+        rules = {
+            event: [{"hooks": [{"type": "command", "command": line}]}] for event in hooks.EVENTS
+        }
+        contents.append(plugin_files.encoded({"hooks": rules}))
+        return dict(zip(_paths_in(self._folder), contents, strict=True))
 
 
-def _hooks_file(command: list[str]) -> bytes:
-    """Goose takes a line for `sh`, not a list of arguments."""
-    handler = {"type": "command", "command": f"exec {shlex.join([*command, 'hook', 'goose'])}"}
-    rules = {event: [{"hooks": [handler]}] for event in hooks.EVENTS}
-    return (json.dumps({"hooks": rules}, indent=2) + "\n").encode()
+def _paths_in(folder: str) -> list[str]:
+    return [os.path.join(folder, name) for name in _FILES]

@@ -1,8 +1,9 @@
-"""Writing a client's plugin from the templates in its package."""
+"""A client's plugin, made from the templates in its package."""
 
 import json
 import os
-import shutil
+import shlex
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -20,7 +21,41 @@ def render(template: str, command: list[str]) -> bytes:
         return entry | {"command": command[0], "args": [*command[1:], *entry["args"]]}
 
     with open(template, encoding="utf-8") as file:
-        return (json.dumps(json.load(file, object_hook=filled), indent=2) + "\n").encode()
+        return encoded(json.load(file, object_hook=filled))
+
+
+def encoded(value: object) -> bytes:
+    return (json.dumps(value, indent=2) + "\n").encode()
+
+
+def server_in(mcp_file: bytes) -> list[str]:
+    """The command of the one server in a rendered .mcp.json."""
+    (server,) = json.loads(mcp_file)["mcpServers"].values()
+    return [server["command"], *server["args"]]
+
+
+def below_home(path: str, home: str) -> str | None:
+    """The rest of a path that lies in the home folder, with forward slashes."""
+    prefix = os.path.join(home, "")
+    is_below = os.path.normcase(path).startswith(os.path.normcase(prefix))
+    return path[len(prefix) :].replace(os.sep, "/") if is_below else None
+
+
+def shell_line(command: list[str], home: str) -> str:
+    """The command for `sh`. Except on Windows, it names the home folder only as $HOME."""
+
+    def quoted(word: str) -> str:
+        rest = None if sys.platform == "win32" else below_home(word, home)
+        return f'"$HOME"/{shlex.quote(rest)}' if rest else shlex.quote(word)
+
+    return " ".join(["exec", *map(quoted, command)])
+
+
+def for_any_home(command: list[str], home: str) -> list[str]:
+    """The command in a form that is the same in every home, for files that machines may share."""
+    if sys.platform == "win32" or not any(below_home(word, home) for word in command):
+        return command
+    return ["/bin/sh", "-c", f'{shell_line(command, home)} "$@"', "peerpost"]
 
 
 def outdated(wanted: Mapping[str, bytes]) -> list[str]:
@@ -37,18 +72,3 @@ def check(subject: str, place: str, wanted: Mapping[str, bytes]) -> Check:
     is_current = not outdated(wanted)
     state = "is current" if is_current else "is missing, or was written by another peerpost"
     return Check(subject, is_current, f"{place} {state}", "Run `peerpost install`.")
-
-
-def write(folder: str, wanted: Mapping[str, bytes], *, dry_run: bool) -> list[str]:
-    paths = outdated(wanted)
-    for path in [] if dry_run else paths:
-        files.replace(path, wanted[path])
-    return [f"write the plugin to {folder}"] if paths else []
-
-
-def remove(folder: str, *, dry_run: bool) -> list[str]:
-    if not os.path.isdir(folder):
-        return []
-    if not dry_run:
-        shutil.rmtree(folder)
-    return [f"remove {folder}"]

@@ -3,10 +3,10 @@
 import json
 import os
 import shutil
-from collections.abc import Callable
 from contextlib import suppress
 
-from peerpost.clients.kit import plugin_files
+from peerpost.clients.kit import installer, plugin_files
+from peerpost.clients.kit.installer import Confirm, Leftover
 from peerpost.clients.pi import roots
 from peerpost.clients.pi.discovery import Discovery
 from peerpost.clients.protocol import Check, Depth, Surroundings
@@ -21,46 +21,51 @@ _SIGNATURE = "// Written by `peerpost install`"
 _PLACEHOLDER = 'const COMMAND = ["peerpost"];'
 
 
-class Installer:
+class Installer(installer.Installer):
     def __init__(self, surroundings: Surroundings, records: str) -> None:
-        self._surroundings, self._records = surroundings, records
+        super().__init__(surroundings, "pi")
+        self._records = records
 
     def is_present(self) -> bool:
         on_path = shutil.which("pi", path=self._surroundings.environment.get("PATH", ""))
         return bool(on_path or roots.find(self._surroundings))
 
-    def install(
-        self, command: list[str], *, dry_run: bool, confirm: Callable[[str], bool]
-    ) -> list[str]:
-        wanted = dict.fromkeys(map(_path_in, self._roots()), _render(command))
-        for path in wanted:
-            if os.path.exists(path) and not _is_ours(path):
-                raise EnvironmentFault(
-                    "not-ours",
-                    f"{path} was not written by peerpost, or cannot be read, so it is left as it "
-                    "is. Move it away, then run `peerpost install` again.",
-                )
-        paths = plugin_files.outdated(wanted)
-        for path in [] if dry_run else paths:
-            files.replace(path, wanted[path])
-        return [f"write the extension to {path}" for path in paths]
-
-    def uninstall(self, *, dry_run: bool) -> list[str]:
-        paths = [path for path in map(_path_in, self._roots()) if _is_ours(path)]
-        for path in [] if dry_run else paths:
-            os.unlink(path)
-        return [f"remove {path}" for path in paths]
-
-    def advice(self) -> list[str]:
-        return [
-            "pi asks for no permissions, so it acts on a peer's mail with nobody asked: installing "
-            "is your consent to that. `peerpost policy` can hold such mail instead.",
+    def _install(self, command: list[str], confirm: Confirm) -> None:
+        for root in self._remember_roots(self._roots()):
+            with self._attempt():
+                if os.path.exists(path := _path_in(root)) and not _is_ours(path):
+                    raise EnvironmentFault(
+                        "not-ours",
+                        f"{path} was not written by peerpost, or cannot be read, so it is left as "
+                        "it is. Move it away, then run `peerpost install` again.",
+                    )
+                self._write_files("the extension", path, {path: self._render(command)})
+            self._report_blocks(_turned_off(root))
+        self._advice += [
+            f"pi acts without asking for permission. {installer.HOLD_ADVICE}",
             "Type /reload in each pi that is running.",
         ]
 
+    def _uninstall(self) -> None:
+        for path in map(_path_in, self._with_remembered(self._roots())):
+            with self._attempt():
+                if _is_ours(path):
+                    self._remove_files(path, [path])
+                elif os.path.exists(path):
+                    self.left.append(Leftover(path, "not written by peerpost"))
+
     def checks(self, command: list[str]) -> list[Check]:
-        wanted = _render(command)
-        return [*(_check_root(root, wanted) for root in self._roots()), *self._check_versions()]
+        found = []
+        for root in self._roots():
+            path = _path_in(root)
+            current = plugin_files.check("extension", path, {path: self._render(command)})
+            found += _turned_off(root) or [current]
+        return [*found, *self._check_versions()]
+
+    def _render(self, command: list[str]) -> bytes:
+        template = files.read_text(os.path.join(os.path.dirname(__file__), "extension.js"))
+        words = json.dumps(plugin_files.for_any_home(command, self._surroundings.home))
+        return template.replace(_PLACEHOLDER, f"const COMMAND = {words};").encode()
 
     def _check_versions(self) -> list[Check]:
         running = Discovery(self._surroundings, self._records, Depth.LIVE).run().sightings
@@ -91,21 +96,16 @@ def _path_in(root: str) -> str:
     return os.path.join(root, "extensions", _FILE)
 
 
-def _render(command: list[str]) -> bytes:
-    template = files.read_text(os.path.join(os.path.dirname(__file__), "extension.js"))
-    return template.replace(_PLACEHOLDER, f"const COMMAND = {json.dumps(command)};").encode()
-
-
 def _is_ours(path: str) -> bool:
     with suppress(OSError, ValueError):
         return files.read_text(path).startswith(_SIGNATURE)
     return False
 
 
-def _check_root(root: str, wanted: bytes) -> Check:
-    path, patterns = _path_in(root), roots.settings(root).get("extensions")
+def _turned_off(root: str) -> list[Check]:
+    patterns = roots.settings(root).get("extensions")
     for pattern in map(str, patterns if isinstance(patterns, list) else []):
         if pattern.startswith(("-", "!")) and pattern.endswith(_FILE):
-            settings = os.path.join(root, "settings.json")
-            return Check("extension", False, f"{settings} turns it off", "Run `pi config`.")
-    return plugin_files.check("extension", path, {path: wanted})
+            message = f"{os.path.join(root, 'settings.json')} turns it off"
+            return [Check("extension", False, message, "Turn peerpost.js on with `pi config`.")]
+    return []
