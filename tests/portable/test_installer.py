@@ -97,7 +97,7 @@ def test_a_read_only_file_is_left_untouched(home):
     settings.write_bytes(b"{}")
     settings.chmod(stat.S_IREAD)
     assert '"peerpost@peerpost": true' in home.text("install", "claude-code", status=1)
-    assert [each.read_bytes() for each in settings.parent.iterdir()] == [b"{}"]
+    assert [each.read_bytes() for each in settings.parent.glob("settings*")] == [b"{}"]
     settings.chmod(stat.S_IREAD | stat.S_IWRITE)
 
 

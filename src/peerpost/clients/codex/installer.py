@@ -63,7 +63,7 @@ class Installer(installer.Installer):
         # A dry run does not ask Codex, which would write to its folder.
         view, entries = (None, _ENABLING) if self._dry_run else self._ask(root)
         if view:
-            self._report_blocks(self._blocks(view, root, command))
+            self._report_blocks(self._blocks(view, config, command))
         if again and entries is _ENABLING and _has_needless_path(config, view):
             self._drop_entries("remove a machine's own path", config, [_MARKETPLACE])
         deeds = ["enable the plugin"] if installer.lacking(config, entries) else []
@@ -140,7 +140,7 @@ class Installer(installer.Installer):
             message = f"peerpost's hooks may not run in {root}: {files.cause(error)}"
             return [Check("hooks", False, message, "Mend that, and review them under /hooks.")]
         else:
-            if blocks := self._blocks(view, root, command):
+            if blocks := self._blocks(view, config, command):
                 return blocks
             is_trusted = not trust.entries_for(view.hooks)
         message = f"peerpost's hooks are {'' if is_trusted else 'not '}trusted in {config.path}"
@@ -180,9 +180,9 @@ class Installer(installer.Installer):
         """Trust covers every byte of it, so it holds neither peerpost's version nor the home."""
         return {os.path.join(folder, *at): self._render(n, command) for n, at in _TEMPLATES.items()}
 
-    def _blocks(self, view: trust.View, root: str, command: list[str]) -> list[Check]:
+    def _blocks(self, view: trust.View, config: TomlFile, command: list[str]) -> list[Check]:
         server = plugin_files.server_in(self._render("mcp.json", command))
-        return [*policy.blocks(view, _config_path(root), self._source, server)]
+        return [*policy.blocks(view, config, self._source, server)]
 
     def _render(self, name: str, command: list[str]) -> bytes:
         template = os.path.join(os.path.dirname(__file__), "plugin", name)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from peerpost.clients.codex.trust import PLUGIN, View
 from peerpost.clients.kit import rows
 from peerpost.clients.protocol import Check
+from peerpost.host.toml_file import TomlFile
 
 _REQUIREMENTS = "Codex's managed requirements (requirements.toml)"
 _WITHOUT_SERVER = (
@@ -17,12 +18,13 @@ _WITHOUT_HOOKS = (
 )
 
 
-def blocks(view: View, config: str, source: str, server: list[str]) -> Iterator[Check]:
+def blocks(view: View, file: TomlFile, source: str, server: list[str]) -> Iterator[Check]:
     """`source` is the plugin's marketplace folder, and `server` the command of its MCP server."""
+    config, is_off = file.path, file.get(("features", "plugins")) is False
     features = rows.part(view.requirements, "featureRequirements")
     if features.get("plugins") is False:
         yield _managed("features.plugins", "plugin", _WITHOUT_SERVER, "set it to true")
-    elif not view.server and not view.hooks and view.requirements:
+    elif view.requirements and not (view.server or view.hooks or is_off):
         rule = f'source = "local" and path = {_string(source)}'
         cure = f"add [marketplaces.allowed_sources.peerpost] with {rule}"
         yield _managed("marketplaces.restrict_to_allowed_sources", "plugin", _WITHOUT_SERVER, cure)
