@@ -23,10 +23,9 @@ class Request(NamedTuple):
     params: dict[str, Any]
 
 
-class _Batch(NamedTuple):
-    due: list[Id]
-    urgent: list[Id]
-    answers: list[Message]
+class _Batch:
+    def __init__(self, due: list[Id], urgent: list[Id], answers: list[Message]) -> None:
+        self.due, self.urgent, self.answers = due, urgent, answers
 
 
 class Channel:
