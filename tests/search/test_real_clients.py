@@ -1,7 +1,9 @@
 """What each real client writes is found straight afterwards, by whichever route it came."""
 
 import os
+from contextlib import closing
 
+from tests.rig.clients.codex import Codex
 from tests.rig.model import Call, Say, Stall
 from tests.rig.scripts import blocking_tool, seen, send
 from tests.rig.waiting import until
@@ -116,3 +118,31 @@ def test_a_long_output_that_claude_code_saves_beside_the_transcript_is_found(cla
     window.got("<persisted-output>")
     (hit,) = hits(home, "end-42")
     assert (hit["session"]["id"], hit["role"]) == (window.id, "tool-result")
+
+
+def test_a_thread_that_codex_has_packed_is_shown_searched_and_gets_its_mail(home, model):
+    with closing(Codex(home, model, daemon=False)) as codex:
+        codex.install()
+        window = codex.start()
+        window.turn("remember the okapi")
+        window.kill()
+        plain = codex.transcript(window.id)
+        os.utime(plain, (0, 10**9))
+        codex.configure(features={"local_thread_store_compression": True})
+        codex.start()
+        until(lambda: not plain.exists())
+
+        assert [hit["role"] for hit in hits(home, "okapi")] == ["user"]
+        message_id = send(home, window.id, "while packed")
+        assert home.delivery(message_id)["to"]["reach"] == "on-resume"
+        assert home.json("show", window.id)["turns"][0]["text"] == "remember the okapi"
+
+        resumed = codex.resume(window.id)
+        assert "remember the okapi" in resumed.turn("carry on").text
+        assert_found_once_as_seen(home, window.id, message_id, "while packed")
+        resumed.wait_idle()
+        seen(home, send(home, window.id, "with a doorbell"))
+        turns = home.json("show", window.id, "--turns", 20)["turns"]
+        said = [turn["text"] for turn in turns if turn["role"] == "user"]
+        assert said == ["remember the okapi", "carry on"]
+        assert len([turn for turn in turns if turn["role"] == "peer"]) == 2

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from peerpost.clients.kit.walk import Walk
 
 Kind = Literal["main", "subagent", "output"]  # `output`: a tool's, kept beside the transcript
-_OPAQUE_KEYS = ("type", "signature", "encrypted_content")
+_OPAQUE_KEYS = ("type", "signature", "encrypted_content", "blob")
 
 
 class Source(NamedTuple):
@@ -100,6 +100,7 @@ def _said_in_block(block: Any) -> str:
         return text
     source = block.get("source")
     is_encoded = isinstance(source, dict) and source.get("type") == "base64"
+    is_encoded |= "mimeType" in block and "data" in block
     if is_encoded or str(block.get("type")).endswith(("image", "audio")):
         return ""
     return words_in(block, _OPAQUE_KEYS)

@@ -14,7 +14,6 @@ from peerpost.clients.kit.rows import Row
 from peerpost.clients.kit.walk import Walk
 from peerpost.clients.passages import Batch, Passage, Source, said_in, words_in
 from peerpost.clients.protocol import Surroundings
-from peerpost.core.hits import Role
 from peerpost.core.records import Problem
 
 _TRANSCRIPT_NAME = re.compile(rf"(?!agent-)({SESSION_ID})\.jsonl")
@@ -26,6 +25,12 @@ _UNSAID_ATTACHMENTS = (
 )
 # `informational` previews mail that the client holds back from the model.
 _UNSAID_SYSTEM_ROWS = ("informational", "stop_hook_summary")
+# Rows of type `user` that the person did not type. Not all versions mark them in another way.
+_NOTICES = (
+    *("<local-command-", "<task-notification>", "<system-reminder>", "<user-prompt-submit-hook>"),
+    "[Request interrupted by user",
+)
+_FROM_PEERS = ("<cross-session-message ", "<teammate-message ")
 
 
 class Library:
@@ -131,7 +136,9 @@ def _message(row: Row, at: float | None) -> Iterator[Passage]:
         else:
             spoken.append(block)
     if row["type"] == "assistant":
-        yield Passage(at, "assistant", said_in(spoken))
+        # The client writes errors and the like as answers of a model that does not exist.
+        is_notice = row["message"].get("model") == "<synthetic>"
+        yield Passage(at, "context" if is_notice else "assistant", said_in(spoken))
     else:
         yield _incoming(row, at, said_in(spoken))
 
@@ -149,6 +156,12 @@ def _incoming(row: Row, at: float | None, text: str) -> Passage:
     if re.search(_ENCODED, text):
         return Passage(at, "peer", f"{html.unescape(text)}\n{text}")
     origin = rows.part(row, "origin").get("kind")
-    is_typed = origin in (None, "human") and not (row.get("isMeta") or row.get("isCompactSummary"))
-    role: Role = "peer" if origin == "peer" else "user" if is_typed else "context"
-    return Passage(at, role, text)
+    if origin == "peer" or text.startswith(_FROM_PEERS):
+        return Passage(at, "peer", text)
+    if command := re.fullmatch(r"(?s)<bash-input>(.*)</bash-input>", text):  # the person's `!`
+        return passages.tool_call(at, "Bash", command[1])
+    if text.startswith(("<bash-stdout>", "<bash-stderr>")):
+        return Passage(at, "tool-result", html.unescape(text))
+    is_marked = origin not in (None, "human") or row.get("isMeta") or row.get("isCompactSummary")
+    is_notice = is_marked or (origin is None and text.startswith(_NOTICES))
+    return Passage(at, "context" if is_notice else "user", text)

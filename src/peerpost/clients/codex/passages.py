@@ -1,6 +1,7 @@
 """Codex's rollouts as passages for search. Its `event_msg` rows only repeat the items."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
@@ -11,12 +12,21 @@ from peerpost.clients.kit.rows import Row
 from peerpost.clients.kit.walk import Walk
 from peerpost.clients.passages import Batch, Passage, Source, said_in, words_in
 from peerpost.clients.protocol import Surroundings
-from peerpost.core.records import Problem
 
-_BOOKKEEPING = ("session_meta", "event_msg", "turn_context", "world_state", "token_usage")
-_STANDING_KINDS = (".instructions", ".environment_context")
-_METADATA = "internal_chat_message_metadata_passthrough"
-_UNSAID_KEYS = ("type", "id", "call_id", "status", "encrypted_content", _METADATA)
+_BOOKKEEPING_ROWS = (
+    *("session_meta", "event_msg", "turn_context", "world_state", "token_usage"),
+    *("dynamic_tools_updated", "retained_context", "security_risk_score"),
+    "inter_agent_communication_metadata",
+)
+_SPOKEN_ROWS = ("inter_agent_communication", "realtime_item")
+# They hold tool definitions, settings, or only what is encrypted.
+_UNSAID_ITEMS = (
+    *("additional_tools", "configuration_update", "ghost_snapshot", "other"),
+    *("compaction", "compaction_summary", "compaction_trigger", "context_compaction"),
+)
+_UNSAID_KEYS = ("type", "id", "call_id", "status", "encrypted_content", rollout.METADATA)
+_ARGUMENT_KEYS = ("arguments", "input", "action", "revised_prompt")
+_SHELL_COMMAND = r"(?s)<user_shell_command>\s*<command>(.*?)</command>\s*<result>(.*)</result>"
 _DEEPEST_SUBAGENT = 20
 
 
@@ -54,10 +64,8 @@ def _rollouts(folder: str, walk: Walk) -> Iterator[os.DirEntry[str]]:
     for entry in walk.entries(folder):
         if not entry.name.startswith("rollout-"):
             yield from _rollouts(entry.path, walk) if entry.name.isdecimal() else ()
-        elif entry.name.endswith(".jsonl"):
+        elif roots.is_rollout(entry.path):
             yield entry
-        elif entry.name.endswith((".zst", ".gz")):
-            walk.problems.append(Problem(entry.path, "it is compressed"))
 
 
 def _parent_of(entry: os.DirEntry[str], walk: Walk) -> str | None:
@@ -81,34 +89,33 @@ def _recorded_parent(path: str) -> str | None:
 
 def passages_in(row: Row) -> Iterator[Passage]:
     kind, at = rows.text(row, "type") or "", rows.moment(row, "timestamp")
-    # The earliest rollouts have the items themselves as rows.
-    item = rows.part(row, "payload") if "payload" in row else row
-    if kind.startswith(_BOOKKEEPING) or kind == "compacted":
+    item = rollout.content_of(row)
+    item_kind = item.get("type")
+    # The earliest rollouts begin with a header that has no type, and mark each turn's end.
+    is_early_bookkeeping = not kind and ("record_type" in row or {"id", "timestamp"} <= row.keys())
+    if kind.startswith(_BOOKKEEPING_ROWS) or item_kind in _UNSAID_ITEMS or is_early_bookkeeping:
         return
-    if rollout.is_output(item):
+    if kind == "compacted":
+        yield Passage(at, "context", said_in(item.get("message")))
+    elif rollout.is_output(item):
         yield Passage(at, "tool-result", _with_json_decoded(said_in(item.get("output"))))
+    elif item_kind == "tool_search_output":
+        yield Passage(at, "tool-result", words_in(item.get("tools"), ("type", "parameters")))
     elif rollout.is_call(item):
         name = " ".join(filter(None, (rows.text(item, key) for key in ("namespace", "name"))))
-        given = item.get("arguments") or item.get("input") or item.get("action")
+        given = next(filter(None, map(item.get, _ARGUMENT_KEYS)), None)
         arguments = rows.parse(given) or given if isinstance(given, str) else given
-        yield passages.tool_call(at, name or item["type"], arguments)
-    elif item.get("type") == "reasoning":
+        yield passages.tool_call(at, name or item_kind, arguments)
+    elif item_kind == "reasoning":
         yield Passage(at, "thinking", words_in(item, _UNSAID_KEYS))
-    elif item.get("type") == "message":
-        yield _message(item, at)
+    elif item_kind in ("message", "agent_message") or kind in _SPOKEN_ROWS:
+        role, text = rollout.speech(row)
+        if role == "context" and (ran := re.match(_SHELL_COMMAND, text)):  # the person's `!command`
+            yield passages.tool_call(at, "shell", ran[1].strip())
+            role, text = "tool-result", ran[2].strip()
+        yield Passage(at, role, text)
     else:
         yield Passage(at, "unparsed", words_in(item, _UNSAID_KEYS))
-
-
-def _message(item: Row, at: float | None) -> Passage:
-    content, kinds = item.get("content"), rows.part(item, _METADATA).get("content_item_kinds")
-    if isinstance(content, list) and isinstance(kinds, list) and len(kinds) == len(content):
-        labelled = zip(content, map(str, kinds), strict=True)
-        content = [block for block, kind in labelled if not kind.endswith(_STANDING_KINDS)]
-    if item.get("role") == "assistant":
-        return Passage(at, "assistant", said_in(content))
-    is_typed = item.get("role") == "user" and "user." in str(kinds or "user.")
-    return Passage(at, "user" if is_typed else "context", said_in(content))
 
 
 def _with_json_decoded(output: str) -> str:

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from peerpost.clients.codex import rollout, roots
-from peerpost.clients.kit import rows
+from peerpost.clients.kit import packed, rows
 from peerpost.clients.kit.rows import Row
 from peerpost.clients.protocol import Finding, Reading
 from peerpost.core import envelope
@@ -27,7 +27,8 @@ _BOOKKEEPING = ("event_msg", "session_meta", "turn_context", "world_state")
 def bookmark(path: str | None) -> str:
     with suppress(OSError):
         if path:
-            return json.dumps({"path": path, "mark": tail.end_of(path)})
+            with packed.unpacked(path) as plain:
+                return json.dumps({"path": path, "mark": tail.end_of(plain)})
     return "{}"
 
 
@@ -37,7 +38,7 @@ def prove(path: str, bookmark: str | None, digests: Mapping[str, str]) -> Readin
     before = rows.text(saved, "path") or path
     try:
         if roots.segment_of(before) != roots.segment_of(path):
-            if os.path.exists(before):
+            if os.path.exists(before := packed.on_disk(before)):
                 reader.read(before, mark)
             reader.rewind(roots.segment_of(before), rollout.meta(path))
             mark = None
@@ -59,6 +60,10 @@ class _Reader:
         }
 
     def read(self, path: str, mark: str | None) -> str:
+        with packed.unpacked(path) as plain:
+            return self._read_plain(plain, mark)
+
+    def _read_plain(self, path: str, mark: str | None) -> str:
         lines, is_first = tail.Tail(path, mark), True
         for line in lines:
             if is_first and lines.from_start and lines.offset:

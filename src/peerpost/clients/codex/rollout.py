@@ -6,15 +6,29 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from peerpost.clients.codex import roots
-from peerpost.clients.kit import rows
+from peerpost.clients.kit import packed, rows
+from peerpost.clients.kit.mail_text import mail_in
 from peerpost.clients.kit.rows import Row
 from peerpost.core import limits
+from peerpost.core.hits import Role
 from peerpost.core.records import Turn
 from peerpost.core.text import storable
 from peerpost.host import files
 
 _LOOK_BACK_BYTES = 16 * 1024 * 1024
 _SEGMENTS = 20
+METADATA = "internal_chat_message_metadata_passthrough"
+_STANDING_KINDS = (".instructions", ".environment_context")
+# Older versions do not label a message's parts, so only their beginnings tell what they are.
+_STANDING_TEXTS = (
+    *("<environment_context>", "<user_instructions>", "<permissions instructions>"),
+    "# AGENTS.md instructions for ",
+)
+_UNTYPED_TEXTS = (
+    *("<user_shell_command>", "<user_action>", "<turn_aborted>", "<subagent_notification>"),
+    *("<hook_prompt", "<skill>"),
+    "peerpost: mail has come; this line is automatic",  # Codex records the doorbell as typed
+)
 
 
 class Progress(NamedTuple):
@@ -25,8 +39,13 @@ class Progress(NamedTuple):
 
 
 def meta(path: str) -> Row:
-    with open(path, "rb") as file:
+    with packed.opened(path) as file:
         return rows.part(rows.parse(file.readline(limits.RECORD_BYTES)), "payload")
+
+
+def _lines_backwards(path: str) -> Iterator[bytes]:
+    with packed.unpacked(path) as plain:
+        yield from files.lines_backwards(plain, _LOOK_BACK_BYTES)
 
 
 def event_of(row: Row) -> str | None:
@@ -62,7 +81,7 @@ def bypasses(approval_policy: object, sandbox: Row) -> bool:
 
 def last_turn_bypasses(path: str) -> bool:
     with suppress(OSError):
-        for line in files.lines_backwards(path, _LOOK_BACK_BYTES):
+        for line in _lines_backwards(path):
             if (
                 b'"turn_context"' in line
                 and (row := rows.parse(line)).get("type") == "turn_context"
@@ -74,7 +93,7 @@ def last_turn_bypasses(path: str) -> bool:
 
 def progress(path: str) -> Progress:
     """From the last row that tells, which is nearly always among the last three."""
-    for line in files.lines_backwards(path, _LOOK_BACK_BYTES):
+    for line in _lines_backwards(path):
         row = rows.parse(line)
         event, item = event_of(row), item_of(row)
         if event in ("task_complete", "turn_aborted") or row.get("type") == "session_meta":
@@ -86,14 +105,20 @@ def progress(path: str) -> Progress:
 
 
 def last_turns(path: str) -> Iterator[Turn]:
-    """A fork, and what follows a rewind, point to the file that holds the turns before."""
-    end = None
-    for _ in range(_SEGMENTS):
-        for line in files.lines_backwards(path, _LOOK_BACK_BYTES):
-            row = rows.parse(line) if b'"message"' in line else {}
+    """What was said, latest first, back through the files that this one goes on from."""
+    for segment, end in segments(path):
+        for line in _lines_backwards(segment):
+            row = rows.parse(line)
             ordinal = number(row, "ordinal") or 0
             if (end is None or ordinal < end) and (turn := _turn(row)):
                 yield turn
+
+
+def segments(path: str) -> Iterator[tuple[str, int | None]]:
+    """The file, then those that hold the turns before a fork or a rewind, each with its end."""
+    end = None
+    for _ in range(_SEGMENTS):
+        yield path, end
         base = rows.part(meta(path), "history_base")
         if not (earlier := _segment(path, rows.text(base, "thread_id"))):
             return
@@ -113,12 +138,43 @@ def _segment(beside: str, segment_id: str | None) -> str | None:
 
 
 def _turn(row: Row) -> Turn | None:
-    item = item_of(row)
-    role = rows.text(item, "role")
-    kinds = rows.part(item, "internal_chat_message_metadata_passthrough").get("content_item_kinds")
-    is_typed = role == "user" and "user." in str(kinds or "user.")
-    is_said = role == "assistant" and not rows.part(row, "metadata").get("compaction_output")
-    text = "\n".join(texts_of(item)).strip()
-    if role and text and (is_typed or is_said):
-        return Turn(rows.moment(row, "timestamp"), role, storable(text))
-    return None
+    role, text = speech(row)
+    if role == "context":
+        role, text = "peer", mail_in(text)
+    text = storable(text.strip())
+    return Turn(rows.moment(row, "timestamp"), role, text) if text else None
+
+
+def content_of(row: Row) -> Row:
+    """What a row holds. The earliest rollouts have the items themselves as rows."""
+    return rows.part(row, "payload") if "payload" in row else row
+
+
+def speech(row: Row) -> tuple[Role, str]:
+    """Who speaks in a row, and what. The text is empty for tools, reasoning and bookkeeping."""
+    item = content_of(row)
+    kind, text = item.get("type"), "\n".join(_without_instructions(item))
+    if row.get("type") == "event_msg" or rows.part(row, "metadata").get("compaction_output"):
+        return "context", ""  # another row has the same text
+    if kind == "agent_message" or row.get("type") == "inter_agent_communication":
+        return "peer", text
+    if kind == "transcript_segment":  # of a conversation by voice
+        return "user" if item.get("role") == "user" else "assistant", rows.text(item, "text") or ""
+    if kind != "message":
+        return "context", ""
+    if item.get("role") == "assistant":
+        return "assistant", text
+    labels = rows.part(item, METADATA).get("content_item_kinds")
+    is_typed = item.get("role") == "user" and "user." in str(labels or "user.")
+    return "user" if is_typed and not text.startswith(_UNTYPED_TEXTS) else "context", text
+
+
+def _without_instructions(item: Row) -> list[str]:
+    content, labels = item.get("content"), rows.part(item, METADATA).get("content_item_kinds")
+    if isinstance(content, list) and isinstance(labels, list) and len(labels) == len(content):
+        labelled = zip(content, map(str, labels), strict=True)
+        kept = [part for part, label in labelled if not label.endswith(_STANDING_KINDS)]
+        return texts_of({"content": kept})
+    texts = texts_of({"content": content})
+    is_models = item.get("role") == "assistant"
+    return [text for text in texts if is_models or not text.startswith(_STANDING_TEXTS)]

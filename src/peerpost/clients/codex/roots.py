@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-from peerpost.clients.kit import config_roots
+from peerpost.clients.kit import config_roots, packed
 from peerpost.clients.protocol import Surroundings
 from peerpost.host import files
 
@@ -62,8 +62,16 @@ def rollouts(root: str) -> Iterator[str]:
         for folder, below, names in os.walk(os.path.join(root, top)):
             below.sort(reverse=True)
             for name in sorted(names, reverse=True):
-                if name.startswith("rollout-") and name.endswith(".jsonl"):
-                    yield os.path.join(folder, name)
+                if is_rollout(path := os.path.join(folder, name)):
+                    yield path
+
+
+def is_rollout(path: str) -> bool:
+    """Whether the file is a transcript, and not the packed twin of one that is being unpacked."""
+    name = os.path.basename(path)
+    if name.endswith(f".jsonl{packed.SUFFIX}"):
+        return name.startswith("rollout-") and packed.on_disk(path) == path
+    return name.startswith("rollout-") and name.endswith(".jsonl")
 
 
 def thread_of(path: str) -> str:
@@ -72,4 +80,4 @@ def thread_of(path: str) -> str:
 
 def segment_of(path: str) -> str:
     """A rewind goes on in `<thread>_<segment>.jsonl`. The first segment has the thread's id."""
-    return path.removesuffix(".jsonl")[-_ID_CHARS:]
+    return path.removesuffix(packed.SUFFIX).removesuffix(".jsonl")[-_ID_CHARS:]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import apsw
 
 from peerpost.clients.codex import rollout, roots
-from peerpost.clients.kit import rows
+from peerpost.clients.kit import packed, rows
 from peerpost.core.records import Problem
 
 _BUSY_MS = 500
@@ -57,9 +57,10 @@ def query(path: str, statement: str, values: Sequence[str]) -> list[dict[str, An
 
 def _from_row(row: rows.Row) -> Thread:
     sandbox = rows.parse(rows.text(row, "sandbox_policy") or "")
+    path = rows.text(row, "rollout_path")  # it stays as it is when Codex packs the file
     return Thread(
         id=(rows.text(row, "id") or "").lower(),
-        path=rows.text(row, "rollout_path"),
+        path=path and packed.on_disk(path),
         cwd=rows.text(row, "cwd"),
         originator=rows.text(row, "originator"),
         is_subagent=is_subagent(rows.parse(rows.text(row, "source") or "")),

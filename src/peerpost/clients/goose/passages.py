@@ -19,6 +19,7 @@ from peerpost.clients.protocol import Surroundings
 from peerpost.core.hits import Role
 
 _BATCH_BYTES = 2 * 1024 * 1024
+_UNSAID_BLOCKS = ("text", "redactedThinking")
 _EXTENTS = """
     SELECT session_id, count(*), max(id), total(octet_length(content_json))
     FROM messages GROUP BY session_id
@@ -109,14 +110,22 @@ def passages_in(message: Message) -> Iterator[Passage]:
     yield Passage(at, role if message.metadata.get("userVisible", 1) else "context", message.said)
     for block in message.blocks:
         kind = block.get("type")
-        if kind == "toolRequest":
-            call = rows.part(rows.part(block, "toolCall"), "value")
+        if kind in ("toolRequest", "frontendToolRequest"):
+            request = rows.part(block, "toolCall")
+            call = rows.part(request, "value")
             yield passages.tool_call(at, call.get("name"), call.get("arguments"))
+            yield Passage(at, "context", said_in(request.get("error")))
         elif kind == "toolResponse":
             result = rows.part(block, "toolResult")
             content = rows.part(result, "value").get("content") or result.get("value")
             yield Passage(at, "tool-result", said_in(content or result.get("error")))
         elif kind in ("thinking", "reasoning"):
             yield Passage(at, "thinking", words_in(block, ("type", "signature")))
-        elif kind not in ("text", "redactedThinking"):
+        elif kind not in _UNSAID_BLOCKS and not _asks_to_confirm(block):
             yield Passage(at, "context", said_in(block))
+
+
+def _asks_to_confirm(block: rows.Row) -> bool:
+    """Whether the block is the question before a tool runs, which repeats the call."""
+    action = rows.part(block, "data").get("actionType")
+    return block.get("type") == "toolConfirmationRequest" or action == "toolConfirmation"

@@ -8,9 +8,10 @@ import io
 import re
 from binascii import crc32
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import BinaryIO
 
-from peerpost.clients.kit import rows
+from peerpost.clients.kit import packed, rows
 from peerpost.clients.kit.rows import Row
 from peerpost.clients.passages import Batch, Passage
 from peerpost.core.bodies import encoding_of
@@ -52,14 +53,13 @@ def tool_output(path: str) -> Iterator[Batch]:
         yield Batch([Passage(None, "tool-result", text)], "", file.tell(), restarts=True)
 
 
-def _opened(path: str) -> BinaryIO:
-    file = open(path, "rb", buffering=_BLOCK_BYTES)  # noqa: SIM115
-    encoding = encoding_of(file.read(4))
-    file.seek(0)
-    if encoding.startswith("utf-8"):
-        return file
-    with file:
-        return io.BytesIO(file.read().decode(encoding, "replace").encode())
+@contextmanager
+def _opened(path: str) -> Iterator[BinaryIO]:
+    with packed.opened(path, _BLOCK_BYTES) as file:
+        encoding = encoding_of(file.read(4))
+        file.seek(0)
+        is_utf8 = encoding.startswith("utf-8")
+        yield file if is_utf8 else io.BytesIO(file.read().decode(encoding, "replace").encode())
 
 
 def _resume(file: BinaryIO, mark: str | None) -> tuple[int, int]:

@@ -59,6 +59,8 @@ def passages_in(entry: Row) -> Iterator[Passage]:
         yield Passage(at, "context", said_in(entry.get("content")))
     elif kind in ("compaction", "branch_summary"):
         yield Passage(at, "context", said_in(entry.get("summary")))
+    elif kind == "context_edit":
+        yield Passage(at, "context", said_in(rows.part(entry, "replacement").get("content")))
     elif kind not in _BOOKKEEPING:
         yield Passage(at, "unparsed", words_in(entry))
 
@@ -82,4 +84,4 @@ def _message(message: Row, at: float | None) -> Iterator[Passage]:
         yield passages.tool_call(at, "bash", message.get("command"))
         yield Passage(at, "tool-result", said_in(message.get("output")))
     elif role != "system":
-        yield Passage(at, "context", said_in(content or message))
+        yield Passage(at, "context", said_in(content or message.get("summary") or message))

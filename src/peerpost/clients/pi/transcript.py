@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from peerpost.clients.kit import rows
+from peerpost.clients.kit.mail_text import mail_in
 from peerpost.clients.kit.rows import Row
-from peerpost.core import envelope, limits
+from peerpost.core import limits
 from peerpost.core.records import Turn
 from peerpost.host import files
 
@@ -44,16 +45,26 @@ def message_in(entry: Row) -> Row:
 
 def last_turns(path: str) -> Iterator[Turn]:
     """Along the branch that was written last, which is the one that a resume follows."""
-    if not is_understood(header(path)):
-        return
+    head = header(path)
+    entries = map(rows.parse, files.lines_backwards(path, _LOOK_BACK_BYTES))
+    # The first format has no branches, and its entries have no ids.
+    is_first_format = head.get("type") == "session" and head.get("version") in (None, 1)
+    if is_first_format or is_understood(head):
+        yield from filter(None, map(_turn, entries if is_first_format else _last_branch(entries)))
+
+
+def _last_branch(entries: Iterator[Row]) -> Iterator[Row]:
     wanted: Any = ...
-    for entry in map(rows.parse, files.lines_backwards(path, _LOOK_BACK_BYTES)):
-        if "parentId" not in entry or wanted not in (..., entry.get("id")):
-            continue
-        wanted, message = entry["parentId"], message_in(entry)
-        role, text = message.get("role"), text_in(message.get("content"))
-        if entry.get("type") == "custom_message" and entry.get("customType") == OURS:
-            mail = text_in(entry.get("content"))
-            role, text = "user", mail[mail.find(envelope.MARK) :] if envelope.MARK in mail else ""
-        if role in ("user", "assistant") and text.strip():
-            yield Turn(rows.moment(entry, "timestamp"), role, text)
+    for entry in entries:
+        if "parentId" in entry and wanted in (..., entry.get("id")):
+            wanted = entry["parentId"]
+            yield entry
+
+
+def _turn(entry: Row) -> Turn | None:
+    message = entry if entry.get("type") == "custom_message" else message_in(entry)
+    role, text = message.get("role"), text_in(message.get("content"))
+    if message.get("customType") == OURS:
+        role, text = "peer", mail_in(text)
+    is_said = role in ("user", "assistant", "peer") and text.strip()
+    return Turn(rows.moment(entry, "timestamp"), str(role), text) if is_said else None
