@@ -88,9 +88,22 @@ def warm_searches(home, writer):
     fixtures.running(home, session_id=session_id, cwd=writer.cwd)
     home.env["CLAUDE_CODE_SESSION_ID"] = session_id
     courier = rpc.Server(home, "mcp", "--client", "claude-code")
+    assert "open_repos" in courier.call("search", text=NEEDLE)
+    yield from against_ripgrep(home, writer, courier, "its repository")
+    (home.state / "config.toml").write_text('open_repos = ["*"]')
     answer = courier.call("search", text=NEEDLE)
     assert answer.count(f"«{NEEDLE}»") == 5, answer
     assert f"of {SESSIONS} sessions; none unreadable" in answer, answer
+    yield from against_ripgrep(home, writer, courier, "all repositories")
+    next(other for other in path.parent.glob("*.jsonl") if other != path).unlink()
+    began = time.monotonic()
+    courier.call("search", text=NEEDLE)
+    yield Figure("the search after a transcript is deleted", time.monotonic() - began, "s")
+    yield from against_ripgrep(home, writer, courier, "after that")
+
+
+def against_ripgrep(home, writer, courier, case):
+    session_id, path = writer.last
     for name, text in QUERIES.items():
 
         def search(text=text):
@@ -104,7 +117,7 @@ def warm_searches(home, writer):
             assert subprocess.run(command, capture_output=True, check=False).returncode in (0, 1)
 
         search_s, scan_s = medians(search, scan, rounds=21)
-        yield ratio(f"rg / warm search, {name}", scan_s, search_s, at_least=5)
+        yield ratio(f"rg / warm search, {case}, {name}", scan_s, search_s, at_least=5)
 
 
 class Writer:

@@ -116,7 +116,7 @@ def test_a_frame_with_anything_but_space_cut_out_is_not_whole(body, start, lengt
 @settings(max_examples=400)
 @given(spliced(CONFIG))
 def test_damaged_settings_give_sound_values_and_faults_with_lines(data):
-    values, faults = config.parse(data.decode(errors="replace"))
+    values = config.parse(data.decode(errors="replace"))
     for key, value in values._asdict().items():
         assert value == getattr(config.Settings(), key) or config.check(key, value) is None
-    assert all(re.match(r"line \d+: ", fault) for fault in faults)
+    assert all(re.match(r"line \d+: ", fault) for fault in values.faults)

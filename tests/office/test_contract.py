@@ -144,12 +144,5 @@ def test_a_deleted_working_folder_is_named_as_the_cause(home):
     assert (status, "current folder is gone" in said) == (1, True)
 
 
-def test_a_comment_in_an_old_encoding_switches_no_setting_off(home):
-    (home.state / "config.toml").write_bytes('isolated_repos = ["*"]\n# café\n'.encode("cp1252"))
-    found = home.json("config")
-    assert found["settings"]["isolated_repos"] == ["*"]
-    assert found["problems"][0]["message"].startswith("line 2: not UTF-8")
-
-
 def test_a_mailbox_name_in_an_old_encoding_is_spelled_like_any_other(home):
     assert home.json("--as", "caf\udce9", "whoami")["nickname"] == "caf.desk"

@@ -89,7 +89,7 @@ def test_a_faulty_setting_is_named_with_its_line_and_stops_no_mail(home, encodin
         "# mine",
         "histroy_days = 3",
         'bypass_mail = "yes"',
-        "wakes_per_minute = = 1",
+        "wakes_per_minute = 0",
         "history_days = 7",
     ]
     (home.state / "config.toml").write_bytes("\r\n".join(lines).encode(encoding))
@@ -97,6 +97,6 @@ def test_a_faulty_setting_is_named_with_its_line_and_stops_no_mail(home, encodin
     assert (done.returncode, done.stdout.split()[0]) == (0, "queued")
     assert "line 2: unknown key 'histroy_days'" in done.stderr
     assert 'line 3: bypass_mail must be "hold" or "accept"' in done.stderr
-    assert "line 4: not valid TOML" in done.stderr
+    assert "line 4: wakes_per_minute must be" in done.stderr
     assert home.json("config")["settings"]["history_days"] == 7
     assert len(home.json("who")["problems"]) == 3

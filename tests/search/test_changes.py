@@ -3,17 +3,18 @@
 import os
 import signal
 import subprocess
+from contextlib import closing
 
 import apsw
 import pytest
 
 import peerpost
-from peerpost.transcript_search import indexing
+from peerpost.transcript_search import index, indexing
 from tests.rig import rpc
 from tests.rig.home import PEERPOST
 from tests.rig.terminal import Terminal
 from tests.rig.waiting import until
-from tests.search.transcripts import Transcript, hits, index_bytes, texts
+from tests.search.transcripts import Transcript, agent, hits, index_bytes, inside, texts
 
 
 def test_an_edit_in_the_middle_that_keeps_size_and_date_is_noticed(home):
@@ -39,6 +40,62 @@ def test_a_deleted_transcript_leaves_the_file_even_while_another_process_has_it_
     assert other.execute("SELECT count(*) FROM trigram_uses").get == 0
     assert b"hunter2" not in index_bytes(home)
     other.close()
+
+
+# No character comes twice, and none is in a path, so each stands for the trigrams that hold it.
+SECRET = "".join(map(chr, range(0x1F600, 0x1F640)))
+
+
+def traces(home):
+    """The trigrams are stored with their common beginnings cut off, so look for single signs."""
+    data = index_bytes(home)
+    return [sign for sign in SECRET if sign.encode() in data]
+
+
+@pytest.mark.parametrize("how", ["deleted", "edited", "cut", "an output", "half a line"])
+def test_no_fragment_of_deleted_text_stays(home, how):
+    reader, kept = agent(home, "reader"), Transcript(home, *(f"filler {n}" for n in range(300)))
+    session = Transcript(home, "first", cwd=home.folder("payroll"))
+    start, output = session.path.read_bytes(), session.output(SECRET * (how == "an output"))
+    line = session.message(SECRET + " and more")
+    session.append({"an output": b"", "half a line": line[:-5]}.get(how, line))
+    assert hits(home, SECRET[10:20])
+    assert len(traces(home)) == len(SECRET)
+    with closing(apsw.Connection(str(home.state / "search.db"))) as other:  # it keeps the log
+        assert other.execute("SELECT count(*) FROM texts").get
+        output.write_text("gone")
+        session.path.write_bytes(start + session.message("XXX") * (how == "edited"))
+        if how == "deleted":
+            session.path.unlink()
+        # A search that does not cover that session removes it too.
+        assert hits(home, "filler 299", **inside(reader))[0]["session"]["id"] == kept.id
+        assert traces(home) == []
+
+
+def test_what_a_reader_kept_in_the_log_goes_at_the_following_search(home, monkeypatch):
+    monkeypatch.setattr(index, "_COUNT_EVERY", 1)
+    session = Transcript(home, SECRET)
+    peerpost.search("x")
+    with closing(apsw.Connection(str(home.state / "search.db"))) as other:
+        assert other.execute("BEGIN; SELECT count(*) FROM trigram_counts").get
+        session.path.unlink()
+        assert not peerpost.search(SECRET).hits
+        assert traces(home)
+        other.execute("COMMIT")
+        peerpost.search("x")
+        assert traces(home) == []
+        assert other.execute("SELECT count(*) FROM trigram_counts").get == 0
+
+
+def test_text_that_only_grows_never_costs_a_rewrite_of_the_index(home):
+    session = Transcript(home)
+    line = session.message("needle")
+    for part, output in ((line[:-9], "need"), (line[-9:], "needle"), (line, "needle")):
+        session.append(part)
+        session.output(output)
+        found = hits(home, "needle")
+    assert len(found) == 3
+    assert count_in_index(home, "made FROM deletions") == 0
 
 
 def test_a_half_written_line_is_searched_and_then_replaced_by_the_whole(home):
@@ -229,6 +286,7 @@ def test_a_suspended_builder_blocks_neither_mail_nor_tools(home, history):
 
     until(holds_the_turn)
     server = rpc.host(home, "bot")
+    server.call("whoami")  # its mailbox is open by then
     search = server.begin("tools/call", name="search", arguments={"text": "needle"})
     home.text("send", "bot", "mail still moves")
     assert "mail still moves" in server.call("inbox")

@@ -3,6 +3,7 @@
 import os
 from contextlib import closing
 
+from tests.rig import fixtures
 from tests.rig.clients.codex import Codex
 from tests.rig.model import Call, Say, Stall
 from tests.rig.scripts import blocking_tool, seen, send
@@ -146,3 +147,26 @@ def test_a_thread_that_codex_has_packed_is_shown_searched_and_gets_its_mail(home
         said = [turn["text"] for turn in turns if turn["role"] == "user"]
         assert said == ["remember the okapi", "carry on"]
         assert len([turn for turn in turns if turn["role"] == "peer"]) == 2
+
+
+def test_a_model_is_given_nothing_from_another_repository_even_after_a_move(claude, home, model):
+    payroll = fixtures.repository(home, home.folder("payroll"))
+    for repository in (payroll, fixtures.repository(home, home.project)):
+        claude.trust(repository)
+    other = claude.start()
+    other.turn("good morning")
+    other.submit(f"/cd {payroll}")
+    other.terminal.wait_for("Moved to")
+    other.turn("the TOKEN=hunter2")
+    other.quit()
+    claude.run("-p", "--resume", other.id, "--fork-session", "a fork in the shop")
+    assert len(hits(home, "TOKEN=")) == 2
+
+    window = claude.start()
+    shell = claude.shell(f"cd {payroll}; peerpost search TOKEN=; peerpost --as x show {other.id}")
+    steps = [Call("search", text="TOKEN="), Call("show", address=other.id), shell]
+    model.on("look around", *steps, session=window.id)
+    window.submit("look around")
+    given = until(lambda: [r for r in window.requests() if r.text.count("Its turns are left") == 2])
+    assert given[-1].text.count("No hits.") == 2
+    assert not [request for request in window.requests() if "hunter2" in request.text]

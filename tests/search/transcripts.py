@@ -43,9 +43,28 @@ class Transcript:
     def result(self, text):
         self.say([{"type": "tool_result", "content": text}], at=time.time())
 
+    def output(self, text, name="toolu_1.txt"):
+        """A tool's long output, which is saved beside the transcript."""
+        path = self.path.with_suffix("") / "tool-results" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        return path
+
+    def subagent(self, text, name="agent-a1.jsonl", **fields):
+        path = self.path.with_suffix("") / "subagents" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(self.message(text, isSidechain=True, **fields))
+
     def settle(self):
         """Make it old, so that it is not read again merely because it has just changed."""
         os.utime(self.path, (time.time() - 60,) * 2)
+
+
+def agent(home, name, cwd=None):
+    """A running session."""
+    transcript = Transcript(home, "hello", cwd=cwd)
+    fixtures.running(home, name, session_id=transcript.id, cwd=cwd)
+    return transcript
 
 
 def hits(home, text, *flags, **options):

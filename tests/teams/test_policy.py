@@ -123,8 +123,38 @@ def test_an_isolated_folder_takes_in_all_that_is_below_it(home):
     assert not passes(home, sessions, "app", "other")
 
 
+def test_a_repository_of_dotfiles_does_not_take_in_an_isolated_folder(home):
+    fixtures.repository(home, home.path)
+    sessions = {
+        n: fixtures.running(home, n, cwd=home.folder(f"home/{n}")) for n in ("acme", "misc")
+    }
+    home.text("config", "isolated_repos", "~/acme")
+    assert not passes(home, sessions, "misc", "acme")
+
+
+def test_while_isolation_is_in_doubt_only_mail_within_a_repository_and_a_persons_passes(
+    home, sessions
+):
+    home.json("who")
+    path = home.state / "config.toml"
+    path.write_text(f'isolated_repos = "{home.project}"')
+    assert not passes(home, sessions, "blog", "shop")
+    assert passes(home, sessions, "blog", "wiki")
+
+    path.write_text(f'open_repos = ["*"]\nisolated_repo = ["{home.project}"]')
+    for command in (["send", "wiki", "hi"], ["show", "wiki"]):
+        refusal = home.refusal(*command, **inside(sessions["blog"]))
+        assert (refusal["code"], "line 2" in refusal["message"]) == ("not-allowed", True)
+    coverage = home.json("search", "hello", **inside(sessions["blog"]))["coverage"]
+    assert (coverage["sessions"], coverage["excluded_by"]) == (1, {"isolated_repos": 3})
+    assert passes(home, sessions, "refunds", "shop")
+    assert passes(home, sessions, "shop", "terminal")
+    assert home.json("send", "wiki", "from a person")["deliveries"][0]["state"] == "queued"
+
+
 def test_search_stays_on_its_side_and_says_what_it_left_out(home, sessions):
     home.text("config", "isolated_repos", ".")
+    home.text("config", "open_repos", "*")
 
     def found(**options):
         result = home.json("search", "hello", **options)

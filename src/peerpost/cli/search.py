@@ -55,7 +55,7 @@ def search(
     wait: float | None,
     rebuild: bool,
 ) -> int:
-    """Find literal text in every session's transcript, newest first."""
+    """Find literal text in the sessions' transcripts, newest first."""
     query = Query(text, session, repo, client, _moment(since), page, limit)
     patience = None if wait is None else Patience(wait)
     with _progress_bar() as on_progress:

@@ -10,7 +10,7 @@ from peerpost.clients.protocol import Depth
 from peerpost.core.records import Session, Turn
 from peerpost.core.text import clock_time, one_line
 from peerpost.runtime import elsewhere, wording
-from peerpost.sessions import callers, fences, naming, presence, resolving, roster
+from peerpost.sessions import callers, naming, presence, resolving, roster, showing
 
 _TURN_CHARS = 1000
 
@@ -59,12 +59,14 @@ def show(call: Invocation, address: str, turns: int) -> None:
     """Show one session and its last turns."""
     office, you = call.office, call.onlooker
     row = elsewhere.resolve(office, address, "look").row
-    if office.settings.isolated_repos:
-        fences.check(office, call.caller, row)
-    session, said = roster.Describer(office, you).row(row), roster.last_turns(office, row, turns)
+    if callers.surrounding_agent(office)[1] == "person":  # who needs no mailbox for looking
+        said, why = roster.last_turns(office, row, turns), None
+    else:
+        said, why = showing.last_turns(office, call.caller, row, turns)
+    session = roster.Describer(office, you).row(row)
     call.emit(
-        session._asdict() | {"turns": said},
-        lambda: "\n\n".join([_details(session), *map(_turn, said)]),
+        session._asdict() | {"turns": said, "turns_left_out": why},
+        lambda: "\n\n".join(filter(None, [_details(session), *map(_turn, said), why])),
     )
 
 

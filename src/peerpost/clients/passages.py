@@ -1,9 +1,10 @@
-"""The seam through which search reads a client's transcripts. Only search loads it.
+"""The seam through which search reads a client's transcripts. `show` uses it too.
 
 Each client's package has a module `passages` with `library(surroundings) -> Library`.
 """
 
-from collections.abc import Iterator, Mapping
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
@@ -30,6 +31,11 @@ class Source(NamedTuple):
     size: int  # in bytes, for showing progress
     kind: Kind = "main"
 
+    @property
+    def name(self) -> str:
+        """The same for all copies of it, packed or not."""
+        return self.key.rpartition(os.sep)[2].partition(".jsonl")[0]
+
 
 class Passage(NamedTuple):
     """One thing that was said. A tool call's text begins with the tool's name."""
@@ -43,8 +49,9 @@ class Batch(NamedTuple):
     passages: list[Passage]
     mark: str  # where a later reading goes on
     size: int  # how much of the source lies before the mark
-    restarts: bool = False  # what earlier batches gave is void
+    restarts: bool = False  # what earlier batches gave is void, and may have been deleted
     provisional: bool = False  # it lies behind the mark, and the next batch replaces it
+    folders: Sequence[str] = ()  # all that the source has shown its session working in so far
 
 
 class Library(Protocol):

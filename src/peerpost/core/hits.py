@@ -1,5 +1,6 @@
 """What a search is asked, and what it answers. The fields of the answer are its JSON fields."""
 
+from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from peerpost.core.records import Problem, Session
@@ -57,6 +58,7 @@ class Coverage(NamedTuple):
     withheld: int = 0  # held or refused messages whose text was left out
     sends_withheld: bool = False  # whether calls that send mail were, as some mail is refused
     unreadable: tuple[Problem, ...] = ()
+    excluded_by: Mapping[str, int] = {}  # `excluded`, by the name of the setting
 
 
 class Results(NamedTuple):

@@ -1,24 +1,44 @@
-"""The keys of config.toml. A fault is named with its line, and the key keeps its default."""
+"""The keys of config.toml. A fault is named with its line.
+
+A key that cannot be read keeps its default. If it is a guard, the default may allow what the person
+meant to forbid, so the guard is also in doubt, and whoever applies it must refuse.
+"""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from peerpost.core.bodies import encoding_of
 from peerpost.core.text import one_line
 
-_SALVAGED_STATEMENTS = 100  # each is parsed with all those before it
+EVERYTHING = "*"  # in a list of folders
+GUARDS = ("bypass_mail", "isolated_repos", "open_repos", "search", "search_exclude")
+_FORBIDDING_LISTS = ("isolated_repos", "search_exclude")
+_STRICTEST_BY_DEFAULT = ("bypass_mail", "open_repos")
+_NEARLY_THE_SAME, _ALIKE = 0.8, 0.6  # as difflib measures it
+_MOST_FAULTS = 20
+# An escape such as \t, a variable, a pattern, or a list in one string. None would match a folder.
+_NO_FOLDER = r"[\0-\x1f]|^[\s$%\[]|\s$|.\*|\*.|[,;]\s*[~/]"
 
 
-class Settings(NamedTuple):
+class _Values(NamedTuple):
     if_stopped: str = "queue"
     bypass_mail: str = "hold"
     history_days: int = 90
     wakes_per_minute: int = 60
     isolated_repos: Sequence[str] = ()
+    open_repos: Sequence[str] = ()
     search: bool = True
     search_exclude: Sequence[str] = ()
     roots: Mapping[str, list[str]] = {}
+
+
+class Settings(_Values):
+    """The value of each key, and what is wrong with the file."""
+
+    faults: Sequence[str] = ()
+    doubts: Mapping[str, str] = MappingProxyType({})  # each guard in doubt, with the fault
 
 
 class Key(NamedTuple):
@@ -31,19 +51,23 @@ def _one_of(*words: str) -> Key:
 
 
 def _is_paths(value: Any) -> bool:
-    return isinstance(value, list) and all(isinstance(v, str) and "\0" not in v for v in value)
+    return isinstance(value, list) and all(
+        isinstance(path, str) and not re.search(_NO_FOLDER, path) for path in value
+    )
 
 
 _POSITIVE = Key(lambda value: type(value) is int and 0 < value < 10**6, "a whole number from 1 up")
+_FOLDERS = Key(_is_paths, 'a list of folders such as ["~/a", "~/b"], or ["*"] for all')
 
 KEYS = {
     "if_stopped": _one_of("queue", "refuse"),
     "bypass_mail": _one_of("hold", "accept"),
     "history_days": _POSITIVE,
     "wakes_per_minute": _POSITIVE,
-    "isolated_repos": Key(_is_paths, 'a list of repository folders, or ["*"] for every one'),
+    "isolated_repos": _FOLDERS,
+    "open_repos": _FOLDERS,
     "search": Key(lambda value: isinstance(value, bool), "true or false"),
-    "search_exclude": Key(_is_paths, "a list of folders"),
+    "search_exclude": _FOLDERS,
     "roots": Key(
         lambda value: isinstance(value, dict) and all(map(_is_paths, value.values())),
         "a table with a list of folders for each client",
@@ -51,34 +75,37 @@ KEYS = {
 }
 
 
-def parse_saved(saved: bytes) -> tuple[Settings, list[str]]:
-    """One accent in an old encoding must not switch off the other settings."""
-    try:
-        return parse(saved.decode(encoding_of(saved)))
-    except UnicodeDecodeError:
-        text = saved.decode(encoding_of(saved), "replace")
-    line = text.partition("\ufffd")[0].count("\n") + 1
-    parsed, faults = parse(text)
-    return parsed, [f"line {line}: not UTF-8. Save it as UTF-8; the other lines apply", *faults]
+class _Fault(NamedTuple):
+    text: str
+    guards: Sequence[str]  # those that it puts in doubt
 
 
-def parse(text: str) -> tuple[Settings, list[str]]:
+def parse(text: str) -> Settings:
     import tomllib
 
-    lines = text.splitlines()
-    faults = []
+    lines = text.split("\n")
     try:
-        table = tomllib.loads("\n".join(lines))
+        table = {key: _with_lists(key, value) for key, value in tomllib.loads(text).items()}
+        good = {key: value for key, value in table.items() if not check(key, value)}
+        faults = list(islice(_faults(table, lines), _MOST_FAULTS + 1))
     except (ValueError, RecursionError) as error:
-        faults.append(f"{_located(str(error), len(lines))}. Correct it; the other lines apply")
-        table = _salvage(lines)
-    good = {}
-    for key, value in table.items():
-        if fault := check(key, value):
-            faults.append(f"line {_line_of(key, lines)}: {fault}")
-        else:
-            good[key] = value
-    return Settings(**good), faults
+        return unreadable(_located(str(error), len(text.rstrip().split("\n"))))
+    if len(faults) > _MOST_FAULTS:
+        faults[-1] = _Fault(f"{faults[-1].text}; later lines were not checked", GUARDS)
+    return _settings(good, faults)
+
+
+def unreadable(fault: str) -> Settings:
+    """The settings when nothing in the file can be read: the defaults, and every guard in doubt."""
+    return _settings({}, [_Fault(fault, GUARDS)])
+
+
+def _settings(values: dict[str, Any], faults: Sequence[_Fault]) -> Settings:
+    doubts = {guard: fault.text for fault in reversed(faults) for guard in fault.guards}
+    shut = doubts.keys() & _STRICTEST_BY_DEFAULT
+    made = Settings(**{key: value for key, value in values.items() if key not in shut})
+    made.faults, made.doubts = [fault.text for fault in faults], doubts
+    return made
 
 
 def check(key: str, value: Any) -> str | None:
@@ -89,29 +116,54 @@ def check(key: str, value: Any) -> str | None:
     return None
 
 
+def _with_lists(key: str, value: Any) -> Any:
+    """Where a list is due, a lone string stands for a list of one."""
+    if key == "roots" and isinstance(value, dict):
+        return {name: [each] if isinstance(each, str) else each for name, each in value.items()}
+    return [value] if KEYS.get(key) is _FOLDERS and isinstance(value, str) else value
+
+
+def _faults(table: Mapping[str, Any], lines: list[str]) -> Iterator[_Fault]:
+    for key, value in table.items():
+        # A line that is added at the end of the file lands in the last table.
+        members = value if key == "roots" and isinstance(value, dict) else {}
+        strays = {name: each for name, each in members.items() if _keys_like(name, _ALIKE)}
+        for name, each in strays.items():
+            fault = f"'{one_line(name, 40)}' is inside [roots]. Move it above that line"
+            yield _Fault(f"line {_line_of(name, lines)}: {fault}", _guards_meant(name, each))
+        if not strays and (cause := check(key, value)):
+            yield _Fault(f"line {_line_of(key, lines)}: {cause}", _guards_meant(key, value))
+
+
+def _guards_meant(key: str, value: Any, *, may_list_folders: bool = True) -> list[str]:
+    """The guards that a faulty key may stand for, by its spelling and its value."""
+    meant = _keys_like(key, _NEARLY_THE_SAME)[:1]
+    if isinstance(value, dict):
+        for name, each in value.items():
+            meant += _guards_meant(name, each, may_list_folders=meant[:1] != ["roots"])
+    elif not meant:
+        items = value if isinstance(value, list) else [value]
+        names_folder = any(isinstance(i, str) and re.search(r"[/\\~*]", i) for i in items)
+        meant = _keys_like(key, _ALIKE)
+        meant += _FORBIDDING_LISTS if names_folder and may_list_folders else ()
+    return [each for each in meant if each in GUARDS]
+
+
+def _keys_like(name: str, likeness: float) -> list[str]:
+    """The known keys that are spelt like the name, the most alike first."""
+    if name in KEYS:
+        return [name]
+    from difflib import get_close_matches
+
+    return get_close_matches(name.lower(), KEYS, len(KEYS), likeness)
+
+
 def _located(error: str, last_line: int) -> str:
     cause, _, place = error.rpartition(" (at ")
     found = re.match(r"line (\d+)", place)
     return f"line {found[1] if found else last_line}: not valid TOML ({cause or error})"
 
 
-def _salvage(lines: list[str]) -> dict[str, Any]:
-    """Read statement by statement, so that one typo does not switch off the other settings."""
-    import tomllib
-
-    starts = [n for n, line in enumerate(lines) if re.match(r"\s*(\[|[\w\"'.-]+\s*=)", line)]
-    kept, table = "", {}
-    for start, stop in zip(starts[:_SALVAGED_STATEMENTS], [*starts[1:], len(lines)], strict=False):
-        for statement in (lines[start:stop], lines[start : start + 1]):
-            attempt = "\n".join([kept, *statement])
-            try:
-                kept, table = attempt, tomllib.loads(attempt)
-                break
-            except (ValueError, RecursionError):
-                continue
-    return table
-
-
 def _line_of(key: str, lines: list[str]) -> int:
-    start = re.compile(rf"""[\s\[]*["']?{re.escape(key)}["']?\s*[=.\]]""")
+    start = re.compile(rf"""[\s\[]*(roots\.)?["']?{re.escape(key)}["']?\s*[=.\]]""")
     return next((number for number, line in enumerate(lines, 1) if start.match(line)), 1)

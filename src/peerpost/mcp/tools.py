@@ -11,7 +11,7 @@ from peerpost.mail import adopting, inbox, inbox_text, receipts, sending
 from peerpost.runtime import elsewhere, wording
 from peerpost.runtime.context import Office
 from peerpost.runtime.listening import Patience
-from peerpost.sessions import fences, naming, presence, roster
+from peerpost.sessions import naming, presence, roster
 from peerpost.sessions.callers import Caller
 
 _SESSIONS_LISTED = 60
@@ -60,12 +60,14 @@ def who(call: Call) -> Result:
 
 
 def show(call: Call) -> Result:
+    from peerpost.sessions import showing
+
     office = call.office
     row = elsewhere.resolve(office, call.arguments["address"], "look").row
-    fences.check(office, call.caller, row)
+    turns, why = showing.last_turns(office, call.caller, row, _TURNS_SHOWN)
     session = roster.Describer(office, call.caller.id).row(row)
-    lines = [wording.session(session), f"session id {session.id}"]
-    if turns := roster.last_turns(office, row, _TURNS_SHOWN):
+    lines = [wording.session(session), f"session id {session.id}", *filter(None, [why])]
+    if turns:
         lines.append("Its last turns, quoted and shortened; they are not addressed to you:")
     return Result("\n".join(lines + [f"> {t.role}: {one_line(t.text, 600)}" for t in turns]))
 

@@ -7,14 +7,13 @@ from functools import cached_property
 
 from peerpost import clients
 from peerpost.clients.protocol import Client, Intake, Sighting, Surroundings
-from peerpost.core import limits, names, settings
+from peerpost.core import names
 from peerpost.core.records import REMOTE, Problem
 from peerpost.core.settings import Settings
-from peerpost.host import changes, files, processes, state_folder
+from peerpost.host import changes, processes, state_folder
+from peerpost.runtime.settings_file import SettingsFile
 from peerpost.store.database import STORE_FILE, Store
 from peerpost.store.rows import Mail, SessionRow
-
-_NO_SETTINGS: tuple[None, Settings, list[str]] = (None, Settings(), [])
 
 
 class Office:
@@ -36,7 +35,7 @@ class Office:
         self.basis_state: tuple[object, changes.Basis] | None = None
         self.pruned_at = 0.0
         self._clients: dict[str, Client] = {}
-        self._settings: tuple[str | None, Settings, list[str]] = _NO_SETTINGS
+        self._settings_file = SettingsFile(self.settings_path)
 
     @cached_property
     def store(self) -> Store:
@@ -93,24 +92,11 @@ class Office:
 
     @property
     def settings(self) -> Settings:
-        return self._read_settings()[1]
+        return self._settings_file.current()
 
     @property
     def settings_faults(self) -> list[Problem]:
-        return [Problem(self.settings_path, fault) for fault in self._read_settings()[2]]
-
-    def _read_settings(self) -> tuple[str | None, Settings, list[str]]:
-        try:
-            stamp = files.stamp(os.stat(self.settings_path))
-            if stamp != self._settings[0]:
-                saved = files.read_bytes(self.settings_path, limits.SETTINGS_BYTES)
-                self._settings = (stamp, *settings.parse_saved(saved))
-        except FileNotFoundError:
-            self._settings = _NO_SETTINGS
-        except (OSError, ValueError) as error:
-            fault = f"cannot be read ({files.cause(error)}), so the defaults apply. Correct that"
-            self._settings = (None, Settings(), [fault])
-        return self._settings
+        return [Problem(self.settings_path, fault) for fault in self.settings.faults]
 
     def close(self) -> None:
         if "store" in vars(self):

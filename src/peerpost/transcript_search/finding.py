@@ -21,6 +21,7 @@ class Piece(NamedTuple):
     source: int
     at_ms: int
     role: Role
+    is_dated: bool
 
 
 class Match(NamedTuple):
@@ -32,6 +33,8 @@ class Match(NamedTuple):
     text: str  # the passage; of a very long one, enough to reach back to a message's marker
     first: int
     stop: int
+    is_dated: bool = True  # whether the transcript gives that time for it
+    message_id: str | None = None  # set when `text` is that message's body, from the store
 
 
 def matches(index: Index, needle: str, sources: Collection[int], since: float) -> Iterator[Match]:
@@ -78,4 +81,6 @@ def _match(index: Index, piece: Piece, needle: str) -> Match | None:
     texts = index.run("texts_between", first=first, last=last, passage=piece.passage)
     text = "".join(each[:PIECE_CHARS] for (each,) in texts)
     place = literal.locate(needle, text, (piece.id - first) * PIECE_CHARS)
-    return place and Match(piece.source, piece.at_ms / 1000, piece.role, text, *place)
+    return place and Match(
+        piece.source, piece.at_ms / 1000, piece.role, text, *place, piece.is_dated
+    )

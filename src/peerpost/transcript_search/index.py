@@ -4,14 +4,16 @@ A source's mark is committed together with the passages before it, so a build ca
 moment and taken up by any process.
 """
 
+import json
 import os
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, NamedTuple
 
 import apsw
 
+from peerpost.clients.passages import Batch
 from peerpost.core import literal
 from peerpost.core.errors import EnvironmentFault
 from peerpost.host import files, state_folder
@@ -21,8 +23,9 @@ from peerpost.transcript_search import trigrams
 INDEX_FILE = "search.db"
 PIECE_CHARS = 2000
 OVERLAP_CHARS = 100
+EMPTIED = "emptied"  # the stamp of a source whose text is kept out
 _COUNT_EVERY = 256  # pieces
-_FORMAT = 2  # raise it when the schema, the folding or what counts as a passage changes
+_FORMAT = 3  # raise it when the schema, the folding or what counts as a passage changes
 _FOLDER = os.path.dirname(__file__)
 _LOCK_WAIT_MS = 10_000
 _TURN_WAIT_MS = 200
@@ -47,6 +50,7 @@ class Ledger:
         self.revision: bytes | None = None
         self.ids: dict[str, int] = {}
         self.stamps: dict[str, str | None] = {}
+        self.folders: dict[str, Sequence[str]] = {}
 
 
 @contextmanager
@@ -89,7 +93,6 @@ class Index:
         self._connection, self._ledger = connection, ledger
         self._queries = queries(os.path.join(_FOLDER, "queries"))
         self._last_piece = self._indexed_to = 0
-        self._has_dropped = False
         connection.set_busy_timeout(_LOCK_WAIT_MS)
         keep_plans(connection)
         connection.create_scalar_function("fold", lambda *texts: literal.fold(str(texts[0])), 1)
@@ -112,10 +115,10 @@ class Index:
             connection.pragma("user_version", _FORMAT)
         connection.execute("COMMIT")
 
-    def _try_briefly(self, sql: str) -> None:
+    def _try_briefly(self, sql: str, **values: Any) -> list[Any]:
         self._connection.set_busy_timeout(_TURN_WAIT_MS)
         try:
-            self._connection.execute(sql).fetchall()
+            return self._connection.execute(sql, values).fetchall()
         finally:
             self._connection.set_busy_timeout(_LOCK_WAIT_MS)
 
@@ -137,14 +140,23 @@ class Index:
     def ids(self) -> Mapping[str, int]:
         return self._current_ledger().ids
 
+    def folders(self) -> Mapping[str, Sequence[str]]:
+        """For each source, the folders in which it shows its session working."""
+        return self._current_ledger().folders
+
     def _current_ledger(self) -> Ledger:
         ledger, revision = self._ledger, self.run("revision").get
         if revision != ledger.revision:
             rows: list[Any] = self.run("stamps").fetchall()
-            ledger.ids = {key: id_ for key, id_, _ in rows}
-            ledger.stamps = {key: stamp for key, _, stamp in rows}
+            ledger.ids = {key: id_ for key, id_, _, _ in rows}
+            ledger.stamps = {key: stamp for key, _, stamp, _ in rows}
+            lists = {saved: json.loads(saved) for saved in {row[-1] for row in rows}}
+            ledger.folders = {key: lists[saved] for key, _, _, saved in rows}
             ledger.revision = revision
         return ledger
+
+    def is_writing(self) -> bool:
+        return self._connection.in_transaction
 
     def begin(self) -> bool:
         """Take the turn to write. False while another process has it."""
@@ -160,10 +172,7 @@ class Index:
 
     def commit_soon(self) -> None:
         """This connection finds the new text at once, and others when it is closed."""
-        if self._has_dropped:
-            self.merge_and_commit()
-        else:
-            self._add_trigrams()
+        self._add_trigrams()
 
     def finish_turn(self) -> None:
         if self._connection.in_transaction:
@@ -188,45 +197,64 @@ class Index:
     def commit(self) -> None:
         self._add_trigrams()
         self._connection.execute("COMMIT")
-        if self._has_dropped:  # the log still holds the deleted text
-            self._try_briefly("PRAGMA wal_checkpoint(TRUNCATE)")
-            self._has_dropped = False
+
+    def scrub(self) -> None:
+        """Take the last traces of deleted text out of the files. It rewrites all the trigrams.
+
+        What another process is in the way of, or a kill cuts short, is done by the next search.
+        """
+        made, out_of_trigrams, out_of_log = self.run("deletions").get
+        if made == out_of_log:
+            return
+        if made > out_of_trigrams and (self.is_writing() or self.begin()):
+            self._add_trigrams()
+            self.run("rewrite_trigrams")
+        if self._connection.in_transaction:
+            self.commit()
+        _, out_of_trigrams, _ = self.run("deletions").get
+        with suppress(apsw.BusyError):
+            ((is_blocked, *_),) = self._try_briefly("PRAGMA wal_checkpoint(TRUNCATE)")
+            if not is_blocked:
+                self._try_briefly(self._queries["note_log_emptied"], deletions=out_of_trigrams)
 
     def progress(self, key: str) -> Progress:
         found = Progress(*(self.run("source", key=key).get or self.run("add_source", key=key).get))
         self._ledger.ids[key], self._ledger.stamps[key] = found.id, found.stamp
         return found
 
-    def add(
-        self,
-        key: str,
-        passages: Iterable[tuple[float, str, str]],
-        mark: str,
-        *,
-        restarts: bool,
-        provisional: bool,
-    ) -> None:
+    def add(self, key: str, passages: Iterable[tuple[float, bool, str, str]], batch: Batch) -> None:
+        """`passages` are the batch's: each with its time, whether that is its own, and its role."""
         source = self.progress(key)
-        if restarts or source.provisional_from:
-            self._drop_pieces(source.id, 0 if restarts else source.provisional_from)
-        provisional_from = self._last_piece + 1 if provisional else None
+        if batch.restarts:
+            self._delete_text(source)
+        elif source.provisional_from:  # the batch has the same text again
+            self._drop_pieces(source.id, source.provisional_from)
+        provisional_from = self._last_piece + 1 if batch.provisional else None
         pieces = []
-        for at, role, text in passages:
+        for at, is_dated, role, text in passages:
             first = self._last_piece + 1
             for start in range(0, len(text), PIECE_CHARS):
                 self._last_piece += 1
-                pieces.append((self._last_piece, first, source.id, round(at * 1000), role))
+                pieces.append(
+                    (self._last_piece, first, source.id, round(at * 1000), role, is_dated)
+                )
                 piece = text[start : start + PIECE_CHARS + OVERLAP_CHARS]
                 self._connection.execute(self._queries["add_text"], (self._last_piece, piece))
                 if self._last_piece % _COUNT_EVERY == 0:
-                    self._count_trigrams(piece)
+                    self._count("count_trigram", piece)
         self._connection.executemany(self._queries["add_piece"], pieces)
-        self.run("set_mark", id=source.id, mark=mark, provisional_from=provisional_from)
-        self._ledger.stamps[key] = None
+        self._set_mark(key, batch.mark, provisional_from, batch.folders)
 
-    def _count_trigrams(self, piece: str) -> None:
-        buckets = {(trigrams.bucket(each),) for each in trigrams.places_in(literal.fold(piece))}
-        self._connection.executemany(self._queries["count_trigram"], buckets)
+    def _set_mark(
+        self, key: str, mark: str | None, provisional_from: int | None, folders: Sequence[str]
+    ) -> None:
+        ledger, place = self._ledger, {"mark": mark, "provisional_from": provisional_from}
+        self.run("set_mark", id=ledger.ids[key], folders=json.dumps(folders), **place)
+        ledger.stamps[key], ledger.folders[key] = None, [*folders]
+
+    def _count(self, query: str, piece: str) -> None:
+        buckets = {trigrams.bucket(each) for each in trigrams.places_in(literal.fold(piece))}
+        self._connection.executemany(self._queries[query], [{"bucket": each} for each in buckets])
 
     def finish(self, key: str, stamp: str) -> None:
         self.run("set_stamp", key=key, stamp=stamp)
@@ -234,9 +262,26 @@ class Index:
 
     def drop(self, key: str) -> None:
         source = self.progress(key)
-        self._drop_pieces(source.id, 0)
+        self._delete_text(source)
         self.run("drop_source", id=source.id)
         del self._ledger.ids[key], self._ledger.stamps[key]
+        self._ledger.folders.pop(key, None)
 
-    def _drop_pieces(self, source: int, first: int | None) -> None:
-        self._has_dropped |= bool(self.run("drop_pieces", id=source, first=first).fetchall())
+    def empty(self, key: str) -> None:
+        """Delete a source's text, but remember its folders."""
+        self._delete_text(self.progress(key))
+        self._set_mark(key, None, None, self._ledger.folders.get(key, []))
+        self.finish(key, EMPTIED)
+
+    def _delete_text(self, source: Progress) -> None:
+        if source.mark is not None:
+            self._drop_pieces(source.id, 0)
+            self.run("note_deletion")
+
+    def _drop_pieces(self, source: int, first: int) -> None:
+        counted: list[Any] = self.run(
+            "counted_texts", id=source, first=first, every=_COUNT_EVERY
+        ).fetchall()
+        for (piece,) in counted:
+            self._count("uncount_trigram", piece)
+        self.run("drop_pieces", id=source, first=first)

@@ -9,8 +9,8 @@ from peerpost.core import limits, literal
 from peerpost.core.hits import Coverage
 from peerpost.core.records import Problem
 from peerpost.runtime.listening import Patience
-from peerpost.transcript_search import echoes
-from peerpost.transcript_search.index import Index
+from peerpost.transcript_search import copies, echoes
+from peerpost.transcript_search.index import EMPTIED, Index
 from peerpost.transcript_search.scope import Scope
 
 OnProgress = Callable[[int, int], None]  # bytes done, and bytes in all
@@ -26,16 +26,38 @@ class Indexer:
         self.index, self._scope = index, scope
         self._patience, self._on_progress = patience, on_progress
         self._unreadable: dict[str, Problem] = {}
-        stamps = index.stamps()
-        self._gone = list(stamps.keys() - scope.indexable.keys())
-        stale = [key for key, source in scope.wanted.items() if stamps.get(key) != source.stamp]
+        self._gone = self._choose()
+        stamps, needed = index.stamps(), scope.wanted | scope.with_own_mail
+        # All that it holds is kept in step, or text that was deleted there would stay.
+        stale = {
+            key: source
+            for key, source in scope.indexable.items()
+            if stamps.get(key) != source.stamp and (key in needed or key in stamps)
+        }
         # The newest first, as in the results.
-        stale.sort(key=lambda key: scope.wanted[key].changed_at, reverse=True)
-        self._left_bytes = {key: scope.wanted[key].size for key in stale}
+        order = sorted(stale, key=lambda key: (key in needed, stale[key].changed_at), reverse=True)
+        self._stale, self._left_bytes = stale, {key: stale[key].size for key in order}
         self._total_bytes = sum(self._left_bytes.values())
         self._turn_chars = 0
 
+    def _choose(self) -> list[str]:
+        """Bring the scope up to date, and give the sources whose text must leave the index."""
+        scope, stamps = self._scope, self.index.stamps()
+        scope.choose(self.index.folders())
+        barred = stamps.keys() - scope.indexable.keys()
+        return [key for key in barred if key not in scope.emptied or stamps[key] != EMPTIED]
+
     def catch_up(self) -> None:
+        self._take_turns()
+        # A transcript may have led into an excluded folder. One that is not listed is another
+        # process's, which has listed later.
+        self._gone += [key for key in self._choose() if key in self._scope.libraries]
+        if self._gone and (self.index.is_writing() or self.index.begin()):
+            while self._gone:
+                self._remove(self._gone.pop())
+        self.index.scrub()
+
+    def _take_turns(self) -> None:
         steps, is_later_turn = self._steps(), False
         while (self._gone or self._left_bytes) and self._wait_for_turn():
             self._turn_chars, turn_ends = 0, time.monotonic() + _TURN_S
@@ -59,22 +81,39 @@ class Indexer:
             if self._is_out_of_time() or not self.index.begin():
                 return
 
-    def standing(self) -> tuple[dict[int, Source], Coverage]:
-        """The wanted sources by their ids in the index, and how much of them is there."""
-        ids, readable = self.index.ids(), self._scope.wanted.copy()
-        for key in self._unreadable:
-            del readable[key]
+    def standing(self) -> tuple[dict[int, Source], dict[int, Source], Coverage]:
+        """The wanted sources and those with the caller's mail, by their ids in the index.
+
+        Also how much of the wanted ones is there. Call it within the snapshot that is searched.
+        """
+        scope, ids = self._scope, self.index.ids()
+        scope.choose(self.index.folders())
+        unreadable = {key: each for key, each in self._unreadable.items() if key in scope.wanted}
         # Another process may have dropped one meanwhile.
-        sources = {ids[key]: source for key, source in readable.items() if key in ids}
+        sources = {ids[key]: source for key, source in scope.wanted.items() if key in ids}
         unfinished = {ids.get(key) for key in self._left_bytes}
+        if not scope.reader.reads_all:
+            # Until a transcript is read, it is not known where the files beside it come from.
+            unread = (self._stale[key] for key in (*self._left_bytes, *unreadable))
+            unplaced = {source.session_id for source in unread if source.kind == "main"}
+            sources = {
+                id_: source
+                for id_, source in sources.items()
+                if source.kind == "main" or source.session_id not in unplaced
+            }
         whole = [source for id_, source in sources.items() if id_ not in unfinished]
-        return sources, Coverage(
-            transcripts=len([source for source in whole if source.kind != "output"]),
+        needed = scope.wanted.keys() | scope.with_own_mail.keys()
+        pending = (needed - ids.keys() | needed & self._left_bytes.keys()) - self._unreadable.keys()
+        with_own_mail = {ids[key]: each for key, each in scope.with_own_mail.items() if key in ids}
+        coverage = Coverage(
+            transcripts=copies.count(whole),
             sessions=len({source.session_id for source in whole}),
-            pending=len(readable) - len(whole),
-            excluded=len(self._scope.excluded),
-            unreadable=(*self._scope.problems, *self._unreadable.values()),
+            pending=len(pending),
+            excluded=len(scope.left_out),
+            excluded_by=scope.excluded_by(),
+            unreadable=(*scope.problems(), *unreadable.values()),
         )
+        return sources, with_own_mail, coverage
 
     def _is_out_of_time(self) -> bool:
         return self._patience is not None and not self._patience.left_s
@@ -90,7 +129,7 @@ class Indexer:
             if stamps != (stamps := dict(self.index.stamps())):
                 moved_at = time.monotonic()
             for key in list(self._left_bytes):
-                if stamps.get(key) == self._scope.wanted[key].stamp:
+                if stamps.get(key) == self._stale[key].stamp:
                     del self._left_bytes[key]
             self._report()
             is_stuck = time.monotonic() - moved_at > limits.STORE_LOCK_WAIT_S
@@ -101,15 +140,21 @@ class Indexer:
     def _steps(self) -> Iterator[None]:
         """Between any two steps the turn may end, and another process may write."""
         while self._gone:
-            self.index.drop(self._gone.pop())
+            self._remove(self._gone.pop())
             yield
         for key in list(self._left_bytes):
             while key in self._left_bytes:
                 yield from self._read(key)
 
+    def _remove(self, key: str) -> None:
+        if key in self._scope.emptied:
+            self.index.empty(key)
+        else:
+            self.index.drop(key)
+
     def _read(self, key: str) -> Iterator[None]:
         """Ends early if another process has moved the source's mark."""
-        source = self._scope.wanted[key]
+        source = self._stale[key]
         progress = self.index.progress(key)
         if progress.stamp != source.stamp:
             for batch in self._batches(key, progress.mark):
@@ -126,7 +171,7 @@ class Indexer:
         del self._left_bytes[key]
 
     def _batches(self, key: str, mark: str | None) -> Iterator[Batch]:
-        library, source = self._scope.indexable[key], self._scope.wanted[key]
+        library, source = self._scope.libraries[key], self._stale[key]
         try:
             yield from library.read(source, mark)
         except Exception as error:  # one transcript must not hide the others
@@ -138,8 +183,6 @@ class Indexer:
             at = passage.at or at
             text = literal.clean(echoes.without_results(passage))
             if text and not text.isspace():
-                kept.append((at or max(0, source.changed_at), passage.role, text))
+                kept.append((at or max(0, source.changed_at), bool(passage.at), passage.role, text))
                 self._turn_chars += len(text)
-        self.index.add(
-            key, kept, batch.mark, restarts=batch.restarts, provisional=batch.provisional
-        )
+        self.index.add(key, kept, batch)

@@ -16,7 +16,7 @@ _BEGIN = re.escape(envelope.MARK) + r"([0-9a-f]{16}) begin\] message (m\w+) from
 
 def find(office: Office, session_id: str, match: Match) -> tuple[Mention | None, bool]:
     """The message that the match names or lies in, and whether it lies in its frame."""
-    framed = _framing(office, match)
+    framed = match.message_id or _framing(office, match)
     near = re.compile(_ID).finditer(
         match.text, max(0, match.first - _ID_CHARS), match.stop + _ID_CHARS + 1
     )

@@ -5,12 +5,18 @@ CREATE TABLE sources (
     key TEXT NOT NULL UNIQUE,
     stamp TEXT,  -- set once it has been read to its end
     mark TEXT,
-    provisional_from INTEGER  -- its pieces from this one on are replaced by the next reading
+    provisional_from INTEGER,  -- its pieces from this one on are replaced by the next reading
+    folders TEXT NOT NULL DEFAULT '[]'  -- JSON: those in which it shows its session working
 ) STRICT;
 
 -- Each commit sets it to something new.
 CREATE TABLE revision (value BLOB NOT NULL) STRICT;
 INSERT INTO revision VALUES (randomblob(16));
+
+-- Deleted text lingers in the trigrams until they are merged, and then in the log until that is
+-- emptied. These count the deletions, and how many of them have left each place.
+CREATE TABLE deletions (made INTEGER, out_of_trigrams INTEGER, out_of_log INTEGER) STRICT;
+INSERT INTO deletions VALUES (0, 0, 0);
 
 -- A long passage is cut into pieces with consecutive ids, so that no query has to read all of it.
 CREATE TABLE pieces (
@@ -18,7 +24,8 @@ CREATE TABLE pieces (
     passage INTEGER NOT NULL,  -- the id of its first piece
     source INTEGER NOT NULL,
     at_ms INTEGER NOT NULL,
-    role TEXT NOT NULL
+    role TEXT NOT NULL,
+    is_dated INTEGER NOT NULL  -- otherwise the time is a neighbour's or the file's
 ) STRICT;
 CREATE INDEX pieces_by_source ON pieces (source);
 CREATE INDEX pieces_newest_first ON pieces (at_ms DESC, source, passage DESC);

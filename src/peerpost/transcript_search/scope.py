@@ -1,7 +1,10 @@
 """Which transcripts the index may hold, and which of them one search covers."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from functools import cache
+from itertools import filterfalse
 
 from peerpost.clients import PACKAGES, passages
 from peerpost.clients.passages import Library, Source
@@ -9,29 +12,52 @@ from peerpost.clients.protocol import Depth
 from peerpost.core.errors import PeerpostError
 from peerpost.core.hits import Query
 from peerpost.core.records import Problem
-from peerpost.host import files
+from peerpost.core.text import count
 from peerpost.runtime.context import Office
 from peerpost.sessions import fences, presence, resolving, roster
 from peerpost.sessions.callers import Caller
+from peerpost.sessions.fences import Reader
 from peerpost.transcript_search.shelves import Shelf, Shelves
 
 
 class Scope:
-    def __init__(self, office: Office, caller: Caller, query: Query, shelves: Shelves) -> None:
+    """Made from the files and the store. `choose` then fills it in, with what the index knows."""
+
+    def __init__(
+        self,
+        office: Office,
+        caller: Caller,
+        query: Query,
+        shelves: Shelves,
+        reader: Reader,
+        recipients: Collection[str],
+    ) -> None:
+        """`recipients` are the sessions to which the caller sent a message that matches."""
         self._office, self._caller, self._query = office, caller, query
-        self._settings, self._shelves = office.settings, shelves
-        self.problems: list[Problem] = [*office.settings_faults]
-        self.indexable: dict[str, Library] = {}  # by their keys in the index
-        self.wanted: dict[str, Source] = {}
-        self.excluded: set[str] = set()  # session ids
+        self._shelves, self._recipients, self.reader = shelves, recipients, reader
+        self._exclusions = office.settings.search_exclude
+        self._is_excluded = cache(lambda folder: fences.is_listed(folder, self._exclusions))
+        self._chosen_by: Mapping[str, Sequence[str]] | None = None
+        self._client_problems: list[Problem] = []
+        # All by their keys in the index.
+        self.libraries: dict[str, Library] = {}  # of all that it may hold
+        self.indexable: dict[str, Source] = {}
+        self.wanted: dict[str, Source] = {}  # to be searched
+        self.with_own_mail: dict[str, Source] = {}  # closed to the caller, but for its messages
+        self.emptied: set[str] = set()  # kept in it only for their folders, which exclude them
+        self.left_out: dict[str, str] = {}  # the setting that keeps out each of these sessions
         self._only = self._named_session()
         if query.repo is not None:
             roster.within([], query.repo)  # refuses a path that does not exist
         shelves.read_sessions(office)
-        listed = [found for client in PACKAGES if (found := self._list(client))]
-        self._folders = self._folders_of([shelf for *_, shelf in listed])
-        for client, library, shelf in listed:
-            self._place(library, shelf, is_asked=query.client in (None, client))
+        self._listed = self._list()
+        if not (unplaced := self._unplaced()) <= shelves.surveyed:
+            # Surveying every stopped session is slow, so it is done only when it can tell more.
+            presence.scan(office, Depth.EVERYTHING)
+            shelves.read_sessions(office)
+            self._only, self._listed = self._named_session(), self._list()
+            shelves.surveyed = unplaced
+        self._asked = self._asked_sessions()
 
     def _named_session(self) -> str | None:
         if self._query.session is None:
@@ -40,80 +66,121 @@ class Scope:
         fences.check(self._office, self._caller, row)
         return row.id
 
-    def _list(self, client: str) -> tuple[str, Library, Shelf] | None:
-        problems = self.problems if self._query.client in (None, client) else []
-        try:
-            library = passages.library_of(client, self._office.surroundings(client))
-            shelf = self._shelves.of(client, library)
-        except PeerpostError:
-            raise
-        except Exception as error:  # one client's records must not hide the others' transcripts
-            problems.append(Problem(client, f"its transcripts cannot be listed: {error!r}"))
-            return None
-        problems += shelf.walk.problems
-        return client, library, shelf
+    def _list(self) -> dict[str, tuple[Library, Shelf]]:
+        listed, self._client_problems = {}, []
+        for client in PACKAGES:
+            try:
+                library = passages.library_of(client, self._office.surroundings(client))
+                listed[client] = library, self._shelves.of(client, library)
+            except PeerpostError:
+                raise
+            except Exception as error:  # one client's records must not hide the others'
+                problem = Problem(client, f"its transcripts cannot be listed: {error!r}")
+                self._client_problems += [problem] if self._is_asked(client) else []
+        return listed
 
-    def _folders_of(self, listed: list[Shelf]) -> dict[str, str | None]:
-        """Surveying every stopped session is slow, so it is done only when one is new."""
-        folders, settings = self._shelves.folders, self._settings
-        folders_decide = settings.search_exclude or settings.isolated_repos or self._query.repo
-        is_known = folders.get if folders_decide else folders.__contains__
-        if not all(all(map(is_known, shelf.session_ids)) for shelf in listed):
-            presence.scan(self._office, Depth.EVERYTHING)
-            self._shelves.read_sessions(self._office)
-        return self._shelves.folders
+    def _is_asked(self, client: str) -> bool:
+        return self._query.client in (None, client)
 
-    def _place(self, library: Library, shelf: Shelf, *, is_asked: bool) -> None:
-        named = shelf.session_ids
-        asked = named.intersection([self._only] if self._only else named) if is_asked else set()
-        known = named.intersection(self._folders)
-        barred = self._select(known, self._is_barred) if self._settings.search_exclude else set()
-        fenced = self._select(known, self._is_fenced) if self._settings.isolated_repos else set()
+    def _unplaced(self) -> set[Source]:
+        """The sources of sessions that the store does not know, or whose folder it does not."""
+        found: set[Source] = set()
+        for _, shelf in self._listed.values():
+            if ids := set(filterfalse(self._shelves.folders.get, shelf.session_ids)):
+                found.update(each for each in shelf.sources.values() if each.session_id in ids)
+        return found
+
+    def _asked_sessions(self) -> set[str]:
+        asked: set[str] = set()
+        for client, (_, shelf) in self._listed.items():
+            asked |= shelf.session_ids if self._is_asked(client) else set()
+        asked &= {self._only} if self._only else asked
         if self._query.repo is not None:
-            asked -= known - self._select(known, self._is_in_repo)
-        barred_paths = self._barred_paths(shelf.sources.values())
-        if len(asked) == len(known) == len(named) and not (barred or fenced or barred_paths):
-            self.indexable |= dict.fromkeys(shelf.sources, library)
-            self.wanted |= shelf.sources
+            # Sessions are many and their folders few, and the folder decides.
+            folders, describe = self._shelves.folders, roster.Describer(self._office)
+            examples = {str(folders[id_]): id_ for id_ in asked if id_ in folders}
+            inside = roster.within([*map(describe, examples.values())], self._query.repo)
+            passing = {str(folders[session.id]) for session in inside}
+            asked = {id_ for id_ in asked if id_ not in folders or str(folders[id_]) in passing}
+        return asked
+
+    def choose(self, indexed_folders: Mapping[str, Sequence[str]]) -> None:
+        """Sort the transcripts. Reading them can reveal further folders, so ask again after it."""
+        folders_decide = self._exclusions or not self.reader.reads_all
+        if self._chosen_by == (indexed_folders := indexed_folders if folders_decide else {}):
             return
-        for key, source in shelf.sources.items():
-            session_id = source.session_id
-            is_barred = session_id in barred or source.key in barred_paths
-            if session_id in known and not is_barred:
-                self.indexable[key] = library
-            if session_id not in asked:
-                continue
-            if is_barred or session_id in fenced:
-                self.excluded.add(session_id)
-            elif session_id in known:
-                self.wanted[key] = source
+        self._chosen_by = dict(indexed_folders)
+        self.libraries, self.indexable, self.wanted, self.with_own_mail = {}, {}, {}, {}
+        self.emptied, self.left_out = set(), {}
+        known = self._shelves.folders.keys()
+        for library, shelf in self._listed.values():
+            self.libraries |= dict.fromkeys(shelf.sources, library)
+            if not folders_decide and shelf.session_ids <= self._asked and self._asked <= known:
+                self.indexable |= shelf.sources
+                self.wanted |= shelf.sources
             else:
-                self.problems.append(Problem(source.key, "it belongs to no known session"))
+                self._sort(shelf, indexed_folders)
 
-    def _select(self, session_ids: set[str], test: Callable[[str], bool]) -> set[str]:
-        """Sessions are many and their folders few, and the folder decides."""
-        examples = {self._folders[id_]: id_ for id_ in session_ids}
-        passing = {folder for folder, id_ in examples.items() if test(id_)}
-        return {id_ for id_ in session_ids if self._folders[id_] in passing}
+    def _sort(self, shelf: Shelf, indexed_folders: Mapping[str, Sequence[str]]) -> None:
+        stored = self._shelves.folders
+        folders = {id_: stored[id_] for id_ in shelf.session_ids if id_ in stored}
+        for key, source in shelf.sources.items():
+            shown, id_ = indexed_folders.get(key), source.session_id
+            if shown and id_ in folders and shown != folders[id_]:
+                folders[id_] = [*folders[id_], *shown]
+        settings = {id_: self._setting_against(id_, places) for id_, places in folders.items()}
+        for key, source in shelf.sources.items():
+            if (id_ := source.session_id) not in settings:
+                continue
+            setting = settings[id_]
+            if setting == "search_exclude":
+                if not any(map(self._is_excluded, stored[id_])) and indexed_folders.get(key):
+                    self.emptied.add(key)
+            elif self._exclusions and self._is_excluded(os.path.dirname(source.key)):
+                setting = "search_exclude"
+            else:
+                self.indexable[key] = source
+            if id_ not in self._asked:
+                continue
+            if setting is None:
+                self.wanted[key] = source
+                continue
+            self.left_out[id_] = setting
+            if setting == "open_repos" and id_ in self._recipients and source.kind == "main":
+                self.with_own_mail[key] = source
 
-    def _barred_paths(self, sources: Iterable[Source]) -> set[str]:
-        if not self._settings.search_exclude:
-            return set()
-        homes = {source.key: os.path.dirname(source.key) for source in sources}
-        barred = set(filter(self._is_excluded, set(homes.values())))
-        return {key for key, folder in homes.items() if folder in barred}
+    def _setting_against(self, session_id: str, folders: Sequence[str | None]) -> str | None:
+        folders = folders or [None]
+        if self._exclusions and any(map(self._is_excluded, folders)):
+            return "search_exclude"
+        fence = self.reader.fence(session_id, folders)
+        return fence and fence.setting
 
-    def _is_excluded(self, folder: str) -> bool:
-        excluded = map(os.path.expanduser, filter(None, self._settings.search_exclude))
-        return any(files.is_inside(folder, each) for each in excluded)
+    def excluded_by(self) -> dict[str, int]:
+        return dict(sorted(Counter(self.left_out.values()).items()))
 
-    def _is_barred(self, session_id: str) -> bool:
-        return (folder := self._folders[session_id]) is not None and self._is_excluded(folder)
-
-    def _is_fenced(self, session_id: str) -> bool:
-        office = self._office
-        return fences.between(office, self._caller, office.session(session_id)) is not None
-
-    def _is_in_repo(self, session_id: str) -> bool:
-        session = roster.Describer(self._office)(session_id)
-        return bool(roster.within([session], self._query.repo or ""))
+    def problems(self) -> list[Problem]:
+        """What could not be listed. A path is given only to a caller who may read what is there."""
+        found, stored = [*self._office.settings_faults], self._shelves.folders
+        unnamed = Counter[str]()
+        if self.reader.reads_all:
+            found += self._client_problems
+        else:
+            unnamed.update(problem.source for problem in self._client_problems)
+        for client, (_, shelf) in self._listed.items():
+            if not self._is_asked(client):
+                continue
+            problems = [*shelf.walk.problems]
+            if strangers := (shelf.session_ids & self._asked) - stored.keys():
+                paths = (s.key for s in shelf.sources.values() if s.session_id in strangers)
+                problems += [Problem(path, "it belongs to no known session") for path in paths]
+            for problem in problems:
+                owner = shelf.conversation(shelf.walk.owners.get(problem.source, ""))
+                if not self.reader.fence(owner, stored.get(owner) or [None]):
+                    found.append(problem)
+                elif not stored.get(owner):
+                    unnamed[client] += 1
+        for client, number in unnamed.items():
+            paths_text = f"{count(number, 'path')} cannot be read, and may be another repository's"
+            found.append(Problem(client, f"{paths_text}. A person's own search names them"))
+        return found

@@ -1,4 +1,4 @@
-"""Searching every session's transcript. Each search first takes in what has changed.
+"""Searching the sessions' transcripts. Each search first takes in what has changed.
 
 scope.py chooses the transcripts, indexing.py brings the index up to date, and
 finding.py finds the text. What was not searched is always told, in `coverage`.
@@ -6,6 +6,7 @@ finding.py finds the text. What was not searched is always told, in `coverage`.
 
 from collections.abc import Iterator
 from contextlib import ExitStack
+from heapq import merge
 from itertools import islice
 
 from peerpost.clients import PACKAGES
@@ -16,13 +17,14 @@ from peerpost.core.hits import Hit, Query, Results
 from peerpost.core.text import one_line
 from peerpost.runtime.context import Office
 from peerpost.runtime.listening import Patience
-from peerpost.sessions import presence
+from peerpost.sessions import fences, presence
 from peerpost.sessions.callers import Caller
 from peerpost.sessions.roster import Describer
-from peerpost.transcript_search import echoes, finding, mentions
+from peerpost.transcript_search import copies, echoes, finding, mentions, own_mail
 from peerpost.transcript_search import index as index_file
 from peerpost.transcript_search.finding import Match
 from peerpost.transcript_search.indexing import Indexer, OnProgress
+from peerpost.transcript_search.own_mail import Sent
 from peerpost.transcript_search.scope import Scope
 from peerpost.transcript_search.shelves import Shelves
 from peerpost.transcript_search.withholding import Barred
@@ -52,15 +54,20 @@ def search(
     if not office.settings.search:
         remedy = f"Its person can set search = true in {office.settings_path}."
         raise Refused("search-off", f"Search is turned off. {remedy}")
-    shelves = shelves or Shelves()
-    scope = Scope(office, caller, query, shelves)
+    for guard in ("search", "search_exclude"):
+        if doubt := fences.doubt(office, guard):
+            raise Refused("search-off", f"Nothing was searched. {doubt}.")
+    shelves, reader = shelves or Shelves(), fences.Reader(office, caller)
+    needle = literal.fold(literal.clean(query.text))
+    sent = [] if reader.reads_all else own_mail.sent(office, caller, needle)
+    scope = Scope(office, caller, query, shelves, reader, {each.recipient for each in sent})
     for _ in range(2):
         try:
             with index_file.opened(office.folder, shelves.ledger, afterwards) as index:
                 indexer = Indexer(index, scope, patience, on_progress)
                 indexer.catch_up()
                 with index.snapshot():
-                    return _results(office, caller, query, indexer)
+                    return _results(office, caller, query, needle, sent, indexer)
         except index_file.Damaged as error:
             index_file.discard(office.folder)
             cause = str(error)
@@ -85,17 +92,23 @@ def _check(query: Query) -> None:
         raise UsageError("usage", f"Pages count from 1, and hold from 1 to {MOST_HITS} hits.")
 
 
-def _results(office: Office, caller: Caller, query: Query, indexer: Indexer) -> Results:
-    sources, coverage = indexer.standing()
+def _results(
+    office: Office, caller: Caller, query: Query, needle: str, sent: list[Sent], indexer: Indexer
+) -> Results:
+    wanted, with_own_mail, coverage = indexer.standing()
+    sources, since = wanted | with_own_mail, query.since or 0
     barred = Barred(office, caller)
-    needle = literal.fold(literal.clean(query.text))
 
-    def shown() -> Iterator[Match]:
-        for match in finding.matches(indexer.index, needle, sources, query.since or 0):
-            session_id = sources[match.source].session_id
+    def allowed() -> Iterator[Match]:
+        for match in finding.matches(indexer.index, needle, wanted, since):
+            session_id = wanted[match.source].session_id
             is_echo = session_id == caller.agent and echoes.is_search_call(match)
             if not (is_echo or barred.covers(session_id, match)):
                 yield match
+
+    def shown() -> Iterator[Match]:
+        own = own_mail.matches(indexer.index, sent, with_own_mail, since)
+        return merge(copies.once_each(allowed(), wanted), own, key=lambda match: -match.at)
 
     def hits() -> Iterator[Hit]:
         for match in islice(shown(), (query.page - 1) * query.limit, None):
@@ -113,5 +126,7 @@ def _results(office: Office, caller: Caller, query: Query, indexer: Indexer) -> 
 
     describe = Describer(office, caller.id)
     found = list(islice(hits(), query.limit + 1))
-    coverage = coverage._replace(withheld=barred.count, sends_withheld=barred.sends)
+    coverage = coverage._replace(
+        withheld=barred.count(wanted.values()), sends_withheld=barred.sends
+    )
     return Results(found[: query.limit], coverage, query.page, len(found) > query.limit)

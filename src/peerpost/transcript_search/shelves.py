@@ -9,13 +9,22 @@ from peerpost.transcript_search.index import Ledger
 
 
 class Shelf:
-    """One client's."""
+    """One client's. Here, and from here on, a source's session is its whole conversation."""
 
-    def __init__(self, library: Library, places: list[str], known: Mapping[str, str]) -> None:
-        self.places, self.known, self.walk = places, known, Walk()
-        found = library.sources(places, known, self.walk)
-        self.sources: dict[str, Source] = {_index_key(each.key): each for each in found if each}
+    def __init__(
+        self, library: Library, places: list[str], known: Mapping[str, str], ids: Mapping[str, str]
+    ) -> None:
+        """`ids` gives the first id of the conversation for each later one."""
+        self.places, self.known, self.ids, self.walk = places, known, ids, Walk()
+        self.sources: dict[str, Source] = {
+            _index_key(each.key): each._replace(session_id=self.conversation(each.session_id))
+            for each in library.sources(places, known, self.walk)
+            if each
+        }
         self.session_ids = {source.session_id for source in self.sources.values()}
+
+    def conversation(self, session_id: str) -> str:
+        return self.ids.get(session_id, session_id)
 
     def refresh(self) -> bool:
         """False if the transcripts must be listed anew."""
@@ -34,27 +43,32 @@ class Shelves:
 
     def __init__(self) -> None:
         self.ledger = Ledger()
-        self.folders: dict[str, str | None] = {}  # of each session that the store knows
+        self.folders: dict[str, list[str]] = {}  # the store's, for each conversation that it knows
+        self.surveyed: set[Source] = set()  # those whose folder a survey has failed to find
         self._known: dict[str, dict[str, str]] = {}  # by client: the session of each transcript
+        self._first_ids: dict[str, str] = {}
         self._outline: object = None
         self._shelves: dict[str, Shelf] = {}
 
     def read_sessions(self, office: Office) -> None:
-        outline = office.store.value("transcript_outline")
+        outline = office.store.tuples("transcript_outline")
         if outline == self._outline:
             return
-        rows = office.store.tuples("session_places")
-        self.folders, self._known = {id_: folder for id_, _, folder, _ in rows}, {}
-        for session_id, client, _, transcript in rows:
+        self.folders, self._known, self._first_ids, self.surveyed = {}, {}, {}, set()
+        for session_id, client, folder, transcript in office.store.tuples("session_places"):
+            if (first_id := office.session(session_id).id) != session_id:
+                self._first_ids[session_id] = first_id
+            self.folders.setdefault(first_id, []).extend([folder] if folder else [])
             if transcript:
                 self._known.setdefault(client, {})[transcript] = session_id
         self._outline = outline
 
     def of(self, client: str, library: Library) -> Shelf:
-        known = self._known.setdefault(client, {})
-        places, shelf = library.folders(), self._shelves.pop(client, None)
-        if not (shelf and shelf.places == places and shelf.known is known and shelf.refresh()):
-            shelf = Shelf(library, places, known)
+        basis = library.folders(), self._known.setdefault(client, {}), self._first_ids
+        shelf = self._shelves.pop(client, None)
+        if not (shelf and (shelf.places, shelf.known, shelf.ids) == basis and shelf.refresh()):
+            shelf = Shelf(library, *basis)
+        shelf.known = basis[1]  # the same object is quicker to compare
         self._shelves[client] = shelf
         return shelf
 

@@ -9,7 +9,7 @@ _MOST = 32
 
 
 def bucket(trigram: str) -> int:
-    """Trigrams are counted in buckets, which keep nothing of a text that was deleted."""
+    """Trigrams are counted in buckets, so that the counts take little room."""
     return crc32(trigram.encode()) % _BUCKETS
 
 

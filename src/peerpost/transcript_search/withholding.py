@@ -4,9 +4,12 @@ What is reported of this does not depend on the query, so that it gives nothing 
 """
 
 import re
+from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
+from peerpost.clients import PACKAGES
+from peerpost.clients.passages import Source
 from peerpost.core import limits, literal
 from peerpost.delivery import gating
 from peerpost.runtime.context import Office
@@ -30,13 +33,20 @@ class _Message(NamedTuple):
 
 class Barred:
     def __init__(self, office: Office, caller: Caller) -> None:
-        self._reader = caller.agent
+        self._office, self._reader = office, caller.agent
         self._messages: list[_Message] = []
         if caller.mode != "person":
             self._messages = office.store.rows(_Message, "barred_messages", reader=caller.id)
-        self.count = len(self._messages)
         # Mail that is refused at once is never stored, so only the call that wrote it is known.
         self.sends = caller.mode != "person" and _is_any_refused(office, caller)
+
+    def count(self, searched: Iterable[Source]) -> int:
+        """How many such messages can stand in these sources. A mailbox's can stand in any."""
+        if not self._messages:
+            return 0
+        senders = [self._office.session(message.sender) for message in self._messages]
+        sessions = {source.session_id for source in searched}
+        return len([row for row in senders if row.id in sessions or row.client not in PACKAGES])
 
     def covers(self, session_id: str, match: Match) -> bool:
         # An agent has its own conversation before it already; a damaged row may be anything.

@@ -8,6 +8,14 @@ from peerpost.core.text import clock_time, count, one_line, printable, some
 from peerpost.transcript_search.echoes import EXCERPT_MARK, MATCH_MARKS
 
 _PROBLEMS_LISTED = 10
+_LEFT_OUT = {
+    "open_repos": (
+        "Left out: {} of other repositories or folders, apart from the mail that you sent there. "
+        "Your user can open them with the setting open_repos."
+    ),
+    "isolated_repos": "Left out by isolated_repos: {}.",
+    "search_exclude": "Left out by search_exclude: {}.",
+}
 
 
 def results(found: Results, next_page: str, highlight: Callable[[str], str] = str) -> str:
@@ -53,9 +61,8 @@ def coverage(covered: Coverage) -> list[str]:
     if covered.pending:
         rest = count(covered.pending, "file")
         lines.append(f"Incomplete: the index still lacks {rest}. Search again to go on.")
-    if covered.excluded:
-        settings = "search_exclude or isolated_repos"
-        lines.append(f"Left out by {settings}: {count(covered.excluded, 'session')}.")
+    for setting, number in covered.excluded_by.items():
+        lines.append(_LEFT_OUT[setting].format(count(number, "session")))
     if covered.withheld:
         lines.append(f"Left out: the text of {count(covered.withheld, 'held or refused message')}.")
     if covered.sends_withheld:

@@ -3,7 +3,7 @@
 import html
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from peerpost.clients import passages
@@ -49,8 +49,8 @@ class Library:
 
     def read(self, source: Source, mark: str | None) -> Iterator[Batch]:
         if source.kind == "output":
-            return passage_files.tool_output(source.key)
-        return passage_files.json_lines(source.key, mark, passages_in)
+            return passage_files.tool_output(source.key, mark)
+        return passage_files.json_lines(source, mark, passages_in, _folders_in)
 
 
 def library(surroundings: Surroundings) -> passages.Library:
@@ -106,6 +106,18 @@ def _first_session_id(path: str) -> str:
             if session_id := rows.text(rows.parse(line), "sessionId"):
                 return session_id.lower()
     raise ValueError("it names no session yet")
+
+
+def _folders_in(row: Row, earlier: Sequence[str]) -> Iterator[str | None]:
+    """A row's `cwd` follows the shell into submodules too, so going down counts only by `/cd`.
+
+    A fork rewrites the `cwd` of the rows that it copies, but not what they told the model.
+    """
+    told = rows.part(rows.part(row, "attachment"), "snapshot")
+    for folder in (rows.text(row, "cwd"), rows.text(told, "workingDirectory")):
+        if folder and not folder.startswith(tuple(each + os.sep for each in earlier)):
+            yield folder
+    yield rows.text(row, "relocatedCwd")
 
 
 def passages_in(row: Row) -> Iterator[Passage]:

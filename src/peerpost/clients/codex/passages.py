@@ -2,12 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
-from functools import lru_cache
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache, partial
+from itertools import islice
 
 from peerpost.clients import passages
 from peerpost.clients.codex import rollout, roots, threads
-from peerpost.clients.kit import passage_files, rows
+from peerpost.clients.kit import packed, passage_files, rows
 from peerpost.clients.kit.rows import Row
 from peerpost.clients.kit.walk import Walk
 from peerpost.clients.passages import Batch, Passage, Source, said_in, words_in
@@ -53,7 +54,7 @@ class Library:
                 yield walk.source(entry.path, owner, kind)
 
     def read(self, source: Source, mark: str | None) -> Iterator[Batch]:
-        return passage_files.json_lines(source.key, mark, passages_in)
+        return passage_files.json_lines(source, mark, passages_in, partial(_folders_in, source))
 
 
 def library(surroundings: Surroundings) -> passages.Library:
@@ -85,6 +86,22 @@ def _recorded_parent(path: str) -> str | None:
         return None
     spawn = rows.part(rows.part(source, "subagent"), "thread_spawn")
     return (rows.text(meta | spawn, "parent_thread_id") or "").lower()
+
+
+def _folders_in(source: Source, row: Row, _: Sequence[str]) -> Iterator[str | None]:
+    """`/cd` makes a fork, and a fork brings along the turns of the threads that it comes from."""
+    if row.get("type") == "session_meta" and rows.part(row, "payload").get("history_base"):
+        for path, end in islice(rollout.segments(source.key), 1, None):
+            with packed.opened(path) as file:
+                named = (rows.parse(line) for line in file if b'"cwd"' in line)
+                taken = (r for r in named if not end or (rollout.number(r, "ordinal") or 0) < end)
+                yield from map(_folder_in, taken)
+    yield _folder_in(row)
+
+
+def _folder_in(row: Row) -> str | None:
+    names_folder = row.get("type") in ("session_meta", "turn_context")
+    return rows.text(rows.part(row, "payload"), "cwd") if names_folder else None
 
 
 def passages_in(row: Row) -> Iterator[Passage]:

@@ -5,15 +5,16 @@ somebody overwrote in the middle of a transcript must leave the index.
 """
 
 import io
+import json
 import re
 from binascii import crc32
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from peerpost.clients.kit import packed, rows
 from peerpost.clients.kit.rows import Row
-from peerpost.clients.passages import Batch, Passage
+from peerpost.clients.passages import Batch, Passage, Source
 from peerpost.core.bodies import encoding_of
 
 _BATCH_BYTES = 2 * 1024 * 1024
@@ -21,36 +22,69 @@ _BLOCK_BYTES = 256 * 1024
 _ESCAPES = r'(?:\\u[0-9a-fA-F]{4}|\\["\\/nrt])+'
 
 
+# Given a row and the folders that its session has worked in before, those that the row names.
+FoldersIn = Callable[[Row, Sequence[str]], Iterable[str | None]]
+
+
+class _Mark(NamedTuple):
+    offset: int = 0  # behind the last whole line
+    checksum: int = 0
+    unfinished_bytes: int = 0  # read beyond it
+    unfinished_checksum: int = 0
+    folders: Sequence[str] = ()
+
+    def with_unfinished(self, data: bytes) -> "_Mark":
+        return self._replace(unfinished_bytes=len(data), unfinished_checksum=crc32(data))
+
+
 def json_lines(
-    path: str, mark: str | None, passages_in: Callable[[Row], Iterable[Passage]]
+    source: Source,
+    mark: str | None,
+    passages_in: Callable[[Row], Iterable[Passage]],
+    folders_in: FoldersIn,
 ) -> Iterator[Batch]:
     """A line that is no JSON object is searched as it stands."""
 
     def read(line: bytes) -> Iterable[Passage]:
-        return passages_in(row) if (row := rows.parse(line)) else _unparsed(line)
+        if not (row := rows.parse(line)):
+            return _unparsed(line)
+        if source.kind == "main":  # a subagent works for its parent, wherever it goes
+            folders.extend(
+                each for each in folders_in(row, folders) if each and each not in folders
+            )
+        return passages_in(row)
 
-    with _opened(path) as file:
-        offset, checksum = _resume(file, mark)
-        restarts, batch_began, unfinished = offset == 0, offset, b""
+    def batch(found: list[Passage], unfinished: bytes = b"") -> Batch:
+        reached = _Mark(offset, checksum, folders=[*folders]).with_unfinished(unfinished)
+        return Batch(found, json.dumps(reached), offset, restarts, bool(unfinished), [*folders])
+
+    with _opened(source.key) as file:
+        resumed = _resume(file, mark)
+        offset, checksum, *_, earlier = resumed or _Mark()
+        restarts, batch_began, folders, rest = not resumed, offset, [*earlier], b""
         passages: list[Passage] = []
         for line in file:
             if not line.endswith(b"\n"):
-                unfinished = line
+                rest = line
                 break
             passages += read(line)
             offset, checksum = offset + len(line), crc32(line, checksum)
             if offset - batch_began >= _BATCH_BYTES:
-                yield Batch(passages, f"{offset}:{checksum}", offset, restarts)
+                yield batch(passages)
                 passages, restarts, batch_began = [], False, offset
-    yield Batch(passages, f"{offset}:{checksum}", offset, restarts)
-    if unfinished:
-        yield Batch([*read(unfinished)], f"{offset}:{checksum}", offset, provisional=True)
+    yield batch(passages)
+    if rest:
+        restarts = False
+        yield batch([*read(rest)], rest)
 
 
-def tool_output(path: str) -> Iterator[Batch]:
+def tool_output(path: str, mark: str | None) -> Iterator[Batch]:
+    """All of it is one passage, which is replaced when the file grows."""
     with _opened(path) as file:
-        text = file.read().decode(errors="replace")
-        yield Batch([Passage(None, "tool-result", text)], "", file.tell(), restarts=True)
+        restarts, data = not _resume(file, mark), file.read()
+    passage = Passage(None, "tool-result", data.decode(errors="replace"))
+    reached = json.dumps(_Mark().with_unfinished(data))
+    yield Batch([passage], reached, len(data), restarts, provisional=True)
 
 
 @contextmanager
@@ -62,15 +96,15 @@ def _opened(path: str) -> Iterator[BinaryIO]:
         yield file if is_utf8 else io.BytesIO(file.read().decode(encoding, "replace").encode())
 
 
-def _resume(file: BinaryIO, mark: str | None) -> tuple[int, int]:
-    """Go to the mark if all before it is as it was, and otherwise to the start."""
-    offset, wanted = map(int, (mark or "0:0").split(":"))
-    checksum = 0
-    while block := file.read(min(_BLOCK_BYTES, offset - file.tell())):
+def _resume(file: BinaryIO, saved: str | None) -> _Mark | None:
+    """Go to the mark if all that was read before is as it was, and otherwise to the start."""
+    mark, checksum = _Mark(*json.loads(saved or "[]")), 0
+    while block := file.read(min(_BLOCK_BYTES, mark.offset - file.tell())):
         checksum = crc32(block, checksum)
-    if (file.tell(), checksum) == (offset, wanted):
-        return offset, checksum
-    return file.seek(0), 0
+    found = mark._replace(offset=file.tell(), checksum=checksum)
+    is_same = found.with_unfinished(file.read(mark.unfinished_bytes)) == mark
+    file.seek(mark.offset if is_same else 0)
+    return mark if is_same and saved else None
 
 
 def _unparsed(line: bytes) -> list[Passage]:

@@ -17,6 +17,7 @@ _COARSEST_CLOCK_NS = 2 * 10**9
 class Walk:
     def __init__(self) -> None:
         self.problems: list[Problem] = []
+        self.owners: dict[str, str] = {}  # the session of a problem's path, where that is known
         self._landmarks: dict[str, changes.Stamp] = {}
         self._files: dict[str, changes.Stamp] = {}
         self._is_repeatable = True
@@ -48,6 +49,7 @@ class Walk:
             self._is_repeatable = False
             if os.path.lexists(path) or not isinstance(error, FileNotFoundError):
                 self.fail(path, error)
+                self.owners[path] = session_id
             return None
         stamp, now_ns = f"{facts.st_mtime_ns}:{facts.st_ctime_ns}:{facts.st_size}", time.time_ns()
         self._files[path] = changes.stamp_of(facts)

@@ -1,20 +1,23 @@
 """pi's transcripts as passages for search. Every branch of a session's tree is covered."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 
 from peerpost.clients import passages
 from peerpost.clients.kit import passage_files, rows
 from peerpost.clients.kit.rows import Row
 from peerpost.clients.kit.walk import Walk
 from peerpost.clients.passages import Batch, Passage, Source, said_in, words_in
-from peerpost.clients.pi import ids, roots
+from peerpost.clients.pi import ids, roots, transcript
 from peerpost.clients.protocol import Surroundings
 
 _BOOKKEEPING = (
     *("session", "session_info", "model_change", "thinking_level_change", "label", "custom"),
     "usage",
 )
+_MOST_FORKS = 20
 
 
 class Library:
@@ -40,7 +43,7 @@ class Library:
                     yield walk.source(entry.path, session_id)
 
     def read(self, source: Source, mark: str | None) -> Iterator[Batch]:
-        return passage_files.json_lines(source.key, mark, passages_in)
+        return passage_files.json_lines(source, mark, passages_in, partial(_folders_in, source))
 
 
 def _usual(root: str) -> str:
@@ -49,6 +52,22 @@ def _usual(root: str) -> str:
 
 def library(surroundings: Surroundings) -> passages.Library:
     return Library(surroundings)
+
+
+def _folders_in(source: Source, entry: Row, _: Sequence[str]) -> Iterator[str | None]:
+    """A fork has a copy of its parent's entries, and the parent may have worked elsewhere."""
+    if entry.get("type") != "session":
+        return
+    for _generation in range(_MOST_FORKS):
+        yield rows.text(entry, "cwd")
+        if not (parent := rows.text(entry, "parentSession") or rows.text(entry, "branchedFrom")):
+            return
+        entry = {}
+        with suppress(OSError):
+            entry = transcript.header(parent) if os.path.isfile(parent) else {}
+        # pi keeps each folder's sessions apart, so one that is gone from elsewhere was not ours.
+        if not entry and os.path.dirname(parent) != os.path.dirname(source.key):
+            yield os.path.dirname(parent)
 
 
 def passages_in(entry: Row) -> Iterator[Passage]:

@@ -2,9 +2,16 @@
 SELECT id, client, cwd, transcript FROM sessions;
 
 -- name: transcript_outline
--- It changes with the rows above, and is far cheaper to read.
-SELECT CAST(concat(group_concat(ifnull(cwd, '')), group_concat(ifnull(transcript, ''))) AS BLOB)
+-- It changes with the rows above, or when an id joins a conversation, and is far cheaper to read.
+SELECT
+    CAST(concat(group_concat(ifnull(cwd, '')), group_concat(ifnull(transcript, ''))) AS BLOB),
+    total(state_since)
 FROM sessions;
+
+-- name: messages_sent
+-- But not what a person wrote through the same mailbox.
+SELECT messages.id, recipient, body FROM messages CROSS JOIN deliveries ON message = seq
+WHERE sender IN (:id, :agent) AND sender_mode != 'person';
 
 -- name: barred_messages
 -- Held or refused, or ended while held; but not what the reader wrote, or has been given.
