@@ -3,6 +3,7 @@
 import resource
 import sqlite3
 import sys
+import tempfile
 import threading
 from contextlib import suppress
 from functools import partial
@@ -12,6 +13,7 @@ import uvicorn
 
 from peerpost.core.spaces import bounds, invites
 from peerpost.spaces.hub_client import OutOfReach
+from peerpost.spaces.turns import Turns
 from tests.rig.waiting import until
 from tests.spaces.hubs import Profile, card
 
@@ -20,9 +22,11 @@ def crowd():
     """For each invite on standard input, a profile that waits for mail and sends heartbeats."""
 
     def live(profile):
+        turns = Turns(tempfile.mkdtemp(), 1)
         while True:
             with suppress(OutOfReach):
-                profile.collect([], bounds.LONG_POLL_S)
+                turn, _ = turns.to_show()
+                turns.confirm(turn, profile.collect([], bounds.LONG_POLL_S, turn).turn_number)
                 profile.show(base="first")
 
     def join(profile, invite):

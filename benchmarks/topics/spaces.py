@@ -11,7 +11,7 @@ import httpx
 import psutil
 
 from benchmarks.figures import Figure, medians, ratio
-from peerpost.core.spaces import wire
+from peerpost.core.spaces import bounds, wire
 from peerpost.host.doorbell import Doorbell
 from peerpost.hub import certificates
 from peerpost.mail import sending
@@ -21,22 +21,45 @@ from peerpost.sessions import callers
 from peerpost.spaces import tls
 from tests.rig.postgres import Postgres, free_port
 from tests.rig.waiting import until
-from tests.spaces.hubs import UNLIMITED, Hub, Profile, card
+from tests.spaces.hubs import UNLIMITED, Hub, Profile, card, head
 from tests.spaces.machines import Machines
 
 _FEW, _MANY = 100, 1000
 _ROUNDS = 200
 _BURST = 1000
+_FLOOD = 900
 _BODY = "Which port does the gateway use? " * 6
 
 
 def measure(home):
+    yield from _under_flood(home)
     with closing(Postgres()) as postgres:
         for engine, database in (("SQLite", None), ("PostgreSQL", postgres.new_database())):
             with ExitStack() as stack:
                 for figure in _on_engine(home, database, stack):
                     figure.name = f"{engine}: {figure.name}"
                     yield figure
+
+
+def _under_flood(home):
+    """Each caller declares the largest request, sends all but its last byte, and stays."""
+    for who, has_login in (("no login", False), ("a login and no role", True)):
+        hub = Hub(home, None, *UNLIMITED)
+        token = Profile(hub).headers()["authorization"].split()[1] if has_login else None
+        size, process = bounds.REQUEST_BYTES, psutil.Process(hub.process.pid)
+        idle = peak = process.memory_info().rss
+        with hub.sockets:
+            for _ in range(_FLOOD):
+                hub.connect(head("/v1/parcels", size, token) + bytes(size - 1))
+                peak = max(peak, process.memory_info().rss)
+        hub.kill()
+        yield Figure(
+            f"hub memory under {_FLOOD:,} unfinished posts with {who}, against idle",
+            peak / idle,
+            "x",
+            at_most=2,
+            detail=f"({peak / 2**20:.0f} MiB and {idle / 2**20:.0f} MiB)",
+        )
 
 
 def _on_engine(home, database, stack):

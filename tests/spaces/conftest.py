@@ -55,3 +55,8 @@ def machines():
 @pytest.fixture
 def admin(hub):
     return Profile(hub, hub.new_organization(), "boss")
+
+
+@pytest.fixture
+def boss(any_hub):
+    return Profile(any_hub, any_hub.new_organization(), "boss")

@@ -3,17 +3,21 @@
 import itertools
 import re
 import shutil
+import socket
 import sqlite3
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing, suppress
 
 import httpx
+import pytest
 import sqlalchemy as sa
 
+from peerpost.core.errors import Refused
 from peerpost.core.spaces import invites, parcels, wire
 from peerpost.hub import membership
 from peerpost.spaces import keys, sealing, tls
 from peerpost.spaces.hub_client import HubClient
+from peerpost.spaces.memory import Memory, Remembered
 from tests.rig.home import PEERPOST
 from tests.rig.postgres import free_port
 from tests.rig.waiting import until
@@ -40,10 +44,11 @@ def sql(database, data, statement):
 class Hub:
     """`database` is a PostgreSQL URL, or None for SQLite."""
 
-    def __init__(self, home, database, *flags, data=None, port=None):
+    def __init__(self, home, database, *flags, data=None, port=None, program=PEERPOST):
+        self.program, self.sockets = program, ExitStack()
         self.home, self.database, self.flags = home, database, flags
         self.data = data or home.base / f"hub{next(_numbers)}"
-        self.place = ("--database", database) if database else ("--data", self.data)
+        self.place = ("--data", self.data, *(("--database", database) if database else ()))
         self.address = f"127.0.0.1:{port or free_port()}"
         self.start()
         self.invite = next(iter(re.findall(r"peerpost://\S+", self.output())), None)
@@ -53,7 +58,7 @@ class Hub:
         command = ("hub", "serve", "--listen", self.address, *self.place, *self.flags, *flags)
         self._log = self.home.base / f"hub{next(_numbers)}.log"
         with self._log.open("wb") as log:
-            self.process = self.home.spawn(PEERPOST, *command, stdout=log, stderr=log)
+            self.process = self.home.spawn(self.program, *command, stdout=log, stderr=log)
         until(lambda: "Listening" in self.output() or self.process.poll(), explain=self.output)
         assert self.process.poll() is None, self.output()
 
@@ -91,6 +96,16 @@ class Hub:
         context = tls.context(self.pin)
         return httpx.Client(base_url=f"https://{self.address}", verify=context, **options)
 
+    def connect(self, sent=None, source="127.0.0.2"):
+        """A bare connection, which stays until `sockets` is closed. With nothing sent, no TLS."""
+        host, _, port = self.address.partition(":")
+        connection = socket.create_connection((host, port), 30, (source, 0))
+        if sent is not None:
+            connection = tls.context(self.pin).wrap_socket(connection)
+            with suppress(OSError):
+                connection.sendall(sent)
+        return self.sockets.enter_context(connection)
+
     def transact(self, work):
         return transact(self.database, self.data, work)
 
@@ -111,15 +126,22 @@ class Hub:
 class Profile(HubClient):
     """A key with a connection, which joins if given an invite."""
 
-    def __init__(self, hub, invite=None, name=None, key=None):
+    def __init__(self, hub, invite=None, name=None, key=None, contact=None):
         self.key, self.hub, self.name = key or keys.new(), hub, name
         self.did = self.key.did
-        super().__init__(self.key, [hub.address], hub.pin)
+        super().__init__(self.key, [hub.address], hub.pin, memory=Memory(Remembered(contact)))
         if invite:
             self.space = self.join(invites.parse(invite).secret, name).space
 
+    def new_invite(self, role="member"):
+        return self.invite(self.space, wire.NewInvite(role))
+
     def recruit(self, name, role="member"):
-        return Profile(self.hub, self.invite(self.space, wire.NewInvite(role)), name)
+        return Profile(self.hub, self.new_invite(role), name)
+
+    def outsider(self):
+        """A profile with no role, which holds the Space's contact link."""
+        return Profile(self.hub, contact=self.standing(self.space).contact)
 
     def show(self, *cards, name=None, base=None, revision="first", removed=()):
         presence = wire.Presence(
@@ -146,6 +168,17 @@ class Profile(HubClient):
     def headers(self):
         self.collect([])
         return {"authorization": f"Bearer {self.token}"}
+
+
+def head(path, size, token=None):
+    login = f"authorization: Bearer {token}\r\n" if token else ""
+    return f"POST {path} HTTP/1.1\r\nhost: hub\r\n{login}content-length: {size}\r\n\r\n".encode()
+
+
+def refusal(action, *arguments):
+    with pytest.raises(Refused) as caught:
+        action(*arguments)
+    return caught.value.code
 
 
 def card(session_id, nickname=None, state="running", **facts):

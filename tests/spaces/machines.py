@@ -1,6 +1,7 @@
 """Scratch users who have joined a Space, each with a home and a link of their own."""
 
 import os
+import shlex
 import signal
 import subprocess
 from contextlib import contextmanager, suppress
@@ -20,6 +21,10 @@ class Machine(Home):
 
     def invite(self, *flags):
         return self.json("space", "invite", *flags)["invite"]
+
+    def paste(self, advice, number=0):
+        """Run one of the commands that the advice gives."""
+        return self.json(*shlex.split(advice.split("`")[1 + 2 * number])[1:])
 
     def open(self, mailbox):
         """A mailbox that other machines can reach."""
@@ -95,9 +100,13 @@ class Machines:
     def __init__(self):
         self._made = []
 
+    def add(self, machine):
+        self._made.append(machine)
+        return machine
+
     def new(self, name=None, invite=None):
         """If it joins, it shares its project folder."""
-        self._made.append(machine := Machine())
+        machine = self.add(Machine())
         if invite:
             machine.join(name, invite, "--share", machine.project)
         return machine

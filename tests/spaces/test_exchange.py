@@ -40,7 +40,13 @@ def test_an_ask_to_another_organization_needs_a_role_and_its_answer_does_not(
     )
     address = desk.open("billing")["remote_address"]
     assert laptop.refusal("send", address, "hi")["code"] == "unknown-space"
-    laptop.json("space", "add", desk.json("space", "link")["link"])
+    old_link = desk.json("space", "link")["link"]
+    assert "space add" in laptop.refusal("space", "join", old_link)["message"]
+    link = desk.json("space", "link", "--replace")["link"]
+    for useless in (old_link, link.rpartition("/")[0], desk.invite()):
+        assert not laptop.json("space", "add", useless)["may_list"]
+    assert "contact link" in laptop.refusal("who", "--space", "platform.northwind")["message"]
+    laptop.json("space", "add", link)
     listed = laptop.json("who", "--space", "platform.northwind")["sessions"]
     (billing,) = [each for each in listed if each["nickname"] == address]
     assert (billing["state"], billing["cwd"], billing["handle"]) == ("running", None, billing["id"])

@@ -9,7 +9,7 @@ from peerpost.core import limits
 from peerpost.core.errors import Refused
 from peerpost.core.spaces import bounds, wire
 from tests.rig.waiting import until
-from tests.spaces.hubs import Hub, Profile, card
+from tests.spaces.hubs import Hub, Profile, card, refusal
 
 
 def ids(found):
@@ -26,7 +26,7 @@ def test_outsiders_see_nicknames_and_states_and_members_see_more(hub, admin):
     (inside,) = admin.recruit("bob").directory(admin.space)
     assert (inside.card.details.cwd, inside.card.details.handle) == ("/secret", "shop-s1")
     assert ids(admin.look_up("shop-s1", admin)) == ["s1"]
-    for outsider, may_send in ((Profile(hub), False), (admin.recruit("g", "guest"), True)):
+    for outsider, may_send in ((admin.outsider(), False), (admin.recruit("g", "guest"), True)):
         (outside,) = outsider.directory(admin.space)
         assert outside.card == wire.Card("s1", "running", "billing")
         assert outsider.look_up("billing", admin).may_send is may_send
@@ -34,10 +34,36 @@ def test_outsiders_see_nicknames_and_states_and_members_see_more(hub, admin):
         assert (by_handle.matches, [each.card.details for each in by_handle.others]) == ([], [None])
 
 
+def test_only_the_present_contact_link_lets_an_outsider_list(hub, admin):
+    admin.show(card("s1", "billing"))
+
+    def sees(profile):
+        by_id = profile.find(wire.IdLookup(admin.did, "s1"))
+        if not (standing := profile.standing(admin.space)).may_list:
+            assert standing.contact in (None, profile.memory.read().contacts)
+            assert (by_id.profile_name, by_id.matches) == (None, [])
+            assert refusal(profile.directory, admin.space) == "not-allowed"
+            # Nor can it tell a name that is there from one that is not.
+            assert refusal(profile.look_up, "billing", admin) == "not-allowed"
+            assert refusal(profile.look_up, "billing", admin, "nobody") == "not-allowed"
+            return False
+        return ids(by_id) == ids(profile.look_up("billing", admin)) == ["s1"]
+
+    neighbour = Profile(hub, hub.new_organization(), "eve")
+    assert not any(map(sees, (Profile(hub), neighbour, neighbour.outsider())))
+    holder, revoked = admin.outsider(), admin.outsider()
+    admin.revoke(admin.space, revoked.did)
+    admin.create_space(ops := f"ops.{admin.space.partition('.')[2]}")
+    colleague = Profile(hub, admin.invite(ops, wire.NewInvite()), "pager")
+    assert [*map(sees, (holder, revoked, colleague))] == [True, False, True]
+    admin.replace_link(admin.space)
+    assert [*map(sees, (holder, admin.outsider()))] == [False, True]
+
+
 def test_an_unlisted_space_shows_nothing_without_a_role(hub, admin):
     admin.show(card("s1", "billing"))
     admin.set_listed(admin.space, False)
-    outsider = Profile(hub)
+    outsider = admin.outsider()
     for look in (lambda: outsider.directory(admin.space), lambda: outsider.look_up("x", admin)):
         with pytest.raises(Refused, match=f"unlisted.*space grant {outsider.did} guest"):
             look()

@@ -10,7 +10,7 @@ from peerpost.core.errors import Refused
 from peerpost.core.spaces import invites
 from peerpost.hub import tables
 from tests.spaces import formats
-from tests.spaces.hubs import Hub, Profile, sql
+from tests.spaces.hubs import Hub, Profile, refusal, sql
 
 TIMES = {
     "parcels": "posted_at",
@@ -66,4 +66,6 @@ def test_a_database_of_each_format_opens_whole(home, new_database, request, numb
     revoked = Profile(hub, key=formats.REVOKED)
     shown = bob.key.pass_for(revoked.did)
     assert revoked.write(bob, kind="reply", shown_pass=shown) == "not-allowed"
+    assert refusal(Profile(hub).directory, bob.space) == "not-allowed"
+    assert Profile(hub, contact=ann.standing(bob.space).contact).directory(bob.space)
     assert Profile(hub, invite, "newcomer").space == bob.space

@@ -12,13 +12,7 @@ from peerpost.hub import tables
 from peerpost.spaces import keys, tls
 from peerpost.spaces.hub_client import HubClient, OutOfReach
 from tests.rig.waiting import until
-from tests.spaces.hubs import Hub, Profile, card
-
-
-def refusal(action, *arguments):
-    with pytest.raises(Refused) as caught:
-        action(*arguments)
-    return caught.value.code
+from tests.spaces.hubs import Hub, Profile, card, refusal
 
 
 def login(http, key, identity, did=None):
@@ -114,6 +108,7 @@ def test_nobody_but_an_admin_changes_a_space(hub, admin, role):
     assert refusal(eve.invite, space, wire.NewInvite("admin")) == "not-allowed"
     assert refusal(eve.set_listed, space, False) == "not-allowed"
     assert refusal(eve.create_space, f"x{space}") == "not-allowed"
+    assert refusal(eve.replace_link, space) == "not-allowed"
     assert refusal(eve.audit, space) == "not-allowed"
     assert eve.standing(space).role == (None if elsewhere else role)
 
@@ -191,18 +186,6 @@ def test_an_oversized_request_is_refused_unread(hub, admin):
     connection.close()
     too_long = replace(admin.parcel(admin.did), sealed="A" * (bounds.SEALED_CHARS + 1))
     assert refusal(admin.post, [too_long]) == "bad-request"
-
-
-def test_a_sender_fills_only_its_own_quota(admin):
-    bob, carol = admin.recruit("bob"), admin.recruit("carol")
-    parcel = admin.parcel(bob.did)
-    for start in range(0, bounds.PAIR_PARCELS, 100):
-        batch = [replace(parcel, id=f"n{n}") for n in range(start, start + 100)]
-        assert set(admin.post(batch)) == {"stored"}
-    assert admin.write(bob) == "quota"
-    assert (admin.write(carol), carol.write(bob)) == ("stored", "stored")
-    bob.collect([each.ticket for each in bob.collect([]).arrivals])
-    assert admin.write(bob) == "stored"
 
 
 def test_too_many_requests_are_refused_for_that_profile_then_for_that_address(home, new_database):

@@ -13,7 +13,11 @@ def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_document(h
     (home.project / "schemathesis.toml").write_text(
         f'[parameters]\n"path.space" = "{admin.space}"\n"path.did" = "{bob.did}"\n'
         f'"body.space" = "{admin.space}"\n'
+        # That is how a caller with no turn hears that another copy has one. The log tells the rest.
+        '[[operations]]\ninclude-path = "/v1/collections"\n'
+        'checks.not_a_server_error.expected-statuses = ["2xx", "4xx", "503"]\n'
     )
+    errors = hub.output().count("ERROR")
     done = subprocess.run(
         [
             *(sys.executable, "-m", "schemathesis.cli", "run"),
@@ -30,4 +34,5 @@ def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_document(h
         check=False,
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "Tested: 20" in done.stdout, done.stdout
+    assert hub.output().count("ERROR") == errors, hub.output()
+    assert "Tested: 21" in done.stdout, done.stdout

@@ -129,7 +129,7 @@ def test_a_new_certificate_shuts_out_the_old_pin_and_keeps_the_roles(own_hub):
         ann.standing(ann.space)
     (link,) = lines_for_joining(own_hub)
     own_hub.pin = link.pin
-    assert link.secret is None
+    assert Profile(own_hub, contact=link.secret).standing(ann.space).may_list
     assert Profile(own_hub, key=ann.key).standing(ann.space).role == "admin"
 
 

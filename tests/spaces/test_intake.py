@@ -21,7 +21,7 @@ HOME_HUB, OTHER_HUB = 1, 2
 @pytest.fixture
 def desk(home, monkeypatch):
     """An office that knows two hubs, at a port where none listens. The test is its link."""
-    monkeypatch.setattr(elsewhere, "in_link", True)
+    monkeypatch.setattr(elsewhere, "starts_link", False)
     office = Office()
     key = contacts.key(office)
     for space, is_home in (("platform.northwind", True), ("ops.acme", False)):

@@ -1,15 +1,11 @@
 """A Space sees what is shared, and its hub learns nothing of the rest."""
 
-import shlex
-
 import pytest
 
-from peerpost.core.spaces import wire
 from peerpost.hub import tables
 from tests.rig import fixtures
 from tests.rig.scripts import notes, query
 from tests.rig.waiting import until
-from tests.spaces.hubs import Profile
 
 
 def repository(machine, name):
@@ -23,14 +19,6 @@ def listed(admin, profile="desk"):
 
 def all_that_it_holds(hub):
     return repr([hub.sql(f"SELECT * FROM {name}") for name in tables.metadata.tables])
-
-
-def invite_from(admin):
-    return admin.invite(admin.space, wire.NewInvite())
-
-
-def paste(machine, advice):
-    return machine.json(*shlex.split(advice.split("`")[1])[1:])
 
 
 def test_the_hub_learns_of_mailboxes_and_of_the_repository_that_was_joined_in(hub, admin, machines):
@@ -49,7 +37,7 @@ def test_the_hub_learns_of_mailboxes_and_of_the_repository_that_was_joined_in(hu
     desk.json("--as", "moved", "whoami", cwd=shop)
     cron = desk.json("--as", "cron", "whoami", cwd=payroll)["id"]
 
-    assert f"the sessions in {shop}" in desk.text("space", "join", invite_from(admin), cwd=worktree)
+    assert f"the sessions in {shop}" in desk.text("space", "join", admin.new_invite(), cwd=worktree)
     until(lambda: listed(admin).keys() == {*shared, moved, cron}, explain=lambda: listed(admin))
     assert listed(admin)[moved].details.cwd == str(shop)
 
@@ -67,7 +55,7 @@ def test_the_hub_learns_of_mailboxes_and_of_the_repository_that_was_joined_in(hu
 
     unlisted = desk.json("name", "salaries", "--session", salaries.id)
     assert unlisted["remote_address"] is None
-    assert paste(desk, unlisted["remote_why"])["shared"] == [str(payroll), str(shop)]
+    assert desk.paste(unlisted["remote_why"])["shared"] == [str(payroll), str(shop)]
     until(lambda: private <= listed(admin).keys())
     assert listed(admin)[cron].details.branch == "layoffs"
 
@@ -75,11 +63,6 @@ def test_the_hub_learns_of_mailboxes_and_of_the_repository_that_was_joined_in(hu
     until(lambda: not desk.json("space", "share")["pending"])
     assert_hub_knows_nothing()
     assert listed(admin).keys() == {*shared, moved, cron}
-
-
-@pytest.fixture
-def boss(any_hub):
-    return Profile(any_hub, any_hub.new_organization(), "boss")
 
 
 @pytest.mark.parametrize(
@@ -94,7 +77,7 @@ def test_a_join_says_why_it_shares_no_folder(boss, machines, place, reason):
         repository(desk, place)
     (desk.state / "config.toml").write_text(f'isolated_repos = ["{desk.base}/vault"]')
     fixtures.running(desk, "api", cwd=folder)
-    assert reason in desk.text("space", "join", invite_from(boss), cwd=folder)
+    assert reason in desk.text("space", "join", boss.new_invite(), cwd=folder)
     mailbox = desk.open("ann")["id"]
     assert listed(boss).keys() == {mailbox}
 
@@ -105,7 +88,7 @@ def test_what_is_or_may_be_isolated_is_never_shared(boss, machines):
     api, keys = fixtures.running(desk, "api", cwd=shop), fixtures.running(desk, "keys", cwd=vault)
     old = fixtures.stopped(desk, cwd=shop)
     gone = fixtures.stopped(desk, cwd=desk.base / "removed-worktree")
-    desk.join("desk", invite_from(boss), "--share", "*")
+    desk.join("desk", boss.new_invite(), "--share", "*")
     until(lambda: listed(boss).keys() == {api.id, keys.id, old, gone})
 
     settings = desk.state / "config.toml"
@@ -122,7 +105,7 @@ def test_what_is_or_may_be_isolated_is_never_shared(boss, machines):
 
 
 def test_sharing_is_exact_and_ends_with_the_space(boss, machines):
-    desk, invite = machines.new(), invite_from(boss)
+    desk, invite = machines.new(), boss.new_invite()
     shop = repository(desk, "shop")
     assert desk.refusal("space", "share", shop)["code"] == "not-joined"
     assert desk.refusal("space", "join", invite, "--share", "typo")["code"] == "bad-path"
@@ -135,13 +118,13 @@ def test_sharing_is_exact_and_ends_with_the_space(boss, machines):
     desk.json("space", "share", "*")
     wider = desk.refusal("space", "unshare", "web")
     assert wider["code"] == "still-shared"
-    assert paste(desk, wider["message"])["shared"] == []
+    assert desk.paste(wider["message"])["shared"] == []
 
     desk.json("space", "share", ".")
     in_a_session = {"CLAUDECODE": "1", "CLAUDE_CODE_SESSION_ID": web.id}
     assert "for people" in desk.refusal("space", "share", "*", env=in_a_session)["message"]
     desk.json("space", "leave")
-    assert desk.json("space", "join", invite_from(boss), cwd=desk.path)["shared"] == []
+    assert desk.json("space", "join", boss.new_invite(), cwd=desk.path)["shared"] == []
 
 
 def test_a_session_that_is_not_shared_writes_out_and_takes_only_answers(any_hub, machines):

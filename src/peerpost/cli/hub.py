@@ -32,7 +32,11 @@ def hub() -> None:
     envvar="PEERPOST_HUB_DATABASE",
     help="A PostgreSQL database, in place of SQLite.",
 )
-@click.option("--data", metavar="DIR", help="The folder for SQLite. [default: ~/.peerpost/hub]")
+@click.option(
+    "--data",
+    metavar="DIR",
+    help="The folder for SQLite and the journal of roles. [default: ~/.peerpost/hub]",
+)
 @click.option("--org", metavar="NAME", help="The organization; made if it is new.")
 @click.option("--space", metavar="NAME", help="The Space; made if it is new.")
 @click.option("--tls-cert", metavar="FILE", help="An ordinary certificate chain, in PEM.")
@@ -40,7 +44,7 @@ def hub() -> None:
 @click.option("--proxy", metavar="ADDRESS", help="A reverse proxy that has the certificate.")
 @click.option("--new-certificate", is_flag=True, help="Replace the self-signed certificate.")
 @click.option("--admin-invite", is_flag=True, help="Print an admin invite.")
-@click.option("--suspend-roles", is_flag=True, help="Suspend all but admins, after a restore.")
+@click.option("--suspend-roles", is_flag=True, help="Suspend all roles but the admins'.")
 @click.option(
     "--profile-rate",
     type=_RATE,

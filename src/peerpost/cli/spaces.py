@@ -190,11 +190,12 @@ def members(call: Invocation, given: str | None) -> None:
 
 @_subcommand("link")
 @_space_option
-def contact_link(call: Invocation, given: str | None) -> None:
-    """Print the contact link, by which others find this Space. It grants nothing."""
+@click.option("--replace", is_flag=True, help="Make a new one. The old one then lists nothing.")
+def contact_link(call: Invocation, given: str | None, replace: bool) -> None:
+    """Print the contact link. Its holder can list nicknames and states, and cannot send."""
     from peerpost.spaces import membership
 
-    line = membership.contact_link(call.office, given)
+    line = membership.contact_link(call.office, given, replace=replace)
     call.emit({"link": line}, lambda: line)
 
 
@@ -222,7 +223,11 @@ def revoke(call: Invocation, profile_did: str, given: str | None) -> None:
     did = membership.checked_did(profile_did)
     with membership.at(call.office, given, "Revoking a role") as (hub, name):
         hub.revoke(name, did)
-    call.emit({"space": name, "did": did, "role": None}, lambda: f"{did} has no role in {name}.")
+    text = (
+        f"{did} has no role in {name}. Whoever has the contact link can still list nicknames; "
+        f"`peerpost space link --replace --space {name}` ends that."
+    )
+    call.emit({"space": name, "did": did, "role": None}, lambda: text)
 
 
 @_subcommand()
@@ -235,9 +240,15 @@ def add(call: Invocation, link_text: str, replace: bool) -> None:
 
     standing = membership.add(call.office, link_text, replace=replace)
     text = f"Added {standing.space}. `peerpost who --space {standing.space}` lists its sessions."
+    if not standing.may_list:
+        text = (
+            f"Added {standing.space}, but this link does not list its sessions: it is an old one, "
+            "or the Space is unlisted. A member prints the present one with `peerpost space link`."
+        )
     if standing.role is None:
         text += f"\n{wire.grant_advice(elsewhere.profile_did(call.office), standing.space)}"
-    call.emit(asdict(standing), lambda: text)
+    answer = {"space": standing.space, "role": standing.role, "may_list": standing.may_list}
+    call.emit(answer, lambda: text)
 
 
 @_subcommand()
@@ -250,11 +261,38 @@ def trust(call: Invocation, profile_did: str) -> None:
     call.emit({"did": profile_did, "profile": name}, lambda: f"{name} is now {profile_did}.")
 
 
+@_subcommand("take-over")
+def take_over(call: Invocation) -> None:
+    """Make this copy of the state folder the profile. Any other copy stops."""
+    from peerpost.spaces import copies
+
+    copies.take_over(call.office)
+    text = "This machine now collects the profile's mail. Any other copy stops, and says so."
+    call.emit({"did": elsewhere.profile_did(call.office)}, lambda: text)
+
+
+@_subcommand("new-profile")
+def new_profile(call: Invocation) -> None:
+    """Give this copy of the state folder a key of its own, in no Space."""
+    from peerpost.spaces import copies
+
+    old_key = copies.become_new_profile(call.office)
+    did = elsewhere.profile_did(call.office)
+    text = (
+        f"This machine is now the profile {did}, in no Space. Name it with `peerpost profile "
+        "NAME`, then get an invite and run `peerpost space join INVITE`."
+    )
+    kept = (
+        f" The old key is in {old_key}: delete that if another machine has it." if old_key else ""
+    )
+    call.emit({"did": did, "old_key": old_key}, lambda: text + kept)
+
+
 @_subcommand()
 @click.argument("setting", type=click.Choice(["listed", "unlisted"]))
 @_space_option
 def visibility(call: Invocation, setting: str, given: str | None) -> None:
-    """Say whether those without a role can read the directory."""
+    """Say whether holders of the contact link can read the directory with no role."""
     from peerpost.spaces import membership
 
     with membership.at(call.office, given, "Changing a Space") as (hub, name):

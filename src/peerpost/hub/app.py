@@ -6,7 +6,7 @@ Answers are encoded directly: they are made here, so checking them again would o
 import asyncio
 import logging
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 import sqlalchemy as sa
@@ -21,11 +21,13 @@ from peerpost.core.errors import EnvironmentFault, Refused
 from peerpost.core.spaces import wire
 from peerpost.core.spaces.invites import Invite
 from peerpost.core.spaces.shapes import Text
-from peerpost.hub import access, directory, mail, membership
+from peerpost.hub import access, directory, mail, membership, turns
 from peerpost.hub.bells import Bells
+from peerpost.hub.connections import Connections
 from peerpost.hub.database import Database
 from peerpost.hub.gate import STATUSES, Gate, RateLimit, answer, failure
-from peerpost.hub.logins import Logins
+from peerpost.hub.history import History
+from peerpost.hub.logins import Logins, not_logged_in
 from peerpost.hub.metrics import Metrics
 
 _log = logging.getLogger(__name__)
@@ -34,6 +36,8 @@ _log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Hub:
     database: Database
+    history: History
+    connections: Connections
     logins: Logins
     bells: Bells
     metrics: Metrics
@@ -47,20 +51,33 @@ class Hub:
 class _Call:
     hub: Hub
     did: str
+    contacts: list[str]  # the secrets of the contact links that it shows
 
     async def run(self, work: Any, *arguments: Any) -> Any:
+        """For work that leaves no audit row."""
         return await self.hub.database.run(work, self.did, *arguments)
 
-    async def answer(self, work: Any, *arguments: Any) -> Response:
-        return answer(await self.run(work, *arguments) or wire.Done())
+    async def change(self, work: Any, *arguments: Any) -> Any:
+        """The change is in the journal before its caller hears that it was made."""
+        result = await self.run(work, *arguments)
+        await self.hub.history.catch_up()
+        return result
+
+    def answer(self, value: object) -> Response:
+        response = answer(value or wire.Done())
+        response.headers[wire.MARK_HEADER] = self.hub.logins.mark(self.hub.history.latest)
+        return response
 
 
 class _LoggedIn(HTTPBearer):
     async def __call__(self, request: HTTPConnection) -> Any:
         hub: Hub = request.app.state.hub
-        did = hub.logins.caller(request.headers.get("authorization", "").partition(" ")[2])
+        if (did := request.state.did) is None:
+            raise not_logged_in()
         hub.profile_limit.charge(did)
-        return _Call(hub, did)
+        if at := hub.logins.time_of(request.headers.get(wire.MARK_HEADER, "")):
+            await hub.history.witness(at)
+        return _Call(hub, did, request.headers.get(wire.CONTACTS_HEADER, "").split())
 
 
 Call = Annotated[_Call, Depends(_LoggedIn(scheme_name="token"))]
@@ -81,21 +98,27 @@ async def post_parcels(call: Call, post: wire.Post) -> Response:
         if outcome == "stored":
             call.hub.bells.ring(parcel.to)
     await asyncio.sleep(0)  # the recipient's query goes out first, and runs while this is answered
-    return answer(wire.Posted(outcomes))
+    return call.answer(wire.Posted(outcomes))
 
 
 @v1.post("/collections", response_model=wire.Collected)
 async def collect_parcels(call: Call, request: wire.Collect) -> Response:
     """Drop the acknowledged parcels and give the caller's next, waiting for one if asked to."""
     bells, run = call.hub.bells, call.hub.database.run_loosely
+
+    def collect(db: sa.Connection, taken: list[str]) -> tuple[turns.Claim, wire.Collected]:
+        return turns.claim(db, call.did, request.turn), mail.collect(db, call.did, taken)
+
     with bells.armed(call.did) as bell:
-        collected = await run(lambda db: mail.collect(db, call.did, request.acknowledge))
-        if not collected.arrivals and request.wait_s and not bells.closing:
+        claim, collected = await run(lambda db: collect(db, request.acknowledge))
+        if claim.is_new:
+            bells.ring(call.did, but=bell)  # a copy that waits hears at once that it is overtaken
+        elif not collected.arrivals and request.wait_s and not bells.closing:
             with suppress(TimeoutError):
                 async with asyncio.timeout(request.wait_s):
                     await bell.wait()
-                collected = await run(lambda db: mail.collect(db, call.did, []))
-    return answer(collected)
+                claim, collected = await run(lambda db: collect(db, []))
+    return call.answer(replace(collected, turn_number=claim.number))
 
 
 @v1.post("/challenges", response_model=wire.Challenge)
@@ -115,78 +138,83 @@ async def publish_presence(call: Call, presence: wire.Presence) -> Response:
     if directory.is_heartbeat(presence) and await run(
         lambda db: directory.take_heartbeat(db, call.did, presence)
     ):
-        return answer(wire.Registered(presence.name))
-    return await call.answer(directory.publish, presence)
+        return call.answer(wire.Registered(presence.name))
+    return call.answer(await call.run(directory.publish, presence))
 
 
 @v1.post("/lookups/name", response_model=wire.Found)
 async def find_by_name(call: Call, lookup: wire.NameLookup) -> Response:
-    return await call.answer(directory.find_by_name, lookup)
+    return call.answer(await call.run(directory.find_by_name, lookup, call.contacts))
 
 
 @v1.post("/lookups/id", response_model=wire.Found)
 async def find_by_id(call: Call, lookup: wire.IdLookup) -> Response:
-    return await call.answer(directory.find_by_id, lookup)
+    return call.answer(await call.run(directory.find_by_id, lookup, call.contacts))
 
 
 @v1.post("/joins", response_model=wire.Standing)
 async def join(call: Call, request: wire.Join) -> Response:
-    return await call.answer(membership.join, request)
+    return call.answer(await call.change(membership.join, request))
 
 
 @v1.post("/spaces", response_model=wire.Standing)
 async def create_space(call: Call, request: wire.NewSpace) -> Response:
-    return await call.answer(membership.create_space, request.space)
+    return call.answer(await call.change(membership.create_space, request.space))
 
 
 @v1.get("/spaces/{space}", response_model=wire.Standing)
 async def read_standing(call: Call, space: wire.Space) -> Response:
-    return answer(wire.Standing(space, (await call.run(access.rights, space)).role))
+    return call.answer(await call.run(access.standing, space, call.contacts))
+
+
+@v1.post("/spaces/{space}/links", response_model=wire.Standing)
+async def replace_contact_link(call: Call, space: wire.Space) -> Response:
+    return call.answer(await call.change(membership.replace_link, space))
 
 
 @v1.get("/spaces/{space}/directory", response_model=wire.Directory)
 async def read_directory(
     call: Call, space: wire.Space, after: wire.Cursor = "", stopped: bool = False
 ) -> Response:
-    return await call.answer(directory.page, space, after, stopped)
+    return call.answer(await call.run(directory.page, space, after, stopped, call.contacts))
 
 
 @v1.put("/spaces/{space}/visibility", response_model=wire.Done)
 async def set_visibility(call: Call, space: wire.Space, request: wire.Visibility) -> Response:
-    return await call.answer(membership.set_listed, space, request.listed)
+    return call.answer(await call.change(membership.set_listed, space, request.listed))
 
 
 @v1.post("/spaces/{space}/invites", response_model=wire.Invited)
 async def invite(call: Call, space: wire.Space, terms: wire.NewInvite) -> Response:
-    secret = await call.run(membership.invite, space, terms)
-    return answer(wire.Invited(str(Invite(call.hub.address, space, call.hub.pin, secret))))
+    secret = await call.change(membership.invite, space, terms)
+    return call.answer(wire.Invited(str(Invite(call.hub.address, space, call.hub.pin, secret))))
 
 
 @v1.post("/spaces/{space}/departures", response_model=wire.Done)
 async def leave(call: Call, space: wire.Space) -> Response:
-    return await call.answer(membership.leave, space)
+    return call.answer(await call.change(membership.leave, space))
 
 
 @v1.get("/spaces/{space}/roles", response_model=wire.Members)
 async def read_roles(call: Call, space: wire.Space, after: wire.Cursor = "") -> Response:
-    return await call.answer(membership.members, space, after)
+    return call.answer(await call.run(membership.members, space, after))
 
 
 @v1.put("/spaces/{space}/roles/{did}", response_model=wire.Done)
 async def grant(call: Call, space: wire.Space, did: wire.Did, request: wire.Grant) -> Response:
-    return await call.answer(membership.grant, space, did, request.role)
+    return call.answer(await call.change(membership.grant, space, did, request.role))
 
 
 @v1.delete("/spaces/{space}/roles/{did}", response_model=wire.Done)
 async def revoke(call: Call, space: wire.Space, did: wire.Did) -> Response:
-    return await call.answer(membership.revoke, space, did)
+    return call.answer(await call.change(membership.revoke, space, did))
 
 
 @v1.get("/spaces/{space}/audit", response_model=wire.Audit)
 async def read_audit(
     call: Call, space: wire.Space, after: Annotated[str, Text("[0-9]{0,18}")] = ""
 ) -> Response:
-    return await call.answer(membership.audit_rows, space, int(after or 0))
+    return call.answer(await call.run(membership.audit_rows, space, int(after or 0)))
 
 
 @operations.get("/healthz", response_model=wire.Done)
@@ -231,4 +259,4 @@ def create(hub: Hub) -> Gate:
     app.state.hub = hub
     for kind in (Refused, EnvironmentFault, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, _explain)
-    return Gate(app, hub.address_limit, hub.metrics)
+    return Gate(app, hub.address_limit, hub.metrics, hub.logins, hub.database, hub.connections)

@@ -35,6 +35,11 @@ def execute_and_ring(
     db.execute(_ringing(insert), rows[-1] | {"payload": f"{_THIS_PROCESS} {did}"})
 
 
+def ring_elsewhere(db: sa.Connection, did: str) -> None:
+    if db.dialect.name == "postgresql":
+        db.execute(sa.select(_NOTIFY), {"payload": f"{_THIS_PROCESS} {did}"})
+
+
 @cache
 def _ringing(insert: sa.Insert) -> sa.Executable:
     return insert.returning(_NOTIFY)
@@ -63,9 +68,10 @@ class Bells:
             if not theirs:
                 del self._armed[did]
 
-    def ring(self, did: str) -> None:
+    def ring(self, did: str, but: asyncio.Event | None = None) -> None:
         for bell in self._armed.get(did, ()):
-            bell.set()
+            if bell is not but:
+                bell.set()
 
     def ring_all(self) -> None:
         for did in self._armed:

@@ -135,8 +135,10 @@ def _change_cards(db: sa.Connection, did: str, presence: wire.Presence) -> None:
         )
 
 
-def page(db: sa.Connection, did: str, space: str, after: str, stopped: bool) -> wire.Directory:
-    rights = access.require_visible(db, did, space)
+def page(
+    db: sa.Connection, did: str, space: str, after: str, stopped: bool, contacts: list[str]
+) -> wire.Directory:
+    rights = access.require_visible(db, did, space, contacts)
     after_name, _, after_session = after.partition("/")
     order = (residents.c.name, cards.c.session)
     query = _LISTINGS.where(
@@ -149,8 +151,10 @@ def page(db: sa.Connection, did: str, space: str, after: str, stopped: bool) -> 
     return wire.Directory([_listing(row, rights) for row in rows], following)
 
 
-def find_by_name(db: sa.Connection, did: str, lookup: wire.NameLookup) -> wire.Found:
-    rights = access.require_visible(db, did, lookup.space)
+def find_by_name(
+    db: sa.Connection, did: str, lookup: wire.NameLookup, contacts: list[str]
+) -> wire.Found:
+    rights = access.require_visible(db, did, lookup.space, contacts)
     profile, profile_left_s = _profile_called(db, lookup.space, lookup.profile)
     named = db.execute(_NAMED, {"did": profile, "name": lookup.name})
     rows = [row for row in named if rights.is_insider or not row.is_handle]
@@ -165,13 +169,15 @@ def find_by_name(db: sa.Connection, did: str, lookup: wire.NameLookup) -> wire.F
     )
 
 
-def find_by_id(db: sa.Connection, did: str, lookup: wire.IdLookup) -> wire.Found:
+def find_by_id(
+    db: sa.Connection, did: str, lookup: wire.IdLookup, contacts: list[str]
+) -> wire.Found:
     home = access.resident(db, lookup.profile)
     if home is None:
         return wire.Found([], [], None, may_send=lookup.reply, space=None)
     rights = access.rights(db, did, home.space)
     may_send = rights.may_reply if lookup.reply else rights.role is not None
-    if not (rights.listed or rights.role):
+    if not access.may_list(db, did, rights, contacts):
         return wire.Found([], [], None, may_send, home.space)
     rows = db.execute(_LISTINGS.where(cards.c.did == home.did, cards.c.session == lookup.session))
     matches = [_listing(row, rights) for row in rows.all()]

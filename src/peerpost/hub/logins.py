@@ -4,6 +4,7 @@ them, and a token says only who is calling: roles are read on every request.
 
 import hmac
 import secrets
+import struct
 import time
 
 import sqlalchemy as sa
@@ -14,6 +15,10 @@ from peerpost.core.errors import Refused
 from peerpost.core.spaces import bounds, dids, wire
 from peerpost.hub.database import NOW
 from peerpost.hub.tables import addresses, spent_challenges
+
+
+def not_logged_in() -> Refused:
+    return Refused("not-logged-in", "This needs a token that has not run out. Log in.")
 
 
 def is_signed(did: str, text: bytes, signature: str) -> bool:
@@ -52,21 +57,30 @@ class Logins:
             [row.address for row in known[: bounds.HUB_ADDRESSES]],
         )
 
-    def caller(self, token: str) -> str:
-        if did := self._value_of("token", token):
-            return did
-        raise Refused("not-logged-in", "This needs a token that has not run out. Log in.")
+    def caller(self, authorization: str) -> str | None:
+        return self._value_of("token", authorization.partition(" ")[2])
+
+    def mark(self, at: float) -> str:
+        """The time of a change to roles, sealed so that a caller can bear witness to it."""
+        text = struct.pack(">d", at).hex()
+        return f"{text}.{self._proof('mark', text)}"
+
+    def time_of(self, mark: str) -> float | None:
+        text = self._proven("mark", mark)
+        return struct.unpack(">d", bytes.fromhex(text))[0] if text else None
 
     def _stamp(self, purpose: str, value: str, life_s: float) -> str:
         text = f"{value}.{int(time.time() + life_s)}"
         return f"{text}.{self._proof(purpose, text)}"
 
     def _value_of(self, purpose: str, stamp: str) -> str | None:
-        text, _, proof = stamp.rpartition(".")
-        if not stamp.isascii() or not hmac.compare_digest(proof, self._proof(purpose, text)):
-            return None
-        value, _, expires_at = text.partition(".")
+        value, _, expires_at = (self._proven(purpose, stamp) or ".0").partition(".")
         return value if time.time() < int(expires_at) else None
+
+    def _proven(self, purpose: str, stamp: str) -> str | None:
+        text, _, proof = stamp.rpartition(".")
+        is_ours = stamp.isascii() and hmac.compare_digest(proof, self._proof(purpose, text))
+        return text if is_ours else None
 
     def _proof(self, purpose: str, text: str) -> str:
         return hmac.digest(self._secret, f"{purpose}\n{text}".encode(), "sha256").hex()

@@ -5,24 +5,28 @@ import gc
 import logging
 import re
 import socket
+import ssl
 import sys
 from asyncio import sslproto
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 import sqlalchemy as sa
 import uvicorn
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from peerpost.core import limits
 from peerpost.core.errors import EnvironmentFault, UsageError
 from peerpost.core.spaces import bounds, invites, wire
 from peerpost.core.text import one_line
-from peerpost.hub import app, certificates, membership, tables, upkeep
+from peerpost.hub import access, app, certificates, changes, membership, tables, upkeep
 from peerpost.hub.bells import Bells
+from peerpost.hub.connections import Connection, Connections
 from peerpost.hub.database import Database
 from peerpost.hub.gate import RateLimit
+from peerpost.hub.history import History
 from peerpost.hub.logins import Logins
 from peerpost.hub.metrics import Metrics
 
@@ -71,7 +75,6 @@ def serve(options: Options, announce: Callable[[Opening], None]) -> None:
         context = own_tls or certificates.context_from_pem(pem)
         config = uvicorn.Config(
             app.create(hub),
-            ssl_context_factory=lambda *_: context,
             proxy_headers=options.proxy is not None,
             forwarded_allow_ips=options.proxy,
             lifespan="off",
@@ -79,15 +82,14 @@ def serve(options: Options, announce: Callable[[Opening], None]) -> None:
             log_level="warning",
             access_log=False,
             server_header=False,
-            backlog=_BACKLOG,
-            timeout_keep_alive=3 * bounds.HEARTBEAT_S,
+            timeout_keep_alive=bounds.KEEP_ALIVE_S,
             timeout_graceful_shutdown=2,
         )
         _make_room_for_connections()
-        server = _Server(config, hub, lambda: announce(opening))
+        server = _Server(config, hub, port, context, lambda: announce(opening))
         # psycopg cannot listen on the loop that Windows has by default.
         with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
-            runner.run(server.serve([port]))
+            runner.run(server.serve([]))
 
 
 def _check(options: Options) -> None:
@@ -108,22 +110,30 @@ def _check(options: Options) -> None:
 def _prepare(
     db: sa.Connection, store: Database, options: Options, address: str
 ) -> tuple[str, app.Hub, Opening]:
-    pem = upkeep.certificate(db, renew=options.new_certificate)
+    history = History(store, options.data)
+    # A restore must not bring back a key that was replaced.
+    was_renewed = any(change.action == "new-certificate" for change in history.repair(db))
+    renews = options.new_certificate or was_renewed
+    pem = upkeep.certificate(db, renew=renews)
     pin = None if options.tls_cert or options.proxy else certificates.pin_of(pem)
     identity = invites.hub_identity(address, pin)
     upkeep.tidy(db, address, identity)
     if options.suspend_roles:
-        membership.suspend_all_but_admins(db)
+        changes.make_everywhere(db, "suspend")
     space = _chosen_space(db, options)
-    if is_new := not membership.exists(db, space):
+    if is_new := not access.exists(db, space):
         membership.found_space(db, None, space)
     link, invite = invites.Invite(address, space, pin), None
     if is_new or options.admin_invite:
         secret = membership.invite(db, None, space, wire.NewInvite("admin"))
         invite = str(link._replace(secret=secret))
+    history.invite_line = lambda name, secret: str(link._replace(space=name, secret=secret))
+    history.begin(db)
     bells = Bells()
     hub = app.Hub(
         store,
+        history,
+        Connections(),
         Logins(upkeep.token_key(db), identity),
         bells,
         Metrics(bells.__len__),
@@ -132,7 +142,7 @@ def _prepare(
         address,
         pin,
     )
-    news = str(link) if options.new_certificate else None
+    news = str(link._replace(secret=access.contact_of(db, space))) if renews else None
     return pem, hub, Opening(f"https://{address}", space, invite, news)
 
 
@@ -197,19 +207,36 @@ def _make_room_for_connections() -> None:
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, hub: app.Hub, ready: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        config: uvicorn.Config,
+        hub: app.Hub,
+        port: socket.socket,
+        tls: ssl.SSLContext,
+        ready: Callable[[], None],
+    ) -> None:
         super().__init__(config)
-        self._hub, self._ready = hub, ready
+        self._hub, self._port, self._tls, self._ready = hub, port, tls, ready
         self._chores: list[asyncio.Task[None]] = []
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
-        self._chores.append(asyncio.create_task(self._tidy()))
-        if self._hub.database.is_shared:
-            listening = self._hub.bells.listen(self._hub.database.engine.url)
-            self._chores.append(asyncio.create_task(listening))
+        hub = self._hub
+        identity = invites.hub_identity(hub.address, hub.pin)
+        chores = [
+            hub.connections.accept(self._port, self._tls, self._speaker),
+            hub.connections.sweep(),
+            _every(limits.MINUTE_S, lambda: hub.database.run(upkeep.tidy, hub.address, identity)),
+            _every(bounds.JOURNAL_S, hub.history.catch_up),
+            *([hub.bells.listen(hub.database.engine.url)] if hub.database.is_shared else []),
+        ]
+        self._chores = [*map(asyncio.create_task, chores)]
         gc.freeze()  # or each full collection would walk all that was imported
+        hub.history.announce()
         self._ready()
+
+    def _speaker(self, connection: Connection) -> asyncio.Protocol:
+        return H11Protocol(self.config, self.server_state, {"connection": connection})
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._hub.bells.closing = True
@@ -218,12 +245,14 @@ class _Server(uvicorn.Server):
             chore.cancel()
         await super().shutdown(sockets)
 
-    async def _tidy(self) -> None:
-        hub = self._hub
-        while True:
-            await asyncio.sleep(limits.MINUTE_S)
-            try:
-                identity = invites.hub_identity(hub.address, hub.pin)
-                await hub.database.run(upkeep.tidy, hub.address, identity)
-            except EnvironmentFault as fault:
+
+async def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
+    last_fault = None
+    while True:
+        await asyncio.sleep(seconds)
+        try:
+            await chore()
+            last_fault = None
+        except EnvironmentFault as fault:
+            if last_fault != (last_fault := fault.message):
                 _log.error("%s", fault)

@@ -17,12 +17,14 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    false,
 )
 
 metadata = MetaData()
 _SERIAL = BigInteger().with_variant(Integer, "sqlite")
 
-# What all processes of a hub share: the key for tokens, and the self-signed certificate.
+# What all processes of a hub share: the key for tokens, the self-signed certificate, and where
+# the tables lay when a process last started.
 secrets = Table(
     "secrets",
     metadata,
@@ -52,6 +54,7 @@ spaces = Table(
     Column("id", Text, primary_key=True),  # platform.northwind
     Column("organization", Text, nullable=False),
     Column("listed", Boolean, nullable=False),
+    Column("contact", Text, nullable=False, server_default=""),  # its contact link's secret
 )
 
 # `revoked` stays behind as a role, because it also stops the replies that need no grant.
@@ -63,6 +66,16 @@ roles = Table(
     Column("role", Text, nullable=False),
     Column("suspended", Boolean, nullable=False),
     CheckConstraint("role IN ('admin', 'member', 'guest', 'revoked')", name="known_role"),
+    Index("roles_by_profile", "did"),
+)
+
+# Which copy of each profile's state folder collects its mail.
+turns = Table(
+    "turns",
+    metadata,
+    Column("did", Text, primary_key=True),
+    Column("token", Text, nullable=False),
+    Column("number", BigInteger, nullable=False),
 )
 
 invites = Table(
@@ -149,6 +162,7 @@ parcels = Table(
     Column("posted_at", Double, nullable=False),
     Column("chars", Integer, nullable=False),
     Column("sealed", Text, nullable=False),
+    Column("is_upkeep", Boolean, nullable=False, server_default=false()),  # a report or a marker
     UniqueConstraint("sender", "recipient", "id", name="one_copy_per_id"),
     Index("parcels_by_recipient", "recipient", "position"),
 )

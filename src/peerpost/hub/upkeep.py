@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from peerpost.core import limits
 from peerpost.core.spaces import bounds
-from peerpost.hub import certificates, tables
+from peerpost.hub import certificates, changes, tables
 from peerpost.hub.database import NOW
 
 
@@ -20,14 +20,25 @@ def certificate(db: sa.Connection, *, renew: bool) -> str:
         # Whoever had the old key may have had the whole database, so all else that it opens ends.
         db.execute(sa.delete(tables.secrets))
         db.execute(sa.delete(tables.addresses))
+        changes.make_everywhere(db, "new-certificate")
     return _shared(db, "certificate", certificates.self_signed)
 
 
 def _shared(db: sa.Connection, name: str, make: Callable[[], str]) -> str:
-    value = db.scalar(sa.select(tables.secrets.c.value).where(tables.secrets.c.name == name))
-    if value is None:
-        db.execute(sa.insert(tables.secrets).values(name=name, value=(value := make())))
-    return str(value)
+    if (value := kept(db, name)) is None:
+        keep(db, name, value := make())
+    return value
+
+
+def kept(db: sa.Connection, name: str) -> str | None:
+    secrets = tables.secrets
+    value: str | None = db.scalar(sa.select(secrets.c.value).where(secrets.c.name == name))
+    return value
+
+
+def keep(db: sa.Connection, name: str, value: str) -> None:
+    db.execute(sa.delete(tables.secrets).where(tables.secrets.c.name == name))
+    db.execute(sa.insert(tables.secrets).values(name=name, value=value))
 
 
 def tidy(db: sa.Connection, address: str, identity: str) -> None:

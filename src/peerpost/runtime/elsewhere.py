@@ -16,7 +16,7 @@ from peerpost.core import addresses, limits
 from peerpost.core.errors import PeerpostError
 from peerpost.core.records import Note, Roster, Session
 from peerpost.core.spaces import bounds, dids
-from peerpost.host import doorbell, processes
+from peerpost.host import doorbell, locks, processes
 from peerpost.runtime.context import Office
 from peerpost.store.rows import Mail, SessionRow
 
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from peerpost.sessions.resolving import Target
 
 NOT_JOINED = "this profile is in no Space: get an invite, and run `peerpost space join INVITE`"
-in_link = False  # whether this process is the link, which must not start its own successor
+starts_link = True  # whether this process may start the link
 
 
 class LinkRow(NamedTuple):
@@ -48,14 +48,20 @@ def link(office: Office) -> LinkRow | None:
     return office.store.row(LinkRow, "link")
 
 
-def is_running(row: LinkRow) -> bool:
-    return bool(row.process) and processes.liveness(row.process or "") == "running"
+def lock_path(office: Office) -> str:
+    return os.path.join(office.folder, "link.lock")
+
+
+def is_running(office: Office, row: LinkRow) -> bool:
+    """The lock is asked too, since a copy of the state folder names the original's link."""
+    is_alive = bool(row.process) and processes.liveness(row.process or "") == "running"
+    return is_alive and locks.is_taken(lock_path(office))
 
 
 def keep_link(office: Office) -> LinkRow | None:
     """Start the link if there is a hub and no link. It never waits, and never fails its caller."""
     row = link(office)
-    if row is None or in_link or is_running(row) or _is_starting(office, row):
+    if row is None or not starts_link or is_running(office, row) or _is_starting(office, row):
         return row
     from peerpost.host import background
 
@@ -106,7 +112,7 @@ def catch_up(office: Office) -> None:
     """Let a link that has only just started fetch what waits for this profile."""
 
     def is_caught_up() -> bool:
-        return (row := link(office)) is None or (bool(row.is_caught_up) and is_running(row))
+        return (row := link(office)) is None or (bool(row.is_caught_up) and is_running(office, row))
 
     if keep_link(office):
         wait_for_link(office, is_caught_up)

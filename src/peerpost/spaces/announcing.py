@@ -1,9 +1,10 @@
 """What Spaces have to tell the person unasked."""
 
-from peerpost.core.records import Note
+from peerpost.core.records import MAILBOX, Note
 from peerpost.runtime import notices
 from peerpost.runtime.context import Office
 from peerpost.spaces import contacts
+from peerpost.spaces.turns import COPIED
 
 _SHARING = "sharing"
 
@@ -22,8 +23,16 @@ def offer_sharing_news(office: Office) -> None:
         if (home := contacts.home(office)) and home.must_explain_sharing:
             office.store.write("end_sharing_news")
         return
-    for session_id in office.store.values("running_agents"):
-        notices.tell(office, session_id, Note(_SHARING, text), "upgrade", audience="person")
+    for session_id, client in office.store.tuples("own_running_sessions"):
+        if client != MAILBOX:
+            notices.tell(office, session_id, Note(_SHARING, text), "upgrade", audience="person")
+
+
+def tell_of_copy(office: Office) -> None:
+    """Say once in each running session, and to each mailbox, that remote mail has stopped."""
+    for session_id, client in office.store.tuples("own_running_sessions"):
+        audience: notices.Audience = "model" if client == MAILBOX else "person"
+        notices.tell(office, session_id, Note("profile-copied", COPIED), "", audience=audience)
 
 
 def _sharing_news(office: Office) -> str | None:

@@ -12,6 +12,7 @@ from peerpost.core.text import one_line
 from peerpost.runtime.context import Office
 from peerpost.runtime.elsewhere import NOT_JOINED
 from peerpost.spaces.rows import Hub, Space
+from peerpost.spaces.turns import Turns
 
 if TYPE_CHECKING:  # reading a receipt needs neither cryptography nor HTTP
     from peerpost.spaces.hub_client import HubClient
@@ -92,9 +93,13 @@ def speaks_for(office: Office, hub_id: int, space: str) -> bool:
 
 @contextmanager
 def connected(office: Office, to: Hub, timeout_s: float = bounds.ANSWER_S) -> Iterator["HubClient"]:
+    """Refuses in a copy of the state folder that another copy has overtaken."""
     from peerpost.spaces.hub_client import HubClient
+    from peerpost.spaces.memory import StoredMemory
 
-    with HubClient(key(office), json.loads(to.addresses), to.pin, to.token, timeout_s) as client:
+    Turns(office.folder, to.id).check()
+    place = json.loads(to.addresses), to.pin, to.token
+    with HubClient(key(office), *place, timeout_s, StoredMemory(office, to.id)) as client:
         try:
             yield client
         finally:
@@ -109,6 +114,11 @@ def keep_login(office: Office, to: Hub, client: "HubClient") -> Hub:
     with suppress(PeerpostError), office.store.unsynced_transaction():
         office.store.write("set_hub_login", **now._asdict())
     return now
+
+
+def is_overtaken(office: Office, hub_id: int) -> bool:
+    """Whether another copy of the state folder collects this profile's mail from that hub."""
+    return Turns(office.folder, hub_id).is_lost
 
 
 def note_trouble(office: Office, at: Hub, trouble: str | None) -> None:

@@ -9,6 +9,7 @@ from peerpost.core.text import span
 from peerpost.runtime.context import Office
 from peerpost.spaces import contacts, peers
 from peerpost.spaces.rows import Outgoing, RemoteSession
+from peerpost.spaces.turns import COPIED
 from peerpost.store.rows import Mail, SessionRow
 
 _HOLDUPS = {
@@ -74,7 +75,9 @@ def notes(office: Office, mail: Mail) -> Iterator[Note]:
     outgoing = office.store.row(Outgoing, "outgoing", delivery=mail.id)
     if outgoing is None or outgoing.phase == "done":
         return
-    if mail.state in ("cancelled", "expired"):
+    if contacts.is_overtaken(office, outgoing.hub):
+        yield Note("profile-copied", COPIED)
+    elif mail.state in ("cancelled", "expired"):
         text = "if its session was given it before the word arrives, this still turns to seen"
         yield Note("withdrawing", text)
     elif (hub := contacts.hub(office, outgoing.hub)) and hub.trouble:

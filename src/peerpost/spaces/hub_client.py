@@ -1,8 +1,9 @@
-"""The calls to one hub. It logs in when it must, and moves on to the hub's next address.
+"""The calls to one hub. It logs in when it must, and moves on to the next route or address.
 
 An instance is for one thread. What a hub answers is checked like any other stranger's input.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from functools import lru_cache
@@ -14,12 +15,12 @@ from peerpost.core.errors import EnvironmentFault, PeerpostError, Refused
 from peerpost.core.spaces import bounds, invites, shapes, wire
 from peerpost.core.text import one_line
 from peerpost.core.version import VERSION
-from peerpost.spaces import tls
+from peerpost.spaces import routes, tls
 from peerpost.spaces.keys import Key
+from peerpost.spaces.memory import Memory, Remembered
 
 Answer = TypeVar("Answer")
 Page = TypeVar("Page", wire.Directory, wire.Members, wire.Audit)
-_LOOPBACK = ("127.", "localhost:", "[::1]:")
 _HEADERS = {
     "content-type": "application/json",
     "accept-encoding": "identity",
@@ -45,22 +46,23 @@ class HubClient:
         pin: str | None,
         token: str | None = None,
         timeout_s: float = bounds.ANSWER_S,
+        memory: Memory | None = None,
     ) -> None:
         self.addresses = list(addresses)  # the first is the one in use
         self._key, self._pin, self._timeout_s = key, pin, timeout_s
         self.token = token  # from the address in use
         self.interruptions = 0  # each may have been a restart, or a restore
-        self._http = httpx.Client(
-            verify=tls.context(pin),
-            trust_env=not self.addresses[0].startswith(_LOOPBACK),
-            limits=httpx.Limits(keepalive_expiry=2 * bounds.HEARTBEAT_S),
-        )
+        self.memory = memory or Memory()
+        self._route: routes.Route | None = None  # the one that has just worked
+        self._noted: routes.Route | None = None
+        self._transports: dict[routes.Route, httpx.HTTPTransport] = {}
 
     def __enter__(self) -> "HubClient":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._http.close()
+        for transport in self._transports.values():
+            transport.close()
 
     def join(self, secret: str, name: str, *, keeps_home: bool = False) -> wire.Standing:
         return self._call("POST", "joins", wire.Standing, wire.Join(secret, name, keeps_home))
@@ -70,6 +72,9 @@ class HubClient:
 
     def standing(self, space: str) -> wire.Standing:
         return self._call("GET", f"spaces/{space}", wire.Standing)
+
+    def replace_link(self, space: str) -> wire.Standing:
+        return self._call("POST", f"spaces/{space}/links", wire.Standing)
 
     def create_space(self, space: str) -> None:
         self._call("POST", "spaces", wire.Standing, wire.NewSpace(space))
@@ -111,8 +116,10 @@ class HubClient:
             raise self._out_of_reach("it did not answer for each parcel")
         return outcomes
 
-    def collect(self, acknowledge: list[str], wait_s: float = 0) -> wire.Collected:
-        request = wire.Collect(acknowledge, wait_s)
+    def collect(
+        self, acknowledge: list[str], wait_s: float = 0, turn: wire.Turn | None = None
+    ) -> wire.Collected:
+        request = wire.Collect(acknowledge, wait_s, turn)
         return self._call("POST", "collections", wire.Collected, request, wait_s=wait_s)
 
     def _pages(self, path: str, shape: type[Page], **query: Any) -> Iterator[Page]:
@@ -133,17 +140,20 @@ class HubClient:
         self, method: str, path: str, shape: type[Answer], body: object = None, **options: Any
     ) -> Answer:
         failures = []
-        for _ in self.addresses[:]:
-            try:
-                return self._logged_in(method, path, shape, body, **options)
-            except OutOfReach as failure:
-                if failure.code == "rate-limited":
-                    raise
-                failures.append(failure)
-                self.interruptions += 1
-                # A token is never shown to another address than the one that gave it.
-                self.addresses.append(self.addresses.pop(0))
-                self.token = None
+        for address in self.addresses[:]:
+            working = [self._route] if self._route else []
+            for route in working or routes.to_try(address, self.memory.read().route):
+                self._route = route
+                try:
+                    return self._logged_in(method, path, shape, body, **options)
+                except OutOfReach as failure:
+                    if failure.code == "rate-limited":
+                        raise
+                    failures.append(failure)
+                    self.interruptions += 1
+            # A token is never shown to another address than the one that gave it.
+            self.addresses.append(self.addresses.pop(0))
+            self.token = self._route = None
         raise next((each for each in failures if each.code == "wrong-certificate"), failures[0])
 
     def _logged_in(
@@ -178,32 +188,53 @@ class HubClient:
         query: dict[str, Any] | None = None,
         wait_s: float = 0,
     ) -> Answer:
+        route = self._route
+        assert route
         timeout = httpx.Timeout(self._timeout_s + wait_s, connect=bounds.CONNECT_S)
+        known = self.memory.read()
+        shown = {
+            "authorization": self.token and f"Bearer {self.token}",
+            wire.CONTACTS_HEADER: known.contacts,
+            wire.MARK_HEADER: known.mark,
+        }
         try:
             request = httpx.Request(
                 method,
                 _url(self.addresses[0], path),
                 params=query,
                 content=None if body is None else shapes.encode(body),
-                headers=_HEADERS
-                | ({"authorization": f"Bearer {self.token}"} if self.token else {}),
-                extensions={"timeout": timeout.as_dict()},
+                headers=_HEADERS | {name: value for name, value in shown.items() if value},
+                extensions={"timeout": timeout.as_dict()}
+                | ({"trace": routes.watch_socks_greeting} if route.proxy else {}),
             )
-            with closing(self._http.send(request, stream=True)) as response:
+            if route not in self._transports:
+                self._transports[route] = routes.transport(route, self._pin)
+            with closing(self._transports[route].handle_request(request)) as response:
                 data = bytearray()
                 for chunk in response.iter_raw():
                     data += chunk
                     if len(data) > bounds.RESPONSE_BYTES:
                         raise self._out_of_reach("its answer has no end")
-            if response.is_success:
-                return shapes.decode(shape, bytes(data))
-            raise self._explained(response.status_code, bytes(data))
+            if not response.is_success:
+                raise self._explained(response.status_code, bytes(data))
+            self._remember(known, route, response.headers.get(wire.MARK_HEADER, ""))
+            return shapes.decode(shape, bytes(data))
         except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError) as error:
             if rejected := tls.rejection(error):
                 raise self._wrong_certificate(rejected.strerror) from None
-            raise self._out_of_reach(str(error) or type(error).__name__) from None
+            raise self._not_connected(route, str(error) or type(error).__name__) from None
         except shapes.Malformed as error:
             raise self._out_of_reach(f"its answer is not understood: {error}") from None
+
+    def _remember(self, known: Remembered, route: routes.Route, mark: str) -> None:
+        now = known._replace(
+            mark=mark if re.fullmatch("[0-9a-f.]{1,200}", mark) else known.mark,
+            # Once, or two processes with different proxies would keep replacing each other's.
+            route=known.route if route == self._noted else routes.remembering(route, known.route),
+        )
+        self._noted = route
+        if now != known:
+            self.memory.write(known, now)
 
     def _explained(self, status: int, data: bytes) -> PeerpostError:
         try:
@@ -220,6 +251,18 @@ class HubClient:
             "hub-unreachable",
             f"The hub at {self.addresses[0]} is out of reach ({one_line(cause).rstrip('.')}). "
             "Check the network, or ask its operator.",
+        )
+
+    def _not_connected(self, route: routes.Route, cause: str) -> OutOfReach:
+        way, remedy = (
+            (f" {route.described}", "Check the proxy, and HTTPS_PROXY, ALL_PROXY and NO_PROXY")
+            if route.proxy
+            else ("", "Check the network, or ask its operator")
+        )
+        return OutOfReach(
+            "hub-unreachable",
+            f"The hub at {self.addresses[0]} is out of reach{way} ({one_line(cause).rstrip('.')}). "
+            f"{remedy}. To use another proxy, run `peerpost doctor` in a terminal that sets it.",
         )
 
     def _wrong_certificate(self, cause: str | None) -> OutOfReach:

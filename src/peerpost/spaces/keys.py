@@ -43,6 +43,15 @@ def load(folder: str, *, create: bool = False) -> Key:
         ) from None
 
 
+def set_aside(folder: str) -> str | None:
+    """Move the key away, so that the next use makes a new one. Gives its new path."""
+    path = os.path.join(folder, FILE_NAME)
+    if not os.path.lexists(path):
+        return None
+    os.rename(path, kept := f"{path}.{os.urandom(4).hex()}.old")
+    return kept
+
+
 def _create(path: str) -> None:
     # Linked into place, so that of two processes that race, both end up with the same key.
     draft = f"{path}.{os.urandom(4).hex()}"

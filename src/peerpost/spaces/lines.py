@@ -20,6 +20,7 @@ from peerpost.spaces.intake import Intake
 from peerpost.spaces.outbox import Poster
 from peerpost.spaces.publishing import Publisher
 from peerpost.spaces.rows import Hub
+from peerpost.spaces.turns import Turns
 
 _HELD_UP_S = 2
 _log = logging.getLogger(__name__)
@@ -32,16 +33,19 @@ class Line:
         self.is_caught_up = threading.Event()  # or it has failed to
         self._folder, self._hub, self._home = folder, hub, home
         self._is_closed, self._was_cut = threading.Event(), threading.Event()
+        self._has_turn = threading.Event()  # nothing is posted or published before the hub says so
         self._fault: str | None = None
         for work in (self._posting, self._collecting, *([self._publishing] if home else [])):
             threading.Thread(target=self._run, args=(work,), daemon=True).start()
 
     def close(self) -> None:
-        for event in (self._is_closed, self.has_mail, self.must_survey):
+        for event in (self._is_closed, self._has_turn, self.has_mail, self.must_survey):
             event.set()
 
     def _run(self, work: Callable[[Office, HubClient], _Step]) -> None:
         """Nothing ends a thread but `close`: a full disk or a locked store passes too."""
+        if work != self._collecting:
+            self._has_turn.wait()
         while not self._is_closed.is_set():
             try:
                 with (
@@ -51,6 +55,8 @@ class Line:
                     self._repeat(office, client, work(office, client))
             except Exception as error:
                 self._note(error)
+                if isinstance(error, Refused) and error.code == "profile-copied":
+                    self.close()
                 self._is_closed.wait(limits.SLOW_POLL_S)
 
     def _repeat(self, office: Office, client: HubClient, step: _Step) -> None:
@@ -82,6 +88,7 @@ class Line:
 
     def _collecting(self, office: Office, client: HubClient) -> _Step:
         intake = Intake(office, contacts.key(office), self._hub.id)
+        turns = Turns(self._folder, self._hub.id)
         taken: list[str] = []
         wait_s = 0.0
 
@@ -89,7 +96,17 @@ class Line:
             nonlocal taken, wait_s
             # After a failure it does not wait, so that the end of the trouble is known at once.
             waiting_s, wait_s, asked_at = wait_s, 0, time.monotonic()
-            collected = client.collect(taken, waiting_s)
+            turn, is_new = turns.to_show()
+            try:
+                collected = client.collect(taken, waiting_s, turn)
+            except Refused as refusal:
+                if refusal.code == "profile-copied":
+                    turns.lose(turn)
+                    turns.check()
+                    return
+                raise
+            turns.confirm(turn, collected.turn_number)
+            self._has_turn.set()
             complaints = intake.take(collected.arrivals) if collected.arrivals else []
             taken = [arrival.ticket for arrival in collected.arrivals]
             if complaints:
@@ -100,7 +117,8 @@ class Line:
                 _log.info("The hub at %s answers.", client.addresses[0])
             if not collected.more:
                 self.is_caught_up.set()
-            if waiting_s and not taken:  # or a hub that never waits would keep this spinning
+            # Or a hub that never waits would keep this spinning. It answers a new turn at once.
+            if waiting_s and not taken and not (is_new and collected.turn_number):
                 self._is_closed.wait(asked_at + bounds.FIRST_RETRY_S - time.monotonic())
             wait_s = bounds.LONG_POLL_S
 

@@ -25,7 +25,7 @@ def run(office: Office, *, until_idle: bool) -> None:
     if not contacts.hubs(office):
         raise contacts.not_joined()
     contacts.key(office)
-    elsewhere.in_link = True
+    elsewhere.starts_link = False  # it must not start its own successor
     if (lock := _take_lock(office, until_idle=until_idle)) is None:
         return
     link = _Link(office, until_idle=until_idle)
@@ -40,9 +40,9 @@ def run(office: Office, *, until_idle: bool) -> None:
 def _take_lock(office: Office, *, until_idle: bool) -> int | None:
     """A link in the foreground takes over from one in the background."""
     deadline = time.monotonic() + (bounds.LINK_START_S if until_idle else bounds.ANSWER_S)
-    while (lock := locks.try_lock(os.path.join(office.folder, "link.lock"))) is None:
+    while (lock := locks.try_lock(elsewhere.lock_path(office))) is None:
         other = elsewhere.link(office)
-        is_there = other is not None and elsewhere.is_running(other) and not other.must_end
+        is_there = other is not None and elsewhere.is_running(office, other) and not other.must_end
         is_late = time.monotonic() > deadline
         if until_idle and (is_there or is_late):
             return None
@@ -125,6 +125,9 @@ class _Link:
         office = self._office
         upkeep.expire(office)
         announcing.offer_sharing_news(office)
+        if any(contacts.is_overtaken(office, hub_id) for hub_id, *_ in self._lines):
+            presence.scan(office)
+            announcing.tell_of_copy(office)
         recipients = office.store.values("recipients_of_remote_mail")
         if alone := [each for each in recipients if not listening.courier_of(office, each)]:
             presence.scan(office)

@@ -13,7 +13,9 @@ from peerpost.runtime.context import Office
 from peerpost.sessions import callers
 from peerpost.spaces import contacts, outbox, peers, sealing, sharing
 from peerpost.spaces.hub_client import HubClient, OutOfReach
+from peerpost.spaces.memory import Memory, Remembered, StoredMemory
 from peerpost.spaces.rows import Hub, Space
+from peerpost.spaces.turns import Turns
 
 
 def join(office: Office, text: str, folders: list[str]) -> wire.Standing:
@@ -21,12 +23,10 @@ def join(office: Office, text: str, folders: list[str]) -> wire.Standing:
     callers.require_person(office, "Joining a Space")
     invite = invites.parse(text)
     if invite.secret is None:
-        raise Refused(
-            "bad-invite", "That is a contact link, not an invite. Use `peerpost space add LINK`."
-        )
+        raise Refused("bad-invite", wire.NOT_AN_INVITE)
     _check_hub(office, invite)
     home, name = contacts.home(office), office.profiles()[0]
-    with HubClient(contacts.key(office), [invite.address], invite.pin) as client:
+    with _first_call(office, invite, None) as client:
         has_home = home is not None and home.name != invite.space
         standing = client.join(invite.secret, name, keeps_home=has_home)
     if standing.space != invite.space:
@@ -45,14 +45,29 @@ def add(office: Office, text: str, *, replace: bool) -> wire.Standing:
     known = _known(office, link.space)
     if not (replace and known):
         _check_hub(office, link)
-    with HubClient(contacts.key(office), [link.address], link.pin) as client:
+    with _first_call(office, link, link.secret) as client:
         standing = client.standing(link.space)
     with office.store.transaction():
         if replace and known:
             addresses = json.dumps(client.addresses)
             office.store.write("replace_hub", id=known.hub, addresses=addresses, pin=link.pin)
         _keep(office, link, client, registered_name=None)
+        if standing.contact:  # never the secret as it was given, which may be an invite's
+            office.store.write("set_contact", space=link.space, contact=standing.contact)
     return standing
+
+
+def _first_call(office: Office, to: Invite, contact: str | None) -> HubClient:
+    known = Remembered(contact)
+    if hub := _hub_of(office, to):
+        Turns(office.folder, hub.id).check()
+        held = StoredMemory(office, hub.id).read()
+        known = held._replace(contacts=" ".join(filter(None, (contact, held.contacts))))
+    return HubClient(contacts.key(office), [to.address], to.pin, memory=Memory(known))
+
+
+def _hub_of(office: Office, invite: Invite) -> Hub | None:
+    return next((each for each in contacts.hubs(office) if _is_same(each, invite)), None)
 
 
 def _known(office: Office, space: str) -> Space | None:
@@ -78,8 +93,12 @@ def _keep(office: Office, invite: Invite, client: HubClient, registered_name: st
     store = office.store
     with store.transaction():
         addresses = json.dumps(client.addresses)
-        hub = next((each for each in contacts.hubs(office) if _is_same(each, invite)), None)
+        hub = _hub_of(office, invite)
         hub_id = hub.id if hub else store.write("add_hub", addresses=addresses, pin=invite.pin)
+        if hub is None:  # the hub may still have this profile's turn from before it left
+            Turns(office.folder, hub_id).take_over()
+        memory = StoredMemory(office, hub_id)
+        memory.write(memory.read(), client.memory.read())
         if hub and invite.address not in json.loads(hub.addresses):
             store.write("replace_hub", id=hub.id, addresses=addresses, pin=invite.pin)
         if registered_name or not _known(office, invite.space):
@@ -105,7 +124,6 @@ def _move_home(office: Office) -> None:
 def leave(office: Office, given: str | None, *, force: bool) -> str:
     callers.require_person(office, "Leaving a Space")
     space = contacts.full_name(office, given)
-    known = _known(office, space)
     try:
         with contacts.connected(office, contacts.hub_for(office, space)) as client:
             client.leave(space)
@@ -113,15 +131,21 @@ def leave(office: Office, given: str | None, *, force: bool) -> str:
         if not force:
             error.message += " To leave without telling the hub, add --force."
             raise
+    forget(office, space, f"this profile left {space}")
+    return space
+
+
+def forget(office: Office, space: str, why: str) -> None:
+    """Drop the Space from this machine, and end the mail that has no hub left to carry it."""
+    known = _known(office, space)
     with office.store.transaction():
         office.store.write("drop_space", name=space)
         office.store.write("drop_unused_hubs")
         for delivery in office.store.values("stranded_mail"):
-            outbox.end(office, delivery, f"this profile left {space} before a receipt came")
+            outbox.end(office, delivery, f"{why} before a receipt came")
         if known and known.is_home:
             office.store.write("drop_shares", name=None)  # they were chosen for that Space
             _move_home(office)
-    return space
 
 
 @contextmanager
@@ -136,10 +160,19 @@ def at(
         yield client, space
 
 
-def contact_link(office: Office, given: str | None) -> str:
+def contact_link(office: Office, given: str | None, *, replace: bool) -> str:
+    """With the hub out of reach, it has the secret that this profile last knew."""
     space = contacts.full_name(office, given)
-    hub = contacts.hub_for(office, space)
-    return str(Invite(json.loads(hub.addresses)[0], space, hub.pin))
+    known, hub = _known(office, space), contacts.hub_for(office, space)
+    contact = known.contact if known else None
+    try:
+        with at(office, space, "Replacing a contact link" if replace else None) as (client, _):
+            contact = (client.replace_link(space) if replace else client.standing(space)).contact
+    except OutOfReach:
+        if replace or contact is None:
+            raise
+    office.store.write("set_contact", space=space, contact=contact)
+    return str(Invite(json.loads(hub.addresses)[0], space, hub.pin, contact))
 
 
 def checked_did(given: str) -> str:

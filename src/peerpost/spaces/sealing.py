@@ -34,7 +34,10 @@ def seal(
 ) -> wire.Parcel:
     signed = key.signing.sign(parcels.as_text(contents, body))
     sealed = b64encode(_box_for(contents.recipient).encrypt(signed)).decode()
-    return wire.Parcel(contents.recipient, contents.id, contents.kind, sealed, shown_pass)
+    is_marker = contents.letter is not None and contents.letter.withdrawn is not None
+    return wire.Parcel(
+        contents.recipient, contents.id, contents.kind, sealed, shown_pass, is_marker
+    )
 
 
 def unseal(key: Key, arrival: wire.Arrival) -> tuple[parcels.Contents, str]:

@@ -114,7 +114,9 @@ class Tour:
         self.do("space grant", laptop.did, "guest", "--space", "ops")
         self.do("space add", self.do("space link", "--space", "ops")["link"], home=laptop)
         self.do("space revoke", laptop.did, "--space", "ops")
+        self.do("space take-over", home=laptop)
         self.do("space leave", home=laptop)
+        self.do("space new-profile", home=laptop)
 
 
 def _fields(prefix, value):

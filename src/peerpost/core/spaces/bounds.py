@@ -21,6 +21,14 @@ WAITS_PER_PROFILE = 4
 # What one sender may have waiting on a hub: for one recipient, and in all.
 PAIR_PARCELS, PAIR_CHARS = 2_000, 64 * 1024 * 1024
 SENDER_PARCELS, SENDER_CHARS = 20_000, 256 * 1024 * 1024
+# Its receipts, queries and cancellations count apart. Past this, the oldest make room.
+UPKEEP_PARCELS, UPKEEP_CHARS = 20_000, 32 * 1024 * 1024
+
+# What callers can hold on a hub: with no login, and with a login but no role.
+ANONYMOUS_CONNECTIONS, STRANGER_CONNECTIONS = 256, 512
+ANONYMOUS_S = 10
+SMALL_REQUEST_BYTES = 16 * 1024
+UNDER_WAY_BYTES = 4 * REQUEST_BYTES  # in larger requests: for each profile, and for all strangers
 
 PROFILE_REQUESTS_PER_S = 100
 ADDRESS_REQUESTS_PER_S = 500
@@ -36,6 +44,9 @@ REQUEST_READ_S = 30
 LONG_POLL_S = 25
 HEARTBEAT_S = 25
 SILENCE_S = 3 * HEARTBEAT_S
+KEEP_ALIVE_S = 3 * HEARTBEAT_S
+TURN_S = MINUTE_S
+JOURNAL_S = 1
 
 CONNECT_S = 3
 ANSWER_S = 15

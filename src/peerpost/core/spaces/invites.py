@@ -1,7 +1,8 @@
 """Invites and contact links: `peerpost://HOST:PORT/SPACE.ORG/PIN[/SECRET]`.
 
-The pin is the SHA-256 of the hub's certificate, or `ca` for one that the system trusts. Only an
-invite has the secret. No character in either needs quoting in a shell, short of an IPv6 address.
+The pin is the SHA-256 of the hub's certificate, or `ca` for one that the system trusts. An invite's
+secret gives a role, once, and a contact link's lets its holder read the directory. Only the hub can
+tell the two apart. No character needs quoting in a shell, short of an IPv6 address.
 """
 
 import re

@@ -10,8 +10,11 @@ NAME = "[a-z0-9][a-z0-9-]{0,62}"
 SPACE = rf"{NAME}\.{NAME}"
 HOST_AND_PORT = r"(?:[a-z0-9_][a-z0-9._-]{0,252}|\[[0-9a-f:.]{2,45}\]):[0-9]{1,5}"
 NO_SESSION = "none"  # in a lookup that asks only after the profile
+NOT_AN_INVITE = "That is a contact link, not an invite. Use `peerpost space add LINK`."
 LINE_CHARS = 500
 MOST_SECONDS = 10**10
+# Optional headers: the secrets of the caller's contact links, and the hub's latest change to roles.
+CONTACTS_HEADER, MARK_HEADER = "peerpost-contacts", "peerpost-mark"
 
 Did = Annotated[str, Text(dids.PROFILE)]
 SessionId = Annotated[str, Text(dids.SESSION_ID)]
@@ -24,6 +27,7 @@ Signature = Annotated[str, Text("[0-9a-f]{128}")]
 Stamp = Annotated[str, Text("[A-Za-z0-9.:]+")]  # opaque to all but the hub that made it
 Sealed = Annotated[str, Text("[A-Za-z0-9+/=]+", bounds.SEALED_CHARS)]
 Seconds = Annotated[float, Within(0, MOST_SECONDS)]
+Secret = Annotated[str, Text("[0-9a-f]{32}")]
 Cursor = Annotated[str, Text("[A-Za-z0-9._:/+-]*")]
 
 Role = Literal["admin", "member", "guest"]
@@ -92,7 +96,7 @@ class Token:
 
 @dataclass(frozen=True)
 class Join:
-    secret: Annotated[str, Text("[0-9a-f]{32}")]
+    secret: Secret
     name: Name
     keeps_home: bool = False  # it has a home elsewhere, and takes only the role
 
@@ -101,6 +105,8 @@ class Join:
 class Standing:
     space: Space
     role: Role | None
+    contact: Secret | None = None  # of the contact link, for those who may list or have shown it
+    may_list: bool = True
 
 
 @dataclass(frozen=True)
@@ -265,6 +271,7 @@ class Parcel:
     kind: Kind
     sealed: Sealed
     reply_pass: Signature | None = None
+    is_marker: bool = False  # it stands for a letter that was withdrawn, so no quota refuses it
 
 
 @dataclass(frozen=True)
@@ -280,9 +287,20 @@ class Posted:
 
 
 @dataclass(frozen=True)
+class Turn:
+    """Which copy of a profile's state folder is calling."""
+
+    token: Secret
+    previous: Secret | None = None  # the token that this one replaces
+    number: Annotated[int, Within(0, 2**52)] = 0  # as the hub last gave it
+    takes_over: bool = False  # a person has said that this copy is the profile
+
+
+@dataclass(frozen=True)
 class Collect:
     acknowledge: Annotated[list[Word], AtMost(bounds.PARCELS_PER_BATCH)]
     wait_s: Annotated[float, Within(0, bounds.LONG_POLL_S)] = 0
+    turn: Turn | None = None
 
 
 @dataclass(frozen=True)
@@ -302,3 +320,4 @@ class Arrival:
 class Collected:
     arrivals: Annotated[list[Arrival], AtMost(bounds.PARCELS_PER_BATCH)]
     more: bool
+    turn_number: Annotated[int, Within(0, 2**53)] | None = None  # if the hub keeps the turn

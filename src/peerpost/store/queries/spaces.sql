@@ -41,6 +41,15 @@ WHERE id = :id;
 -- name: set_hub_login
 UPDATE hubs SET addresses = :addresses, token = :token WHERE id = :id AND generation = :generation;
 
+-- name: hub_memory
+SELECT (SELECT group_concat(contact, ' ') FROM spaces WHERE hub = :id), mark, route
+FROM hubs WHERE id = :id;
+
+-- name: set_hub_memory
+UPDATE hubs
+SET mark = iif(mark IS :was_mark, :mark, mark), route = iif(route IS :was_route, :route, route)
+WHERE id = :id;
+
 -- name: set_hub_trouble
 UPDATE hubs SET trouble = :trouble WHERE id = :id AND generation = :generation;
 
@@ -53,6 +62,9 @@ SELECT * FROM spaces ORDER BY is_home DESC, name;
 -- name: set_space
 INSERT OR REPLACE INTO spaces (name, hub, is_home, registered_name)
 VALUES (:name, :hub, :is_home, :registered_name);
+
+-- name: set_contact
+UPDATE spaces SET contact = :contact WHERE name = :space;
 
 -- name: drop_space
 DELETE FROM spaces WHERE name = :name;
@@ -83,8 +95,11 @@ SELECT 1 FROM notices WHERE code = 'sharing' AND told_at IS NOT NULL;
 UPDATE spaces SET must_explain_sharing = 0;
 DELETE FROM notices WHERE code = 'sharing' AND told_at IS NULL;
 
--- name: running_agents
-SELECT id FROM sessions WHERE state = 'running' AND client NOT IN ('mailbox', 'remote');
+-- name: withdraw_copy_notices
+DELETE FROM notices WHERE code = 'profile-copied';
+
+-- name: own_running_sessions
+SELECT id, client FROM sessions WHERE state = 'running' AND client != 'remote';
 
 -- name: published
 SELECT session, card FROM published;
@@ -129,6 +144,9 @@ UPDATE peers SET hub = :hub WHERE did = :did;
 
 -- name: set_reply_pass
 UPDATE peers SET reply_pass = :reply_pass WHERE did = :did;
+
+-- name: drop_reply_passes
+UPDATE peers SET reply_pass = NULL;
 
 -- name: set_holdup
 UPDATE peers SET holdup = :holdup WHERE did = :did;
