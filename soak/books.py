@@ -22,6 +22,7 @@ _MUST_BE_NONE = (
     "false seen",
     "without a receipt",
     "stored twice or though refused",
+    "given twice with no kill",
     "crashes",
     "damage to the store",
 )
@@ -67,7 +68,9 @@ def unseen(store):
 
 
 class Books:
-    def __init__(self):
+    def __init__(self, met_a_kill=None):
+        """`met_a_kill`, where it is kept, has the ids of the only messages that may come twice."""
+        self.met_a_kill = met_a_kill
         self.sent, self.given, self.crashes = {}, [], []
         self.happenings = Counter()
         self._numbers = itertools.count()
@@ -106,6 +109,8 @@ class Books:
                 "given twice to a model": len(right) > 1 and evidence != "ack",
                 "given twice to a mailbox": len(right) > 1 and evidence == "ack",
             }
+            is_excused = self.met_a_kill is None or message_id in self.met_a_kill
+            findings["given twice with no kill"] = len(right) > 1 and not is_excused
             for finding in filter(findings.get, findings):
                 found[finding].append(message_id)
             stored[number] = message_id

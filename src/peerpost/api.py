@@ -14,8 +14,8 @@ from peerpost.core.errors import UsageError, unexpected
 from peerpost.core.hits import Query, Results
 from peerpost.core.records import Inbox, Message, Receipt, Roster, Session
 from peerpost.core.text import one_line
-from peerpost.mail import asking, receipts, sending
 from peerpost.mail import inbox as reading
+from peerpost.mail import posting, receipts, sending
 from peerpost.runtime import elsewhere
 from peerpost.runtime.context import Office
 from peerpost.runtime.listening import Patience
@@ -89,14 +89,9 @@ class Mailbox:
         """
         draft, patience = _draft(_addresses(to), text, options)._replace(asks=True), _patience(wait)
         with self._acting() as (office, caller):
-            reading.check_reader(caller)
-            message_id = sending.send(office, caller, draft)
-            receipts.after_send(office, caller, message_id)
-            asking.wait(office, caller, message_id, patience)
-            with reading.alone(office, caller):
-                receipt = asking.with_replies(office, caller, message_id)
-                if caller.is_mailbox and receipt.replies:
-                    reading.acknowledge(office, caller, [each.id for each in receipt.replies])
+            receipt, _ = posting.ask(office, caller, draft, patience)
+            if caller.is_mailbox:
+                reading.acknowledge(office, caller, reading.Taken([m.id for m in receipt.replies]))
             return receipt
 
     def inbox(
@@ -106,9 +101,8 @@ class Mailbox:
         patience = _patience(wait)
         _require(type(limit) is int and 1 <= limit <= 10_000, "limit", "from 1 to 10,000", limit)
         with self._acting() as (office, caller), reading.turn(office, caller, patience):
-            found = reading.listed(office, caller, everything=all, limit=limit)
-            if caller.is_mailbox and found.messages:
-                reading.acknowledge(office, caller, [m.id for m in found.messages], taken=ack)
+            found, taken = reading.listed(office, caller, everything=all, limit=limit)
+            reading.acknowledge(office, caller, taken, is_final=ack)
             return found
 
     def ack(self, message: Message | str) -> None:
@@ -149,10 +143,7 @@ class Mailbox:
     def _send(self, draft: sending.Draft, wait: float) -> Receipt:
         patience = _patience(wait)
         with self._acting() as (office, caller):
-            receipt = receipts.after_send(office, caller, sending.send(office, caller, draft))
-            if wait:
-                receipt = receipts.status(office, caller, receipt.id, patience)
-            return receipt._replace(body=None)
+            return posting.send(office, caller, draft, patience)
 
     @contextmanager
     def _office(self) -> Iterator[Office]:

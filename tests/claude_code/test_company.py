@@ -1,6 +1,7 @@
 """What a session is told about the others: the brief, collisions, and the client's own tools."""
 
 import json
+import re
 
 from tests.rig import fixtures
 from tests.rig.model import Call, Say
@@ -9,9 +10,10 @@ from tests.rig.waiting import stays, until
 
 
 def brief_in(request):
-    return [line for line in request.text.split("\n") if "peerpost: you are" in line][-1].partition(
-        "peerpost: "
-    )[2]
+    """What the last start hook told, and the notice that completed it."""
+    first, _, after = request.text.rpartition("peerpost: you are")[2].partition("\n")
+    rest = re.findall(r"peerpost notice: (.*) \[peerpost/", after)
+    return f"you are{first} {rest[-1] if rest else ''}".strip()
 
 
 def test_the_roster_agrees_with_the_clients_own(claude, model, home):

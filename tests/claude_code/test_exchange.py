@@ -22,12 +22,26 @@ def assert_both_seen(home, alice, bob, question):
     assert seen(home, message_ids(answer)[0])["to"]["id"] == alice.id
 
 
+def test_the_exchange_still_runs_after_both_have_been_to_the_background(claude, model, home):
+    api, web = claude.start("--name", "api"), claude.start("--name", "web")
+    for port in (8443, 9443):
+        model.on(prompt := f"ask api, round {port}", Call("send", to="api", text=f"Port {port}?"))
+        model.on(f"Port {port}?", reply_with(f"It is {port}"), session=api.id)
+        web.turn(prompt)
+        web.got(f"It is {port}")
+        assert home.text("send", "api", "The schema changed", "--wait", 60).startswith("seen")
+        for window in (api, web) if port == 8443 else ():
+            window.wait_idle()
+            window.leave_and_come_back()
+    assert len([s for s in home.json("who")["sessions"] if s["client"] == "claude-code"]) == 2
+
+
 def test_an_idle_session_wakes_and_its_reply_comes_back(claude, model, home):
     question = "Which port?\n  `code`, <b>, ünï 語 and /help stay as they are"
     alice, bob = converse(claude, model, home, question)
     alice.turn("ask bob")
     assert_both_seen(home, alice, bob, question)
-    assert re.search(r"(queued|offered) m\w+ (for|to) bob\.", alice.got("bob.").text)
+    assert re.search(r"(queued|offered) m\w+ (for|to) bob\.", alice.requests()[-1].text)
 
 
 def test_a_session_inside_a_tool_call_gets_it_at_the_next_step(claude, model, home):

@@ -107,6 +107,7 @@ def test_a_body_too_long_for_a_hook_is_paged_and_never_cut(claude, model, home):
     claude.run("-p", "--session-id", session_id, "first run")
     body = "".join(f"{number}🙂 " for number in range(4000))
     message_id = send(home, session_id, body)
+    model.on("second run", *[claude.shell("true")] * 3)
     claude.run("-p", "--resume", session_id, "second run")
     seen(home, message_id)
     assert text_given(model, session_id, message_id) == body

@@ -277,7 +277,8 @@ def test_a_body_of_100_kb(window, home, model):
 
 
 _BURST = """
-from peerpost.mail import receipts, sending
+from peerpost.delivery import delivering
+from peerpost.mail import sending
 from peerpost.sessions import callers
 from peerpost.runtime.context import Office
 
@@ -285,7 +286,7 @@ office = Office()
 caller = callers.of_command(office, "boss")
 for number in range(70):
     message = sending.send(office, caller, sending.Draft(to="worker", text=f"item {number}"))
-    receipts.after_send(office, caller, message)
+    delivering.hand_over(office, message)
     print(message)
 """
 

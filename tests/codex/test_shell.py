@@ -17,11 +17,10 @@ def test_in_the_sandbox_the_error_points_to_the_tools(codex, home, model):
     codex.configure(sandbox_workspace_write={"exclude_slash_tmp": True})
     window = codex.start()
     home.json("--as", "boss", "whoami")
-    for command in ("peerpost send boss hello", "peerpost who"):
-        output = output_of(window, model, command)
-        assert "exited with code 1" in output
-        assert str(home.state) in output
-        assert "use peerpost's MCP tools" in output
+    output = output_of(window, model, "peerpost send boss hello")
+    assert "exited with code 1" in output
+    assert str(home.state) in output
+    assert "use peerpost's MCP tools" in output
     assert home.json("--as", "boss", "inbox")["messages"] == []
 
 

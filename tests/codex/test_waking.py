@@ -148,3 +148,19 @@ def test_an_approval_dialog_needs_the_person(codex, home, model):
     assert "needs-person" in notes(home.delivery(message))
     window.terminal.press("y")
     seen(home, message)
+
+
+def test_a_wake_that_fails_is_not_shown_as_wake(codex, home):
+    window = codex.start()
+    window.turn("hello")
+    # `codex queue` reads the settings at its start, and the running session does not.
+    settings = (path := codex.root / "config.toml").read_text()
+    path.write_text("not = = toml")
+    message = send(home, window.id, "when you can")
+    row = until(lambda: (row := listed(home, window.id))["reach"] != "wake" and row)
+    assert "`codex queue` failed" in row["why"]
+    assert notes(home.delivery(message))["next-turn"] == row["why"]
+    assert "waking it failed" in home.text("doctor", status=1)
+    path.write_text(settings)
+    seen(home, message)
+    assert listed(home, window.id)["reach"] == "wake"

@@ -8,8 +8,10 @@ from hypothesis import strategies as st
 from hypothesis.stateful import invariant, rule
 
 from peerpost.core.errors import Refused
+from peerpost.delivery import delivering
 from peerpost.mail import receipts, sending
 from peerpost.sessions import presence
+from peerpost.sessions.roster import Describer
 from tests.faults.plain_model import DAY_S
 from tests.faults.sessions import ANY, NAMES, Sessions
 
@@ -31,6 +33,10 @@ _DELIVERIES = """
 class Mail(Sessions):
     # Over all runs, so that a test can tell that the faults did happen.
     tally: ClassVar = Counter()
+
+    def __init__(self):
+        super().__init__()
+        self.probes = set()
 
     def teardown(self):
         try:
@@ -111,7 +117,7 @@ class Mail(Sessions):
     def hand_over(self, caller, message_id):
         with self.world.running() as office:
             presence.scan(office)
-            receipts.after_send(office, caller, message_id)
+            delivering.hand_over(office, message_id)
         for window in self.world.windows:
             window.run_courier()
 
@@ -181,15 +187,21 @@ class Mail(Sessions):
                 self.ledger.seen.add(message_id)
             elif state == "expired":
                 assert reason
+                assert letter.expires_at <= self.latest_believable, "expired by a wrong clock"
             else:
                 assert (state == "cancelled") == letter.cancelled
                 assert state != "refused"
+
+    @property
+    def latest_believable(self):
+        return self.world.now() + self.world.set_back_s
 
     def faults_stop(self):
         """Each session in turn is resumed and left in peace, and then its person types."""
         self.world.inbound = "accept"
         for window in self.world.windows:
             window.mishaps = []
+        self.what_is_shown_as_wake_wakes()
         self.drain(self.world.windows)
         for session_id in {recipient for _, recipient, *_ in self.unended()}:
             if self.is_resumable(session_id):
@@ -199,7 +211,27 @@ class Mail(Sessions):
         for message_id, recipient, state, *_ in self.unended():
             assert not self.is_resumable(recipient), f"lost: {message_id} is still {state}"
         self.receipts_are_true()
+        self.ledger.seen -= self.probes
         self.ledger.tally["seen"] = len(self.ledger.seen)
+
+    def what_is_shown_as_wake_wakes(self):
+        """With no keystroke, and with nobody asking after the message."""
+        for window in self.world.windows:
+            with self.world.running() as office:
+                presence.scan(office)
+                if Describer(office)(window.id).reach != "wake":
+                    continue
+            self.send(0, self.sessions.index(window.id), 1, "plain", None)
+            letter = list(self.ledger.letters.values())[-1]
+            for _ in range(60):
+                if letter.answered_in:
+                    break
+                window.step()
+                self.let_pass(1)
+                window.run_courier()
+            assert letter.answered_in, "a false wake"
+            self.ledger.tally["wakes"] += 1
+            self.probes.add(list(self.ledger.letters)[-1])
 
     def drain(self, windows):
         ids = {window.id for window in windows}
@@ -211,7 +243,7 @@ class Mail(Sessions):
                         window.type()
                     for _ in range(3):
                         window.step()
-                self.wait(5)
+                self.wait(5 if self.is_settling_fast() else 3600)
                 waiting = [row for row in self.unended() if row[1] in ids]
                 if not waiting:
                     return
@@ -219,6 +251,16 @@ class Mail(Sessions):
                 assert not is_typing, f"lost: {message_id} is still {state}"
                 wakes = self.ledger.letters[message_id].wakes
                 assert state == "offered" or not wakes or self.is_stalled(message_id), "no wake"
+
+    def is_settling_fast(self):
+        """A clock that has jumped is believed only later, and refusals are retried seldom."""
+        slow = """
+            SELECT 1 FROM chores WHERE name = 'clock-jump'
+            UNION ALL SELECT 1 FROM offers WHERE may_be_refused
+            GROUP BY delivery HAVING count(*) > 2
+        """
+        is_in_flight = "SELECT 1 FROM offers WHERE status IN ('sent', 'accepted')"
+        return self.store.execute(is_in_flight).get or not self.store.execute(slow).get
 
     def is_stalled(self, message_id):
         told = "SELECT 1 FROM notices WHERE code = 'stalled' AND instr(text, ?)"

@@ -43,7 +43,6 @@ class Letter:
     number: int
     offers: int = 0
     cancelled: bool = False
-    may_repeat: bool = False  # its client hung, so that nobody could tell late from lost
     answered_in: set = field(default_factory=set)
 
 
@@ -95,7 +94,7 @@ class Ledger:
             assert body == letter.body, "the body was altered"
             letter.answered_in.add(session)
             copies[message_id] += 1
-            is_excused = letter.may_repeat or len(letter.readers) > 1
+            is_excused = len(letter.readers) > 1
             assert copies[message_id] == 1 or is_excused, "a needless repeat"
 
     def _check_order(self, pieces):
@@ -103,6 +102,6 @@ class Ledger:
         for piece in pieces:
             letter = self.letters[piece.message_id]
             is_first = piece.span[0] == 0 and not piece.is_repeat
-            if is_first and len(letter.readers) == 1 and not letter.may_repeat:
+            if is_first and len(letter.readers) == 1:
                 assert letter.number > latest[letter.sender], "first offers out of order"
                 latest[letter.sender] = letter.number

@@ -1,5 +1,6 @@
 """The moves of the property test that concern sessions, names and time."""
 
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -8,8 +9,11 @@ import apsw
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
+from peerpost.clients.protocol import Sighting
+from peerpost.delivery import upkeep
 from peerpost.mail import receipts
 from peerpost.sessions import callers, presence
+from peerpost.setup import backup
 from tests.faults.plain_model import DAY_S, Ledger, Names
 from tests.faults.window import Window
 from tests.faults.world import Killed, World
@@ -29,8 +33,12 @@ class Sessions(RuleBasedStateMachine):
         with self.world.running() as office:
             self.profile = office.profiles()[0]
             self.senders = [callers.of_command(office, name) for name in ("ann", "ben")]
-            self.store = apsw.Connection(office.store.path)
-        self.store.exec_trace = None
+        self._open_store()
+
+    def _open_store(self):
+        with self.world.running() as office:
+            self.store = apsw.Connection(office.store.connection.filename)
+            self.store.exec_trace = None
 
     def teardown(self):
         self.store.close()
@@ -57,7 +65,8 @@ class Sessions(RuleBasedStateMachine):
         return ids[which % len(ids)] if ids else None
 
     def is_resumable(self, session_id):
-        return (self.world.folder / f"{session_id}.jsonl").exists()
+        client_id = self.world.client_ids.get(session_id, session_id)
+        return (self.world.folder / f"{client_id}.jsonl").exists()
 
     def launch(self, session_id, **options):
         self.look()
@@ -146,7 +155,59 @@ class Sessions(RuleBasedStateMachine):
             window.conversation.add_prompt("/clear")
         window.hook("SessionStart")
 
+    @rule(which=ANY)
+    def go_on_under_a_new_id(self, which):
+        window = self.window(which)
+        if window.activity != "idle":
+            return
+        self.kill(self.world.windows.index(window), written=1, with_courier=False)
+        earlier, later = window.client_id, f"1{next(self.world.numbers):07}-aaaa-4bbb-8ccc"
+        if window.conversation.path.exists():
+            shutil.copy(window.conversation.path, self.world.folder / f"{later}.jsonl")
+        self.world.client_ids[window.id] = later
+        self.world.continuations.append((earlier, later))
+        self.launch(window.id)
+        self.ledger.tally["new ids"] += 1
+
+    @rule(which=ANY)
+    def copy_the_records(self, which):
+        window, root = self.window(which), Path(tempfile.mkdtemp(dir=self.world.folder))
+        self.look()
+        if window.conversation.path.exists():
+            copy = str(shutil.copy(window.conversation.path, root))
+            self.world.copies.append(
+                Sighting(window.client_id, "stopped", str(root), transcript=copy)
+            )
+
+    @rule(which=ANY)
+    def courier_dies(self, which):
+        self.window(which).courier.end()
+
+    @rule(by_restore=st.booleans())
+    def replace_the_store(self, by_restore):
+        """By an equal one, so that whatever goes to the old file afterwards is missed."""
+        self.store.close()
+        with self.world.running() as office:
+            copy = backup.backup(office, str(self.world.folder / "copy.db")).path
+            if by_restore:
+                os.unlink(backup.restore(office, copy).moved_aside)
+            else:
+                os.replace(copy, office.store.path)
+        self._open_store()
+        self.ledger.tally["new stores"] += 1
+
     # Time
+
+    @rule(by_s=st.sampled_from([365 * DAY_S, -365 * DAY_S]))
+    def clock_is_wrong_for_a_pass(self, by_s):
+        self.look()
+        with self.world.running() as office:
+            upkeep.prune_if_due(office)
+        self.world.set_clock(by_s)
+        with self.world.running() as office:
+            upkeep.expire(office)
+            upkeep.prune_if_due(office)
+        self.world.set_clock(-by_s)
 
     @rule(seconds=st.sampled_from([0.5, 5, 70]))
     def wait(self, seconds):
@@ -164,16 +225,23 @@ class Sessions(RuleBasedStateMachine):
         self.let_pass(0.5)
         self.world.set_clock(by_s)
 
+    def client_freezes(self, which):
+        """In a way that peerpost cannot observe, so that it does make a repeat."""
+        self.world.frozen = self.window(which)
+        for _ in range(3):
+            self.world.advance(3)
+            self.meanwhile()
+        self.world.frozen = None
+
     @rule(which=ANY)
     def client_hangs(self, which):
-        """For longer than the grace period, so that its proof comes late."""
+        """For much longer than the grace period. That must never cause a second copy."""
         window = self.window(which)
-        for letter in self.ledger.letters.values():
-            letter.may_repeat |= window.id in letter.readers
         for other in self.world.windows:
             if other is not window:
                 other.wake()
-        window.hangs = True
-        self.world.advance(5)
-        self.meanwhile()
-        window.hangs = False
+        self.world.stalled.add(window.process.key)
+        for _ in range(4):
+            self.world.advance(3)
+            self.meanwhile()
+        self.world.stalled.clear()

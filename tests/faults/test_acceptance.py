@@ -26,7 +26,7 @@ def test_a_stored_message_gets_its_receipt_though_the_store_is_locked_right_afte
     intruder = apsw.Connection(office.store.path)
     intruder.execute("BEGIN IMMEDIATE")
     office.store.lock_wait_s = 0
-    assert receipts.after_send(office, ann, message_id).deliveries[0].state == "queued"
+    assert receipts.receipt(office, ann, message_id).deliveries[0].state == "queued"
 
 
 def test_space_around_reply_to_stays_out_of_the_frame_and_the_ask_is_answered(office):

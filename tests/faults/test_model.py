@@ -23,7 +23,9 @@ SETTINGS = settings(
 def test_every_accepted_message_is_seen_once_or_ends_with_a_reason(number):
     Mail.tally.clear()
     run_state_machine_as_test(seed(number)(lambda: Mail()), settings=SETTINGS)
-    assert all(Mail.tally[each] for each in ("seen", "kill", "race"))
+    assert all(
+        Mail.tally[each] for each in ("seen", "kill", "race", "wakes", "new ids", "new stores")
+    )
 
 
 @contextmanager
@@ -139,8 +141,9 @@ def test_a_repeat_that_late_proof_made_needless_stays_out_of_the_windows_next_se
         mail.lose_offers(0, ["swallow"])
         send(mail)
         mail.wait(5)
+        mail.wait(5)
         mail.turn(0, types=False, outcomes=["answer"], by=None)
-        mail.client_hangs(0)
+        mail.client_freezes(0)
         assert mail.window(0).queue
         mail.world.advance(0.5)
         mail.ask_for_status(None)

@@ -12,6 +12,8 @@ from peerpost.sessions import callers
 from tests.faults.conversation import Conversation
 from tests.faults.world import CLIENT, Process
 
+_TAG = '<cross-session-message from="peerpost:ann">'
+
 
 class Window:
     """`ledger` is told what is handed over and what the model answers to."""
@@ -21,7 +23,7 @@ class Window:
         self.process = Process(world)
         self._start_courier()
         self.queue, self.mishaps = [], []
-        self.is_rung = self.hangs = False
+        self.is_rung = False
         self.name = name
         if parent:
             shutil.copy(parent.conversation.path, self._path(session_id))
@@ -29,7 +31,11 @@ class Window:
         world.windows.append(self)
 
     def _path(self, session_id):
-        return self.world.folder / f"{session_id}.jsonl"
+        return self.world.folder / f"{self.world.client_ids.get(session_id, session_id)}.jsonl"
+
+    @property
+    def client_id(self):
+        return self.world.client_ids.get(self.id, self.id)
 
     def open(self, session_id, *, shown_as, after_clear=False):
         """The client shows an old name again with a new date."""
@@ -41,8 +47,9 @@ class Window:
 
     def sighting(self):
         return Sighting(
-            self.id,
+            self.client_id,
             "running",
+            root=str(self.world.folder),
             cwd="/shop",
             transcript=str(self.conversation.path),
             display_name=self.name,
@@ -79,10 +86,14 @@ class Window:
     def run_courier(self, *, is_last=False):
         if self.courier.is_alive:
             with self.world.running(self.courier) as office:
-                self._carrier._round(office, is_last=is_last)
+                self._carrier.round(office, is_last=is_last)
 
     def hook(self, event, **fields):
-        payload = {"hook_event_name": event, "session_id": self.id, "process": self.process.key}
+        payload = {
+            "hook_event_name": event,
+            "session_id": self.client_id,
+            "process": self.process.key,
+        }
         is_command = event in ("SessionStart", "FileChanged")
         answer = Answer()
         if is_command or self.courier.is_alive:
@@ -114,7 +125,7 @@ class Window:
         if mishap == "swallow" or session_id != self.id:
             return
         if route.room:
-            self.queue.append(f"<cross-session-message>\n{text}\n</cross-session-message>")
+            self.queue.append(f"{_TAG}\n{text}\n</cross-session-message>")
             self.conversation.note_queued(self.queue[-1])
         else:
             self.is_rung = True

@@ -17,8 +17,10 @@ import pytest
 from peerpost import clients
 from peerpost.clients import protocol
 from peerpost.clients.claude_code import carrying, hooks, proof
-from peerpost.clients.protocol import Identity, Intake, Survey
+from peerpost.clients.protocol import Depth, Identity, Intake, Survey
 from peerpost.host import doorbell, processes
+from peerpost.host.life import Life, Sign
+from peerpost.runtime import faults
 from peerpost.runtime.context import Office
 
 CLIENT = "simulated"
@@ -56,6 +58,11 @@ class World:
         self.acting = []  # the processes that are running peerpost's code, innermost last
         self.interruption = None  # [statements to go, what happens then]
         self.inbound = "accept"
+        self.stalled = set()  # the keys of processes that get no processor
+        self.continuations, self.copies = [], []
+        self.client_ids = {}  # the latest of each conversation that has had several
+        self.frozen, self.set_back_s = None, 0
+        self._signs = {}
         self._wall, self._elapsed = 1_800_000_000.0, 0.0
         self._patches = pytest.MonkeyPatch()
         self._install(self._patches)
@@ -71,13 +78,24 @@ class World:
         patches.setattr(
             processes, "liveness", lambda key: "running" if key in self.processes else "stopped"
         )
+        patches.setattr(processes, "is_suspended", lambda key: False)
+        patches.setattr(processes, "is_resting", lambda key: key not in self.stalled)
+        patches.setattr(processes, "uptime_s", lambda: self._elapsed)
+        patches.setattr(Life, "show", lambda _, key, fault="": self._signs.update({key: fault}))
+        patches.setattr(Life, "last_sign", lambda _, key: Sign(time.time(), self._signs[key]))
+        patches.setattr(faults, "record", self._fail)
         patches.setattr(processes, "ancestors", list)
         patches.setattr(doorbell, "ring", lambda ports: None)
         patches.setattr(doorbell, "Doorbell", lambda: SimpleNamespace(port=0))
-        waits = SimpleNamespace(monotonic=lambda: self._elapsed, sleep=self.advance)
+        waits = SimpleNamespace(time=time.time, monotonic=lambda: self._elapsed, sleep=self.advance)
         for name, module in list(sys.modules.items()):
             if name.startswith(_SIMULATED) and getattr(module, "time", None) is time:
                 patches.setattr(module, "time", waits)
+
+    def _fail(self, _folder, _during, error):
+        """What the product only logs is a failure here, unless a move has caused it."""
+        if not isinstance(error, ConnectionRefusedError):
+            raise error
 
     def close(self):
         for process in list(self.processes.values()):
@@ -91,13 +109,14 @@ class World:
     def advance(self, seconds):
         """Time passes, and transcripts catch up."""
         for window in self.windows:
-            if not window.hangs:
+            if window.process.key not in self.stalled and window is not self.frozen:
                 window.conversation.flush()
         self._wall += seconds
         self._elapsed += seconds
 
     def set_clock(self, by_s):
         self._wall += by_s
+        self.set_back_s += -by_s if -86_400 < by_s < 0 else 0
 
     @contextmanager
     def running(self, process=None):
@@ -162,6 +181,8 @@ class Client:
     def survey(self, depth):
         survey = Survey()
         survey.sightings = [window.sighting() for window in self._world.windows]
+        survey.sightings += self._world.copies if depth > Depth.LIVE else []
+        survey.continuations = list(self._world.continuations)
         return survey
 
     def pulse(self, sighting):
@@ -169,10 +190,11 @@ class Client:
         return window and window.sighting()
 
     def locate(self, session_id, root, transcript):
-        return transcript if transcript and os.path.exists(transcript) else None
+        path = os.path.join(root or self._world.folder, f"{session_id}.jsonl")
+        return path if os.path.exists(path) else None
 
-    def resume_command(self, session_id):
-        return f"resume {session_id}"
+    def resume_command(self, saved):
+        return f"resume {saved.id}"
 
     def identify(self, origin, live):
         window = next((w for w in self._world.windows if w.courier is self._world.acting[-1]), None)

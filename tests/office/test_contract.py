@@ -9,7 +9,7 @@ from peerpost.mail import inbox
 from peerpost.runtime.listening import Patience
 from peerpost.sessions import callers
 from tests.rig import fixtures, rpc
-from tests.rig.scripts import listed, office_at, send
+from tests.rig.scripts import listed, office_after, send
 
 
 @pytest.fixture(autouse=True)
@@ -56,7 +56,7 @@ def test_mail_that_ended_unread_cannot_be_acknowledged(home):
 def test_mail_that_was_read_and_then_expired_can_be_acknowledged(home):
     message_id = send(home, "bob", "one")
     home.text("--as", "bob", "inbox", "--no-ack")
-    later = office_at(31 * 24 * 3600)
+    later = office_after(31 * 24 * 3600)
     reader = callers.of_command(later, "bob")
     assert not inbox.wait(later, reader, Patience(0))
     assert home.delivery(message_id)["state"] == "expired"

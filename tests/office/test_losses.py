@@ -13,7 +13,8 @@ from peerpost.mail import receipts
 from peerpost.runtime.listening import Patience
 from peerpost.sessions import callers
 from tests.rig import fixtures
-from tests.rig.scripts import notes, office_at, send
+from tests.rig.scripts import notes, office_at, query, send
+from tests.rig.waiting import until
 
 
 class Sink:
@@ -47,8 +48,10 @@ def sink(home):
 
 
 def look(message_id, seconds_from_now=0):
-    office = office_at(seconds_from_now)
-    receipt = receipts.status(office, callers.of_command(office), message_id, Patience(0))
+    """Twice, two seconds apart: one look cannot tell a lost offer from a stalled client."""
+    for ahead_s in (seconds_from_now - 2.1, seconds_from_now) if seconds_from_now else (0,):
+        office = office_at(ahead_s)
+        receipt = receipts.status(office, callers.of_command(office), message_id, Patience(0))
     return receipt.deliveries[0]
 
 
@@ -143,11 +146,11 @@ def test_what_is_no_proof(home, sink, rows):
 
 
 def test_proof_that_comes_late_turns_an_expired_delivery_into_seen(home, sink):
-    message_id = send(home, "sink", "slow", "--expires", "1h")
+    message_id = send(home, "sink", "slow", "--expires", "30m")
     sink.append(user("a", None, sink.frames()[0]))
-    assert look(message_id, 7200).state == "expired"
+    assert look(message_id, 3600).state == "expired"
     sink.append(assistant("b", "a", "r"))
-    assert (look(message_id, 7300).state, told(home)) == ("seen", [])
+    assert (look(message_id, 3700).state, told(home)) == ("seen", [])
 
 
 def test_one_reminder_follows_a_model_error_by_a_minute_and_none_follows_esc(home, sink):
@@ -159,9 +162,11 @@ def test_one_reminder_follows_a_model_error_by_a_minute_and_none_follows_esc(hom
     sink.append(user("c", None, sink.frames()[0]), user("d", "c", "[Request interrupted by user]"))
     look(failed, 50)
     assert sink.frames() == []
-    for seconds in (70, 200):
-        look(failed, seconds)
+    look(failed, 70)
     (reminder,) = sink.frames()
+    sink.append(user("e", "d", reminder), assistant("f", "e", "r2"))
+    look(failed, 200)
+    assert not [frame for frame in sink.frames() if "cut short" in frame]
     assert failed in reminder
     assert escaped not in reminder
     assert "secret text" not in reminder
@@ -176,3 +181,21 @@ def test_mail_that_the_client_holds_is_held_and_refused_when_that_lapses(home, s
         "refused",
     ]
     assert len(sink.frames()) == 1
+
+
+def test_a_slow_sync_is_no_loss(home, sink):
+    """The offer is five seconds old when it is handed over."""
+    message_id = send(home, "sink", "slow")
+    query(home, "UPDATE offers SET offered_at = offered_at - 5, looked_at = NULL")
+    assert (look(message_id).state, len(sink.frames())) == ("offered", 1)
+
+
+def test_a_frame_that_enters_the_windows_next_session_is_put_on_record_there(home, sink):
+    message_id = send(home, "sink", "crossing")
+    heir = fixtures.stopped(home)
+    sink.session.update(sessionId=heir)
+    sink.transcript = fixtures.transcript_path(home, heir)
+    sink.append(user("a", None, sink.frames()[0]), assistant("b", "a", "r"))
+    until(lambda: home.delivery(message_id)["state"] == "seen")
+    delivery = home.delivery(message_id)
+    assert (delivery["to"]["id"], list(notes(delivery))) == (heir, ["adopted"])

@@ -13,7 +13,7 @@ from peerpost.runtime.listening import Patience
 from peerpost.sessions import callers
 from tests.rig import fixtures
 from tests.rig.home import PEERPOST
-from tests.rig.scripts import listed, notes, office_at, query, send
+from tests.rig.scripts import listed, notes, office_after, office_at, query, send
 from tests.rig.waiting import until
 
 
@@ -98,9 +98,9 @@ def test_history_is_pruned_but_unseen_mail_never_is(home):
     send(home, "bob", "read long ago")
     bodies(home)
     send(home, "bob", "still waiting", "--expires", "365d")
-    upkeep.prune_if_due(office_at(89 * limits.DAY_S))
+    upkeep.prune_if_due(office_after(89 * limits.DAY_S))
     assert len(query(home, "SELECT 1 FROM messages")) == 2
-    upkeep.prune_if_due(office_at(91 * limits.DAY_S))
+    upkeep.prune_if_due(office_after(91 * limits.DAY_S))
     assert bodies(home, "--all") == ["still waiting"]
 
 

@@ -206,7 +206,7 @@ def test_twenty_sessions_in_one_folder_are_told_apart_at_80_columns(home):
 def test_doctor_names_the_sessions_whose_state_cannot_be_told(home):
     elsewhere = fixtures.running(home, pidDomain="win32:laptop")
     address = listed(home, elsewhere.id)["handle"]
-    assert f"so their mail waits: {address}" in home.run("doctor").stdout
+    assert f"{address}: peerpost cannot tell if it runs" in home.run("doctor").stdout
 
 
 def test_doctor_finds_held_and_stuck_mail(home):

@@ -9,6 +9,7 @@ import pytest
 
 from peerpost.clients.claude_code import liveness, registry
 from peerpost.host import processes
+from peerpost.host.life import Life
 from peerpost.host.processes import Process
 
 PID = 4242
@@ -20,7 +21,7 @@ FILETIME = "134171753497500000"
 def state_of(home, *, began_at=STARTED_AT + 1, **fields):
     record = {"pid": PID, "sessionId": "0123-4567-89ab", "startedAt": began_at * 1000, **fields}
     (home.folder("root/sessions") / f"{PID}.json").write_text(json.dumps(record))
-    return liveness.of(registry.read(str(home.base / "root"), PID))[0]
+    return liveness.of(registry.read(str(home.base / "root"), PID), Life(str(home.state)))[0]
 
 
 def have_process(monkeypatch, started_at, stamp="", arguments=("claude",)):

@@ -81,6 +81,14 @@ def test_print_mode_takes_waiting_mail_with_its_prompt(pi, window, home, model):
     assert listed(home, window.id, "--all")["state"] == "stopped"
 
 
+def test_mail_during_the_last_answer_of_print_mode_waits(pi, window, home, model):
+    window.quit()
+    sent = []
+    model.on("compute", lambda _: sent.append(send(home, "worker", "late")) or Say("the result"))
+    assert pi.run("-p", "--session", window.id, "compute") == "the result\n"
+    assert home.delivery(sent[0])["state"] == "queued"
+
+
 def test_rpc_mode_wakes_unless_it_is_suspended(pi, home, model):
     command = [pi.binary, "--mode", "rpc", "--name", "robot"]
     process = home.spawn(*command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)

@@ -30,7 +30,7 @@ def test_a_session_is_found_with_nothing_installed(bare_pi, home, model):
     window.kill()
     row = listed(home, window.id, "--all")
     assert row["state"] == "stopped"
-    assert f"pi --session {window.id}" in row["why"]
+    assert f"pi --session {window.client.transcript(window.id)}" in row["why"]
 
 
 def test_with_nothing_installed_what_cannot_be_told_is_unknown(bare_pi, home):

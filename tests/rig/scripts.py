@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import apsw
 
+from peerpost.runtime import clock
 from peerpost.runtime.context import Office
 from tests.rig.model import Call
 from tests.rig.waiting import until
@@ -52,6 +53,12 @@ def listed(home, session_id, *flags):
 def office_at(seconds_from_now):
     """An office in this process, on the scratch home's store, whose clock is ahead."""
     return Office(clock=lambda: time.time() + seconds_from_now)
+
+
+def office_after(seconds):
+    """The same, with a clock that has been ahead for long enough to be believed."""
+    clock.doubt(office_at(seconds * 0.98))
+    return office_at(seconds)
 
 
 def query(home, sql, *values):

@@ -5,16 +5,14 @@ from typing import NamedTuple
 
 from peerpost.clients.protocol import Depth
 from peerpost.core import limits, names
-from peerpost.core.records import MAILBOX, Problem, Receipt, Session
+from peerpost.core.records import Problem, Receipt, Session
 from peerpost.delivery import delivering, upkeep
 from peerpost.mail import receipts
-from peerpost.runtime import listening
 from peerpost.runtime.context import Office
-from peerpost.sessions import callers, mailboxes, presence, roster
+from peerpost.sessions import callers, health, mailboxes, presence, roster
 from peerpost.sessions.callers import Caller
 from peerpost.store.rows import Mail, SessionRow
 
-STUCK_AFTER_S = 30
 _MOVING = ("queued", "offered")
 _LATELY_S = limits.HOUR_S
 _LATEST_MAIL = 100
@@ -95,7 +93,7 @@ class Overview:
         presence.scan(office)
         upkeep.expire(office)
         for session_id, _ in office.store.tuples("open_counts"):
-            is_alone = session_id in office.live and not listening.courier_of(office, session_id)
+            is_alone = session_id in office.live and not presence.courier_of(office, session_id)
             if is_alone and office.store.value("has_urgent_business", session=session_id):
                 delivering.tend(office, session_id)
 
@@ -103,7 +101,7 @@ class Overview:
         """Sooner where mail is about to count as stuck."""
         now = self.office.now()
         due = (i.mail for i in picture.items if i.mail.wakes and i.mail.state in _MOVING)
-        moments = (mail.sent_at + STUCK_AFTER_S - now for mail in due)
+        moments = (mail.sent_at + limits.STUCK_AFTER_S - now for mail in due)
         return min([_REDRAW_S, *(max(left_s, 1) for left_s in moments if left_s > 0)])
 
     def _draw(self) -> Picture:
@@ -131,7 +129,7 @@ class Overview:
                 describe(each.sender),
                 describe(each.recipient),
                 store.value("opening", message=each.message, chars=_OPENING_CHARS),
-                _is_stuck(each, describe(each.recipient), office.now()),
+                bool(health.why_stuck(each, describe(each.recipient), office.now())),
             )
             for each in {each.id: each for each in mail}.values()
         ]
@@ -151,14 +149,3 @@ class Overview:
         place = related.index(message_id)
         near = related[max(0, place - _THREAD_REACH) : place + _THREAD_REACH + 1]
         return [self.receipt(each, with_body=True) for each in near]
-
-
-def _is_stuck(mail: Mail, to: Session, now: float) -> bool:
-    """It should have started a turn, and will not without a person."""
-    if mail.state not in _MOVING or to.client == MAILBOX:
-        return False
-    if mail.looped or not mail.wakes:
-        return bool(mail.looped)
-    if to.state != "running" or to.reach == "none" or to.activity == "needs-person":
-        return True
-    return to.activity == "idle" and now - mail.sent_at >= STUCK_AFTER_S

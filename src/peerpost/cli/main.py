@@ -11,7 +11,7 @@ from peerpost.core.version import VERSION
 
 # Each module is loaded only when one of its commands runs.
 MODULES = {
-    "sessions": ("who", "whoami", "show", "name", "profile"),
+    "sessions": ("who", "whoami", "show", "name", "profile", "forget"),
     "writing": ("send", "reply", "ask"),
     "reading": ("inbox", "ack", "status", "cancel", "log"),
     "search": ("search",),
@@ -20,6 +20,7 @@ MODULES = {
     "consent": ("policy", "approve", "deny"),
     "spaces": ("space", "link"),
     "hub": ("hub",),
+    "upkeep": ("backup", "restore", "repair"),
     "setup": ("install", "uninstall", "doctor", "config", "completion", "mcp"),
 }
 

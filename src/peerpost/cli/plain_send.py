@@ -1,8 +1,10 @@
 """`peerpost send ADDRESS TEXT`, which scripts run in loops. click would add a third to its time."""
 
 from peerpost.cli import output
-from peerpost.mail import receipts, sending
+from peerpost.mail import posting, sending
+from peerpost.runtime import wording
 from peerpost.runtime.context import Office
+from peerpost.runtime.listening import Patience
 from peerpost.sessions import callers
 
 
@@ -11,11 +13,8 @@ def run(folder: str | None, as_name: str | None, address: str, text: str, *, as_
         office = Office(folder)
         output.problems(office.settings_faults)
         caller = callers.of_command(office, as_name)
-        accepted = sending.accept(office, caller, sending.Draft(address, text))
-        if as_json:
-            output.json_line(receipts.after_send(office, caller, accepted.id))
-        else:
-            output.lines(receipts.line_after_send(office, accepted))
+        receipt = posting.send(office, caller, sending.Draft(address, text), Patience(0))
+        output.json_line(receipt) if as_json else output.lines(wording.receipt(receipt))
         return 0
 
     return output.exit_status_of(send, as_json=as_json)

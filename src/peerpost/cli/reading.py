@@ -38,12 +38,9 @@ def inbox(
         adopting.adopt(office, caller)
     with mailbox.turn(office, caller, Patience(wait or 0)) as has_mail:
         if caller.is_mailbox or call.json:
-            found = mailbox.listed(office, caller, everything=everything, limit=limit)
+            found, taken = mailbox.listed(office, caller, everything=everything, limit=limit)
             call.emit(found, lambda: _inbox_text(found, is_for_person=caller.mode == "person"))
-            if caller.is_mailbox and found.messages:
-                mailbox.acknowledge(
-                    office, caller, [m.id for m in found.messages], taken=not no_ack
-                )
+            mailbox.acknowledge(office, caller, taken, is_final=not no_ack)
         elif not print_for_model(call, everything=everything, limit=limit):
             output.lines("No mail waits.")
     return WAIT_RAN_OUT if wait is not None and not has_mail else 0

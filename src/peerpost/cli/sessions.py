@@ -125,3 +125,15 @@ def _turn(turn: Turn) -> str:
     text = turn.text if len(turn.text) <= _TURN_CHARS else turn.text[:_TURN_CHARS] + "…"
     when = f", {clock_time(turn.at)}" if turn.at else ""
     return f"{turn.role}{when}\n{textwrap.indent(text, '  ')}"
+
+
+@command()
+@click.argument("address", shell_complete=complete_address)
+def forget(call: Invocation, address: str) -> None:
+    """Declare an unknown session stopped. It comes back if it shows life."""
+    office = call.office
+    callers.require_person(office, "Forgetting a session")
+    row = resolving.resolve(office, address).row
+    presence.forget(office, row)
+    session = roster.Describer(office)(row.id)
+    call.emit(session, lambda: f"{session.address} now counts as {session.state}.")

@@ -7,9 +7,9 @@ import click
 from peerpost.cli.invocation import SECONDS, WAIT_RAN_OUT, Invocation, command, complete_address
 from peerpost.core.errors import Refused
 from peerpost.core.records import Group
-from peerpost.runtime import listening, wording
+from peerpost.runtime import wording
 from peerpost.runtime.listening import Patience
-from peerpost.sessions import groups, roster, watching
+from peerpost.sessions import groups, presence, roster, watching
 
 
 @command()
@@ -67,7 +67,7 @@ def watch(call: Invocation, address: str, event: str, wait: float | None, cancel
         patience = Patience(math.inf if wait is None else wait)
         happened, wanted = watching.wait(office, wanted, patience)
         text = watching.sentence(office, wanted, happened) if happened else "The wait ran out."
-    elif listening.courier_of(office, caller.id):
+    elif presence.courier_of(office, caller.id):
         watching.start(office, wanted)
     else:
         raise Refused(

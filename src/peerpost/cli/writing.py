@@ -15,11 +15,12 @@ from peerpost.core import bodies, limits
 from peerpost.core.errors import UsageError
 from peerpost.core.text import one_line, parse_duration
 from peerpost.host import files
-from peerpost.mail import receipts, sending
+from peerpost.mail import posting, receipts, sending
 from peerpost.runtime import wording
 from peerpost.runtime.listening import Patience
 
 _WIDEST_ENCODING_BYTES = 4
+_BY_DEFAULT = click.core.ParameterSource.DEFAULT
 
 
 def _message_options(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -81,11 +82,10 @@ def ask(call: Invocation, address: str, wait: float, **options: Any) -> int:
 
     draft = _draft(address, **options)._replace(asks=True)
     office, caller = call.office, call.caller
-    inbox.check_reader(caller)
-    message_id = _accept(call, draft)
-    receipts.after_send(office, caller, message_id)
-    ending = asking.wait(office, caller, message_id, Patience(wait))
-    receipt = asking.with_replies(office, caller, message_id)
+    output.problems(office.settings_faults)
+    if caller.agent and click.get_current_context().get_parameter_source("wait") is _BY_DEFAULT:
+        wait = limits.ASK_WAIT_IN_SESSION_S
+    receipt, ending = posting.ask(office, caller, draft, Patience(wait))
     call.emit(
         receipt, lambda: "\n".join(filter(None, [wording.receipt(receipt), asking.ADVICE[ending]]))
     )
@@ -95,23 +95,17 @@ def ask(call: Invocation, address: str, wait: float, **options: Any) -> int:
             if call.json
             else "".join(f"\n{reading.letter(m)}\n" for m in receipt.replies).rstrip("\n")
         )
-        inbox.acknowledge(office, caller, [each.id for each in receipt.replies])
+        inbox.acknowledge(office, caller, inbox.Taken([each.id for each in receipt.replies]))
     elif not call.json:
         reading.print_for_model(call)
     return 0 if ending == "settled" else WAIT_RAN_OUT
 
 
 def _send(call: Invocation, draft: sending.Draft, wait: float | None) -> int:
-    receipt = receipts.after_send(call.office, call.caller, _accept(call, draft))
-    if wait is not None:
-        receipt = receipts.status(call.office, call.caller, receipt.id, Patience(wait))
-    call.emit(receipt._replace(body=None), lambda: wording.receipt(receipt))
-    return WAIT_RAN_OUT if wait is not None and receipts.is_on_its_way(receipt) else 0
-
-
-def _accept(call: Invocation, draft: sending.Draft) -> str:
     output.problems(call.office.settings_faults)
-    return sending.send(call.office, call.caller, draft)
+    receipt = posting.send(call.office, call.caller, draft, Patience(wait or 0))
+    call.emit(receipt, lambda: wording.receipt(receipt))
+    return WAIT_RAN_OUT if wait is not None and receipts.is_on_its_way(receipt) else 0
 
 
 def _draft(

@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import IntEnum
 from typing import Any, Literal, NamedTuple, Protocol
 
+from peerpost.core import offers
 from peerpost.core.envelope import utf8_size
 from peerpost.core.limits import TOOL_RESULT_BYTES
 from peerpost.core.names import Giving
 from peerpost.core.policy import Mode
 from peerpost.core.records import Problem, Turn
+from peerpost.host.life import Life
 
 
 class Surroundings(Protocol):
@@ -20,6 +22,7 @@ class Surroundings(Protocol):
     home: str
     environment: Mapping[str, str]
     state_folder: str
+    life: Life
 
     def extra_roots(self) -> list[str]:
         """Config roots from the settings, and those where sessions have been seen."""
@@ -34,7 +37,6 @@ class Surroundings(Protocol):
 
 
 class Depth(IntEnum):
-    NAMES = 1  # as LIVE, but a process may have ended since; no client is asked for this one
     LIVE = 2  # running sessions; a send pays for this, so it must not grow with history
     RECORDS = 3  # also all that could name, archive or keep alive a session that seems stopped
     EVERYTHING = 4  # also every stopped session on disk
@@ -62,19 +64,28 @@ class Sighting(NamedTuple):
     aliases: Sequence[str] = ()
     after_clear: bool = False  # it continues the window of this process's previous session
     detail: Any = None  # the client's own
+    client_id: str | None = None  # set by peerpost, once `id` has become the conversation's
 
 
 class Survey:
-    def __init__(self, basis: list[str] | None = None) -> None:
+    def __init__(self) -> None:
         self.sightings: list[Sighting] = []
-        # While none of these paths changes, nor the home folder, a LIVE survey could find nothing
-        # new but processes that have ended or been suspended. None where that cannot be said.
-        self.basis = basis
+        # (earlier id, later id): one conversation went on under another id. A fork is no such pair.
+        self.continuations: list[tuple[str, str]] = []
         self.problems: list[Problem] = []
         # Live processes whose record is unreadable: their sessions become `unknown`.
         self.doubtful_pids: set[int] = set()
         # (kind, key, value), stored in one transaction with the sightings.
         self.memos: list[tuple[str, str, str]] = []
+
+
+class Saved(NamedTuple):
+    """A stopped session, as its client needs it named to open it again."""
+
+    id: str
+    root: str | None
+    cwd: str | None
+    transcript: str
 
 
 class Origin(NamedTuple):
@@ -104,6 +115,7 @@ class Route(NamedTuple):
     room: int = 0
     size: Callable[[str], int] = utf8_size
     ring_again_s: float = 10
+    is_screened: bool = False  # the client's own inbound rule can drop it without a trace
     fragile: bool = False  # an early Esc takes its text out of the conversation, with no trace
 
 
@@ -117,6 +129,8 @@ class Intake(NamedTuple):
     rule: Literal["accept", "hold", "refuse", "unknown"] = "accept"  # the client's own setting
     rule_why: str | None = None
     courier_is_due: bool = False  # it has peerpost, and its courier comes with its first turn
+    needs_courier: bool = True  # false where its hooks are commands
+    remedy: str = "restart the session and resume it"  # for a courier or a wake that has failed
 
 
 TOOL_RESULT = Route("inbox", TOOL_RESULT_BYTES)
@@ -143,7 +157,8 @@ class Hook(NamedTuple):
     subagent: bool = False
     mode: Mode | None = None
     last_chance: bool = False  # no other event can carry quiet mail, so this `stop` does
-    prompt: str = ""
+    is_read_at_once: bool = False  # what a `start` is answered may be read before any other hook
+    prompt: str = ""  # where it may be an offer of ours that is coming in
     by_person: bool = False
     worked: bool = False  # tools other than peerpost's and tool look-ups ran
     reads_inbox: bool = False
@@ -170,30 +185,9 @@ class HookOutput(NamedTuple):
 
 
 class Finding(NamedTuple):
-    """What a transcript shows of one frame.
+    """What a transcript shows of one frame. With no token, it concerns all that are on offer."""
 
-    accepted   it is in the client's own queue
-    parked     the client holds it for the person (no token: whatever was just sent)
-    recorded   it stands whole in the conversation
-    answered   a real model response had it in context: the only proof
-    dropped    the conversation went on without it
-    error      a model error cut its turn short, and it stays in the conversation
-    escape     the person did, and it stays
-    unclear    it stands in a row that is not understood
-    compacted  (no token) earlier context is gone
-    """
-
-    kind: Literal[
-        "accepted",
-        "parked",
-        "recorded",
-        "answered",
-        "dropped",
-        "error",
-        "escape",
-        "unclear",
-        "compacted",
-    ]
+    kind: offers.Shown
     token: str = ""
 
 
@@ -246,6 +240,7 @@ class Client(Protocol):
 
     tool_result: Route  # how much one MCP result may hold
     resumes_by_itself: bool  # whether queued mail starts a turn on resume
+    longest_wait_s: float  # a tool call that lasts longer is given up or set aside by the client
 
     def survey(self, depth: Depth) -> Survey:
         """Stopped sessions whose files are unchanged since their memo may be left out."""
@@ -259,7 +254,8 @@ class Client(Protocol):
     def locate(self, session_id: str, root: str | None, transcript: str | None) -> str | None:
         """The transcript as it is now, or None if there is none to resume."""
 
-    def resume_command(self, session_id: str) -> str: ...
+    def resume_command(self, saved: Saved) -> str:
+        """One line for a shell that opens the session as it was, from any folder."""
 
     def identify(self, origin: Origin, live: Sequence[Sighting]) -> Identity | None: ...
 

@@ -4,10 +4,11 @@ They are named tuples because importing dataclasses would slow every session's s
 """
 
 import time
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 MAILBOX = "mailbox"
 REMOTE = "remote"
+Reach = Literal["wake", "next-turn", "on-resume", "none"]
 
 
 class Session(NamedTuple):
@@ -32,6 +33,7 @@ class Session(NamedTuple):
     processes: int
     waits_for: tuple[str, ...]
     remarks: tuple[str, ...]
+    continued_as: str | None = None  # its client's present id for it, where that is another
     did: str | None = None  # these four are for Spaces
     remote_address: str | None = None
     remote_why: str | None = None

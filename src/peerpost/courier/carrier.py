@@ -10,7 +10,7 @@ from peerpost.core import limits
 from peerpost.courier import native
 from peerpost.delivery import delivering, upkeep
 from peerpost.host import doorbell, processes
-from peerpost.runtime import elsewhere, listening
+from peerpost.runtime import elsewhere, faults, listening
 from peerpost.runtime.context import Office
 from peerpost.sessions import callers, presence, watching
 
@@ -25,9 +25,9 @@ class Carrier:
         self._bell = doorbell.Doorbell()
         self._meta: Mapping[str, Any] = {}
         self._identity: Identity | None = None
-        self._listener: int | None = None
         self._pulse: object = None
-        self._is_stopping = self._is_nudged = False
+        self._is_stopping = self._is_nudged = self._is_broken = False
+        self._fault = ""
         self._moved_at = self._errands_at = time.monotonic()
 
     def nudge(self, meta: Mapping[str, Any], session_id: str | None) -> None:
@@ -41,26 +41,48 @@ class Carrier:
         self._is_stopping = True
         doorbell.ring([self._bell.port])
 
+    def note_fault(self, during: str, error: Exception) -> None:
+        """From any thread. Until a round succeeds, others deliver for the session if they can."""
+        self._fault = faults.record(self._folder, during, error)
+        self._is_broken |= isinstance(error, ImportError)  # its files are gone or changed for good
+
     def run(self) -> None:
-        office = None
+        office = Office(self._folder)
         while True:
             # A killed client's other children can hold our standard input open.
             is_last = self._is_stopping or self._is_orphaned()
-            try:
-                office = office or Office(self._folder)
-                pause_s = self._round(office, is_last=is_last)
-            except Exception:  # a locked store or a full disk passes, and mail is safe meanwhile
-                pause_s = limits.SLOW_POLL_S
+            pause_s = self.round(office, is_last=is_last)
             if is_last:
                 return
             if self._bell.wait(pause_s):
                 self._moved_at = time.monotonic()
 
+    def round(self, office: Office, *, is_last: bool = False) -> float:
+        """Do what is due, and say how long to wait."""
+        try:
+            pause_s = self._round(office, is_last=is_last)
+            self._fault = self._fault if self._is_broken else ""
+        except Exception as error:  # a locked store or a full disk passes, and mail is safe
+            self.note_fault("delivering", error)
+            office.close()  # so that a damaged store can be moved aside, on Windows too
+            pause_s = limits.SLOW_POLL_S
+        with suppress(OSError):  # with no sign, the session counts as having no courier
+            self._show_life(office)
+        return pause_s
+
+    def _show_life(self, office: Office) -> None:
+        office.life.show(processes.own_key(), self._fault)
+        if self._identity and self._identity.process:
+            office.life.show(self._identity.process)
+
     def _round(self, office: Office, *, is_last: bool) -> float:
         """Do what is due, and say how long to wait."""
+        office.follow_store()
         if is_last:
             self._leave(office)
             return 0
+        if self._identity and not self._is_armed(office, self._identity):
+            self._identity = None  # the store is another now
         has_changed = self._look(office)
         since_moved_s = time.monotonic() - self._moved_at
         eager_s = min(max(limits.FAST_POLL_S, since_moved_s / 10), _SLOWEST_BUSY_POLL_S)
@@ -71,13 +93,13 @@ class Carrier:
         if is_watching:
             presence.scan(office)
             watching.review(office, session_id)
-        if office.store.value("has_business", session=session_id):
+        if office.store.value("has_work", session=session_id):
             delivering.tend(office, session_id)
         if has_changed and (sighting := presence.sighting_of(office, session_id)):
-            with suppress(OSError):
+            with suppress(FileNotFoundError):
                 native.recover(office, office.session(session_id), sighting)
         if time.monotonic() - self._errands_at >= limits.SLOW_POLL_S:
-            self._errands(office, session_id)
+            self._errands(office)
         if office.store.value("has_urgent_business", session=session_id):
             return eager_s
         is_settling = since_moved_s < limits.RECORDS_LAG_S
@@ -104,30 +126,40 @@ class Carrier:
     def _follow(self, office: Office, identity: Identity | None) -> None:
         self._disarm(office)
         self._moved_at = time.monotonic()
+        self._identity, office.intakes = None, {}
         if identity:
-            self._listener = listening.arm(
+            office.life.show(processes.own_key(), self._fault)
+            listening.arm(
                 office,
                 identity.session_id,
                 "courier",
                 self._bell.port,
                 client_process=identity.process,
             )
-        self._identity, office.intakes = identity, {}
+        self._identity = identity
+
+    def _is_armed(self, office: Office, identity: Identity) -> bool:
+        own = {"session": identity.session_id, "process": processes.own_key()}
+        return bool(office.store.value("has_courier_row", **own))
 
     def _disarm(self, office: Office) -> None:
-        if self._listener is not None and self._identity:
-            listening.disarm(office, self._listener)
-            self._listener = None
-            listening.ring(office, self._identity.session_id, role="courier")
+        if self._identity:
+            with office.store.unsynced_transaction():
+                office.store.write("drop_courier", process=processes.own_key())
+                listening.ring(office, self._identity.session_id, role="courier")
 
-    def _errands(self, office: Office, session_id: str) -> None:
-        """This session's own messages, where the recipient has no courier to move them."""
+    def _errands(self, office: Office) -> None:
+        """Upkeep, and the mail of sessions that have no courier to move it."""
         self._errands_at = time.monotonic()
         elsewhere.keep_link(office)
         upkeep.expire(office)
         upkeep.prune_if_due(office)
-        recipients = office.store.values("untended_recipients", sender=session_id)
-        if alone := [each for each in recipients if not listening.courier_of(office, each)]:
+        recipients = office.store.values("busy_recipients")
+        alone = [each for each in recipients if not listening.courier_of(office, each)]
+        done_at = office.store.value("chore_done_at", name="errands") if alone else None
+        if alone and abs(office.now() - (done_at or 0)) >= limits.SLOW_POLL_S:
+            with office.store.unsynced_transaction():  # one courier is enough
+                office.store.write("finish_chore", name="errands", at=office.now())
             presence.scan(office)
             for recipient in alone:
                 delivering.tend(office, recipient)

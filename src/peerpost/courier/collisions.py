@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from peerpost.core import limits
 from peerpost.core.text import one_line, some, span, storable
-from peerpost.host import processes
 from peerpost.runtime import notices
 from peerpost.runtime.context import Office
 from peerpost.store.rows import SessionRow
@@ -26,7 +25,7 @@ def warning(office: Office, row: SessionRow, path: str) -> str:
         "recent_editors", path=real, session=row.id, since=since
     ):
         other = office.session(other_id)
-        is_running = other.process and processes.liveness(other.process) == "running"
+        is_running = other.process and office.life.of(other.process) == "running"
         is_running = is_running and other.state == "running"
         if is_running and notices.once(office, row.id, "collision", f"{other_id}:{real}"):
             editors.append(f"{office.address(other_id)} ({span(now - at)} ago)")

@@ -5,13 +5,13 @@ from typing import Any
 
 from peerpost.clients.protocol import Answer, Hook, HookOutput
 from peerpost.core import envelope, limits
-from peerpost.courier import briefs, collisions, native
-from peerpost.delivery import delivering, hook_offers
+from peerpost.courier import collisions, native, screening
+from peerpost.delivery import briefs, delivering, hook_offers
 from peerpost.mail import inbox
 from peerpost.runtime import listening, notices
 from peerpost.runtime.context import Office
-from peerpost.sessions import presence, reconciling
-from peerpost.store.rows import Mail, Offer, SessionRow
+from peerpost.sessions import conversations, presence, reconciling
+from peerpost.store.rows import SessionRow
 
 _MOMENTS = {"stop": "end_turn", "error": "fail_turn", "end": "note_last_moment"}
 
@@ -30,10 +30,12 @@ def handle(
     is_id = 0 < len(hook.session_id) <= limits.ADDRESS_CHARS and hook.session_id.isprintable()
     if not is_id or hook.kind == "other":
         return client.answer_hook(hook, Answer())
+    office.follow_store()
     row = office.find_session(hook.session_id)
     if row is None or hook.kind == "start" or (row.state != "running" and hook.kind != "end"):
         presence.scan(office, only=client_name)
-        row = reconciling.record(office, client_name, client.sight(hook))
+        (sighting,) = conversations.attach(office, [client.sight(hook)])
+        row = reconciling.record(office, client_name, sighting)
     if on_session and not hook.subagent:
         on_session(meta, row.id)
     return client.answer_hook(hook, _answer(office, row, hook))
@@ -48,14 +50,14 @@ def _answer(office: Office, row: SessionRow, hook: Hook) -> Answer:
         return _before_tool(office, row, hook)
     if hook.subagent:
         return Answer()
-    if hook.kind == "prompt" and _is_for_another(office, row, hook):
-        return Answer(denial="peerpost kept back mail for this window's last session.")
+    if hook.prompt and (objection := screening.objection(office, row, hook)):
+        return Answer(denial=objection)
     if hook.kind in ("start", "end") or office.store.value("has_business", session=row.id):
         _note_moment(office, row, hook)
         if not _has_brought_all(office, row, hook):
             return _attend(office, row, hook)
     if row.rung_at and hook.route:
-        office.store.write("set_rung", id=row.id, at=None)
+        office.store.write("note_wake_answered", id=row.id)
     return Answer()
 
 
@@ -76,7 +78,7 @@ def _has_brought_all(office: Office, row: SessionRow, hook: Hook) -> bool:
 def _attend(office: Office, row: SessionRow, hook: Hook) -> Answer:
     presence.scan(office, only=None if hook.kind == "start" else row.client)
     gate = delivering.review(office, row.id)
-    context = [briefs.compose(office, row.id)] if hook.kind == "start" else []
+    context = [briefs.at_start(office, row.id, hook)] if hook.kind == "start" else []
     if hook.route:
         route = hook.route._replace(room=hook.route.room - sum(map(hook.route.size, context)))
         context.append(hook_offers.offer(office, office.session(row.id), hook, route, gate))
@@ -109,18 +111,3 @@ def _before_tool(office: Office, row: SessionRow, hook: Hook) -> Answer:
     warning = collisions.warning(office, row, hook.will_edit) if hook.will_edit else ""
     advice = native.FULL_ROSTER if hook.lists_sessions else warning
     return Answer(context=envelope.notices([advice] if advice else []))
-
-
-def _is_for_another(office: Office, row: SessionRow, hook: Hook) -> bool:
-    """A frame can sit in the client's queue while the person switches sessions."""
-    if hook.by_person:
-        return False
-    tokens = envelope.tokens_in(hook.prompt)
-    offers = filter(None, (office.store.row(Offer, "offer", token=token) for token in tokens))
-    # A repeat's offer is gone once the first one has been proven after all.
-    meant = {offer.session for offer in offers} or {
-        mail.recipient
-        for message_id in envelope.message_ids_in(hook.prompt)
-        for mail in office.store.rows(Mail, "deliveries_of", id=message_id)
-    }
-    return bool(meant) and row.id not in meant

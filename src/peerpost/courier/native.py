@@ -6,9 +6,10 @@ from peerpost.clients.protocol import NativeSend, Sighting
 from peerpost.core import addresses, limits
 from peerpost.core.errors import PeerpostError, Refused
 from peerpost.core.text import one_line
-from peerpost.mail import receipts, sending
+from peerpost.mail import posting, sending
 from peerpost.runtime import wording
 from peerpost.runtime.context import Office
+from peerpost.runtime.listening import Patience
 from peerpost.sessions import callers, mailboxes, presence, resolving
 from peerpost.sessions.callers import Caller
 from peerpost.store.rows import Mail, SessionRow
@@ -31,7 +32,7 @@ def take_over(office: Office, row: SessionRow, call: NativeSend) -> str:
         mode = callers.mode_of(office, row, presence.sighting_of(office, row.id))
         caller = Caller(row.id, mode, False, row.id, row.process)
         draft = sending.Draft(call.to, call.text, _question_from(office, row, call.to))
-        receipt = receipts.after_send(office, caller, sending.send(office, caller, draft))
+        receipt = posting.send(office, caller, draft, Patience(0))
     except PeerpostError as error:
         return f"peerpost: nothing was sent. {wording.refusal(error)}"
     return (

@@ -4,14 +4,16 @@ import time
 
 from peerpost.clients.protocol import Depth, Intake, Route, Sighting
 from peerpost.core import limits
-from peerpost.delivery import follow_ups, offering, proving, upkeep
+from peerpost.core.offers import Losses
+from peerpost.core.text import one_line
+from peerpost.delivery import briefs, follow_ups, offering, proving, upkeep
 from peerpost.delivery.gating import Gate
-from peerpost.delivery.offering import Parcel, Pending
+from peerpost.delivery.offering import Backlog, Parcel, Pending
 from peerpost.host import files, processes
-from peerpost.runtime import elsewhere, listening, notices
+from peerpost.runtime import elsewhere, faults, listening
 from peerpost.runtime.context import Office
-from peerpost.sessions import presence
-from peerpost.store.rows import Mail, Offer, SessionRow
+from peerpost.sessions import health, presence
+from peerpost.store.rows import Mail, Offer, SessionRow, WakeAttempt
 
 _LINGER_S = 1.5
 
@@ -33,7 +35,7 @@ def review(office: Office, session_id: str) -> Gate:
 def tend(office: Office, session_id: str) -> None:
     """A session's courier makes its offers. Where it has none, whoever comes by does."""
     gate, row = review(office, session_id), office.session(session_id)
-    courier = listening.courier_of(office, session_id)
+    courier = presence.courier_of(office, session_id)
     is_ours = courier is None or courier.process == processes.own_key()
     if gate.sighting and gate.intake.routes and is_ours and not row.archived:
         _push(office, row, gate.sighting, gate.intake, has_courier=courier is not None)
@@ -53,7 +55,7 @@ def untended(office: Office, deliveries: list[Mail]) -> list[Mail]:
         if mail.state == "queued"
         and mail.wakes
         and mail.recipient in office.live
-        and not listening.courier_of(office, mail.recipient)
+        and not presence.courier_of(office, mail.recipient)
     ]
 
 
@@ -67,7 +69,7 @@ def hand_over(office: Office, message_id: str) -> None:
             tend(office, mail.recipient)
         # An earlier offer may be in flight, and nobody else will come by to make this one.
         is_blocked = any(
-            offer.status == "sent" and offer.delivery != mail.id
+            _is_just_sent(office, offer) and offer.delivery not in (None, mail.id)
             for mail in waiting
             for offer in office.store.rows(Offer, "offers", session=mail.recipient)
         )
@@ -77,9 +79,14 @@ def hand_over(office: Office, message_id: str) -> None:
         presence.scan(office)
 
 
+def _is_just_sent(office: Office, offer: Offer) -> bool:
+    """With no courier, only such an offer holds up the next: nobody would come by to make it."""
+    return offer.status == "sent" and abs(office.now() - offer.offered_at) < _LINGER_S / 2
+
+
 def wakers(office: Office, session_id: str, pending: list[Pending]) -> list[Pending]:
     """The mail that may start a turn now. Past the cap it waits, and goes in one batch."""
-    wanting = [each for each in pending if each.wakes and not each.is_stalled]
+    wanting = [each for each in pending if each.wakes and not each.losses.must_wait(office.now())]
     free = {
         s for s in {each.mail.sender for each in wanting} if not is_capped(office, session_id, s)
     }
@@ -91,49 +98,64 @@ def is_capped(office: Office, session_id: str, sender: str) -> bool:
     return bool(wakes >= office.settings.wakes_per_minute)
 
 
+def reasons_to_wake(office: Office, session_id: str, backlog: Backlog) -> list[Losses]:
+    """The losses so far of each message and notice that may start a turn now."""
+    urgent = [each.losses for each in backlog.notices if each.notice.wakes]
+    urgent = [losses for losses in urgent if not losses.must_wait(office.now())]
+    return urgent + [each.losses for each in wakers(office, session_id, backlog.pending)]
+
+
 def next_route(
-    office: Office, row: SessionRow, intake: Intake, waking: list[Pending]
+    office: Office, row: SessionRow, process: str | None, intake: Intake, waking: list[Losses]
 ) -> Route | None:
+    """Each loss moves on to the next route, unless the loss may have been a refusal."""
+    if health.may_be_refusing(office, row.id, process):
+        return next((route for route in intake.routes if route.is_screened), None)
     if not intake.routes:
         return None
-    # What swallowed the last offer may have been the client's own refusal: try no way around it.
-    losses = 0 if intake.rule == "unknown" else max((each.losses for each in waking), default=0)
-    route = intake.routes[losses % len(intake.routes)]
+    route = intake.routes[max((each.number for each in waking), default=0) % len(intake.routes)]
     if not route.room and row.rung_at and office.now() - row.rung_at > route.ring_again_s:
         return next((other for other in intake.routes if other.room), route)
     return route
 
 
+def without_stalled(office: Office, backlog: Backlog) -> Backlog:
+    now = office.now()
+    return backlog._replace(
+        pending=[each for each in backlog.pending if not each.losses.must_wait(now)],
+        notices=[each for each in backlog.notices if not each.losses.must_wait(now)],
+    )
+
+
 def _push(
     office: Office, row: SessionRow, sighting: Sighting, intake: Intake, *, has_courier: bool
 ) -> None:
-    def plan() -> tuple[Route, list[Pending], list[Pending]] | None:
+    def plan() -> tuple[Route, Backlog] | None:
         backlog = offering.backlog(office, row.id, sighting.process)
-        # With no courier, nobody would be there to make the next offer once a queue has drained.
-        if any(has_courier or offer.status != "accepted" for offer in backlog.in_flight):
+        if any(has_courier or _is_just_sent(office, offer) for offer in backlog.in_flight):
             return None
-        waking = wakers(office, row.id, backlog.pending)
-        if not waking and not any(notice.wakes for notice in notices.waiting(office, row.id)):
+        if not (waking := reasons_to_wake(office, row.id, backlog)):
             return None
-        route = next_route(office, row, intake, waking)
+        route = next_route(office, row, sighting.process, intake, waking)
         if route is None or listening.listeners(office, row.id, "reader"):
             return None
-        return route, waking, [each for each in backlog.pending if not each.is_stalled]
+        return route, without_stalled(office, backlog)
 
     if not (first_look := plan()):
         return
     if not first_look[0].room:
         _ring(office, row, sighting, first_look[0])
         return
+    briefs.look_around(office, row.id)
     with office.store.transaction():
         if not (planned := plan()) or not planned[0].room:
             return
-        route, waking, pending = planned
-        parcel = offering.offer(office, row, route, sighting.process, pending)
-        offering.note_hops(office, row.id, parcel)
-        office.store.write("set_rung", id=row.id, at=None)
+        route, due = planned
         if sighting.activity != "busy":
-            count_wake(office, row.id, waking)
+            count_wake(office, row.id, wakers(office, row.id, due.pending))
+        parcel = offering.offer(office, row, route, sighting.process, due)
+        offering.note_hops(office, row.id, parcel)
+        office.store.write("note_wake_answered", id=row.id)
     _carry(office, row, sighting, route, parcel)
 
 
@@ -150,7 +172,14 @@ def _ring(office: Office, row: SessionRow, sighting: Sighting, route: Route) -> 
         rung_at = office.session(row.id).rung_at
         if rung_at and abs(office.now() - rung_at) < route.ring_again_s:
             return
+        attempt = office.store.row(
+            WakeAttempt, "wake_attempt", session=row.id, process=sighting.process
+        )
+        if attempt and attempt.since < (sighting.activity_since or 0):
+            office.store.write("note_wake_answered", id=row.id)  # it has taken a turn since
         office.store.write("set_rung", id=row.id, at=office.now())
+        if not (attempt and attempt.failure):
+            _note_attempt(office, sighting, None)
     _carry(office, row, sighting, route, Parcel())
 
 
@@ -162,8 +191,15 @@ def _carry(
     try:
         office.client(row.client).carry(sighting, route, parcel.text, label)
     except OSError as error:
+        faults.record(office.folder, f"waking {row.id} by {route.name}", error)
+        failure = one_line(f"{route.name}: {files.cause(error)}")
         with office.store.transaction():
-            notices.set_told(office, list(parcel.notices), None)
+            _note_attempt(office, sighting, failure)
             for token in parcel.tokens:
                 for offer in office.store.rows(Offer, "offer", token=token):
-                    proving.settle(office, offer, "lost", f"{route.name}: {files.cause(error)}")
+                    proving.settle(office, offer, "lost", failure)
+
+
+def _note_attempt(office: Office, sighting: Sighting, failure: str | None) -> None:
+    attempt = {"session": sighting.id, "process": sighting.process, "failure": failure}
+    office.store.write("note_wake_attempt", **attempt, at=office.now())

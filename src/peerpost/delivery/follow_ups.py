@@ -8,7 +8,6 @@ from peerpost.core.records import Note, Session
 from peerpost.core.states import ON_ITS_WAY
 from peerpost.core.text import some, span
 from peerpost.delivery import offering, proving, transitions
-from peerpost.host import processes
 from peerpost.runtime import listening, notices
 from peerpost.runtime.context import Office
 from peerpost.sessions import presence
@@ -25,16 +24,19 @@ def review(office: Office, row: SessionRow) -> None:
         _tell_of_delays(office, row, sighting)
 
 
-def _was_killed(process: str | None, sighting: Sighting | None) -> bool:
+def _was_killed(office: Office, process: str | None, sighting: Sighting | None) -> bool:
     """Whether that process has ended, and the session runs again in another."""
     # The scan may have caught that very process just before it died.
-    if not (sighting and process) or sighting.process == process:
+    if not (sighting and sighting.process and process) or sighting.process == process:
         return False
-    return processes.liveness(process) == "stopped"
+    return office.life.of(process) == "stopped"
 
 
 def _review_offer(office: Office, offer: Offer, sighting: Sighting | None) -> None:
     now = office.now()
+    if offer.delivery is None:
+        _review_notice(office, offer, sighting)
+        return
     if offer.status == "parked" and now - offer.offered_at > limits.CLIENT_HOLD_S:
         with office.store.transaction():
             transitions.move(office, offer.delivery, "refused", "nobody accepted it in the client")
@@ -42,7 +44,7 @@ def _review_offer(office: Office, offer: Offer, sighting: Sighting | None) -> No
     if offer.status != "recorded" or offer.reminded or offer.cut_by == "escape":
         return
     has_failed = sighting and offer.cut_at and now - offer.cut_at >= limits.REMINDER_AFTER_ERROR_S
-    if not (has_failed or _was_killed(offer.process, sighting)):
+    if not (has_failed or _was_killed(office, offer.process, sighting)):
         return
     with office.store.transaction():
         office.store.write("mark_reminded", token=offer.token)
@@ -50,10 +52,18 @@ def _review_offer(office: Office, offer: Offer, sighting: Sighting | None) -> No
             _remind(office, mail, "It stands above in this conversation; carry on with it.")
 
 
+def _review_notice(office: Office, offer: Offer, sighting: Sighting | None) -> None:
+    """A notice that was to start a turn does so again if a kill cut that turn short."""
+    is_unanswered = offer.status == "recorded" and offer.cut_by != "escape"
+    is_cut_short = is_unanswered and _was_killed(office, offer.process, sighting)
+    if is_cut_short and office.store.value("notice_wakes", seq=offer.notice):
+        proving.settle(office, offer, "lost")
+
+
 def _review_ask(office: Office, row: SessionRow, ask: OpenAsk, sighting: Sighting | None) -> None:
     ended_at, failed_at = row.turn_ended_at or 0, row.turn_failed_at or 0
     has_ended, has_failed = ended_at > ask.since, failed_at > max(ask.since, ended_at)
-    is_cut_short = not has_ended and _was_killed(ask.process, sighting)
+    is_cut_short = not has_ended and _was_killed(office, ask.process, sighting)
     if has_failed and office.now() - failed_at >= limits.REMINDER_AFTER_ERROR_S:
         is_cut_short = sighting is not None
     if not is_cut_short and (has_failed or not _is_over(office, ask, sighting, has_ended)):
@@ -77,7 +87,7 @@ def _review_ask(office: Office, row: SessionRow, ask: OpenAsk, sighting: Sightin
 
 def _is_over(office: Office, ask: OpenAsk, sighting: Sighting | None, has_ended: bool) -> bool:
     """Whether the turn that had the question is over. No hook tells of Esc, but idleness does."""
-    if sighting is None or not sighting.activity or _was_killed(ask.process, sighting):
+    if sighting is None or not sighting.activity or _was_killed(office, ask.process, sighting):
         return has_ended
     if sighting.activity != "idle":
         return False
@@ -119,8 +129,11 @@ def notes_of(mail: Mail, to: Session) -> list[Note]:
 
 def _tell_of_delays(office: Office, row: SessionRow, sighting: Sighting) -> None:
     for each in offering.backlog(office, row.id, sighting.process).pending:
-        if each.is_stalled:
-            what = f"was lost {each.losses} times, and waits for a prompt or a resume"
+        if each.losses.number >= limits.LOSSES_PER_PROCESS:
+            outlook = "waits for a prompt or a resume"
+            if each.losses.may_be_refusal:
+                outlook = "its client may be refusing it"
+            what = f"was lost {each.losses.number} times, and {outlook}"
             transitions.tell_sender(office, each.mail, "stalled", what)
     overdue = office.now() - limits.NO_PROOF_NOTICE_S
     if sighting.activity != "idle" or (sighting.activity_since or 0) > overdue:

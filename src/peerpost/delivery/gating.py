@@ -10,7 +10,7 @@ from peerpost.core.states import State
 from peerpost.delivery import transitions
 from peerpost.runtime import elsewhere, notices
 from peerpost.runtime.context import Office
-from peerpost.sessions import callers, presence, roster
+from peerpost.sessions import callers, health, presence
 from peerpost.store.rows import Mail, Offer, SessionRow
 
 _NO_INTAKE = Intake("none")
@@ -29,7 +29,7 @@ class Gate:
     def intake(self) -> Intake:
         if self.sighting is None:
             return _NO_INTAKE
-        return roster.intake_of(self._office, self._row, self.sighting)
+        return health.intake_of(self._office, self._row, self.sighting)
 
     def read_terms(self) -> tuple[Intake, str]:
         """They come from the client's files, which are better read before the store is locked."""

@@ -3,44 +3,45 @@
 import time
 
 from peerpost.clients.protocol import Hook, Route
-from peerpost.core import limits, states
-from peerpost.delivery import delivering, offering, proving
+from peerpost.core import limits, offers
+from peerpost.delivery import briefs, delivering, offering, proving
 from peerpost.delivery.gating import Gate
-from peerpost.delivery.offering import Pending
-from peerpost.runtime import listening, notices
 from peerpost.runtime.context import Office
+from peerpost.sessions import health, presence
 from peerpost.store.rows import Offer, SessionRow
 
 
 def offer(office: Office, row: SessionRow, hook: Hook, route: Route, gate: Gate) -> str:
     process = office.client(row.client).sight(hook).process
-    courier = listening.courier_of(office, row.id)
-    if courier and courier.client_process not in (None, process):
-        return ""
+    courier = presence.courier_of(office, row.id)
+    if gate.sighting and gate.sighting.process not in (None, process):
+        return ""  # the session is open twice, and the other process gets its mail
+    starts_turn = hook.kind in ("stop", "bell") and not hook.last_chance
+    if starts_turn and row.surface == "headless" and not gate.intake.routes:
+        return ""  # one more answer would change what a script prints
     _let_transcript_catch_up(office, row, hook, process)
+    briefs.look_around(office, row.id)
     with office.store.transaction():
-        backlog = offering.backlog(office, row.id, process)
-        pending = [each for each in backlog.pending if _may_go(each, hook, gate)]
-        waking = delivering.wakers(office, row.id, pending)
-        pushed = waking and courier and delivering.next_route(office, row, gate.intake, waking)
-        if backlog.in_flight or (pushed and pushed.room and hook.kind != "bell"):
-            pending = waking = []
-        starts_turn = hook.kind in ("stop", "bell") and not hook.last_chance
-        is_urgent = waking or any(notice.wakes for notice in notices.waiting(office, row.id))
+        due = offering.backlog(office, row.id, process)
+        if not hook.by_person:
+            due = delivering.without_stalled(office, due)
+        waking = delivering.reasons_to_wake(office, row.id, due)
+        pushed = (
+            waking and courier and delivering.next_route(office, row, process, gate.intake, waking)
+        )
+        is_left_to_push = pushed and pushed.room and hook.kind != "bell"
+        if due.in_flight or is_left_to_push or health.may_be_refusing(office, row.id, process):
+            due = due._replace(pending=[])
+        is_urgent = delivering.reasons_to_wake(office, row.id, due)
+        if row.rung_at:
+            office.store.write("note_wake_answered", id=row.id)
+            delivering.count_wake(office, row.id, delivering.wakers(office, row.id, due.pending))
         if starts_turn and not is_urgent:
             return ""
-        parcel = offering.offer(office, row, route, process, pending)
+        parcel = offering.offer(office, row, route, process, due)
         if not (hook.by_person or hook.worked):
             offering.note_hops(office, row.id, parcel)
-        if row.rung_at:
-            office.store.write("set_rung", id=row.id, at=None)
-            delivering.count_wake(office, row.id, waking)
     return parcel.text
-
-
-def _may_go(pending: Pending, hook: Hook, gate: Gate) -> bool:
-    may_have_been_refused = pending.losses and gate.intake.rule == "unknown"
-    return (hook.by_person or not pending.is_stalled) and not may_have_been_refused
 
 
 def _let_transcript_catch_up(
@@ -54,7 +55,7 @@ def _let_transcript_catch_up(
     for each in waiting:
         # The person is typing again in the same process, and no answer ever followed it.
         if each.fragile and hook.by_person:
-            proving.settle(office, each, "lost", states.INTERRUPTED)
+            proving.settle(office, each, "lost", offers.REASONS["interrupted"])
 
 
 def _unsettled(office: Office, row: SessionRow, hook: Hook, process: str | None) -> list[Offer]:
@@ -64,4 +65,4 @@ def _unsettled(office: Office, row: SessionRow, hook: Hook, process: str | None)
         return [each for each in unanswered if each.fragile and hook.by_person]
     has_next_page = any(not each.is_last for each in own)
     has_more = has_next_page or offering.backlog(office, row.id, process).pending
-    return [each for each in own if each.status == "sent" and has_more]
+    return [each for each in own if each.delivery and each.status == "sent" and has_more]

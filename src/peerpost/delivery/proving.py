@@ -1,72 +1,136 @@
-"""From what a transcript shows to `seen`, or to a repeat. Any process may collect proof."""
+"""From what a transcript shows to `seen`, or to a repeat. Any process may collect proof.
+
+The rules are in core/offers.py.
+"""
 
 from peerpost.clients.protocol import Finding, Reading
-from peerpost.core import states
-from peerpost.core.states import UNRECORDED, OfferStatus, Whereabouts
+from peerpost.core import limits, offers, states
+from peerpost.core.offers import UNRECORDED, Whereabouts
 from peerpost.delivery import transitions
 from peerpost.host import processes
+from peerpost.runtime import listening
 from peerpost.runtime.context import Office
-from peerpost.sessions import presence
+from peerpost.sessions import health, presence
 from peerpost.store.rows import Offer, SessionRow
 
 _PARKED = "the client holds it; its person can accept it in that session's window"
+# Nobody knows what a process did between two looks that lie far apart.
+_LONGEST_REST_S = limits.LOSS_GRACE_S / 2
+_SHORTEST_REST_S = 0.5
 
 
 def collect(office: Office, session_id: str) -> None:
     """The caller has scanned. What the processes did is noted before the transcript is read."""
     store, row = office.store, office.session(session_id)
-    if not (offers := store.rows(Offer, "offers", session=session_id)):
+    if not (made := store.rows(Offer, "offers", session=row.id)):
         return
-    whereabouts = {offer.token: _whereabouts(office, row, offer) for offer in offers}
-    reading = Reading([], row.bookmark, readable=False)
-    if transcript := presence.transcript_of(office, row):
-        digests = {offer.token: offer.digest for offer in offers}
-        reading = office.client(row.client).prove(transcript, row.bookmark, digests)
+    whereabouts = {offer.token: _whereabouts(office, row, offer) for offer in made}
+    reading = _read(office, row, row.bookmark, made)
 
-    def verdict(offer: Offer) -> tuple[OfferStatus, str] | None:
-        age_s = _since(office, offer.offered_at)
+    def observed(offer: Offer) -> offers.Observed | None:
         process = whereabouts[offer.token]
-        return states.judge(
-            offer.status, age_s, process, readable=reading.readable, fragile=offer.fragile
+        event = offers.observed(
+            offer.status, process, readable=reading.readable, fragile=offer.fragile
         )
+        return event if event and offers.after(offer.status, event) != offer.status else None
 
-    is_eventful = bool(reading.findings) or any(map(verdict, offers))
-    if not is_eventful and reading.bookmark == row.bookmark:
+    resting = [each for each in made if _rest_is_news(office, each, whereabouts[each.token])]
+    is_eventful = bool(reading.findings) or any(map(observed, made))
+    if not (is_eventful or resting) and reading.bookmark == row.bookmark:
         return
+    gone = [each for each in made if observed(each) in ("ended", "unreadable")]
+    heirs = {each.token: _session_that_got(office, each) for each in gone}
     with store.transaction() if is_eventful else store.unsynced_transaction():
         # If another process got in between, its reading stands and ours is done again later.
-        current = (
-            store.rows(Offer, "offers", session=session_id),
-            office.session(session_id).bookmark,
-        )
-        if current != (offers, row.bookmark):
+        current = store.rows(Offer, "offers", session=row.id), office.session(row.id).bookmark
+        if current != (made, row.bookmark):
             return
-        store.write("set_bookmark", id=session_id, bookmark=reading.bookmark)
+        store.write("set_bookmark", id=row.id, bookmark=reading.bookmark)
+        for each in resting:
+            rested_s = whereabouts[each.token].rested_s
+            store.write("note_rest", token=each.token, rested_s=rested_s, at=office.scanned_at)
         for finding in reading.findings:
-            _apply(office, session_id, finding, reading.evidence)
+            _apply(office, row.id, finding, reading.evidence)
         for token in whereabouts:
-            if (offer := store.row(Offer, "offer", token=token)) and (judged := verdict(offer)):
-                settle(office, offer, *judged)
+            if not (
+                (offer := store.row(Offer, "offer", token=token)) and (seen := observed(offer))
+            ):
+                continue
+            if not ((heir := heirs.get(token)) and _pass_on(office, offer, heir)):
+                is_traceless = (offer.status, seen) == ("sent", "rested")
+                is_screened = is_traceless and _is_screened(office, row, offer)
+                advance(office, offer, seen, may_be_refused=is_screened)
 
 
-def _since(office: Office, moment: float) -> float:
-    """Seconds up to the last scan. A clock that was set back counts like one set forward."""
-    ahead_s = moment - office.now()
-    return ahead_s if ahead_s > 0 else office.scanned_at - moment
+def _read(office: Office, row: SessionRow, bookmark: str | None, made: list[Offer]) -> Reading:
+    if not (transcript := presence.transcript_of(office, row)):
+        return Reading([], bookmark, readable=False)
+    digests = {offer.token: offer.digest for offer in made}
+    return office.client(row.client).prove(transcript, bookmark, digests)
 
 
 def _whereabouts(office: Office, row: SessionRow, offer: Offer) -> Whereabouts:
+    if offer.status not in UNRECORDED and not (offer.status == "recorded" and offer.fragile):
+        return Whereabouts(rested_s=offer.rested_s)
     running = office.live.get(row.id, [])
-    sighting = next((each for each in running if offer.process in (None, each.process)), None)
-    if sighting:
+    if sighting := next((each for each in running if offer.process in (None, each.process)), None):
         since = sighting.activity_since or 0
-        idle_for_s = _since(office, since) if sighting.activity == "idle" else None
-        return Whereabouts(idle_for_s=idle_for_s, took_a_turn=since > offer.offered_at)
-    if offer.process and processes.liveness(offer.process) == "stopped":
-        return Whereabouts(ended=True)
+        found = Whereabouts(
+            is_idle=sighting.activity == "idle", took_a_turn=since > offer.offered_at
+        )
+        if (offer.looked_at or offer.offered_at) < since <= office.now():
+            offer = offer._replace(
+                rested_s=0, looked_at=since
+            )  # it has stirred since the last look
+        return found._replace(rested_s=_rest(office, offer)) if found.is_idle else found
+    if offer.process and office.life.of(offer.process) == "stopped":
+        return Whereabouts(has_ended=True)
     if row.state == "stopped" or running:
-        return Whereabouts(left_for_s=_since(office, row.state_since))
+        return Whereabouts(has_left=True, rested_s=_rest(office, offer))
     return Whereabouts()
+
+
+def _rest(office: Office, offer: Offer) -> float:
+    """The offer's rest so far, with the time since the last look if its process is resting now."""
+    gap_s = abs(office.scanned_at - (offer.looked_at or offer.offered_at))
+    if gap_s < _SHORTEST_REST_S or (offer.process and not processes.is_resting(offer.process)):
+        return offer.rested_s
+    return offer.rested_s + min(gap_s, _LONGEST_REST_S)
+
+
+def _rest_is_news(office: Office, offer: Offer, process: Whereabouts) -> bool:
+    is_waiting = process.is_idle or process.has_left
+    is_stale = abs(office.scanned_at - (offer.looked_at or offer.offered_at)) >= _SHORTEST_REST_S
+    return process.rested_s != offer.rested_s or (
+        is_waiting and is_stale and offer.status != "parked"
+    )
+
+
+def _is_screened(office: Office, row: SessionRow, offer: Offer) -> bool:
+    sighting = presence.sighting_of(office, row.id)
+    routes = health.intake_of(office, row, sighting).routes if sighting else ()
+    return any(route.is_screened and route.name == offer.route for route in routes)
+
+
+def _session_that_got(office: Office, offer: Offer) -> str | None:
+    """A frame can wait in a client's queue while its window goes on to another session."""
+    others = office.store.rows(
+        SessionRow, "sessions_of_process", process=offer.process, id=offer.session
+    )
+    for other in others:
+        if Finding("recorded", offer.token) in _read(office, other, None, [offer]).findings:
+            return other.id
+    return None
+
+
+def _pass_on(office: Office, offer: Offer, heir: str) -> bool:
+    """Put on record that another session has the frame. It is proven there."""
+    mail = office.mail(offer.delivery)
+    if not (mail and transitions.readdress(office, mail, heir)):
+        return False
+    office.store.write("move_offer", token=offer.token, session=heir)
+    listening.ring(office, heir)
+    return True
 
 
 def _apply(office: Office, session_id: str, finding: Finding, evidence: str) -> None:
@@ -76,51 +140,65 @@ def _apply(office: Office, session_id: str, finding: Finding, evidence: str) -> 
     else:
         concerned = store.rows(Offer, "offers", session=session_id)
     for offer in concerned:
-        status = offer.status
         if kind == "answered":
             _proven(office, offer, evidence)
-        elif kind == "compacted" and status == "proven":
-            settle(office, offer, "lost", "the session was compacted between two of its pages")
-        elif kind == "dropped" and status not in ("proven", "lost"):
-            settle(office, offer, "lost", "the conversation went on without it")
         elif kind in ("error", "escape"):
             store.write("cut_offer_short", token=offer.token, by=kind, at=office.now())
-        elif kind == "recorded" and status in (*UNRECORDED, "unprovable"):
-            settle(office, offer, "recorded")
-        elif kind == "unclear" and status in UNRECORDED:
-            settle(office, offer, "unprovable")
-        elif kind == "accepted" and status in ("sent", "parked"):
-            settle(office, offer, "accepted")
-        elif kind == "parked" and status == "sent":
-            settle(office, offer, "parked")
+        else:
+            advance(office, offer, kind)
+        if kind == "accepted":
+            store.write("clear_refusals", session=session_id)
 
 
-def settle(office: Office, offer: Offer, status: OfferStatus, reason: str | None = None) -> None:
-    with office.store.transaction():
+def advance(
+    office: Office, offer: Offer, event: offers.Event, *, may_be_refused: bool = False
+) -> None:
+    if (status := offers.after(offer.status, event)) != offer.status:
+        settle(office, offer, status, offers.REASONS.get(event), may_be_refused=may_be_refused)
+
+
+def settle(
+    office: Office,
+    offer: Offer,
+    status: offers.Status,
+    reason: str | None = None,
+    *,
+    may_be_refused: bool = False,
+) -> None:
+    """Give the offer a new status, and its delivery the state that follows from that."""
+    store = office.store
+    with store.transaction():
         # Calling it lost twice would take back the repeat that another process has made.
-        current = office.store.row(Offer, "offer", token=offer.token)
+        current = store.row(Offer, "offer", token=offer.token)
         if current is None or current.status == status:
             return
-        office.store.write("set_offer_status", token=offer.token, status=status)
+        store.write(
+            "set_offer_status", token=offer.token, status=status, may_be_refused=may_be_refused
+        )
+        if offer.notice and status == "unprovable":
+            store.write("set_told", seq=offer.notice, at=office.now())
         mail = office.mail(offer.delivery)
         if mail is None or mail.state not in states.ON_ITS_WAY:
             return
         if status == "lost":
             # The whole text must be in context at once, so a lost page starts it over.
-            office.store.write("drop_earlier_pages", delivery=offer.delivery)
-            transitions.move(office, offer.delivery, "queued", f"lost: {reason}")
+            store.write("drop_earlier_pages", delivery=mail.id)
+            transitions.move(office, mail.id, "queued", f"lost: {reason}")
         elif status == "parked":
-            transitions.move(office, offer.delivery, "held", _PARKED)
+            transitions.move(office, mail.id, "held", _PARKED)
         elif offer.status == "parked":
-            transitions.move(office, offer.delivery, "offered", "released in the client")
+            transitions.move(office, mail.id, "offered", "released in the client")
 
 
 def _proven(office: Office, offer: Offer, evidence: str) -> None:
     store = office.store
+    if offer.notice:
+        store.write("set_told", seq=offer.notice, at=office.now())
+        return
     is_whole = offer.start == 0 and offer.is_last
     if offer.status == "lost" and not is_whole:
         return
-    store.write("set_offer_status", token=offer.token, status="proven")
+    store.write("set_offer_status", token=offer.token, status="proven", may_be_refused=False)
     reached = 0
     for page in [offer] if is_whole else store.rows(Offer, "offers_of", delivery=offer.delivery):
         if page.start == reached and (is_whole or page.status == "proven"):
@@ -130,8 +208,10 @@ def _proven(office: Office, offer: Offer, evidence: str) -> None:
 
 
 def _seen(office: Office, offer: Offer, evidence: str) -> None:
-    transitions.move(office, offer.delivery, "seen", evidence=evidence)
-    if (mail := office.mail(offer.delivery)) and mail.awaited:
+    if not (mail := office.mail(offer.delivery)):
+        return
+    transitions.move(office, mail.id, "seen", evidence=evidence)
+    if mail.awaited:
         office.store.write(
             "open_ask",
             delivery=mail.id,

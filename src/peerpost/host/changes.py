@@ -47,16 +47,6 @@ def stamps(paths: Iterable[str]) -> list[Stamp]:
             return found
 
 
-def witnesses(paths: Iterable[str]) -> list[str]:
-    """The paths, with the folder in which it would appear in place of each that is missing."""
-    found: dict[str, None] = {}
-    for path in paths:
-        while not os.path.lexists(path) and (folder := os.path.dirname(path)) != path:
-            path = folder
-        found[path] = None
-    return list(found)
-
-
 def was_at_rest(stamp: Stamp, at_ns: int) -> bool:
     """Whether any change after that moment gives a new stamp. File times move in steps."""
     if not isinstance(stamp, tuple):

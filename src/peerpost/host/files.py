@@ -13,6 +13,7 @@ from peerpost.core.bodies import encoding_of
 from peerpost.core.limits import RECORD_BYTES
 
 _BLOCK_BYTES = 64 * 1024
+_SEARCH_BYTES = 256 * 1024
 _READERS_WAIT_S = 3 if sys.platform == "win32" else 0
 
 
@@ -94,13 +95,33 @@ def lines_backwards(path: str, limit_bytes: int) -> Iterator[bytes]:
             yield b"".join(reversed(pieces))
 
 
+def lines_with(path: str, needle: bytes) -> Iterator[bytes]:
+    """The lines that hold the needle, last first, however far from the end they stand."""
+    with open(path, "rb") as file:
+        end = file.seek(0, os.SEEK_END)
+        while end > 0:
+            start = file.seek(max(0, end - _SEARCH_BYTES))
+            if (place := file.read(end - start).rfind(needle)) < 0:
+                end = start and start + len(needle) - 1
+                continue
+            first = file.seek(max(0, start + place - _BLOCK_BYTES))
+            before = file.read(start + place - first).rpartition(b"\n")[2]
+            yield before + file.readline(_BLOCK_BYTES)
+            end = start + place - len(before)
+
+
+def private(path: str, flags: int) -> int:
+    """An opener for `open`, which makes a file that only this user can read."""
+    return os.open(path, flags, 0o600)
+
+
 def replace(path: str, data: bytes) -> None:
     """Write all of it or nothing. A symlink and the file's mode survive."""
     target = os.path.realpath(path)
     os.makedirs(os.path.dirname(target), mode=0o700, exist_ok=True)
     draft = f"{target}.{os.urandom(4).hex()}.peerpost"
     try:
-        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        with open(draft, "wb", opener=private) as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())

@@ -50,6 +50,9 @@ def is_taken(path: str) -> bool:
 if sys.platform == "win32":
     import msvcrt
 
+    def share(descriptor: int) -> None:
+        """Windows has no shared locks, and no pid namespaces that would need them."""
+
     def _take(descriptor: int) -> bool:
         try:
             msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
@@ -62,6 +65,10 @@ if sys.platform == "win32":
 
 else:
     import fcntl
+
+    def share(descriptor: int) -> None:
+        """Take a lock that other holders may share, and that `is_taken` finds."""
+        fcntl.flock(descriptor, fcntl.LOCK_SH)
 
     def _take(descriptor: int) -> bool:
         try:

@@ -47,7 +47,7 @@ def _from_proc(pid: int) -> Process | None:
     if not (fields := _stat_fields(pid)):
         return None
     started_at = booted_at() + int(fields[19]) / os.sysconf("SC_CLK_TCK")
-    return Process(pid, int(fields[1]), fields[19].decode(), started_at, fields[0] == b"T")
+    return Process(pid, int(fields[1]), fields[19].decode(), started_at, fields[0] in b"Tt")
 
 
 def _stat_fields(pid: int) -> list[bytes] | None:
@@ -119,14 +119,28 @@ def liveness(key: str) -> Liveness:
         return "unknown"
 
 
-def is_awake(key: str) -> bool:
-    """Whether this very process surely lives, and is not suspended."""
-    if sys.platform == "win32":
-        return liveness(key) == "running"
+def local_pid(key: str | None) -> int | None:
+    """The pid, unless it counts in another pid namespace and so names some other process here."""
+    return pid_of(key) if key and key.split("/")[1] == namespace() else None
+
+
+def is_suspended(key: str) -> bool:
+    if sys.platform == "win32":  # psutil would list every process to tell
+        return False
     with suppress(Hidden):
-        if process := find(pid_of(key)):
-            return process.key == key and not process.suspended
+        if process := find(local_pid(key) or 0):
+            return process.suspended
     return False
+
+
+def is_resting(key: str) -> bool:
+    """False while the process is suspended, or waits for the processor or the disk."""
+    if not HAS_PROC or not (pid := local_pid(key)):
+        return not is_suspended(key)
+    with suppress(OSError, Hidden):
+        threads = (_stat_fields(int(tid)) for tid in os.listdir(f"/proc/{pid}/task"))
+        return all(fields[0] in (b"S", b"I") for fields in threads if fields)
+    return True
 
 
 def _stamp_of(pid: int) -> str | None:
@@ -195,6 +209,13 @@ def arguments(pid: int) -> list[str] | None:
         return psutil.Process(pid).cmdline()
     except psutil.Error:
         return None
+
+
+def uptime_s() -> float:
+    """Sleep included. On Linux, no setting of the clock changes it."""
+    if HAS_PROC and (line := _first_line("/proc/uptime")):
+        return float(line.split()[0])
+    return time.time() - booted_at()
 
 
 def booted_at() -> float:

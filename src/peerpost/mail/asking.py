@@ -65,7 +65,7 @@ def _has_new_ask(office: Office, caller: Caller, waited_s: float) -> bool:
     # In flight is what waits behind this very call; but for a moment, while the transcript lags,
     # so is the question that began this turn.
     if waited_s > 2 * limits.TRANSCRIPT_LAG_S:
-        unknown += [offer.delivery for offer in backlog.in_flight]
+        unknown += [offer.delivery or 0 for offer in backlog.in_flight]
     return any(delivery in asks for delivery in unknown)
 
 

@@ -7,7 +7,7 @@ from peerpost.delivery import transitions
 from peerpost.delivery.gating import Gate
 from peerpost.runtime import elsewhere, listening
 from peerpost.runtime.context import Office
-from peerpost.sessions import callers, resolving
+from peerpost.sessions import callers, presence, resolving
 from peerpost.store.rows import Mail
 
 _EVERYONE = "*"
@@ -29,6 +29,7 @@ def decide(
 ) -> list[str]:
     """Approve or deny held mail, and give the ids of the messages."""
     callers.require_person(office, "Approving and denying mail")
+    presence.scan(office)
     if not (waiting := held(office, message_id, address)):
         raise Refused("not-held", "No such message is held. `peerpost approve` lists what is.")
     with office.store.transaction():
@@ -49,6 +50,7 @@ def decide(
 def set_policy(office: Office, rule: Rule | None, address: str | None, sender: str | None) -> None:
     """No rule takes the entry away. No address means every session, or every sender."""
     callers.require_person(office, "Changing policy")
+    presence.scan(office)
     pair = {
         key: _EVERYONE
         if given in (None, _EVERYONE)

@@ -9,12 +9,15 @@ from peerpost.core.text import some, span
 from peerpost.delivery import delivering, follow_ups
 from peerpost.runtime import elsewhere
 from peerpost.runtime.context import Office
+from peerpost.sessions import health
 from peerpost.store.rows import Mail, Offer
 
 
 def of(office: Office, mail: Mail, to: Session) -> list[Note]:
     present = _present_notes(office, mail, to)
-    return [*present, *elsewhere.notes(office, mail), *follow_ups.notes_of(mail, to)]
+    # A store of format 2 has `cleared` written down, and now it is told afresh.
+    stored = [note for note in follow_ups.notes_of(mail, to) if note.code != "cleared"]
+    return [*present, *elsewhere.notes(office, mail), *stored]
 
 
 def _present_notes(office: Office, mail: Mail, to: Session) -> Iterator[Note]:
@@ -32,6 +35,7 @@ def _present_notes(office: Office, mail: Mail, to: Session) -> Iterator[Note]:
     elif mail.state == "queued" and offers:
         process = office.session(to.id).process
         is_stalled = len([o for o in offers if o.process == process]) >= limits.LOSSES_PER_PROCESS
+        is_stalled = is_stalled and not offers[-1].may_be_refused
         when = "at the next prompt or resume there" if is_stalled else "again"
         yield Note("repeat", f"an offer was lost, and it will be offered {when}")
     if offers and offers[-1].cut_by and offers[-1].status == "recorded":
@@ -44,13 +48,30 @@ def _present_notes(office: Office, mail: Mail, to: Session) -> Iterator[Note]:
         yield Note("unread", f"it wrote {some(crossed)} to you, which you have not seen yet")
 
 
-def _reach_notes(office: Office, mail: Mail, to: Session) -> Iterator[Note]:
-    if to.state == "stopped" and to.client != MAILBOX:
-        by_itself = to.client in PACKAGES and office.client(to.client).resumes_by_itself
-        when = "on resume" if by_itself and mail.wakes else "in its first turn after a resume"
+def _stopped_notes(office: Office, mail: Mail, to: Session) -> Iterator[Note]:
+    by_itself = to.client in PACKAGES and office.client(to.client).resumes_by_itself
+    when = "on resume" if by_itself and mail.wakes else "in its first turn after a resume"
+    if to.reach == "none":
+        yield Note("unreachable", to.why or to.state)
+    else:
         yield Note("stopped", f"stopped {span(office.now() - to.active_at)} ago, gets it {when}")
-    elif to.reach != "wake" and mail.state == "queued":
+    if successor := office.session(to.id).successor:
+        heir = f"{office.address(successor)} (session {successor})"
+        yield Note("cleared", f"it was cleared, and its window is now {heir}")
+
+
+def _reach_notes(office: Office, mail: Mail, to: Session) -> Iterator[Note]:
+    now = office.now()
+    if to.state == "stopped" and to.client != MAILBOX:
+        yield from _stopped_notes(office, mail, to)
+    elif to.reach != "wake" and (mail.state == "queued" or to.reach == "none"):
         yield Note("unreachable" if to.reach == "none" else "next-turn", to.why or to.reach)
+    elif to.activity == "idle" and not mail.looped and (why := health.why_stuck(mail, to, now)):
+        yield Note("stuck", why)
+    if mail.expires_at <= now:
+        yield Note(
+            "clock", "it is past its time by a clock that has just jumped, so it is kept back"
+        )
     if to.activity == "needs-person":
         yield Note("needs-person", "a dialog is open there, and it waits for its person")
     if mail.state != "queued" or to.client == MAILBOX:

@@ -1,8 +1,9 @@
 """Reading mail on request. A mailbox acknowledges; an agent session is proven like any other."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from typing import NamedTuple
 
 from peerpost.core import limits
 from peerpost.core.errors import Refused, unknown_message
@@ -13,14 +14,21 @@ from peerpost.host import locks
 from peerpost.runtime import elsewhere, notices
 from peerpost.runtime.context import Office
 from peerpost.runtime.listening import Patience
-from peerpost.sessions import presence, watching
+from peerpost.sessions import health, presence, watching
 from peerpost.sessions.callers import Caller
 from peerpost.sessions.roster import Describer
-from peerpost.store.rows import Mail
+from peerpost.store.rows import Mail, Notice
 
 SUBAGENT_REFUSAL = (
     "A subagent cannot read its parent session's mail. Report to your parent instead."
 )
+
+
+class Taken(NamedTuple):
+    """What a mailbox was shown. It is shown again unless it is acknowledged."""
+
+    message_ids: Sequence[str] = ()
+    notices: Sequence[Notice] = ()
 
 
 def check_reader(caller: Caller) -> None:
@@ -29,12 +37,11 @@ def check_reader(caller: Caller) -> None:
 
 
 def unread(office: Office, session_id: str) -> list[Mail]:
-    return [
-        m for m in office.store.rows(Mail, "open_mail", session=session_id) if m.state != "held"
-    ]
+    on_its_way, now = office.store.rows(Mail, "open_mail", session=session_id), office.now()
+    return [mail for mail in on_its_way if mail.state != "held" and mail.expires_at > now]
 
 
-def wait(office: Office, caller: Caller, patience: Patience) -> bool:
+def wait(office: Office, caller: Caller, patience: Patience, stay: ExitStack | None = None) -> bool:
     """Whether there is something to read."""
     check_reader(caller)
 
@@ -49,15 +56,17 @@ def wait(office: Office, caller: Caller, patience: Patience) -> bool:
 
     if elsewhere.link(office) and not has_mail():
         elsewhere.catch_up(office)
-    return patience.wait(office, caller.id, "reader", has_mail)
+    return patience.wait(office, caller.id, "reader", has_mail, stay=stay)
 
 
 @contextmanager
 def turn(office: Office, caller: Caller, patience: Patience) -> Iterator[bool]:
     """Wait, and say whether there is something to read. Read and acknowledge inside it."""
     while True:
-        has_mail = wait(office, caller, patience)
-        with alone(office, caller):
+        with ExitStack() as stack:
+            # It stays a reader until it has the mail, or the courier would carry that in first.
+            has_mail = wait(office, caller, patience, stack)
+            stack.enter_context(alone(office, caller))
             if caller.is_mailbox and has_mail and patience.left_s and not _has_news(office, caller):
                 continue  # another reader was faster
             yield has_mail
@@ -82,11 +91,15 @@ def _has_news(office: Office, caller: Caller) -> bool:
     if caller.is_mailbox:
         has_mail = bool(unread(office, caller.id))
     else:  # what an agent's transcript has recorded is in its conversation already
-        has_mail = any(offering.backlog(office, caller.id, caller.process, for_tool=True))
+        backlog = offering.backlog(office, caller.id, caller.process, for_tool=True)
+        is_barred = health.may_be_refusing(office, caller.id, caller.process)
+        has_mail = bool(backlog.pending or backlog.in_flight) and not is_barred
     return has_mail or any(notice.wakes for notice in notices.waiting(office, caller.id))
 
 
-def listed(office: Office, caller: Caller, *, everything: bool = False, limit: int = 50) -> Inbox:
+def listed(
+    office: Office, caller: Caller, *, everything: bool = False, limit: int = 50
+) -> tuple[Inbox, Taken]:
     """The messages as data. Nothing changes until `acknowledge`."""
     check_reader(caller)
     mail = unread(office, caller.id)
@@ -94,10 +107,10 @@ def listed(office: Office, caller: Caller, *, everything: bool = False, limit: i
     if everything:
         mail = office.store.rows(Mail, "readable_mail", session=caller.id, limit=limit + 1)
         shown = mail[:limit][::-1]
-    told = notices.take(office, caller.id) if caller.is_mailbox else []
-    return Inbox(
-        messages(office, caller, shown), len(mail) > limit, [Note(n.code, n.text) for n in told]
-    )
+    told = notices.waiting(office, caller.id) if caller.is_mailbox else []
+    notes = [Note(notice.code, notice.text) for notice in told]
+    taken = Taken([each.message_id for each in shown], told) if caller.is_mailbox else Taken()
+    return Inbox(messages(office, caller, shown), len(mail) > limit, notes), taken
 
 
 def messages(office: Office, caller: Caller, mail: list[Mail]) -> list[Message]:
@@ -115,21 +128,17 @@ def messages(office: Office, caller: Caller, mail: list[Mail]) -> list[Message]:
     ]
 
 
-def acknowledge(
-    office: Office, caller: Caller, message_ids: list[str], *, taken: bool = True
-) -> None:
-    """Call it once the reader has the text. Not `taken`, the mail is shown again until it is."""
-    if not caller.is_mailbox:
-        raise Refused(
-            "not-allowed",
-            "Only a mailbox acknowledges. An agent session's mail is proven from its transcript.",
-        )
+def acknowledge(office: Office, caller: Caller, taken: Taken, *, is_final: bool = True) -> None:
+    """Call it once the reader has the text. Unless it is final, the mail is shown again."""
+    if not any(taken):
+        return
     with office.store.transaction():
-        for message_id in message_ids:
+        notices.set_told(office, taken.notices)
+        for message_id in taken.message_ids:
             mail = _delivery_to(office, caller, message_id)
             if mail.state in ("held", "refused"):
                 raise Refused("not-allowed", f"{message_id} is {mail.state}: {mail.reason}.")
-            if taken:
+            if is_final:
                 transitions.move(office, mail.id, "seen", evidence="ack")
             elif mail.state == "queued":
                 transitions.move(office, mail.id, "offered", "read, not yet acknowledged")
@@ -145,7 +154,12 @@ def acknowledge_by_id(office: Office, caller: Caller, message_id: str) -> None:
                 "too-late",
                 f"{mail.message_id} is {mail.state}, and was never read. Ask its sender for it.",
             )
-        acknowledge(office, caller, [message_id])
+        if not caller.is_mailbox:
+            raise Refused(
+                "not-allowed",
+                "Only a mailbox acknowledges. An agent's mail is proven from its transcript.",
+            )
+        acknowledge(office, caller, Taken([message_id]))
 
 
 def _delivery_to(office: Office, caller: Caller, message_id: str) -> Mail:

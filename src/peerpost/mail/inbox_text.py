@@ -6,8 +6,10 @@ from peerpost.core.text import count
 from peerpost.delivery import offering
 from peerpost.delivery.gating import Gate
 from peerpost.mail import inbox
+from peerpost.mail.inbox import Taken
 from peerpost.runtime import notices
 from peerpost.runtime.context import Office
+from peerpost.sessions import health
 from peerpost.sessions.callers import Caller
 from peerpost.store.rows import Mail, Offer
 
@@ -18,8 +20,8 @@ _MORE = "More waits: call inbox again."
 
 def for_model(
     office: Office, caller: Caller, *, everything: bool = False, limit: int | None = None
-) -> tuple[str, list[str]]:
-    """The text, and the ids that a mailbox is to acknowledge once it is out."""
+) -> tuple[str, Taken]:
+    """The text, and what a mailbox is to acknowledge once it is out."""
     inbox.check_reader(caller)
     if caller.is_mailbox:
         return _for_host(office, caller, everything=everything)
@@ -34,33 +36,35 @@ def for_model(
         ahead = (office.mail(o.delivery) for o in backlog.in_flight if o.route in pushed_by)
         senders = {mail.sender for mail in ahead if mail and mail.state == "offered"}
         due = [each for each in backlog.pending if each.mail.sender not in senders]
-        parcel = offering.offer(office, row, route, process, due[:limit])
+        if health.may_be_refusing(office, row.id, process):
+            backlog, due = backlog._replace(pending=[]), []
+        parcel = offering.offer(office, row, route, process, backlog._replace(pending=due[:limit]))
         offering.note_hops(office, row.id, parcel)
     lines = [parcel.text]
     if everything:
         what_is_left = route._replace(room=route.room - route.size(parcel.text))
         lines.append(_read_again(office, row.id, what_is_left))
     offers = [office.store.row(Offer, "offer", token=token) for token in parcel.tokens]
-    if len(backlog.pending) > len(offers) or any(each and not each.is_last for each in offers):
+    if len(backlog.pending) > len(parcel.mail) or any(each and not each.is_last for each in offers):
         lines.append(_MORE)
     if coming := len(backlog.in_flight):
         lines.append(f"{count(coming, 'message')} will enter this conversation next.")
-    return "\n".join(filter(None, lines)), []
+    return "\n".join(filter(None, lines)), Taken()
 
 
-def _for_host(office: Office, caller: Caller, *, everything: bool) -> tuple[str, list[str]]:
+def _for_host(office: Office, caller: Caller, *, everything: bool) -> tuple[str, Taken]:
     """A host's limits are unknown, so a long message goes alone, but whole."""
     inbox_mail = inbox.unread(office, caller.id)
     letters = (offering.letter(office, mail) for mail in inbox_mail)
     frames = envelope.pack(letters, TOOL_RESULT.room, TOOL_RESULT.size, offering.new_token)
     frames = [envelope.frame(frame.letter, frame.token) for frame in frames]
-    told = notices.take(office, caller.id)
+    told = notices.waiting(office, caller.id)
     lines = [envelope.compose(frames), envelope.notices(notice.text for notice in told)]
     if everything:
         lines.append(_read_again(office, caller.id, TOOL_RESULT))
     if len(inbox_mail) > len(frames):
         lines.append(_MORE)
-    return "\n".join(filter(None, lines)), [frame.letter.id for frame in frames]
+    return "\n".join(filter(None, lines)), Taken([frame.letter.id for frame in frames], told)
 
 
 def _read_again(office: Office, session_id: str, route: Route) -> str:

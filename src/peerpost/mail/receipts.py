@@ -1,15 +1,12 @@
 """What became of a message."""
 
-from contextlib import suppress
-
-from peerpost.core.errors import EnvironmentFault, Refused, unknown_message
+from peerpost.core.errors import Refused, unknown_message
 from peerpost.core.records import Delivery, Event, Receipt, Session
 from peerpost.core.states import ON_ITS_WAY
 from peerpost.core.text import one_line, some
-from peerpost.delivery import delivering, transitions, upkeep
+from peerpost.delivery import delivering, transitions
 from peerpost.mail import delivery_notes
-from peerpost.mail.sending import Accepted
-from peerpost.runtime import elsewhere, wording
+from peerpost.runtime import elsewhere
 from peerpost.runtime.context import Office
 from peerpost.runtime.listening import Patience
 from peerpost.sessions import presence
@@ -18,32 +15,6 @@ from peerpost.sessions.roster import Describer
 from peerpost.store.rows import Mail
 
 _UNSEEN_LISTED = 200
-
-
-def after_send(office: Office, caller: Caller, message_id: str) -> Receipt:
-    _see_off(office, _deliveries(office, message_id))
-    return receipt(office, caller, message_id)
-
-
-def line_after_send(office: Office, accepted: Accepted) -> str:
-    """The same in words alone, which need no look at git, the events or the sender."""
-    deliveries, describe = _see_off(office, accepted.deliveries), Describer(office, brief=True)
-    lines = []
-    for mail in deliveries:
-        to = describe.row(accepted.recipients.get(mail.recipient) or office.session(mail.recipient))
-        delivery = Delivery(to, mail.state, mail.evidence, delivery_notes.of(office, mail, to), [])
-        lines.append(wording.delivery(accepted.id, delivery))
-    return "\n".join(lines)
-
-
-def _see_off(office: Office, deliveries: list[Mail]) -> list[Mail]:
-    # It is stored. An error now would make the sender send it again.
-    with suppress(EnvironmentFault):
-        if delivering.untended(office, deliveries):
-            delivering.hand_over(office, message_id := deliveries[0].message_id)
-            deliveries = _deliveries(office, message_id)
-        upkeep.prune_if_due(office)
-    return deliveries
 
 
 def status(office: Office, caller: Caller, message_id: str, patience: Patience) -> Receipt:

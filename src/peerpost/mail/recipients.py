@@ -16,7 +16,7 @@ def of(office: Office, caller: Caller, to: str | None, reply_to: str | None) -> 
         if target := elsewhere.writer(office, writer, reply_to, to):
             return [target]
     elif writer and (to is None or _has_been_called(office, writer, to)):
-        return [resolving.resolve(office, writer.id)]
+        return [resolving.resolve(office, writer.present_id)]
     if to is None:
         raise Refused("bad-reply", f"{reply_to} is your own. Use `send` and name the recipient.")
     found: dict[str, Target] = {}

@@ -11,7 +11,7 @@ from peerpost.core.records import Note
 from peerpost.core.text import one_line
 from peerpost.delivery import gating
 from peerpost.mail import recipients
-from peerpost.runtime import elsewhere, listening
+from peerpost.runtime import clock, elsewhere, listening
 from peerpost.runtime.context import Office
 from peerpost.sessions import fences, presence
 from peerpost.sessions.callers import Caller
@@ -34,18 +34,8 @@ class Draft(NamedTuple):
     if_stopped: str | None = None
 
 
-class Accepted(NamedTuple):
-    id: str
-    deliveries: list[Mail]
-    recipients: dict[str, SessionRow]  # those that were looked up on the way
-
-
 def send(office: Office, caller: Caller, draft: Draft) -> str:
     """Store the message, and give its id."""
-    return accept(office, caller, draft).id
-
-
-def accept(office: Office, caller: Caller, draft: Draft) -> Accepted:
     bodies.check(draft.text)
     if draft.reply_to:
         draft = draft._replace(reply_to=one_line(draft.reply_to.lower(), 40))
@@ -84,8 +74,7 @@ def accept(office: Office, caller: Caller, draft: Draft) -> Accepted:
         if draft.reply_to:
             office.store.write("mark_answered", id=draft.reply_to, session=caller.id)
         listening.ring(office, *gates)
-        deliveries = office.store.rows(Mail, "deliveries_of", id=message_id)
-    return Accepted(message_id, deliveries, {target.row.id: target.row for target in targets})
+    return message_id
 
 
 class Stored(NamedTuple):
@@ -96,7 +85,7 @@ class Stored(NamedTuple):
 
 def _sent_before(
     office: Office, caller: Caller, draft: Draft, targets: list[Target] | None
-) -> Accepted | None:
+) -> str | None:
     if draft.key is None:
         return None
     earlier = office.store.row(MessageRow, "message_by_key", sender=caller.id, key=draft.key)
@@ -110,7 +99,7 @@ def _sent_before(
     is_same_way = is_same_way or reached == {target.row.id for target in targets or ()}
     said_before = earlier.body, earlier.reply_to, earlier.asks
     if is_same_way and said_before == (draft.text, draft.reply_to, draft.asks):
-        return Accepted(earlier.id, deliveries, {})
+        return earlier.id
     raise Refused(
         "key-conflict",
         f"The key '{draft.key}' was used for {earlier.id}, which has another text, recipient or "
@@ -151,7 +140,7 @@ def queue(
         looped=looped,
         awaited=draft.asks and not refusal,
         at=now,
-        expires_at=now + draft.expires_s,
+        expires_at=clock.latest(office) + draft.expires_s,
         notes=json.dumps(notes) if (notes := _notes(office, caller, target)) else "[]",
     )
     store.write("add_event", delivery=delivery, at=now, state=state, detail=reason)
@@ -195,7 +184,4 @@ def _notes(office: Office, caller: Caller, target: Target) -> list[Note]:
         if last not in (None, row.id):
             text = f"{target.nickname} was session {last} when you last wrote, and is now {row.id}"
             notes.append(Note("moved", text))
-    if row.successor and row.state == "stopped":
-        heir = f"{office.address(row.successor)} (session {row.successor})"
-        notes.append(Note("cleared", f"it was cleared, and its window is now {heir}"))
     return notes

@@ -1,36 +1,53 @@
-"""Running tool calls and hooks. Whatever may take long gets a thread, so that it blocks nothing."""
+"""Running tool calls and hooks.
 
+A person's prompt waits for its hook, so the thread that reads requests answers hooks and nothing
+else. Tools run in order on a second thread, and a call that waits gets a thread of its own.
+"""
+
+import math
 import os
 import threading
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
-from typing import Any
+from queue import SimpleQueue
+from typing import Any, NamedTuple
 
-from peerpost.clients.protocol import Depth
 from peerpost.core import limits
-from peerpost.core.errors import PeerpostError, unexpected
+from peerpost.core.errors import EnvironmentFault, PeerpostError, unexpected
 from peerpost.core.names import TERMINAL
 from peerpost.courier import hooks
 from peerpost.courier.carrier import Carrier
 from peerpost.mail import inbox
 from peerpost.mcp import catalog, jsonrpc, tools
 from peerpost.mcp.jsonrpc import Channel, Id, Request
-from peerpost.runtime import wording
+from peerpost.runtime import faults, wording
 from peerpost.runtime.context import Office
 from peerpost.runtime.listening import Patience
 from peerpost.sessions import callers
 
 _HOOK = "hook"  # called by the client's hooks, and not listed, so that no model sees it
-_GLANCING = ("send", "search")  # they look further by themselves, where they must
 _FAREWELL_S = 2
+_SHORTENED = (
+    "The wait was ended early, since this client allows a call no longer. To wait on, call inbox "
+    "with wait; send nothing again."
+)
+
+
+class _Call(NamedTuple):
+    id: Id
+    name: str
+    arguments: Mapping[str, Any]
+    meta: Mapping[str, Any]
+    patience: Patience
+    is_shortened: bool  # it asked for a longer wait than its client allows
 
 
 class Desk:
     def __init__(
         self, channel: Channel, folder: str | None, as_name: str | None, client: str | None
     ) -> None:
-        self._office = Office(folder)
+        self._office = Office(folder, lock_wait_s=limits.HOOK_LOCK_WAIT_S)
         if client is None and as_name is None:  # registered by hand, with neither flag
             with suppress(PeerpostError):
                 client = callers.surrounding_client(self._office)
@@ -38,9 +55,11 @@ class Desk:
         self._as_name = TERMINAL if as_name is None else as_name
         self._spare_offices: list[Office] = []
         self._waits: dict[Id, Patience] = {}
+        self._calls: SimpleQueue[_Call | None] = SimpleQueue()
         self._threads: list[threading.Thread] = []
         self._carrier = Carrier(self._office.folder, client) if client else None
         self._is_closing = False
+        self._start(self._run_in_order)
         if self._carrier:
             self._start(self._carry)
         else:
@@ -68,13 +87,25 @@ class Desk:
             self._channel.fail(request.id, jsonrpc.INVALID_PARAMS, message)
         elif name == _HOOK:
             self._reply(request.id, self.hook(arguments, meta, on_fault="{}"))
-        elif arguments.get("wait") or arguments.get("all") or name == "search":
-            wait_s = arguments.get("wait")
-            patience = Patience(wait_s if isinstance(wait_s, int | float) and wait_s < 10**9 else 0)
-            self._waits[request.id] = patience
-            self._start(self._run_aside, request.id, name, arguments, meta, patience)
         else:
-            self._run(self._office, request.id, str(name), arguments, meta, Patience(0))
+            wanted = arguments.get("wait")
+            wanted_s = wanted if isinstance(wanted, int | float) and wanted < 10**9 else 0
+            wait_s = min(wanted_s, self._longest_wait_s())
+            call = _Call(
+                request.id, str(name), arguments, meta, Patience(wait_s), wait_s < wanted_s
+            )
+            if wait_s or arguments.get("all") or arguments.get("space") or name == "search":
+                self._waits[request.id] = call.patience
+                self._start(self._run_with_an_office, call)
+            else:
+                self._calls.put(call)
+
+    def _longest_wait_s(self) -> float:
+        return self._office.client(self._client).longest_wait_s if self._client else math.inf
+
+    def _run_in_order(self) -> None:
+        while call := self._calls.get():
+            self._run_with_an_office(call)
 
     def cancel(self, id_: object) -> None:
         if isinstance(id_, Id) and (patience := self._waits.get(id_)):
@@ -82,6 +113,7 @@ class Desk:
 
     def close(self) -> None:
         self._is_closing = True
+        self._calls.put(None)
         for patience in list(self._waits.values()):
             if patience.left_s:
                 patience.cancel()
@@ -95,57 +127,50 @@ class Desk:
         assert self._client
         assert self._carrier
         try:
-            self._office.store.lock_wait_s = limits.HOOK_LOCK_WAIT_S
             output = hooks.handle(self._office, self._client, payload, meta, self._carrier.nudge)
-            self._office.store.lock_wait_s = limits.STORE_LOCK_WAIT_S
-        except Exception:  # a fault of ours never blocks a prompt; a tool call will name it
+        except Exception as error:  # a fault of ours never blocks a prompt
+            self._carrier.note_fault("answering a hook", error)
             self._office.close()
-            self._office = Office(self._office.folder)
             return on_fault
         return output.stdout
 
-    def _run_aside(self, *call: Any) -> None:
+    def _run_with_an_office(self, call: _Call) -> None:
         try:
             office = self._spare_offices.pop()
         except IndexError:
             office = Office(self._office.folder)
-        with suppress(OSError):
-            self._run(office, *call)
-        self._waits.pop(call[0], None)
+        with suppress(BrokenPipeError):
+            self._run(office, call)
+        self._waits.pop(call.id, None)
         self._spare_offices.append(office)
 
-    def _run(
-        self,
-        office: Office,
-        id_: Id,
-        name: str,
-        arguments: Mapping[str, Any],
-        meta: Mapping[str, Any],
-        patience: Patience,
-    ) -> None:
+    def _run(self, office: Office, call: _Call) -> None:
         with ExitStack() as stack:
             try:
-                given = catalog.checked(name, arguments)
-                office.store.check_format()
-                caller = self._caller(
-                    office, meta, Depth.NAMES if name in _GLANCING else Depth.LIVE
-                )
-                result = tools.BY_NAME[name](tools.Call(office, caller, given, patience, stack))
+                given = catalog.checked(call.name, call.arguments)
+                caller = self._caller(office, call.meta)
+                tool = tools.BY_NAME[call.name]
+                result = tool(tools.Call(office, caller, given, call.patience, stack))
             except Exception as error:
                 fault = error if isinstance(error, PeerpostError) else unexpected(error)
-                self._reply(id_, f"{fault.code}: {wording.refusal(fault)}", is_error=True)
+                if isinstance(fault, EnvironmentFault):
+                    faults.record(office.folder, f"the {call.name} tool", error)
+                    office.close()
+                self._reply(call.id, f"{fault.code}: {wording.refusal(fault)}", is_error=True)
                 return
-            if patience.cancelled:
+            if call.patience.cancelled:
                 return
-            self._reply(id_, result.text)
-            if result.collected:
-                with suppress(PeerpostError):  # unacknowledged, it is shown again
-                    inbox.acknowledge(office, caller, list(result.collected))
+            ran_out = call.is_shortened and not call.patience.left_s
+            self._reply(call.id, f"{result.text}\n{_SHORTENED}" if ran_out else result.text)
+            try:
+                inbox.acknowledge(office, caller, result.taken)
+            except PeerpostError as error:  # the mail is shown again
+                faults.record(office.folder, "acknowledging mail", error)
 
-    def _caller(self, office: Office, meta: Mapping[str, Any], depth: Depth) -> callers.Caller:
+    def _caller(self, office: Office, meta: Mapping[str, Any]) -> callers.Caller:
         if not (self._client and self._carrier):
             return callers.of_host(office, self._as_name)
-        caller = callers.of_tool_call(office, self._client, meta, depth)
+        caller = callers.of_tool_call(office, self._client, meta)
         if not caller.subagent:
             self._carrier.nudge(meta, caller.id)
         return caller

@@ -1,13 +1,13 @@
 """What each tool does: call the office, and put the answer in a few lines."""
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple
 
 from peerpost.clients.protocol import Depth
-from peerpost.core.errors import Refused, UsageError
+from peerpost.core.errors import PeerpostError, Refused, UsageError
 from peerpost.core.text import one_line
-from peerpost.mail import adopting, inbox, inbox_text, receipts, sending
+from peerpost.mail import adopting, asking, inbox, inbox_text, posting, receipts, sending
 from peerpost.runtime import elsewhere, wording
 from peerpost.runtime.context import Office
 from peerpost.runtime.listening import Patience
@@ -28,7 +28,7 @@ class Call(NamedTuple):
 
 class Result(NamedTuple):
     text: str
-    collected: Sequence[str] = ()  # what a mailbox acknowledges once the text is out
+    taken: inbox.Taken = inbox.Taken()  # what a mailbox acknowledges once the text is out
 
 
 def whoami(call: Call) -> Result:
@@ -86,19 +86,16 @@ def send(call: Call) -> Result:
     )
     if draft.asks:
         inbox.check_reader(caller)
-    accepted = sending.accept(office, caller, draft)
-    message_id, line = accepted.id, receipts.line_after_send(office, accepted)
-    if not call.patience.left_s:
-        return Result(line)
-    if not draft.asks:
-        return Result(wording.receipt(receipts.status(office, caller, message_id, call.patience)))
-    from peerpost.mail import asking
-
-    ending = asking.wait(office, caller, message_id, call.patience)
-    lines = [wording.receipt(receipts.receipt(office, caller, message_id)), asking.ADVICE[ending]]
+    if not (draft.asks and call.patience.left_s):
+        return Result(wording.receipt(posting.send(office, caller, draft, call.patience)))
+    receipt, ending = posting.ask(office, caller, draft, call.patience)
+    lines = [wording.receipt(receipt), asking.ADVICE[ending]]
     call.afterwards.enter_context(inbox.alone(office, caller))
-    text, collected = ("", []) if call.patience.cancelled else inbox_text.for_model(office, caller)
-    return Result("\n".join(filter(None, [*lines, text])), collected)
+    text, taken = "", inbox.Taken()
+    if not call.patience.cancelled:
+        with suppress(PeerpostError):  # the question is stored, and its answers will come as mail
+            text, taken = inbox_text.for_model(office, caller)
+    return Result("\n".join(filter(None, [*lines, text])), taken)
 
 
 def read_inbox(call: Call) -> Result:
@@ -108,10 +105,8 @@ def read_inbox(call: Call) -> Result:
     call.afterwards.enter_context(inbox.turn(office, caller, call.patience))
     if call.patience.cancelled:
         return Result("")
-    text, collected = inbox_text.for_model(
-        office, caller, everything=call.arguments.get("all", False)
-    )
-    return Result(text or "No mail waits.", collected)
+    text, taken = inbox_text.for_model(office, caller, everything=call.arguments.get("all", False))
+    return Result(text or "No mail waits.", taken)
 
 
 def status(call: Call) -> Result:

@@ -3,25 +3,36 @@
 import os
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cached_property
+from typing import Any
 
 from peerpost import clients
 from peerpost.clients.protocol import Client, Intake, Sighting, Surroundings
-from peerpost.core import names
+from peerpost.core import limits, names
+from peerpost.core.errors import EnvironmentFault
 from peerpost.core.records import REMOTE, Problem
 from peerpost.core.settings import Settings
-from peerpost.host import changes, processes, state_folder
+from peerpost.host import processes, state_folder
+from peerpost.host.life import Life
 from peerpost.runtime.settings_file import SettingsFile
-from peerpost.store.database import STORE_FILE, Store
+from peerpost.store.database import Store, replaced
 from peerpost.store.rows import Mail, SessionRow
 
 
 class Office:
-    def __init__(self, folder: str | None = None, clock: Callable[[], float] = time.time) -> None:
+    def __init__(
+        self,
+        folder: str | None = None,
+        clock: Callable[[], float] = time.time,
+        lock_wait_s: float = limits.STORE_LOCK_WAIT_S,
+    ) -> None:
         self.environment: Mapping[str, str] = dict(os.environ)
         self.folder = state_folder.locate(folder, self.environment)
         self.settings_path = os.path.join(self.folder, "config.toml")
         self.now = clock
+        self.store = Store(self.folder, lock_wait_s)
+        self.life = Life(self.folder)
         # What the last scan found: see presence.py.
         self.live: dict[str, list[Sighting]] = {}
         self.running: dict[str, list[Sighting]] = {}  # the same, by client
@@ -30,21 +41,19 @@ class Office:
         self.problems: list[Problem] = []
         self.scanned_at = 0.0
         self.scanned_depth = 0
-        self.basis: list[str] | None = None  # the paths that a LIVE scan rested on
-        # How the store and those paths stood then, if a glance noted it.
-        self.basis_state: tuple[object, changes.Basis] | None = None
-        self.pruned_at = 0.0
         self._clients: dict[str, Client] = {}
         self._settings_file = SettingsFile(self.settings_path)
-
-    @cached_property
-    def store(self) -> Store:
-        return Store(self.folder)
 
     @property
     def has_store(self) -> bool:
         """A dry run must not make one."""
-        return "store" in vars(self) or os.path.exists(os.path.join(self.folder, STORE_FILE))
+        return os.path.exists(self.store.path)
+
+    def follow_store(self) -> bool:
+        """If the store has been replaced, forget all that came from the old one, and say so."""
+        if is_replaced := self.store.is_replaced():
+            self.close()
+        return is_replaced
 
     def client(self, name: str) -> Client:
         if name not in self._clients:
@@ -59,14 +68,14 @@ class Office:
         return _Surroundings(self, client)
 
     def session(self, session_id: str) -> SessionRow:
-        row = self.find_session(session_id)
-        assert row, "session rows are never deleted"
+        if (row := self.find_session(session_id)) is None:
+            raise replaced(self.store.path)  # within one store, no session is ever deleted
         return row
 
     def find_session(self, session_id: str) -> SessionRow | None:
         return self.store.row(SessionRow, "session", id=session_id)
 
-    def mail(self, delivery: int) -> Mail | None:
+    def mail(self, delivery: int | None) -> Mail | None:
         return self.store.row(Mail, "delivery", id=delivery)
 
     def address(self, session_id: str) -> str:
@@ -99,8 +108,10 @@ class Office:
         return [Problem(self.settings_path, fault) for fault in self.settings.faults]
 
     def close(self) -> None:
-        if "store" in vars(self):
-            self.store.close()
+        """It can be used again afterwards, and then starts afresh."""
+        self.store.close()
+        self.live, self.running, self.intakes, self.reconciled = {}, {}, {}, {}
+        self._clients, self.scanned_depth, self.scanned_at = {}, 0, 0
 
 
 class _Surroundings:
@@ -109,18 +120,22 @@ class _Surroundings:
         self.home = os.path.expanduser("~")
         self.environment = office.environment
         self.state_folder = office.folder
+        self.life = office.life
 
     def extra_roots(self) -> list[str]:
         configured = self._office.settings.roots.get(self._client, [])
-        office = self._office
-        seen = office.store.values("roots", client=self._client) if office.has_store else []
+        seen = [path for (path,) in self._read("roots")]
         return [*(os.path.abspath(os.path.expanduser(path)) for path in configured), *seen]
 
     def memos(self, kind: str) -> Mapping[str, str]:
-        return dict(self._office.store.tuples("memos", client=self._client, kind=kind))
+        return dict(self._read("memos", kind=kind))
 
     def memo(self, kind: str, key: str) -> str | None:
-        found: str | None = self._office.store.value(
-            "memo", client=self._client, kind=kind, key=key
-        )
-        return found
+        return next((str(value) for (value,) in self._read("memo", kind=kind, key=key)), None)
+
+    def _read(self, query: str, **values: str) -> list[tuple[Any, ...]]:
+        """Installing, removing and checking a client must work with no store, or a broken one."""
+        with suppress(EnvironmentFault):
+            if self._office.has_store:
+                return self._office.store.tuples(query, client=self._client, **values)
+        return []

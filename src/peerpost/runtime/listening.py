@@ -5,9 +5,10 @@ reader   waits in `inbox` or `ask`, and takes the session's mail itself meanwhil
 waiter   waits for a receipt or a watch
 """
 
+import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Literal
 
 from peerpost.core import limits
@@ -15,6 +16,7 @@ from peerpost.core.errors import PeerpostError
 from peerpost.core.records import MAILBOX
 from peerpost.host import doorbell, processes
 from peerpost.runtime.context import Office
+from peerpost.store import database
 from peerpost.store.rows import Listener, SessionRow
 
 Role = Literal["courier", "reader", "waiter"]
@@ -23,16 +25,47 @@ Role = Literal["courier", "reader", "waiter"]
 def listeners(office: Office, session_id: str, role: Role | None = None) -> list[Listener]:
     rows = office.store.rows(Listener, "listeners", session=session_id)
     wanted = (row for row in rows if role in (None, row.role))
-    return [row for row in wanted if processes.liveness(row.process) == "running"]
+    return [row for row in wanted if office.life.of(row.process) == "running"]
+
+
+def couriers(office: Office, session_id: str) -> list[Listener]:
+    """The session's couriers that are in working order, in the order in which they came."""
+    return [each for each in _serving(office, session_id) if not _trouble(office, each)]
 
 
 def courier_of(office: Office, session_id: str) -> Listener | None:
-    """Where one id is live in two processes, the courier that came first delivers."""
-    couriers = listeners(office, session_id, "courier")
-    serving = (
-        c for c in couriers if processes.liveness(c.client_process or c.process) == "running"
-    )
-    return next(serving, None)
+    return next(iter(couriers(office, session_id)), None)
+
+
+def courier_trouble(office: Office, session_id: str, process: str | None) -> str | None:
+    """What is wrong with the last courier of that client process, if it has had one."""
+    own = [each for each in _serving(office, session_id) if each.client_process == process]
+    return _trouble(office, own[-1]) if own else None
+
+
+def _serving(office: Office, session_id: str) -> list[Listener]:
+    return [
+        each
+        for each in office.store.rows(Listener, "listeners", session=session_id)
+        if each.role == "courier"
+        and office.life.of(each.client_process or each.process) == "running"
+    ]
+
+
+def _trouble(office: Office, courier: Listener) -> str | None:
+    if office.life.of(courier.process) != "running":
+        return "its courier has ended"
+    if processes.is_suspended(courier.process):
+        return f"its courier (process {processes.pid_of(courier.process)}) is suspended"
+    if not (sign := office.life.last_sign(courier.process)):
+        return "its courier is from before an upgrade"
+    if sign.fault:
+        return f"its courier has failed ({sign.fault})"
+    if abs(time.time() - sign.at) > limits.COURIER_SILENT_S:
+        return "its courier does not respond"
+    if processes.local_pid(courier.process) and not os.path.exists(courier.program or ""):
+        return "the peerpost that its courier runs has been removed"
+    return None
 
 
 def state_of(office: Office, row: SessionRow) -> str:
@@ -65,13 +98,14 @@ def arm(
             process=processes.own_key(),
             client_process=client_process,
             question=question,
+            program=__file__ if role == "courier" else None,
         )
     return seq
 
 
-def disarm(office: Office, seq: int) -> None:
+def disarm(office: Office, seq: int, process: str | None = None) -> None:
     with office.store.unsynced_transaction():
-        office.store.write("drop_listener", seq=seq)
+        office.store.write("drop_listener", seq=seq, process=process or processes.own_key())
 
 
 class Patience:
@@ -105,7 +139,7 @@ class Patience:
         finally:
             self._port = 0
             bell.close()
-            with suppress(PeerpostError):
+            with suppress(PeerpostError):  # it then counts as gone once this process ends
                 disarm(office, seq)
                 if role == "reader":
                     ring(office, session_id, role="courier")
@@ -119,13 +153,20 @@ class Patience:
         *,
         question: str | None = None,
         poll_s: float = 1,
+        stay: ExitStack | None = None,
     ) -> bool:
-        """Whether `is_done` came true in time. Most waits are short, so polling begins fast."""
+        """Whether `is_done` came true in time. Most waits are short, so polling begins fast.
+
+        With `stay`, the listener remains until that is closed.
+        """
         if (done := is_done()) or not self.left_s:
             return done
         began = time.monotonic()
-        with self._armed(office, session_id, role, question) as bell:
+        with ExitStack() as stack:
+            bell = (stay or stack).enter_context(self._armed(office, session_id, role, question))
             while not (done := is_done()) and self.left_s:
                 pause_s = max(limits.FAST_POLL_S, (time.monotonic() - began) / 10)
                 bell.wait(min(pause_s, poll_s, self.left_s))
+                if office.follow_store():
+                    raise database.replaced(office.store.path)
         return done

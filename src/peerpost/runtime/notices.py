@@ -1,5 +1,9 @@
-"""What peerpost itself tells a session or its person: once, and never with a message's body."""
+"""What peerpost itself tells a session or its person: once, and never with a message's body.
 
+An agent session's notices are offered, proven and repeated like its mail.
+"""
+
+from collections.abc import Iterable
 from typing import Literal
 
 from peerpost.core import limits
@@ -52,18 +56,19 @@ def waiting(office: Office, session_id: str, audience: Audience = "model") -> li
 
 
 def take(office: Office, session_id: str, audience: Audience = "model") -> list[Notice]:
+    """For a reader whose reading nothing can prove."""
     if not waiting(office, session_id, audience):
         return []
     with office.store.transaction():
         taken = waiting(office, session_id, audience)
-        set_told(office, taken, office.now())
+        set_told(office, taken)
     return taken
 
 
-def set_told(office: Office, taken: list[Notice], at: float | None) -> None:
+def set_told(office: Office, told: Iterable[Notice]) -> None:
     with office.store.transaction():
-        for notice in taken:
-            office.store.write("set_told", seq=notice.seq, at=at)
+        for notice in told:
+            office.store.write("set_told", seq=notice.seq, at=office.now())
 
 
 def once(office: Office, session_id: str, code: str, key: str) -> bool:

@@ -48,15 +48,13 @@ def onlooker(office: Office) -> str | None:
 
 def of_host(office: Office, as_name: str) -> Caller:
     """Any MCP host. A model drives it, and its mode is unknown."""
+    office.follow_store()
     office.scanned_depth = 0
     return Caller(mailboxes.use(office, as_name).id, "asks", True)
 
 
-def of_tool_call(
-    office: Office, client: str, meta: Mapping[str, Any], depth: Depth = Depth.LIVE
-) -> Caller:
-    office.scanned_depth = 0
-    presence.deepen(office, depth)
+def of_tool_call(office: Office, client: str, meta: Mapping[str, Any]) -> Caller:
+    presence.scan(office)
     identity = identify(office, client, meta)
     if identity is None or not (row := office.find_session(identity.session_id)):
         raise EnvironmentFault(
@@ -90,7 +88,7 @@ def surrounding_agent(office: Office) -> tuple[Identity | None, Mode]:
     if row is None or row.state == "stopped":
         # Something that a session started and left behind: not that session, nor its person.
         return None, "asks"
-    return identity, _mode(office, row, identity)
+    return identity._replace(session_id=row.id), _mode(office, row, identity)
 
 
 def _mode(office: Office, row: SessionRow, identity: Identity) -> Mode:
@@ -109,10 +107,13 @@ def mode_of(office: Office, row: SessionRow, sighting: Sighting | None) -> Mode:
 
 
 def require_person(office: Office, what: str) -> None:
-    presence.scan(office)
-    if surrounding_agent(office)[1] != "person":
-        raise Refused(
-            "not-allowed",
-            f"{what} is for people, and this command runs inside an agent session or with its "
-            "variables. Run it in a terminal of your own.",
-        )
+    """Refuse a command that runs in an agent session. It needs no store, which may be broken."""
+    origin = Origin(office.ancestors, {})
+    for client in PACKAGES:
+        sightings = presence.survey_of(office, client, Depth.LIVE).sightings
+        if office.client(client).identify(origin, [s for s in sightings if s.state == "running"]):
+            raise Refused(
+                "not-allowed",
+                f"{what} is for people, and this command runs inside an agent session or with its "
+                "variables. Run it in a terminal of your own.",
+            )

@@ -3,26 +3,28 @@
 Each use case begins with a scan. It writes only when something has changed.
 """
 
-import os
-from collections.abc import Iterable
 from itertools import chain
 
 from peerpost.clients import PACKAGES
 from peerpost.clients.protocol import Depth, Sighting, Survey
-from peerpost.core.errors import PeerpostError
-from peerpost.core.records import MAILBOX, Problem
+from peerpost.core.errors import PeerpostError, Refused
+from peerpost.core.records import Problem
 from peerpost.core.text import storable
-from peerpost.host import changes, processes
-from peerpost.runtime import elsewhere, listening
+from peerpost.host import processes
+from peerpost.runtime import elsewhere, faults, listening
 from peerpost.runtime.context import Office
-from peerpost.sessions import naming, reconciling
-from peerpost.store.rows import SessionRow
+from peerpost.sessions import conversations, naming, reconciling
+from peerpost.store.rows import Listener, SessionRow
 
 
 def scan(office: Office, depth: Depth = Depth.LIVE, only: str | None = None) -> None:
+    office.follow_store()
     elsewhere.keep_link(office)
     started_at = office.now()
-    surveys = {name: _survey(office, name, depth) for name in ([only] if only else PACKAGES)}
+    surveys = {name: survey_of(office, name, depth) for name in ([only] if only else PACKAGES)}
+    for client, survey in surveys.items():
+        reconciling.note_continuations(office, client, survey)
+        survey.sightings = conversations.attach(office, survey.sightings)
     sightings = [each for survey in surveys.values() for each in survey.sightings]
     has_claims = any(naming.is_new(office, s.id, giving) for s in sightings for giving in s.givings)
     if has_claims and (depth == Depth.LIVE or only):
@@ -38,13 +40,10 @@ def scan(office: Office, depth: Depth = Depth.LIVE, only: str | None = None) -> 
         office.live.setdefault(sighting.id, []).append(sighting)
     office.problems = [problem for survey in surveys.values() for problem in survey.problems]
     office.scanned_at, office.scanned_depth = started_at, 0 if only else depth
-    office.basis = office.basis_state = None
     news = {
         name: reconciling.news_in(office, name, survey, depth) for name, survey in surveys.items()
     }
     if not (has_claims or any(news.values()) or any(s.memos for s in surveys.values())):
-        if office.scanned_depth == Depth.LIVE and not office.problems:
-            office.basis = _basis(office, surveys.values())
         return
     with office.store.transaction():
         for client, survey in surveys.items():
@@ -58,70 +57,64 @@ def scan(office: Office, depth: Depth = Depth.LIVE, only: str | None = None) -> 
         reconciling.claim_names(office, sightings)
 
 
-def glance(office: Office) -> None:
-    """Scan, unless nothing that the last scan read has changed. It checks no process."""
-    started_at = office.now()
-    ((has_hub, *known),) = office.store.tuples("roster_outline")
-    if office.basis_state and office.basis_state[0] == known and office.basis_state[1].holds():
-        if has_hub:
-            elsewhere.keep_link(office)
-        office.scanned_at, office.scanned_depth, office.intakes = started_at, Depth.NAMES, {}
-        return
-    basis = changes.Basis()
-    scan(office)
-    if office.basis:
-        basis.add(*changes.witnesses(office.basis))
-        office.basis_state = known, basis
-
-
 def deepen(office: Office, depth: Depth) -> None:
-    if office.scanned_depth >= depth:
-        return
-    if depth == Depth.NAMES:
-        glance(office)
-    else:
+    if office.scanned_depth < depth:
         scan(office, depth)
 
 
-def still_runs(office: Office, row: SessionRow) -> bool:
-    """Whether what the last scan found of a session holds, though that scan was a glance."""
-    if row.client == MAILBOX or office.scanned_depth > Depth.NAMES:
-        return listening.state_of(office, row) == "running"
-    keys = [each.process for each in office.live.get(row.id, [])]
-    is_listed = listening.state_of(office, row) == "running" and bool(keys)
-    return is_listed and all(key and processes.is_awake(key) for key in keys)
-
-
-def _basis(office: Office, surveys: Iterable[Survey]) -> list[str] | None:
-    paths = [os.path.expanduser("~"), office.settings_path]
-    for survey in surveys:
-        if survey.basis is None:
-            return None
-        paths += survey.basis
-    return paths
-
-
-def _survey(office: Office, client: str, depth: Depth) -> Survey:
+def survey_of(office: Office, client: str, depth: Depth) -> Survey:
     try:
         return office.client(client).survey(depth)
     except PeerpostError:
         raise
     except Exception as error:  # one client's records must not hide the others' sessions
-        survey = Survey()
-        survey.problems.append(Problem(client, f"Its records cannot be read: {error!r}"))
+        survey, cause = Survey(), faults.record(office.folder, f"listing {client}", error)
+        survey.problems.append(Problem(client, f"Its records cannot be read: {cause}"))
         survey.doubtful_pids = processes.pids()
         return survey
 
 
 def sighting_of(office: Office, session_id: str) -> Sighting | None:
-    """The running process that delivers for the session, as of the last scan."""
+    """The running process that gets the session's mail, as of the last scan.
+
+    Of several, it is one under the latest id, and of those the one whose courier came first.
+    """
     running = office.live.get(session_id, [])
-    if len(running) > 1 and (courier := listening.courier_of(office, session_id)):
-        running = [each for each in running if each.process == courier.client_process] or running
+    if len(running) > 1:
+        latest = {s.process: s for s in running if s.client_id == running[0].client_id}
+        served = (each.client_process for each in listening.couriers(office, session_id))
+        return next((latest[process] for process in served if process in latest), running[0])
     return running[0] if running else None
 
 
+def courier_of(office: Office, session_id: str) -> Listener | None:
+    """The working courier of the process that gets the session's mail."""
+    sighting = sighting_of(office, session_id)
+    process = sighting.process if sighting else None
+    working = listening.couriers(office, session_id)
+    return next((c for c in working if not process or c.client_process in (None, process)), None)
+
+
+def forget(office: Office, row: SessionRow) -> None:
+    """Take a session whose state is unknown as stopped, until it shows life."""
+    if row.state == "running":
+        raise Refused(
+            "not-allowed",
+            f"{office.address(row.id)} is running. Only an unknown session can be forgotten.",
+        )
+    if row.state == "unknown":
+        now = office.now()
+        forgotten = row._replace(state="stopped", state_since=now, forgotten_at=now)
+        office.store.write("update_session", **forgotten._asdict())
+
+
 def transcript_of(office: Office, row: SessionRow) -> str | None:
+    """The transcript of the present id or, until the client has written that, of the one before."""
     if row.client not in PACKAGES:
         return None
-    return office.client(row.client).locate(row.id, row.root, row.transcript)
+    locate = office.client(row.client).locate
+    found = locate(row.present_id, row.root, row.transcript)
+    if found or not row.client_id:
+        return found
+    earlier = [*office.store.values("ids_of", id=row.id), row.id]
+    return next(filter(None, (locate(each, row.root, None) for each in earlier)), None)

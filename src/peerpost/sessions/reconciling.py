@@ -9,11 +9,25 @@ from peerpost.core.text import storable
 from peerpost.host import processes
 from peerpost.runtime import listening
 from peerpost.runtime.context import Office
-from peerpost.sessions import naming
+from peerpost.sessions import conversations, naming
 from peerpost.store.rows import SessionRow
 
 _PRECEDENCE = ("stopped", "unknown", "running")
 _FACTS = ("root", "cwd", "surface", "transcript", "display_name", "title", "archived", "process")
+
+
+def note_continuations(office: Office, client: str, survey: Survey) -> None:
+    sighted = {each.id: each for each in survey.sightings}
+    for earlier, later in survey.continuations:
+        if conversations.is_joined(office, earlier, later):
+            continue
+        known = sighted.get(earlier) or sighted.get(later) or Sighting(earlier, "stopped")
+        with office.store.transaction():
+            first, second = (
+                office.find_session(each) or _register(office, client, known._replace(id=each))
+                for each in (earlier, later)
+            )
+            conversations.join(office, first, second)
 
 
 def news_in(office: Office, client: str, survey: Survey, depth: Depth) -> list[Sighting]:
@@ -21,8 +35,9 @@ def news_in(office: Office, client: str, survey: Survey, depth: Depth) -> list[S
     if depth == Depth.LIVE and office.reconciled.get(client) == (rows, survey.sightings):
         return []
     merged: dict[str, Sighting] = {}
-    for sighting in survey.sightings:
-        merged[sighting.id] = _merge(merged.get(sighting.id, sighting), sighting)
+    for sighting in filter(None, (_as_it_counts(office, each) for each in survey.sightings)):
+        earlier = merged.get(sighting.id)
+        merged[sighting.id] = _merge(earlier, sighting) if earlier else sighting
     known = {row[0]: SessionRow(*row) for row in rows}
     are_all_listed = known.keys() == merged.keys()
     for row in known.values():
@@ -38,12 +53,30 @@ def news_in(office: Office, client: str, survey: Survey, depth: Depth) -> list[S
     return news
 
 
+def _as_it_counts(office: Office, sighting: Sighting) -> Sighting | None:
+    """None for a record that is out of date. A forgotten session stays stopped until it stirs."""
+    if sighting.state == "running" or not (row := office.find_session(sighting.id)):
+        return sighting
+    if sighting.state == "stopped":
+        return None if conversations.is_superseded(row, sighting) else sighting
+    is_forgotten = row.forgotten_at and (sighting.active_at or 0) <= row.forgotten_at
+    return sighting._replace(state="stopped") if is_forgotten else sighting
+
+
 def _merge(first: Sighting, second: Sighting) -> Sighting:
     """The livelier record speaks first, and the other fills its gaps."""
     if _PRECEDENCE.index(second.state) > _PRECEDENCE.index(first.state):
         first, second = second, first
+    elif first.state == second.state == "stopped" and first.root != second.root and second.root:
+        first, second = sorted((first, second), key=_standing, reverse=True)
+    if first.client_id != second.client_id:
+        return first
     gaps = {fact: getattr(second, fact) for fact in _FACTS if getattr(first, fact) is None}
     return first._replace(**gaps, aliases=[*first.aliases, *second.aliases])
+
+
+def _standing(sighting: Sighting) -> tuple[int, int]:
+    return conversations.standing(sighting.transcript)
 
 
 def _state_if_unlisted(
@@ -51,12 +84,12 @@ def _state_if_unlisted(
 ) -> processes.Liveness:
     if row.state == "unknown" and depth == Depth.LIVE:
         return "unknown"
-    state = processes.liveness(row.process) if row.process else "stopped"
+    state = office.life.of(row.process) if row.process else "stopped"
     if state == "unknown" and depth == Depth.LIVE:
         return state
     if state != "running" or not row.process:
         return "stopped"
-    if processes.pid_of(row.process) in survey.doubtful_pids:
+    if processes.local_pid(row.process) in survey.doubtful_pids:
         return "unknown"
     # A hook can announce a session before the client has written its record.
     is_starting = row.state == "running" and office.now() - row.state_since < limits.RECORDS_LAG_S
@@ -71,6 +104,10 @@ def _state_if_unlisted(
 def _updated(row: SessionRow, sighting: Sighting, now: float) -> SessionRow:
     facts = {fact: value for fact in _FACTS if (value := getattr(sighting, fact)) is not None}
     facts |= {fact: storable(value) for fact, value in facts.items() if isinstance(value, str)}
+    if sighting.state == "running":
+        # After a step back to its first id, the row must still show that there are others.
+        facts["client_id"] = sighting.client_id or (row.client_id and row.id)
+        facts["forgotten_at"] = None
     return row._replace(
         **facts,
         state=sighting.state,
@@ -93,9 +130,9 @@ def record(office: Office, client: str, sighting: Sighting) -> SessionRow:
     store = office.store
     with store.transaction():
         before = office.find_session(sighting.id) or _register(office, client, sighting)
-        if before.client != client:
+        if before.client not in (client, "unknown"):  # a repair can leave that
             return before
-        row = _updated(before, sighting, office.now())
+        row = _updated(before, sighting, office.now())._replace(client=client)
         store.write("update_session", **row._asdict())
         if row.root:
             store.write("add_root", client=client, path=row.root)

@@ -8,8 +8,9 @@ from peerpost.core.errors import Refused
 from peerpost.core.names import TERMINAL, slug
 from peerpost.core.records import Note
 from peerpost.core.text import clock_time, count, one_line
+from peerpost.runtime import listening
 from peerpost.runtime.context import Office
-from peerpost.sessions import mailboxes, presence
+from peerpost.sessions import conversations, mailboxes, presence
 from peerpost.sessions.roster import Describer
 from peerpost.store.rows import SessionRow
 
@@ -30,9 +31,9 @@ def resolve(office: Office, address: str) -> Target:
     for depth in Depth:
         presence.deepen(office, depth)
         found = answering(office, address)
-        if len(found) > 1 and depth > Depth.NAMES:
+        if len(found) > 1:
             raise ambiguity(office, address, found)
-        if len(found) == 1 and (depth > Depth.LIVE or presence.still_runs(office, found[0].row)):
+        if found and (depth > Depth.LIVE or listening.state_of(office, found[0].row) == "running"):
             return found[0]
     raise _unknown(office, address)
 
@@ -48,8 +49,12 @@ def answering(office: Office, address: str) -> list[Target]:
         answerers = office.store.tuples("answerers", id=id_, **asked, now=office.now())
         for how, ends_at, *columns in answerers:
             row = SessionRow._make(columns)
+            row = office.session(row.id) if row.conversation else row
             if how == "id":
-                return [Target(row)]
+                is_earlier = row.client_id and id_ != row.client_id and not id_.startswith("local_")
+                return [
+                    Target(row, (conversations.continued(row.present_id),) if is_earlier else ())
+                ]
             if how == "generated":
                 bearers[row.id] = Target(row)
             else:

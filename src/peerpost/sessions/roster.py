@@ -5,16 +5,16 @@ from functools import cached_property
 from itertools import islice
 
 from peerpost.clients import PACKAGES
-from peerpost.clients.protocol import Depth, Intake, Sighting
+from peerpost.clients.protocol import Depth, Saved, Sighting
 from peerpost.core import limits
 from peerpost.core.errors import EnvironmentFault, Refused
-from peerpost.core.records import MAILBOX, Roster, Session, Turn
+from peerpost.core.records import MAILBOX, Reach, Roster, Session, Turn
 from peerpost.core.text import count, one_line
 from peerpost.delivery import transitions
 from peerpost.host import files, git
 from peerpost.runtime import elsewhere, listening
 from peerpost.runtime.context import Office
-from peerpost.sessions import presence
+from peerpost.sessions import health, presence
 from peerpost.store.rows import Mail, SessionRow
 
 ORDER = ("running", "unknown", "stopped", "archived")
@@ -23,9 +23,8 @@ ORDER = ("running", "unknown", "stopped", "archived")
 class Describer:
     """Turns rows into sessions, as of the last scan. It remembers, so make one for each answer."""
 
-    def __init__(self, office: Office, you: str | None = None, *, brief: bool = False) -> None:
-        """`brief` leaves out the checkout, whom a session waits for, and the remarks."""
-        self._office, self._you, self._is_brief = office, you, brief
+    def __init__(self, office: Office, you: str | None = None) -> None:
+        self._office, self._you = office, you
         self._profile = office.profiles()[0]
         self._checkouts: dict[str | None, git.Checkout] = {None: git.Checkout()}
         self._described: dict[str, Session] = {}
@@ -41,12 +40,13 @@ class Describer:
             return elsewhere.describe(office, row)
         state = listening.state_of(office, row)
         sighting = presence.sighting_of(office, row.id)
-        folder = None if self._is_brief else row.cwd
+        folder = row.cwd
         if folder not in self._checkouts:
             self._checkouts[folder] = git.checkout(folder or "")
         checkout = self._checkouts[folder]
-        reach, why = self._reach(row, state, sighting)
-        waits_for = self._waits_for(row) if state == "running" and not self._is_brief else ()
+        found = health.findings(office, row, sighting) if sighting else []
+        reach, why = self._reach(row, state, sighting, found)
+        waits_for = self._waits_for(row) if state == "running" else ()
         processes = len({each.process for each in office.live.get(row.id, [])})
         return Session(
             id=row.id,
@@ -69,11 +69,12 @@ class Describer:
             active_at=max(row.active_at, (sighting.active_at if sighting else None) or 0),
             processes=processes,
             waits_for=waits_for,
-            remarks=() if self._is_brief else self._remarks(row, processes),
+            remarks=(*(f.text for f in found if f.text != why), *self._remarks(row, processes)),
+            continued_as=row.client_id if row.client_id != row.id else None,
         )
 
     def _reach(
-        self, row: SessionRow, state: str, sighting: Sighting | None
+        self, row: SessionRow, state: str, sighting: Sighting | None, found: list[health.Finding]
     ) -> tuple[str, str | None]:
         if row.client == MAILBOX:
             if listening.listeners(self._office, row.id, "reader"):
@@ -87,24 +88,30 @@ class Describer:
         if row.client not in PACKAGES:
             return "none", "this peerpost does not know its client: upgrade peerpost"
         if state == "stopped":
-            if not self._can_resume(row):
-                return "none", "stopped, and left nothing to resume: write to another session"
-            command = self._office.client(row.client).resume_command(row.id)
-            return "on-resume", f"stopped: resume it with `{command}`"
+            return self._reach_when_stopped(row)
         if sighting is None:
-            why = "peerpost cannot tell if it runs (another container?): run peerpost where it does"
+            why = (
+                "peerpost cannot tell if it runs (on another system?): run peerpost where it "
+                f"does, or `peerpost forget {row.handle}`"
+            )
             return "none", "it is starting: mail waits" if state == "running" else why
-        intake = intake_of(self._office, row, sighting)
-        if intake.rule in ("hold", "refuse"):
-            return "none", f'{intake.rule_why} is "{intake.rule}": set it to "accept"'
-        return intake.reach, intake.why
+        return health.reach(health.intake_of(self._office, row, sighting), found)
 
-    def _can_resume(self, row: SessionRow) -> bool:
-        # With a `#` it is a place in a database, which is too dear to open for each row.
-        if row.transcript and ("#" in row.transcript or os.path.exists(row.transcript)):
-            return True
-        is_path_current = self._office.scanned_depth == Depth.EVERYTHING
-        return not is_path_current and bool(presence.transcript_of(self._office, row))
+    def _reach_when_stopped(self, row: SessionRow) -> tuple[Reach, str]:
+        if not (transcript := self._transcript(row)):
+            return "none", "stopped, and left nothing to resume: write to another session"
+        if row.cwd and not os.path.isdir(row.cwd):
+            return "on-resume", f"stopped, and its folder {row.cwd} is gone: bring that back first"
+        saved = Saved(row.present_id, row.root, row.cwd, transcript)
+        command = self._office.client(row.client).resume_command(saved)
+        return "on-resume", f"stopped: resume it with `{command}`"
+
+    def _transcript(self, row: SessionRow) -> str | None:
+        """Looking for it is too dear to do for each of thousands of rows that were just listed."""
+        if self._office.scanned_depth < Depth.EVERYTHING or row.client_id:
+            return presence.transcript_of(self._office, row)
+        is_there = row.transcript and ("#" in row.transcript or os.path.exists(row.transcript))
+        return row.transcript if is_there else None
 
     def _waits_for(self, row: SessionRow) -> tuple[str, ...]:
         office = self._office
@@ -132,14 +139,6 @@ class Describer:
         if processes > 1:
             remarks.append(f"open in {processes} processes: one of them gets the mail")
         return tuple(remarks)
-
-
-def intake_of(office: Office, row: SessionRow, sighting: Sighting) -> Intake:
-    """As of the last scan."""
-    if (key := (row.id, sighting.process)) not in office.intakes:
-        has_courier = listening.courier_of(office, row.id) is not None
-        office.intakes[key] = office.client(row.client).intake(sighting, has_courier=has_courier)
-    return office.intakes[key]
 
 
 def who(

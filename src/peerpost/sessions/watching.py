@@ -6,7 +6,6 @@ from peerpost.clients import PACKAGES
 from peerpost.core import limits
 from peerpost.core.errors import Refused
 from peerpost.core.records import Note
-from peerpost.host import processes
 from peerpost.runtime import listening, notices
 from peerpost.runtime.context import Office
 from peerpost.runtime.listening import Patience
@@ -92,7 +91,7 @@ def _advance(office: Office, watch: WatchRow) -> tuple[str | None, WatchRow]:
         if row.successor:  # /clear is no stop
             return _advance(office, watch._replace(session=row.successor))
         is_fresh = office.now() - row.state_since < limits.LOSS_GRACE_S
-        if is_fresh and row.process and processes.liveness(row.process) == "running":
+        if is_fresh and row.process and office.life.of(row.process) == "running":
             return None, watch  # its window lives, and a successor may be about to show
     before, now = watch.condition, _condition(office, watch.session)
     sighting = presence.sighting_of(office, watch.session)

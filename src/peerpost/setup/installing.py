@@ -19,7 +19,8 @@ from peerpost.host.text_file import is_read_only
 from peerpost.runtime import listening
 from peerpost.runtime.context import Office
 from peerpost.sessions import callers, mailboxes, presence
-from peerpost.sessions.roster import Describer, intake_of
+from peerpost.sessions.health import intake_of
+from peerpost.sessions.roster import Describer
 from peerpost.setup import configuring
 
 _BYPASS_QUESTION = (

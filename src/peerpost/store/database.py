@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from typing import Any, TypeVar
 
@@ -12,13 +12,18 @@ import apsw
 from peerpost.core import limits
 from peerpost.core.errors import EnvironmentFault
 from peerpost.host import state_folder
-from peerpost.store import migrating
+from peerpost.store import migrating, store_file
 
 Row = TypeVar("Row")
-STORE_FILE = "store.db"
 _QUERY_FOLDER = os.path.join(os.path.dirname(__file__), "queries")
 # A send changes ten pages, and its commit writes each of them whole.
 _WRITE_AHEAD = "PRAGMA page_size = 1024; PRAGMA journal_mode = WAL"
+_SETTINGS = (
+    "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON;"
+    # Else each `IN (…)` sets up a page cache, which costs more than its query.
+    "PRAGMA cache_size = -256; PRAGMA temp_store = MEMORY"
+)
+_VERSIONS = "PRAGMA user_version; PRAGMA schema_version"  # a restore changes the second
 
 
 @cache
@@ -38,46 +43,49 @@ def keep_plans(connection: apsw.Connection) -> None:
 
 
 class Store:
-    def __init__(self, folder: str) -> None:
-        self.path = os.path.join(folder, STORE_FILE)
-        self.lock_wait_s: float = limits.STORE_LOCK_WAIT_S
+    """It opens on first use, and again when the file has been replaced, restored or migrated."""
+
+    def __init__(self, folder: str, lock_wait_s: float = limits.STORE_LOCK_WAIT_S) -> None:
+        self.path = os.path.join(folder, store_file.NAME)
+        self.lock_wait_s = lock_wait_s
         self._queries = queries()
         self._after_commit: list[Callable[[], None]] = []
         self._locked_since = 0.0
-        state_folder.prepare(folder)
-        self._create_private_file()
-        scripts = migrating.scripts()
-        self._format = len(scripts)
-        try:
-            self._connection = apsw.Connection(self.path)
-            self._connection.set_busy_handler(self._wait_for_lock)
-            keep_plans(self._connection)
-            self._use_write_ahead_log()
-            self._connection.execute(
-                "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON;"
-                # Else each `IN (…)` sets up a page cache, which costs more than its query.
-                "PRAGMA cache_size = -256; PRAGMA temp_store = MEMORY"
-            )
-            migrating.migrate(self._connection, scripts)
-        except apsw.Error as error:
-            raise self._explained(error) from None
-        self.check_format()
+        self._opened: apsw.Connection | None = None
+        self._identity: object = None
 
-    def _create_private_file(self) -> None:
-        # Never open an existing one: closing it would drop this process's SQLite locks on it.
-        try:
-            os.close(os.open(self.path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
-        except FileExistsError:
-            pass
-        except OSError as error:
-            raise state_folder.unwritable(self.path, error.strerror) from None
+    @property
+    def connection(self) -> apsw.Connection:
+        if self._opened is None:
+            self._opened = self._open()
+        return self._opened
 
-    def _use_write_ahead_log(self) -> None:
+    def _open(self) -> apsw.Connection:
+        state_folder.prepare(os.path.dirname(self.path))
+        store_file.prepare(self.path)
+        inode, scripts = store_file.inode(self.path), migrating.scripts()
+        with ExitStack() as on_failure:
+            try:
+                connection = apsw.Connection(self.path)
+                on_failure.callback(connection.close)
+                connection.set_busy_handler(self._wait_for_lock)
+                keep_plans(connection)
+                self._use_write_ahead_log(connection)
+                connection.execute(_SETTINGS)
+                migrating.migrate(connection, scripts)
+                self._identity = inode, connection.execute(_VERSIONS).fetchall()
+            except apsw.Error as error:
+                raise self.explained(error) from None
+            on_failure.pop_all()
+        store_file.note_log_owner(self.path)
+        return connection
+
+    def _use_write_ahead_log(self, connection: apsw.Connection) -> None:
         # When several processes make the switch at once, SQLite skips the busy handler.
         deadline = time.monotonic() + self.lock_wait_s
         while True:
             try:
-                self._connection.execute(_WRITE_AHEAD).fetchall()
+                connection.execute(_WRITE_AHEAD).fetchall()
                 return
             except apsw.BusyError:
                 if time.monotonic() > deadline:
@@ -93,26 +101,39 @@ class Store:
         time.sleep(max(0.001 - waited_s / 15, 0.00005) if waited_s < 0.25 else 0.01)
         return waited_s < self.lock_wait_s
 
+    def is_replaced(self) -> bool:
+        """Whether others now open another store than this connection has been reading."""
+        if self._opened is None:
+            return False
+        with suppress(apsw.Error):
+            versions = self._opened.execute(_VERSIONS).fetchall()
+            return (store_file.inode(self.path), versions) != self._identity
+        return True
+
     def check_format(self) -> None:
-        """A newer peerpost may have migrated the store since this process opened it."""
-        found = self._execute("PRAGMA user_version")[0][0]
-        if found > self._format:
-            raise migrating.too_new(self.path, found, self._format)
+        """Raise if a newer peerpost has migrated the store."""
+        if self.is_replaced():
+            self.close()
+        self._execute("PRAGMA user_version")
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Immediate and synced. One inside another joins it."""
-        if self._connection.in_transaction:
+        if self.connection.in_transaction:
             yield
             return
         self._execute("BEGIN IMMEDIATE")
         try:
-            self.check_format()
+            if self.is_replaced():
+                raise replaced(self.path)
+            inode = store_file.inode(self.path)
             yield
             self._execute("COMMIT")
+            if store_file.inode(self.path) != inode:
+                raise replaced(self.path)
         finally:
             actions, self._after_commit = self._after_commit, []
-            if self._connection.in_transaction:
+            if self.connection.in_transaction:
                 self._execute("ROLLBACK")
         for action in actions:
             action()
@@ -120,7 +141,7 @@ class Store:
     @contextmanager
     def unsynced_transaction(self) -> Iterator[None]:
         """For rows that a power cut makes meaningless anyway. Never for mail."""
-        if self._connection.in_transaction:
+        if self.connection.in_transaction:
             yield
             return
         self._execute("PRAGMA synchronous = NORMAL")
@@ -131,23 +152,23 @@ class Store:
             self._execute("PRAGMA synchronous = FULL")
 
     def after_commit(self, action: Callable[[], None]) -> None:
-        if self._connection.in_transaction:
+        if self.connection.in_transaction:
             self._after_commit.append(action)
         else:
             action()
 
     def write(self, query: str, /, **values: Any) -> Any:
         """Run a changing query, and give the first value that it returns, if any."""
-        if self._connection.in_transaction:
+        if self.connection.in_transaction:
             return self.value(query, **values)
         with self.transaction():
             return self.value(query, **values)
 
     def insert(self, query: str, /, **values: Any) -> int:
         """Within a transaction. Give the new row's id, more cheaply than RETURNING does."""
-        assert self._connection.in_transaction
+        assert self.connection.in_transaction
         self._execute(self._queries[query], values)
-        return self._connection.last_insert_rowid()
+        return self.connection.last_insert_rowid()
 
     def tuples(self, query: str, /, **values: Any) -> list[tuple[Any, ...]]:
         return self._execute(self._queries[query], values)
@@ -167,18 +188,29 @@ class Store:
         return found[0][0] if found else None
 
     def close(self) -> None:
-        self._connection.close()
+        """The next use opens whichever file is the store then."""
+        connection, self._opened = self._opened, None
+        if connection is None:
+            return
+        if store_file.inode(self.path) is None:
+            with suppress(apsw.Error):  # a file that was moved aside gets what its log still holds
+                connection.wal_checkpoint()
+        connection.close()
 
     def _execute(self, sql: str, values: dict[str, Any] | None = None) -> list[tuple[Any, ...]]:
         try:
-            return self._connection.execute(sql, values).fetchall()
+            return self.connection.execute(sql, values).fetchall()
         except apsw.Error as error:
-            raise self._explained(error) from None
+            raise self.explained(error) from None
 
-    def _explained(self, error: apsw.Error) -> Exception:
+    def explained(self, error: apsw.Error) -> Exception:
+        if self._opened and store_file.inode(self.path) is None:
+            return replaced(self.path)
         if isinstance(error, apsw.ReadOnlyError | apsw.CantOpenError | apsw.PermissionsError):
             return state_folder.unwritable(self.path, error)
-        if isinstance(error, apsw.FullError | apsw.IOError):
+        # A file that is shorter than its log says was cut or overwritten. The disk is not at fault.
+        is_cut = getattr(error, "extendedresult", None) == apsw.SQLITE_IOERR_SHORT_READ
+        if isinstance(error, apsw.FullError | apsw.IOError) and not is_cut:
             return EnvironmentFault(
                 "disk-full",
                 f"{self.path} could not be written ({error}): the disk is full or failing. Free "
@@ -190,10 +222,22 @@ class Store:
                 f"Another process has kept {self.path} locked for {self.lock_wait_s:g} s. End or "
                 "resume that process (a suspended peerpost, an sqlite3 shell) and try again.",
             )
-        if isinstance(error, apsw.CorruptError | apsw.NotADBError):
-            return EnvironmentFault(
-                "store-damaged",
-                f"{self.path} is damaged ({error}) and was left as it is. Restore it from a "
-                "backup, or move it aside to start with no mail and no nicknames.",
-            )
+        if isinstance(error, apsw.CorruptError | apsw.NotADBError | apsw.IOError):
+            return damaged(self.path, error)
         return error
+
+
+def damaged(path: str, cause: object) -> EnvironmentFault:
+    return EnvironmentFault(
+        "store-damaged",
+        f"{path} is damaged ({cause}) and was left as it is. Run `peerpost repair`, which keeps "
+        "all that can be read, or go back to a backup with peerpost restore.",
+    )
+
+
+def replaced(path: str) -> EnvironmentFault:
+    return EnvironmentFault(
+        "store-replaced",
+        f"{path} was removed, restored or upgraded during this call, so nothing was stored. "
+        "Try again.",
+    )

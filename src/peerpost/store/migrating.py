@@ -27,7 +27,9 @@ def too_new(path: str, found: int, known: int) -> EnvironmentFault:
 
 
 def migrate(connection: apsw.Connection, paths: list[str]) -> None:
-    if format_of(connection) >= len(paths):
+    if (found := format_of(connection)) > len(paths):
+        raise too_new(connection.filename, found, len(paths))
+    if found == len(paths):
         return
     connection.execute("BEGIN IMMEDIATE")
     try:

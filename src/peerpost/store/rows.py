@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from peerpost.core.states import OfferStatus, State
+from peerpost.core import offers
+from peerpost.core.states import State
 
 
 class SessionRow(NamedTuple):
@@ -28,7 +29,15 @@ class SessionRow(NamedTuple):
     turn_failed_at: float | None
     rung_at: float | None
     bookmark: str | None
+    conversation: str | None
+    client_id: str | None
+    forgotten_at: float | None
     nickname: str | None
+
+    @property
+    def present_id(self) -> str:
+        """The id under which its client knows it now."""
+        return self.client_id or self.id
 
 
 class NicknameRow(NamedTuple):
@@ -81,7 +90,7 @@ class Mail(NamedTuple):
 
 class Offer(NamedTuple):
     token: str
-    delivery: int
+    delivery: int | None  # None for a notice
     session: str
     route: str
     process: str | None
@@ -89,12 +98,16 @@ class Offer(NamedTuple):
     stop: int
     is_last: bool
     digest: str
-    status: OfferStatus
+    status: offers.Status
     fragile: bool
     offered_at: float
     cut_by: str | None
     cut_at: float | None
     reminded: bool
+    notice: int | None
+    rested_s: float
+    looked_at: float | None
+    may_be_refused: bool
 
 
 class Notice(NamedTuple):
@@ -112,6 +125,14 @@ class Listener(NamedTuple):
     process: str
     client_process: str | None
     question: str | None
+    program: str | None
+
+
+class WakeAttempt(NamedTuple):
+    session: str
+    process: str | None
+    since: float
+    failure: str | None
 
 
 class OpenAsk(NamedTuple):

@@ -15,10 +15,11 @@ from peerpost.core.errors import PeerpostError, unexpected
 from peerpost.core.records import Problem, Session
 from peerpost.core.text import one_line
 from peerpost.delivery import delivering
-from peerpost.mail import consent, inbox, receipts, sending
+from peerpost.mail import consent, inbox, posting
 from peerpost.mail.sending import Draft
 from peerpost.runtime import wording
 from peerpost.runtime.context import Office
+from peerpost.runtime.listening import Patience
 from peerpost.sessions import roster
 from peerpost.tui import lines, pages
 from peerpost.tui.board import Board
@@ -233,7 +234,7 @@ def _session(view: Overview, session_id: str) -> Sequence[Block]:
 def _collect(view: Overview, item: Item) -> None:
     """As `inbox` does with what it has printed."""
     if item.mail.state in ("queued", "offered"):
-        inbox.acknowledge(view.office, view.caller(), [item.mail.message_id])
+        inbox.acknowledge(view.office, view.caller(), inbox.Taken([item.mail.message_id]))
 
 
 def _decide(view: Overview, item: Item, *, approve: bool) -> None:
@@ -242,9 +243,4 @@ def _decide(view: Overview, item: Item, *, approve: bool) -> None:
 
 
 def _send(view: Overview, draft: Draft) -> str:
-    caller = view.caller()
-    message_id = sending.send(view.office, caller, draft)
-    try:
-        return wording.receipt(receipts.after_send(view.office, caller, message_id))
-    except PeerpostError as error:  # it is stored, so it must not be offered for sending again
-        return f"queued {message_id}. {one_line(error.message, 400)}"
+    return wording.receipt(posting.send(view.office, view.caller(), draft, Patience(0)))

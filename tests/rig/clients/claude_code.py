@@ -1,6 +1,12 @@
 """The real Claude Code, in a scratch home, talking to the scripted model."""
 
+import contextlib
 import json
+import os
+import re
+import subprocess
+
+import psutil
 
 from tests.rig import driving, pins
 from tests.rig.model import Call
@@ -79,6 +85,32 @@ class ClaudeCode(driving.Driver):
         window.follow()
         return window
 
+    def records(self):
+        """The registry records of the processes that run."""
+        found = []
+        for path in self.root.glob("sessions/*.json"):
+            with contextlib.suppress(OSError, ValueError):
+                if os.path.exists(f"/proc/{path.stem}"):
+                    found.append(json.loads(path.read_text()))
+        return found
+
+    def start_in_background(self, *flags):
+        """Gives the job's short id."""
+        return re.search(r"attach (\w+)", self.run("--bg", *flags))[1]
+
+    def attach(self, job):
+        command, env = [self.binary, "attach", job], self.home.env | self.env
+        window = Window(self, Terminal(self.home, command, env=env, cwd=self.home.project))
+        self.windows.append(window)
+        window.show_job(job)
+        return window
+
+    def close(self):
+        if (self.root / "daemon.lock").exists():
+            command = [self.binary, "daemon", "stop", "--any"]
+            subprocess.run(command, env=self.home.env | self.env, capture_output=True, check=False)
+        super().close()
+
     def shell(self, command):
         return Call("Bash", command=command)
 
@@ -92,7 +124,11 @@ class ClaudeCode(driving.Driver):
 class Window(driving.Window):
     """One interactive process. `id` is its session; `follow` updates it after a switch."""
 
+    job = None  # once it shows a background session
+
     def record(self):
+        if self.job:
+            return next((r for r in self.client.records() if r.get("jobId") == self.job), {})
         try:
             return json.loads((self.client.root / f"sessions/{self.terminal.pid}.json").read_text())
         except (OSError, ValueError):
@@ -102,9 +138,48 @@ class Window(driving.Window):
         until(lambda: self.record().get("sessionId", self.id) != self.id, explain=self.screen)
         self.id = self.record()["sessionId"]
 
+    def show_job(self, job):
+        self.job = job
+        until(
+            lambda: self.record().get("status") and not self.record().get("unwatched"),
+            explain=self.screen,
+        )
+        self.terminal.wait_for("mode on")
+        self.id = self.record()["sessionId"]
+
+    def leave_and_come_back(self, meanwhile=lambda: None):
+        """Left, then Enter. The first time, the conversation moves to the background."""
+        self.terminal.press("Left")
+        job = self.job or until(lambda: self.record().get("parkedJobId"), explain=self.screen)
+        self.job = job
+        meanwhile()
+        self.terminal.wait_for("describe a task for a new session")
+        until(lambda: self.record().get("status"), explain=self.screen)
+        self.terminal.press("Enter")
+        self.show_job(job)
+
+    def send_to_background(self):
+        """/bg, which ends this process. Gives the job's short id."""
+        self.submit("/bg")
+        self.wait_gone()
+        rows = self.client.transcript(self.id).read_text()
+        return re.findall(r'"continuedInSessionId":"(\w+)', rows)[-1]
+
+    def courier(self):
+        (found,) = until(
+            lambda: [
+                child
+                for child in psutil.Process(self.record()["pid"]).children()
+                if child.status() != psutil.STATUS_ZOMBIE and "mcp" in child.cmdline()
+            ]
+        )
+        return found
+
     def submit(self, text):
         self.terminal.type(text)
-        self.terminal.wait_for(f"❯\N{NO-BREAK SPACE}{text}")
+        # Just after an attach, the prompt's own mark may not be drawn.
+        typed = rf"(❯\N{{NO-BREAK SPACE}}|─\n  ){re.escape(text)}"
+        until(lambda: re.search(typed, self.screen()), explain=self.screen)
         self.terminal.press("Enter")
 
     def wait_idle(self):

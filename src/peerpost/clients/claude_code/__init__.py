@@ -10,6 +10,7 @@ from typing import Any
 
 from peerpost.clients import protocol
 from peerpost.clients.claude_code import roots
+from peerpost.clients.kit import config_roots, rows
 from peerpost.clients.protocol import (
     Answer,
     Depth,
@@ -20,6 +21,7 @@ from peerpost.clients.protocol import (
     Origin,
     Reading,
     Route,
+    Saved,
     Sighting,
     Stray,
     Surroundings,
@@ -35,10 +37,13 @@ TOOL_META = {"anthropic/alwaysLoad": True}
 class ClaudeCode:
     tool_result = protocol.TOOL_RESULT
     resumes_by_itself = True
+    longest_wait_s = (
+        110.0  # after 120 s it moves the call to the background, and escapes its result
+    )
 
     def __init__(self, surroundings: Surroundings) -> None:
         self._surroundings = surroundings
-        self._settled: dict[str, tuple[changes.Stamp, bool, Sighting]] = {}
+        self._settled: dict[str, tuple[changes.Stamp, Sighting]] = {}
 
     def survey(self, depth: Depth) -> Survey:
         from peerpost.clients.claude_code.discovery import Discovery
@@ -52,16 +57,27 @@ class ClaudeCode:
             return None
 
     def locate(self, session_id: str, root: str | None, transcript: str | None) -> str | None:
-        if transcript and os.path.isfile(transcript):
+        is_its_own = os.path.basename(transcript or "").lower() == f"{session_id}.jsonl"
+        if is_its_own and os.path.isfile(transcript or ""):
             return transcript
         places = [root] if root else roots.find(self._surroundings)
         return next(filter(None, (roots.find_transcript(p, session_id) for p in places)), None)
 
-    def resume_command(self, session_id: str) -> str:
-        return f"claude --resume {session_id}"
+    def resume_command(self, saved: Saved) -> str:
+        from peerpost.clients.claude_code import jobs
+        from peerpost.host import shell
+
+        usual = os.path.join(self._surroundings.home, ".claude")
+        variables = config_roots.variable("CLAUDE_CONFIG_DIR", saved.root, usual)
+        # A job that has had no prompt yet has no transcript of its own, and only this opens it.
+        job = jobs.read(saved.root or usual, saved.id[:8])
+        arguments = ["--resume", os.path.basename(saved.transcript).removesuffix(".jsonl")]
+        if job and job.session_id == saved.id:
+            arguments = ["attach", job.short_id]
+        return shell.line(["claude", *arguments], saved.cwd, variables)
 
     def identify(self, origin: Origin, live: Sequence[Sighting]) -> Identity | None:
-        by_pid = {processes.pid_of(s.process): s for s in live if s.process}
+        by_pid = {processes.local_pid(s.process): s for s in live}
         for distance, pid in enumerate(origin.ancestors):
             if sighting := by_pid.get(pid):
                 return Identity(sighting.id, distance, sighting.process)
@@ -74,7 +90,7 @@ class ClaudeCode:
 
         if sighting.detail is None:
             return Intake("next-turn", "it keeps no registry record: gets mail at its next step")
-        return carrying.intake(sighting.detail, has_courier=has_courier)
+        return carrying.intake(self._surroundings, sighting, has_courier=has_courier)
 
     def carry(self, sighting: Sighting, route: Route, text: str, sender: str) -> None:
         from peerpost.clients.claude_code import carrying
@@ -84,11 +100,22 @@ class ClaudeCode:
     def read_hook(self, payload: Mapping[str, Any], meta: Mapping[str, Any]) -> Hook:
         from peerpost.clients.claude_code import hooks
 
-        return hooks.read(payload, self._surroundings)
+        hook = hooks.read(payload, self._surroundings)
+        return hook._replace(kind="other") if self._hosts_no_conversation(hook) else hook
+
+    def _hosts_no_conversation(self, hook: Hook) -> bool:
+        """A spare process and a window whose conversation has left it run these two hooks too."""
+        from peerpost.clients.claude_code import registry
+
+        if hook.kind in ("start", "end"):
+            with suppress(OSError, ValueError):
+                record = registry.read(roots.default(self._surroundings), self._client_pid())
+                is_same = record.session_id == hook.session_id
+                return is_same and (record.is_spare or record.parked_as is not None)
+        return False
 
     def sight(self, hook: Hook) -> Sighting:
         from peerpost.clients.claude_code import discovery, registry
-        from peerpost.clients.kit import rows
 
         root, payload = roots.default(self._surroundings), dict(hook.payload)
         process = processes.find(self._client_pid())
@@ -97,7 +124,7 @@ class ClaudeCode:
             record = registry.read(root, self._client_pid())
             # At a start or a switch, the record may still be of the session before.
             record = record._replace(session_id=hook.session_id, name=None)
-            sighting = discovery.sighting_of(record, "running", process)
+            sighting = discovery.sighting_of(record, "running", process.key if process else None)
         return sighting._replace(
             process=process.key if process else None,
             transcript=rows.text(payload, "transcript_path"),
@@ -111,7 +138,7 @@ class ClaudeCode:
         with suppress(OSError):
             # A `cd` ends the watch unless the path is given again.
             if event in ("SessionStart", "CwdChanged"):
-                bell = carrying.bell_path(self._surroundings, self._client_pid())
+                bell = carrying.arm_bell(self._surroundings, self._client_pid())
             elif event == "SessionEnd" and hook.payload.get("reason") not in ("clear", "resume"):
                 os.unlink(carrying.bell_path(self._surroundings, self._client_pid()))
         return hooks.answer(hook, answer, bell)

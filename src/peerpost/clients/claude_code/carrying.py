@@ -1,29 +1,44 @@
 """The ways into a running session: its inbox socket, and a watched file as a bell."""
 
 import json
+import math
 import os
 import sys
 import time
 
 from peerpost.clients.claude_code import launch
+from peerpost.clients.claude_code.jobs import Job
 from peerpost.clients.claude_code.registry import Record
-from peerpost.clients.protocol import Intake, Route, Surroundings
-from peerpost.host import pipes
+from peerpost.clients.protocol import Intake, Route, Sighting, Surroundings
+from peerpost.core import limits
+from peerpost.host import pipes, processes
 
 SENDER_PREFIX = "peerpost:"
 # The client drops a line of over 1,048,576 characters, and a smaller batch spares the context.
-SOCKET = Route("socket", 400_000, lambda text: len(json.dumps(text, ensure_ascii=False)))
+SOCKET = Route(
+    "socket", 400_000, lambda text: len(json.dumps(text, ensure_ascii=False)), is_screened=True
+)
 BELL = Route("bell")
-_RESTART = "run `peerpost install` if you have not, then restart it with `claude --resume`"
+_AFTER_DIALOG_S = 3
+_dialog_seen_at: dict[int, float] = {}
+_RESTART = "run `peerpost install` if you have not, then restart and resume it"
+_RECONNECT = "type /mcp there and reconnect peerpost, or restart and resume it"
 
 
-def intake(record: Record, *, has_courier: bool) -> Intake:
-    terms = launch.terms(record)
+def intake(surroundings: Surroundings, sighting: Sighting, *, has_courier: bool) -> Intake:
+    if isinstance(job := sighting.detail, Job):
+        answer = f"a dialog keeps it from starting: answer it in `claude attach {job.short_id}`"
+        return Intake(
+            "none", answer if job.dialog else "it is starting: mail waits", courier_is_due=True
+        )
+    record: Record = sighting.detail
+    terms = launch.terms(record, is_here=processes.local_pid(sighting.process) is not None)
     base = Intake(
         "wake",
         mode="bypasses" if terms.bypasses else "asks",
         rule=terms.inbound,
         rule_why=f"crossSessionInbound in {terms.inbound_place}",
+        remedy=_RECONNECT,
     )
     if record.surface == "headless":
         # A frame would add a turn, and change what the run prints.
@@ -31,7 +46,12 @@ def intake(record: Record, *, has_courier: bool) -> Intake:
             return base._replace(reach="next-turn", why="headless: gets mail at its next step")
         return base._replace(reach="none", why=f"headless, without peerpost: {_RESTART}")
     if has_courier:
-        return base._replace(routes=[SOCKET, BELL] if record.socket else [BELL])
+        routes = [SOCKET] if record.socket else []
+        routes += [BELL] if _is_armed(surroundings, record) else []
+        if not routes:
+            why = "it has no inbox socket, and began before peerpost: restart and resume it"
+            return base._replace(reach="next-turn", why=why)
+        return base._replace(routes=[] if _is_at_a_dialog(record) else routes)
     if not record.socket or sys.platform == "win32":
         return base._replace(reach="none", why=f"it runs without peerpost: {_RESTART}")
     if terms.bypasses and not terms.inbound_place:
@@ -39,6 +59,13 @@ def intake(record: Record, *, has_courier: bool) -> Intake:
         why = f"it bypasses permissions and runs without peerpost: {_RESTART}"
         return base._replace(reach="none", why=why)
     return base._replace(routes=[SOCKET])
+
+
+def _is_at_a_dialog(record: Record) -> bool:
+    """Its answer can clear the session, and a frame posted just then would enter the next one."""
+    if record.awaits_permission:
+        _dialog_seen_at[record.pid] = time.monotonic()
+    return time.monotonic() - _dialog_seen_at.get(record.pid, -math.inf) < _AFTER_DIALOG_S
 
 
 def carry(surroundings: Surroundings, record: Record, route: Route, text: str, sender: str) -> None:
@@ -65,6 +92,20 @@ def carry(surroundings: Surroundings, record: Record, route: Route, text: str, s
 
 
 def bell_path(surroundings: Surroundings, pid: int) -> str:
-    folder = os.path.join(surroundings.state_folder, "bells")
-    os.makedirs(folder, mode=0o700, exist_ok=True)
-    return os.path.join(folder, f"claude-code-{pid}")
+    return os.path.join(surroundings.state_folder, "bells", f"claude-code-{pid}")
+
+
+def arm_bell(surroundings: Surroundings, pid: int) -> str:
+    """The path for a hook to have watched. The file shows that this was done. Raises OSError."""
+    path = bell_path(surroundings, pid)
+    os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+    with open(path, "w", encoding="ascii"):
+        return path
+
+
+def _is_armed(surroundings: Surroundings, record: Record) -> bool:
+    try:
+        written_at = os.path.getmtime(bell_path(surroundings, record.pid))
+    except OSError:
+        return False
+    return written_at >= record.started_at - limits.RECORDS_LAG_S  # or an earlier process left it

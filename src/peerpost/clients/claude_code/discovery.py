@@ -1,24 +1,34 @@
-"""Finding sessions in Claude Code's registry, the desktop app's store, and transcripts."""
+"""Finding sessions in Claude Code's registry, its jobs, the desktop app's store and transcripts."""
 
 import os
 import re
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import TypeVar
 
-from peerpost.clients.claude_code import desktop, liveness, naming, registry, roots, transcript
+from peerpost.clients.claude_code import (
+    desktop,
+    jobs,
+    liveness,
+    naming,
+    registry,
+    roots,
+    transcript,
+)
+from peerpost.clients.claude_code.jobs import Job
 from peerpost.clients.claude_code.registry import Record
-from peerpost.clients.kit import config_roots
 from peerpost.clients.protocol import Depth, Sighting, Surroundings, Survey
 from peerpost.core.names import Giving
 from peerpost.core.records import Problem
 from peerpost.host import changes, files, processes
 
 Found = TypeVar("Found")
-# By record path: its stamp, its process's state of suspension, and what it said.
-Settled = dict[str, tuple[changes.Stamp, bool, Sighting]]
+# By record path: its stamp, and what it said.
+Settled = dict[str, tuple[changes.Stamp, Sighting]]
 _REWRITE_S = 0.02
 _STAMPS_READ_SINGLY = 100
+_JOB_START_S = 30
 
 
 class Discovery:
@@ -28,71 +38,71 @@ class Discovery:
         self._earlier, self._settled = dict(settled), settled
         settled.clear()
         self._survey = Survey()
-        self._basis: list[str] = []
+        self._jobs_with_record: set[str | None] = set()
         self._stamps: Mapping[str, str] = {}
         self._stamps_asked = 0
 
     def run(self) -> Survey:
-        candidates = roots.candidates(self._surroundings)
-        self._basis += [os.path.join(root, "sessions") for root in candidates]
-        all_roots = config_roots.existing(candidates)
+        all_roots = roots.find(self._surroundings)
+        roots_by_pid: dict[int, list[str]] = {}
         for root in all_roots:
-            self._registry(root)
+            for entry in self._entries(os.path.join(root, "sessions")):
+                if pid := registry.pid_in(entry.name):
+                    roots_by_pid.setdefault(pid, []).append(root)
+        for pid, places in roots_by_pid.items():
+            for root in _without_copies(pid, places):
+                if not self._is_as_before(registry.path_of(root, pid)):
+                    self._record(root, pid)
+        for root in all_roots:
+            self._jobs_without_record(root)
         if self._depth == Depth.EVERYTHING:
-            listed = {sighting.id for sighting in self._survey.sightings}
+            listed = {each.id for each in self._survey.sightings if each.state == "running"}
             for root in all_roots:
                 self._transcripts(root, listed)
-        is_whole = self._desktop()
-        if is_whole and not any(suspended for _, suspended, _ in self._settled.values()):
-            self._survey.basis = self._basis
+        self._desktop()
         return self._survey
 
-    def _registry(self, root: str) -> None:
-        folder = os.path.join(root, "sessions")
-        found = self._attempt(folder, lambda: os.listdir(folder)) or []
-        for pid in filter(None, map(registry.pid_in, found)):
-            self._basis.append(path := registry.path_of(root, pid))
-            if self._is_as_before(path, pid):
-                continue
-            if _exists(pid):
-                self._record(root, pid, is_live=True)
-            elif self._depth > Depth.LIVE and self._is_new(path):
-                self._record(root, pid, is_live=False)
-
-    def _is_as_before(self, path: str, pid: int) -> bool:
+    def _is_as_before(self, path: str) -> bool:
         """A courier surveys at most calls, and most records are as they were."""
         if self._depth > Depth.LIVE or not (earlier := self._earlier.get(path)):
             return False
-        stamp, suspended, sighting = earlier
-        process = processes.find(pid)
+        stamp, sighting = earlier
+        process = processes.find(sighting.detail.pid)
         now = process and (*changes.stamps([path]), process.suspended, process.key)
-        if now != (stamp, suspended, sighting.process):
+        if now != (stamp, False, sighting.process):
             return False
         self._settled[path] = earlier
         self._survey.sightings.append(sighting)
+        self._jobs_with_record.add(sighting.detail.job)
         return True
 
-    def _record(self, root: str, pid: int, *, is_live: bool) -> None:
+    def _record(self, root: str, pid: int) -> None:
         path = registry.path_of(root, pid)
+        if not (exists := _exists(pid)) and not self._is_new(path):
+            return
         began_ns, (stamp,) = time.time_ns(), changes.stamps([path])
-        record = self._attempt(path, lambda: _read_settled(root, pid))
-        if record is None:
-            if is_live and os.path.exists(path):
+        if not (record := self._attempt(path, lambda: _read_settled(root, pid))):
+            if exists and os.path.exists(path):
                 self._survey.doubtful_pids.add(pid)
             return
-        state, process = liveness.of(record)
+        state, process = liveness.of(record, self._surroundings.life)
         if state == "stopped":
             if self._depth == Depth.LIVE or not self._is_new(path):
                 return
             self._remember(path)
+        if record.parked_as and (job := jobs.read(root, record.parked_as)):
+            self._survey.continuations.append((record.session_id, job.first_id))
+        if record.is_spare or record.parked_as:
+            return
         names = naming.read(
             record,
             self._surroundings.memo("names", record.session_id),
-            is_running=state == "running",
+            is_running=processes.local_pid(process) is not None,
             thorough=self._depth > Depth.LIVE,
         )
         if names.memo:
             self._survey.memos.append(("names", record.session_id, names.memo))
+            self._note_origin(root, jobs.read(root, record.job))
         title = record.name if record.name_source == "auto" else names.title
         sighting = sighting_of(record, state, process)._replace(
             transcript=names.transcript, title=None if record.surface == "desktop" else title
@@ -100,8 +110,50 @@ class Discovery:
         self._survey.sightings.append(
             sighting._replace(givings=names.givings, after_clear=names.after_clear)
         )
-        if process and changes.was_at_rest(stamp, began_ns) and not names.memo:
-            self._settled[path] = stamp, process.suspended, sighting
+        if state != "stopped":
+            self._jobs_with_record.add(record.job)
+        is_at_rest = changes.was_at_rest(stamp, began_ns) and not names.memo
+        if is_at_rest and sighting.activity and processes.local_pid(process):
+            self._settled[path] = stamp, sighting
+
+    def _note_origin(self, root: str, job: Job | None) -> None:
+        """Find the conversation that a job goes on with, if it was moved there from a terminal."""
+        if job and job.moved_from:
+            self._survey.continuations.append((job.moved_from, job.first_id))
+        elif job and job.is_from_terminal:
+            for entry in self._entries(roots.project_folder(root, job.cwd or "")):
+                with suppress(OSError):
+                    if entry.is_file() and entry.stat().st_mtime >= job.created_at - _JOB_START_S:
+                        self._note_continuations(entry.name.partition(".")[0], entry.path)
+
+    def _note_continuations(self, session_id: str, path: str) -> None:
+        later = self._attempt(path, lambda: transcript.continuations(path)) or []
+        self._survey.continuations += [(session_id.lower(), each) for each in later]
+
+    def _jobs_without_record(self, root: str) -> None:
+        """A job has no record while it starts, nor while a dialog keeps it from starting."""
+        supervisor = jobs.supervisor(root)
+        if not supervisor or liveness.of(supervisor, self._surroundings.life)[0] != "running":
+            return
+        for job in jobs.all_in(root, without=self._jobs_with_record):
+            is_starting = abs(time.time() - job.created_at) < _JOB_START_S and not job.has_ended
+            is_blocked = job.dialog and job.created_at >= supervisor.started_at - _JOB_START_S
+            if not (is_starting or is_blocked):
+                continue
+            self._note_origin(root, job)
+            self._survey.sightings.append(
+                Sighting(
+                    job.session_id,
+                    "running",
+                    root,
+                    cwd=job.cwd,
+                    surface="background",
+                    display_name=job.name,
+                    activity="needs-person" if job.dialog else None,
+                    givings=job.givings(job.created_at),
+                    detail=job,
+                )
+            )
 
     def _transcripts(self, root: str, listed: set[str]) -> None:
         projects = os.path.join(root, "projects")
@@ -116,6 +168,7 @@ class Discovery:
         if not re.fullmatch(registry.SESSION_ID, session_id) or not os.path.isfile(path):
             return
         self._remember(path)
+        self._note_continuations(session_id, path)
         titles = self._attempt(path, lambda: transcript.titles(path))
         head, (name, title) = transcript.head(path), titles or (None, None)
         active_at = self._attempt(path, lambda: os.path.getmtime(path))
@@ -136,18 +189,15 @@ class Discovery:
             )
         )
 
-    def _desktop(self) -> bool:
-        """Whether it knew which files to read, and listed no folder."""
+    def _desktop(self) -> None:
         running = [s.id for s in self._survey.sightings if s.surface == "desktop"]
         paths = [self._surroundings.memo("desktop", session_id) for session_id in running]
-        if must_list := self._depth > Depth.LIVE or None in paths:
+        if self._depth > Depth.LIVE or None in paths:
             store = desktop.folder(self._surroundings)
             paths = list(self._attempt(store, lambda: list(desktop.paths(store))) or [])
         for path in filter(None, paths):
-            self._basis.append(path)
             if self._is_new(path):
                 self._desktop_record(path)
-        return not must_list
 
     def _desktop_record(self, path: str) -> None:
         stamp = _stamp(path)
@@ -182,9 +232,23 @@ class Discovery:
             return None
 
 
-def sighting_of(
-    record: Record, state: processes.Liveness, process: processes.Process | None
-) -> Sighting:
+def _without_copies(pid: int, places: list[str]) -> list[str]:
+    """A copy of a root repeats the records of running processes. Each writes only to its own."""
+    if len(places) == 1:
+        return places
+    best: dict[object, tuple[float, float, str]] = {}
+    for root in places:
+        try:
+            record = registry.read(root, pid)
+            process: object = record.start_stamp, record.pid_domain
+            rank = record.updated_at, -os.stat(record.path).st_ctime, root
+        except (OSError, ValueError):
+            process, rank = root, (0, 0, root)
+        best[process] = max(best.get(process, rank), rank)
+    return [root for *_, root in best.values()]
+
+
+def sighting_of(record: Record, state: processes.Liveness, process: str | None) -> Sighting:
     return Sighting(
         id=record.session_id,
         state=state,
@@ -195,9 +259,9 @@ def sighting_of(
         name_is_generated=record.name_source in ("derived", "auto", None),
         former_generated_names=record.former_derived_names,
         active_at=record.updated_at,
-        activity=record.activity if process and not process.suspended else None,
+        activity=record.activity if process and not processes.is_suspended(process) else None,
         activity_since=record.activity_since,
-        process=process.key if process else None,
+        process=process,
         detail=record,
     )
 

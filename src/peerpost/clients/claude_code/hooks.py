@@ -19,6 +19,7 @@ _EDIT_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
 _NOT_WORK = ("ToolSearch", "SendMessage", "ListAgents", TOOLS, _DESKTOP_TOOLS)
 _PEERS_PROMPTS = ("<cross-session-message", "<task-notification")
 
+_OUR_TAG = f'<cross-session-message from="{SENDER_PREFIX}'
 # Past 10,000 UTF-16 units the model gets only a preview. The rest is for the client's escapes.
 CONTEXT = Route("hook", 9_500, lambda text: len(text.encode("utf-16-le", "replace")) // 2)
 _ON_TYPED_PROMPT = CONTEXT._replace(fragile=True)
@@ -38,7 +39,7 @@ def read(payload: Mapping[str, Any], surroundings: Surroundings) -> Hook:
     )
     match row.get("hook_event_name"):
         case "SessionStart":
-            return hook._replace(kind="start")
+            return hook._replace(kind="start", is_read_at_once=row.get("source") == "compact")
         case "UserPromptSubmit":
             return _prompt(hook, str(row.get("prompt", "")))
         case "PreToolUse":
@@ -64,7 +65,9 @@ def _decoded(value: Any) -> Any:
 def _prompt(hook: Hook, prompt: str) -> Hook:
     by_person = not prompt.lstrip().startswith((*_PEERS_PROMPTS, envelope.NOTICE))
     route = _ON_TYPED_PROMPT if by_person else CONTEXT
-    return hook._replace(kind="prompt", route=route, prompt=prompt, by_person=by_person)
+    is_anothers = prompt.lstrip().startswith(_PEERS_PROMPTS[0]) and _OUR_TAG not in prompt[:99]
+    ours = "" if by_person or is_anothers else prompt
+    return hook._replace(kind="prompt", route=route, prompt=ours, by_person=by_person)
 
 
 def _step(hook: Hook, calls: list[Row]) -> Hook:

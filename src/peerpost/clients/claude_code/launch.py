@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from peerpost.clients.claude_code import jobs
 from peerpost.clients.claude_code.registry import Record
 from peerpost.clients.kit import rows
 from peerpost.clients.kit.rows import Row
@@ -45,7 +46,10 @@ def flag(arguments: list[str], *spellings: str) -> str | None:
     return value
 
 
-def terms(record: Record) -> Terms:
+def terms(record: Record, *, is_here: bool = True) -> Terms:
+    """`is_here`: its pid counts in this pid namespace, so that its command line can be read."""
+    if not is_here:
+        return _terms_from(record, None, changes.Basis())
     return _launch(record.pid, record.started_at, record.root, record.cwd).terms(record)
 
 
@@ -70,7 +74,14 @@ def _launch(*_identity: object) -> _Launch:
 
 
 def _read_terms(record: Record, basis: changes.Basis) -> Terms:
-    arguments = processes.arguments(record.pid)
+    if record.job:
+        basis.add(os.path.join(record.root, "jobs", record.job, "state.json"))
+        job = jobs.read(record.root, record.job)
+        return _terms_from(record, job.flags if job else None, basis)
+    return _terms_from(record, processes.arguments(record.pid), basis)
+
+
+def _terms_from(record: Record, arguments: list[str] | None, basis: changes.Basis) -> Terms:
     layers = list(_layers(record, arguments or [], basis))
     if arguments is None:
         layers.append(Layer("its command line", None))

@@ -4,7 +4,9 @@ import sys
 import time
 
 from peerpost.clients.claude_code.registry import Record
+from peerpost.core import limits
 from peerpost.host import processes
+from peerpost.host.life import Life
 from peerpost.host.processes import Liveness, Process
 
 _SLACK_S = 2  # `ps` prints whole seconds, and Linux derives start dates from the boot time
@@ -13,15 +15,28 @@ _FILETIME_PER_S = 10_000_000
 _FILETIME_DIGITS = 18
 
 
-def of(record: Record) -> tuple[Liveness, Process | None]:
+def of(record: Record, life: Life) -> tuple[Liveness, str | None]:
+    """Its state and, if it runs, its process's key."""
     if not _is_our_domain(record.pid_domain):
-        return ("stopped" if _predates_our_boot(record) else "unknown"), None
+        return _in_another_domain(record, life)
     try:
         process = processes.find(record.pid)
     except processes.Hidden:
         return "unknown", None
     state = _compare(record, process) if process else "stopped"
-    return state, process if state == "running" else None
+    return state, process.key if process and state == "running" else None
+
+
+def _in_another_domain(record: Record, life: Life) -> tuple[Liveness, str | None]:
+    """In a container on this machine, its courier vouches for it."""
+    space = (record.pid_domain or "").split(":", 2)[-1]
+    key = f"{processes.boot_id()}/{space}/{record.pid}/{record.start_stamp}"
+    if key.count("/") == 3 and (sign := life.last_sign(key)):
+        if life.of(key) == "running":
+            return "running", key
+        has_outlived_courier = record.updated_at > sign.at + limits.COURIER_SILENT_S
+        return ("unknown" if has_outlived_courier else "stopped"), None
+    return ("stopped" if _predates_our_boot(record) else "unknown"), None
 
 
 def _is_our_domain(domain: str | None) -> bool:

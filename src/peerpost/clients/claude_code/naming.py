@@ -10,7 +10,7 @@ import time
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from peerpost.clients.claude_code import launch, roots, transcript
+from peerpost.clients.claude_code import jobs, launch, roots, transcript
 from peerpost.clients.claude_code.registry import Record
 from peerpost.clients.kit import rows
 from peerpost.core import limits
@@ -38,6 +38,7 @@ def read(record: Record, memo: str | None, *, is_running: bool, thorough: bool) 
     has_changed = known.get("shown") != shown
     if not has_changed and not thorough:
         return Names([])
+    job = jobs.read(record.root, record.job)
     arguments = (processes.arguments(record.pid) if is_running else None) or []
     is_chosen = has_changed and record.name and record.name_source in ("user", "collision")
     at_launch = record.name_since - record.started_at < _AT_LAUNCH_S
@@ -60,7 +61,9 @@ def read(record: Record, memo: str | None, *, is_running: bool, thorough: bool) 
     head = transcript.head(path) if has_changed or lines.from_start else transcript.Head()
     began_here = head.began_at is None or head.began_at >= record.started_at - _SAME_MOMENT_S
     givings = sorted(renames + by_flag, key=lambda giving: giving.at)
-    if is_chosen and not has_cause:
+    if job and has_changed and not renames:
+        givings += job.givings(record.name_since)
+    elif is_chosen and not has_cause and not job:
         seen_here = known.get("shown", [None])[0] == record.pid and not at_launch
         kind = _weight(
             record, head, arguments, is_own=seen_here or (began_here and not head.after_clear)

@@ -38,7 +38,9 @@ def prove(path: str, bookmark: str | None, digests: Mapping[str, str]) -> Readin
     understood: bool | None = saved.get("understood")
     findings: list[Finding] = []
     try:
-        for line in lines:
+        for number, line in enumerate(lines):
+            if number == 0 and lines.from_start:  # another file, in which its rows come again
+                lineage = Lineage({})
             understood = understood or b'"parentUuid"' in line or b'"sessionId"' in line
             is_notable = _MARK in line or _HELD in line or b'"compact_boundary"' in line
             if is_notable or lineage.needs(line):

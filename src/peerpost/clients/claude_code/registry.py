@@ -5,6 +5,7 @@ The .key files beside the records are credentials, and are never opened.
 
 import os
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from peerpost.clients.kit import rows
@@ -20,21 +21,25 @@ class Record(NamedTuple):
     path: str
     root: str
     pid: int
-    session_id: str
-    cwd: str | None
     started_at: float
     start_stamp: str | None
-    pid_domain: str | None
-    surface: str | None
-    version: str | None
-    socket: str | None
-    name: str | None
-    name_source: str | None
-    name_since: float
-    former_derived_names: list[str]
-    activity: str | None
-    activity_since: float | None
     updated_at: float
+    pid_domain: str | None = None
+    session_id: str = ""
+    cwd: str | None = None
+    surface: str | None = None
+    version: str | None = None
+    socket: str | None = None
+    name: str | None = None
+    name_source: str | None = None
+    name_since: float = 0
+    former_derived_names: Sequence[str] = ()
+    activity: str | None = None
+    activity_since: float | None = None
+    awaits_permission: bool = False
+    job: str | None = None  # it runs in the background, as this job
+    parked_as: str | None = None  # its conversation has left it for this job; it is a mere window
+    is_spare: bool = False  # it was started ahead of need, and has no conversation yet
 
 
 def pid_in(file_name: str) -> int | None:
@@ -60,7 +65,7 @@ def read(root: str, pid: int) -> Record:
     if row.get("pid") != pid or not session_id or not re.fullmatch(SESSION_ID, session_id):
         raise ValueError("it is no Claude Code session record")
     started_at = rows.moment(row, "startedAt") or os.path.getmtime(path)
-    start_stamp = row.get("procStartFt") or row.get("procStart")
+    entrypoint = rows.text(row, "entrypoint")
     return Record(
         path=path,
         root=root,
@@ -68,19 +73,28 @@ def read(root: str, pid: int) -> Record:
         session_id=session_id.lower(),
         cwd=rows.text(row, "cwd"),
         started_at=started_at,
-        start_stamp=str(start_stamp) if start_stamp else None,
+        start_stamp=start_stamp_in(row),
         pid_domain=rows.text(row, "pidDomain"),
-        surface=surface_of(rows.text(row, "entrypoint")),
+        surface="background" if row.get("kind") == "bg" else surface_of(entrypoint),
         version=rows.text(row, "version"),
         socket=rows.text(row, "messagingSocketPath"),
-        name=rows.text(row, "name"),
+        name=rows.text(row, "name") if row.get("name") != row.get("jobId") else None,
         name_source=rows.text(row, "nameSource"),
         name_since=rows.moment(row, "nameSince") or started_at,
         former_derived_names=_former_derived_names(row, session_id),
         activity=_ACTIVITIES.get(rows.text(row, "status") or ""),
         activity_since=rows.moment(row, "statusUpdatedAt"),
         updated_at=rows.moment(row, "updatedAt") or started_at,
+        awaits_permission=row.get("waitingFor") == "permission prompt",
+        job=rows.text(row, "jobId"),
+        parked_as=rows.text(row, "parkedJobId"),
+        is_spare=row.get("spare") is True,
     )
+
+
+def start_stamp_in(row: rows.Row) -> str | None:
+    stamp = row.get("procStartFt") or row.get("procStart")
+    return str(stamp) if stamp else None
 
 
 def _former_derived_names(row: rows.Row, session_id: str) -> list[str]:

@@ -14,17 +14,13 @@ def default(surroundings: Surroundings) -> str:
     return os.path.abspath(chosen or os.path.join(surroundings.home, ".claude"))
 
 
-def candidates(surroundings: Surroundings) -> list[str]:
-    return config_roots.candidates(surroundings, default(surroundings), ".claude")
-
-
 def find(surroundings: Surroundings) -> list[str]:
-    return config_roots.existing(candidates(surroundings))
+    return config_roots.find(surroundings, default(surroundings), ".claude")
 
 
 def find_transcript(root: str, session_id: str, cwd: str | None = None) -> str | None:
     projects, name = os.path.join(root, "projects"), f"{session_id}.jsonl"
-    if cwd and os.path.isfile(usual := os.path.join(projects, _folder_for(cwd), name)):
+    if cwd and os.path.isfile(usual := os.path.join(project_folder(root, cwd), name)):
         return usual
     # A session that was resumed elsewhere, or entered a worktree, keeps its file where it began.
     with suppress(OSError):
@@ -33,5 +29,5 @@ def find_transcript(root: str, session_id: str, cwd: str | None = None) -> str |
     return None
 
 
-def _folder_for(cwd: str) -> str:
-    return re.sub("[^A-Za-z0-9]", "-", cwd)
+def project_folder(root: str, cwd: str) -> str:
+    return os.path.join(root, "projects", re.sub("[^A-Za-z0-9]", "-", cwd))

@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
-from peerpost.clients.claude_code.registry import surface_of
+from peerpost.clients.claude_code.registry import SESSION_ID, surface_of
 from peerpost.clients.kit import rows
 from peerpost.clients.kit.rows import Row
 from peerpost.core.limits import TRANSCRIPT_LINE_BYTES
 from peerpost.core.records import Turn
 from peerpost.host import files
 
-_HEAD_BYTES = 256 * 1024
-_TAIL_BYTES = 256 * 1024
+_HEAD_ROWS = 200
 _TURNS_BYTES = 16 * 1024 * 1024
 _CONTEXT_FIELDS = {"hook_additional_context": "content", "queued_command": "prompt"}
 
@@ -86,21 +86,27 @@ def _first_lines(path: str | None) -> Iterator[bytes]:
         return
     try:
         with open(path, "rb") as file:
-            while file.tell() < _HEAD_BYTES and (line := file.readline(TRANSCRIPT_LINE_BYTES)):
-                yield line
+            yield from islice(iter(lambda: file.readline(TRANSCRIPT_LINE_BYTES), b""), _HEAD_ROWS)
     except OSError:
         return
 
 
 def titles(path: str) -> tuple[str | None, str | None]:
-    """The person's title and the model's. The client repeats both near the end. Raises OSError."""
-    custom = generated = None
-    for line in files.lines_backwards(path, _TAIL_BYTES):
-        if b'"custom-title"' in line:
-            custom = custom or rows.text(rows.parse(line), "customTitle")
-        elif b'"ai-title"' in line:
-            generated = generated or rows.text(rows.parse(line), "aiTitle")
-    return custom, generated
+    """The person's latest title and the model's. Raises OSError."""
+    custom = next(_values(path, "custom-title", "customTitle"), None)
+    return custom, next(_values(path, "ai-title", "aiTitle"), None)
+
+
+def continuations(path: str) -> list[str]:
+    """The ids under which the conversation went on, oldest first. Raises OSError."""
+    found = _values(path, "continued-in", "continuedInSessionId")
+    return [each.lower() for each in found if re.fullmatch(SESSION_ID, each)][::-1]
+
+
+def _values(path: str, kind: str, key: str) -> Iterator[str]:
+    for row in map(rows.parse, files.lines_with(path, f'"{kind}"'.encode())):
+        if row.get("type") == kind and (value := rows.text(row, key)):
+            yield value
 
 
 def last_turns(path: str) -> Iterator[Turn]:

@@ -21,6 +21,7 @@ from peerpost.clients.protocol import (
     Origin,
     Reading,
     Route,
+    Saved,
     Sighting,
     Stray,
     Surroundings,
@@ -35,18 +36,18 @@ TOOL_META: dict[str, object] = {}
 class Codex:
     tool_result = Route("inbox", 9_500)  # the model gets about 12,000 bytes of a result
     resumes_by_itself = False  # a resumed thread runs no hook and tells no courier its id
+    longest_wait_s = 110.0
 
     def __init__(self, surroundings: Surroundings) -> None:
         self._surroundings = surroundings
 
     def survey(self, depth: Depth) -> Survey:
-        candidates = roots.candidates(self._surroundings)
-        places = config_roots.existing(candidates)
+        places = roots.find(self._surroundings)
         if depth == Depth.LIVE:
             with suppress(OSError):  # the discovery reports it
                 places = [root for root in places if roots.threads_with_lock_file(root)]
         if not places:
-            return Survey([os.path.join(root, roots.LOCKS) for root in candidates])
+            return Survey()
         from peerpost.clients.codex.discovery import Discovery
 
         return Discovery(self._surroundings, depth).run(places)
@@ -67,12 +68,16 @@ class Codex:
                 return thread.path
         return transcript if transcript and os.path.isfile(transcript) else None
 
-    def resume_command(self, session_id: str) -> str:
-        return f"codex resume {session_id}"
+    def resume_command(self, saved: Saved) -> str:
+        from peerpost.host import shell
+
+        usual = os.path.join(self._surroundings.home, ".codex")
+        variables = config_roots.variable("CODEX_HOME", saved.root, usual)
+        return shell.line(["codex", "resume", saved.id], saved.cwd, variables)
 
     def identify(self, origin: Origin, live: Sequence[Sighting]) -> Identity | None:
         """One process hosts many threads, so ancestry says only that the caller is in Codex."""
-        hosts = {processes.pid_of(each.process) for each in live if each.process}
+        hosts = {processes.local_pid(each.process) for each in live}
         distance = next((n for n, pid in enumerate(origin.ancestors) if pid in hosts), None)
         if origin.meta:
             told, keys = dict(origin.meta), ("threadId", "sessionId")

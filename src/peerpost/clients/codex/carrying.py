@@ -98,7 +98,7 @@ def ring(surroundings: Surroundings, thread_id: str, detail: "Detail") -> None:
 
     from peerpost.clients.codex import program
 
-    codex = program.find(surroundings, detail.root, processes.pid_of(detail.host.process))
+    codex = program.find(surroundings, detail.root, processes.local_pid(detail.host.process))
     try:
         done = subprocess.run(
             [codex, "queue", "--thread", thread_id, "--message", DOORBELL],

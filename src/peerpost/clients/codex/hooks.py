@@ -38,7 +38,7 @@ def read(payload: Mapping[str, Any], meta: Mapping[str, Any]) -> Hook:
     hook = Hook("other", session_id, subagent=subagent, payload=payload)
     match row.get("hook_event_name"):
         case "SessionStart" if not subagent:
-            hook = hook._replace(kind="start")
+            hook = hook._replace(kind="start", is_read_at_once=True)  # it fires with a turn
         case "UserPromptSubmit" if not subagent:
             hook = _prompt(hook, row)
         case "PreToolUse":
@@ -63,7 +63,6 @@ def _prompt(hook: Hook, row: Row) -> Hook:
         kind="bell" if is_bell else "prompt",
         route=CONTEXT,
         mode="bypasses" if bypasses else "asks",
-        prompt=prompt,
         by_person=not is_bell,
     )
 

@@ -49,7 +49,7 @@ def remembered(surroundings: Surroundings, root: str, thread_id: str) -> Host | 
     with suppress(OSError, TypeError):
         host = Host(**rows.parse(surroundings.memo(MEMO, thread_id) or ""))
         is_same_lock = host.lock_stamp == files.stamp(os.stat(lock_path(root, thread_id)))
-        if is_same_lock and processes.liveness(host.process) == "running":
+        if is_same_lock and surroundings.life.of(host.process) == "running":
             return host
     return None
 

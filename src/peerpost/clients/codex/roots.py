@@ -19,12 +19,8 @@ def default(surroundings: Surroundings) -> str:
     return os.path.abspath(chosen or os.path.join(surroundings.home, ".codex"))
 
 
-def candidates(surroundings: Surroundings) -> list[str]:
-    return config_roots.candidates(surroundings, default(surroundings), ".codex")
-
-
 def find(surroundings: Surroundings) -> list[str]:
-    return config_roots.existing(candidates(surroundings))
+    return config_roots.find(surroundings, default(surroundings), ".codex")
 
 
 def lock_path(root: str, thread_id: str) -> str:

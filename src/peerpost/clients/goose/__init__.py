@@ -5,6 +5,7 @@ of a turn. Each method loads its module when it is first used: a send should not
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from peerpost.clients import protocol
@@ -19,6 +20,7 @@ from peerpost.clients.protocol import (
     Origin,
     Reading,
     Route,
+    Saved,
     Sighting,
     Stray,
     Surroundings,
@@ -43,13 +45,14 @@ _NOT_LOADED = (
 class Goose:
     tool_result = protocol.TOOL_RESULT
     resumes_by_itself = False
+    longest_wait_s = 280.0  # it gives a call up after 300 s
 
     def __init__(self, surroundings: Surroundings) -> None:
         self._surroundings = surroundings
 
     def survey(self, depth: Depth) -> Survey:
         if not places.has_signs(self._surroundings, depth):
-            return Survey([places.openings(self._surroundings)])
+            return Survey()
         from peerpost.clients.goose.discovery import Discovery
 
         return Discovery(self._surroundings, depth).run()
@@ -65,8 +68,17 @@ class Goose:
         roots = [root] if root else places.roots(self._surroundings)
         return next(filter(None, (database.locate(each, session_id) for each in roots)), None)
 
-    def resume_command(self, session_id: str) -> str:
-        return f"goose session --resume --session-id {places.own_id_in(session_id)}"
+    def resume_command(self, saved: Saved) -> str:
+        from peerpost.clients.goose import database
+        from peerpost.host import shell
+
+        variables = places.variables_for(self._surroundings, saved.root)
+        with suppress(OSError), database.opened(saved.root or "") as records:
+            # Without it, a resume turns every mode into `auto`, which asks for nothing.
+            if (session := records.by_id(saved.id)) and session.asks and session.mode:
+                variables["GOOSE_MODE"] = session.mode
+        command = ["goose", "session", "--resume", "--session-id", places.own_id_in(saved.id)]
+        return shell.line(command, saved.cwd, variables)
 
     def identify(self, origin: Origin, live: Sequence[Sighting]) -> Identity | None:
         environment = self._surroundings.environment
@@ -82,7 +94,7 @@ class Goose:
         if not opening.heard:
             return Intake("none", _NOT_LOADED, mode=mode)
         # A session made before the install keeps its old extensions, but the hooks serve it.
-        return Intake("next-turn", _NEXT_TURN, mode=mode, courier_is_due=True)
+        return Intake("next-turn", _NEXT_TURN, mode=mode, courier_is_due=True, needs_courier=False)
 
     def carry(self, sighting: Sighting, route: Route, text: str, sender: str) -> None:
         raise OSError("Goose cannot be woken")

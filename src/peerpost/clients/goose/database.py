@@ -41,9 +41,13 @@ class Session(NamedTuple):
     cwd: str | None
     created_at: float
     updated_at: float
-    asks: bool
+    mode: str | None
     archived: bool
     parent: str | None  # Goose's id
+
+    @property
+    def asks(self) -> bool:
+        return self.mode != "auto"
 
     @property
     def is_subagent(self) -> bool:
@@ -121,7 +125,7 @@ class Database:
             cwd=rows.text(row, "working_dir"),
             created_at=created_at,
             updated_at=_moment(row, "updated_at") or created_at,
-            asks=row.get("goose_mode") != "auto",
+            mode=rows.text(row, "goose_mode"),
             archived=row.get("archived_at") is not None,
             parent=rows.text(row, "parent_session_id"),
         )

@@ -87,13 +87,14 @@ class Discovery:
             self._survey.problems.append(Problem(f"Goose process {launch.process.pid}", message))
 
     def _read(self, root: str, openings: list[Opening]) -> None:
+        life = self._surroundings.life
         try:
             with database.opened(root) as records:
-                found = [sightings.of_open(each, records.by_id(each.id)) for each in openings]
+                found = [sightings.of_open(each, records.by_id(each.id), life) for each in openings]
                 if self._depth > Depth.LIVE:
                     self._read_stopped(records, {opening.id for opening in openings})
         except Unreadable as error:
-            found = [sightings.of_open(opening, None) for opening in openings]
+            found = [sightings.of_open(opening, None, life) for opening in openings]
             message = f"Goose's sessions cannot be read ({error}), so their mail waits."
             self._survey.problems.append(Problem(places.database(root), message))
         self._survey.sightings += found

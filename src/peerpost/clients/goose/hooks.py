@@ -57,7 +57,7 @@ def read(payload: Row, surroundings: Surroundings) -> Hook:
         opening = _advance(openings, sightings.opening_of(session, launch, heard=True), payload)
         if event == _HANDSHAKE and launch.is_server:
             opening = opening._replace(courier=processes.own_key())
-        sighting = sightings.of_open(opening, session)
+        sighting = sightings.of_open(opening, session, surroundings.life)
         if event == "SessionEnd":
             openings.remove(opening)
             sighting = sighting._replace(state="stopped")
@@ -70,6 +70,7 @@ def read(payload: Row, surroundings: Surroundings) -> Hook:
         session_id=session.id,
         route=_STOP if can_carry else None,
         last_chance=True,
+        is_read_at_once=True,
         by_person=event == "UserPromptSubmit",
         worked=bool(tool and not tool.startswith(_TOOL_PREFIX)),
         edited=_edited(payload) if tool in _EDITING_TOOLS else (),
@@ -96,7 +97,7 @@ def answer(hook: Hook, answer: Answer, surroundings: Surroundings) -> HookOutput
 def _advance(openings: Openings, fresh: Opening, payload: Row) -> Opening:
     """Any event can be the first: `/new` and `goose run --resume` fire no SessionStart."""
     opening = openings.current(fresh)
-    if not (opening and opening.heard and opening.state == "running"):
+    if not (opening and opening.heard and opening.state(openings.life) == "running"):
         opening = fresh._replace(idle_since=time.time())
     event = payload.get("event")
     if event == "UserPromptSubmit" and payload.get("message") not in _NO_TURN:

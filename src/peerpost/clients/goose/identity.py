@@ -37,7 +37,7 @@ def main_session(root: str, own_id: str) -> tuple[Session | None, bool]:
 
 
 def _nearest(sightings: list[Sighting], ancestors: list[int]) -> Identity | None:
-    by_pid = {processes.pid_of(each.process): each for each in sightings if each.process}
+    by_pid = {processes.local_pid(each.process): each for each in sightings}
     for distance, pid in enumerate(ancestors):
         if sighting := by_pid.get(pid):
             return Identity(sighting.id, distance, sighting.process)

@@ -88,5 +88,5 @@ def last_turns(transcript: str) -> Iterator[Turn]:
             text = rows.text({"text": message.said}, "text")
             if text and message.metadata.get("userVisible") is not False:
                 yield Turn(message.at, "assistant" if message.role == "assistant" else "user", text)
-            elif text and message.role == "user" and envelope.MARK in text:
+            elif text and message.role == "user" and envelope.MAIL_MARK in text:
                 yield Turn(message.at, "peer", text)

@@ -13,6 +13,7 @@ from peerpost.clients.goose import places
 from peerpost.clients.protocol import Surroundings
 from peerpost.core import limits
 from peerpost.host import files, locks, processes
+from peerpost.host.life import Life
 
 
 class Opening(NamedTuple):
@@ -26,15 +27,14 @@ class Opening(NamedTuple):
     idle_since: float | None = None  # None from a prompt on: Ctrl-C ends a turn with no hook
     blocks: int = 0  # how often peerpost has kept this turn from ending
 
-    @property
-    def state(self) -> processes.Liveness:
-        state = processes.liveness(self.process)
-        return processes.liveness(self.courier) if self.courier and state == "running" else state
+    def state(self, life: Life) -> processes.Liveness:
+        state = life.of(self.process)
+        return life.of(self.courier) if self.courier and state == "running" else state
 
 
 class Openings:
     def __init__(self, surroundings: Surroundings) -> None:
-        self._folder = places.openings(surroundings)
+        self._folder, self.life = places.openings(surroundings), surroundings.life
 
     def all(self) -> list[Opening]:
         """Those whose process runs, or cannot be seen from here."""
@@ -42,7 +42,7 @@ class Openings:
         for entry in files.entries(self._folder):
             if not entry.name.endswith(".json"):
                 continue  # a draft that is being written
-            if (opening := _read(entry.path)) and opening.state != "stopped":
+            if (opening := _read(entry.path)) and opening.state(self.life) != "stopped":
                 found.append(opening)
             else:
                 with suppress(OSError):

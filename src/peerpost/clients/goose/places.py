@@ -42,6 +42,15 @@ def roots(surroundings: Surroundings) -> list[str]:
     return list(dict.fromkeys(map(os.path.realpath, found)))
 
 
+def variables_for(surroundings: Surroundings, root: str | None) -> dict[str, str]:
+    """The variable that makes Goose use this root, where it is not the usual one."""
+    usual = os.path.realpath(os.path.join(surroundings.home, ".local", "share", "goose"))
+    above, name = os.path.split(root or usual)
+    if root in (None, usual) or os.path.basename(os.path.dirname(above)) == "Block":
+        return {}
+    return {"XDG_DATA_HOME" if name == "goose" else "GOOSE_PATH_ROOT": above}
+
+
 def has_signs(surroundings: Surroundings, depth: Depth) -> bool:
     """Whether a survey could find anything. With Goose absent or idle, a send pays one listing."""
     if SESSION_VARIABLE in surroundings.environment or (depth > Depth.LIVE and roots(surroundings)):

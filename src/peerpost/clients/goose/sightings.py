@@ -8,6 +8,7 @@ from peerpost.clients.goose.openings import Opening
 from peerpost.clients.protocol import Sighting
 from peerpost.core.names import Giving
 from peerpost.core.policy import Mode
+from peerpost.host.life import Life
 
 _PLACEHOLDER_TITLES = ("CLI Session", "New Chat")
 
@@ -42,7 +43,7 @@ def of_stopped(session: Session, *, is_news: bool = False) -> Sighting:
     )
 
 
-def of_open(opening: Opening, session: Session | None) -> Sighting:
+def of_open(opening: Opening, session: Session | None, life: Life) -> Sighting:
     """With no `session`, its row is removed or cannot be read."""
     sighting = of_stopped(session, is_news=True) if session else Sighting(opening.id, "stopped")
     if session and session.name != opening.name:
@@ -50,7 +51,7 @@ def of_open(opening: Opening, session: Session | None) -> Sighting:
         renamed = [giving._replace(at=session.updated_at) for giving in sighting.givings]
         sighting = sighting._replace(givings=renamed)
     return sighting._replace(
-        state="unknown" if opening.state == "unknown" else "running",
+        state="unknown" if opening.state(life) == "unknown" else "running",
         root=opening.root,
         surface=sighting.surface or opening.surface,
         activity="idle" if opening.idle_since else None,

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from peerpost.clients import protocol
+from peerpost.clients.kit import config_roots
 from peerpost.clients.protocol import (
     Answer,
     Depth,
@@ -20,13 +21,14 @@ from peerpost.clients.protocol import (
     Origin,
     Reading,
     Route,
+    Saved,
     Sighting,
     Stray,
     Surroundings,
     Survey,
 )
 from peerpost.core.records import Turn
-from peerpost.host import files, processes
+from peerpost.host import files
 
 TOOL_META: dict[str, Any] = {}
 
@@ -39,6 +41,7 @@ _NOT_LOADED = "it has not loaded peerpost: run `peerpost install pi`, then /relo
 class Pi:
     tool_result = protocol.TOOL_RESULT
     resumes_by_itself = True
+    longest_wait_s = float("inf")
 
     def __init__(self, surroundings: Surroundings) -> None:
         self._surroundings = surroundings
@@ -47,7 +50,7 @@ class Pi:
     def survey(self, depth: Depth) -> Survey:
         is_quiet = depth == Depth.LIVE and not files.entries(self._records)
         if is_quiet and not self._surroundings.memo("bare", "running"):
-            return Survey([self._records])
+            return Survey()
         from peerpost.clients.pi.discovery import Discovery
 
         return Discovery(self._surroundings, self._records, depth).run()
@@ -66,10 +69,13 @@ class Pi:
         # pi names the file before it writes it, and only a file that was moved is elsewhere.
         return None if transcript else roots.find_transcript(self._surroundings, session_id)
 
-    def resume_command(self, session_id: str) -> str:
-        from peerpost.clients.pi import ids
+    def resume_command(self, saved: Saved) -> str:
+        from peerpost.host import shell
 
-        return f"pi --session {ids.theirs(session_id)}"
+        usual = os.path.join(self._surroundings.home, ".pi", "agent")
+        variables = config_roots.variable("PI_CODING_AGENT_DIR", saved.root, usual)
+        # By its id, pi would look in the usual folders only.
+        return shell.line(["pi", "--session", saved.transcript], saved.cwd, variables)
 
     def identify(self, origin: Origin, live: Sequence[Sighting]) -> Identity | None:
         if not live and "PI_SESSION_ID" not in self._surroundings.environment:
@@ -79,12 +85,12 @@ class Pi:
         return ids.identify(origin, live, self._surroundings.environment)
 
     def intake(self, sighting: Sighting, *, has_courier: bool) -> Intake:
-        record, unguarded = sighting.detail, Intake("none", mode="unguarded")
+        record, unguarded = (
+            sighting.detail,
+            Intake("none", mode="unguarded", remedy="type /reload there"),
+        )
         if record is None:
             return unguarded._replace(why=_NOT_LOADED)
-        # Asked anew each time: a courier keeps its sighting for as long as the record is the same.
-        if (process := processes.find(processes.pid_of(record.process))) and process.suspended:
-            return unguarded._replace(why="its process is suspended: bring it back with `fg`")
         next_turn = unguarded._replace(reach="next-turn")
         if not has_courier:
             why = "its courier is starting: if this lasts, run `peerpost doctor`"

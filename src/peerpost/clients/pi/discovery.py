@@ -49,7 +49,7 @@ class Discovery:
         except (OSError, ValueError) as error:
             self._unreadable_record(entry, error)
             return
-        state = processes.liveness(record.process)
+        state = self._surroundings.life.of(record.process)
         is_overdue = record.closed_at and abs(time.time() - record.closed_at) > _SWITCH_S
         if state == "stopped" or is_overdue:
             _remove(entry.path)  # or each stopped session would cost every later send

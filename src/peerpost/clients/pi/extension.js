@@ -17,7 +17,7 @@ const SLOWEST_RESTART_MS = 60_000;
 const PROMPT_LEAD_MS = 500; // pi rejects a prompt that finds a wake ahead of it
 const NAMES_KEPT = 5;
 const LINES_SHOWN = 20;
-const FRAME = /\[peerpost:([0-9a-f]{16}) begin\].*?\[peerpost:\1 end\]/gs;
+const FRAME = /\[peerpost[:/]([0-9a-f]{16}) begin\].*?\[peerpost[:/]\1 end\]/gs;
 
 const guarded = (work) => async (...given) => {
   try {

@@ -40,7 +40,7 @@ def identify(
     of_courier = environment.get("PEERPOST_PI_SESSION", "").lower()
     of_shell = environment.get("PI_SESSION_ID", "").lower()
     for distance, pid in enumerate(origin.ancestors):
-        here = [each for each in live if each.process and processes.pid_of(each.process) == pid]
+        here = [each for each in live if processes.local_pid(each.process) == pid]
         for each in here:
             if theirs(each.id) == (of_courier or of_shell):
                 return Identity(each.id, distance, each.process)

@@ -17,8 +17,7 @@ def default(surroundings: Surroundings) -> str:
 
 
 def find(surroundings: Surroundings) -> list[str]:
-    candidates = config_roots.candidates(surroundings, default(surroundings), ".pi", "agent")
-    return config_roots.existing(candidates)
+    return config_roots.find(surroundings, default(surroundings), ".pi", "agent")
 
 
 def settings(root: str) -> rows.Row:

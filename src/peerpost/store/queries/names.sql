@@ -15,7 +15,7 @@ FROM generated_names JOIN named_sessions ON id = session WHERE name = :shown;
 
 -- name: known_names
 SELECT name, session FROM nicknames WHERE ends_at IS NULL
-UNION ALL SELECT handle, id FROM sessions WHERE client != 'remote';
+UNION ALL SELECT handle, id FROM sessions WHERE client != 'remote' AND conversation IS NULL;
 
 -- name: claims
 SELECT name, given_at, source, outcome FROM claims WHERE session = :session ORDER BY seq;

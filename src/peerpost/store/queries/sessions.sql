@@ -20,10 +20,13 @@ SELECT value FROM memos WHERE client = :client AND kind = :kind AND key = :key;
 INSERT OR REPLACE INTO memos VALUES (:client, :kind, :key, :value);
 
 -- name: session
-SELECT * FROM named_sessions WHERE id = :id;
+-- The conversation, by any of its ids.
+SELECT * FROM named_sessions
+WHERE id = (SELECT coalesce(conversation, id) FROM sessions WHERE id = :id);
 
 -- name: session_by_handle
-SELECT * FROM named_sessions WHERE handle = :handle;
+SELECT * FROM named_sessions
+WHERE id = (SELECT coalesce(conversation, id) FROM sessions WHERE handle = :handle);
 
 -- name: session_by_alias
 SELECT * FROM named_sessions WHERE id = (SELECT session FROM aliases WHERE alias = :alias);
@@ -31,15 +34,8 @@ SELECT * FROM named_sessions WHERE id = (SELECT session FROM aliases WHERE alias
 -- name: live_sessions
 SELECT * FROM named_sessions WHERE state != 'stopped' AND client = :client;
 
--- name: roster_outline
--- Whether a hub is known; the rest changes when a session or a config root has been come upon.
-SELECT
-    EXISTS (SELECT 1 FROM hubs),
-    (SELECT group_concat(id) FROM sessions WHERE state != 'stopped' AND client != 'remote'),
-    (SELECT group_concat(path) FROM roots);
-
 -- name: all_sessions
-SELECT * FROM named_sessions WHERE client != 'remote';
+SELECT * FROM named_sessions WHERE client != 'remote' AND conversation IS NULL;
 
 -- name: add_session
 INSERT INTO sessions (id, client, handle, state, state_since, active_at)
@@ -49,7 +45,8 @@ VALUES (:id, :client, :handle, :state, :at, :at);
 UPDATE sessions
 SET state = :state, state_since = :state_since, active_at = :active_at, archived = :archived,
     root = :root, cwd = :cwd, surface = :surface, transcript = :transcript,
-    display_name = :display_name, title = :title, process = :process
+    display_name = :display_name, title = :title, process = :process, client_id = :client_id,
+    forgotten_at = :forgotten_at, client = :client
 WHERE id = :id;
 
 -- name: add_alias
@@ -83,7 +80,7 @@ UPDATE sessions SET active_at = :at WHERE id = :id;
 UPDATE sessions SET active_at = :at, cwd = :cwd WHERE id = :id;
 
 -- name: previous_session_of_process
-SELECT * FROM named_sessions WHERE process = :process AND id != :id
+SELECT * FROM named_sessions WHERE process = :process AND id != :id AND conversation IS NULL
 ORDER BY state = 'stopped', state_since DESC LIMIT 1;
 
 -- name: set_successor
@@ -103,11 +100,12 @@ SELECT * FROM listeners WHERE session = :session ORDER BY seq;
 SELECT * FROM listeners;
 
 -- name: add_listener
-INSERT INTO listeners (session, role, port, process, client_process, question)
-VALUES (:session, :role, :port, :process, :client_process, :question) RETURNING seq;
+INSERT INTO listeners (session, role, port, process, client_process, question, program)
+VALUES (:session, :role, :port, :process, :client_process, :question, :program) RETURNING seq;
 
 -- name: drop_listener
-DELETE FROM listeners WHERE seq = :seq;
+-- In a store that has been replaced since, the number may be another's.
+DELETE FROM listeners WHERE seq = :seq AND process = :process;
 
 -- name: recent_editors
 SELECT session, at FROM edits WHERE path = :path AND session != :session AND at > :since;
@@ -117,3 +115,63 @@ INSERT OR REPLACE INTO edits VALUES (:path, :session, :at);
 
 -- name: unstopped_sessions
 SELECT * FROM named_sessions WHERE state != 'stopped' AND client != 'remote';
+
+-- name: listener_ports
+SELECT port FROM listeners;
+
+-- name: later_ids
+-- Of the given ids, those that continue a conversation: each with that one, oldest first.
+SELECT id, conversation FROM sessions INDEXED BY sqlite_autoindex_sessions_1
+WHERE id IN (SELECT value FROM json_each(:ids)) AND conversation IS NOT NULL
+ORDER BY state_since;
+
+-- name: ids_of
+SELECT id FROM sessions WHERE conversation = :id ORDER BY state_since DESC;
+
+-- name: join_conversation
+-- All that belonged to the later row passes to the earlier one.
+UPDATE sessions SET client_id = :present WHERE id = :earlier;
+UPDATE sessions SET successor = (SELECT successor FROM sessions WHERE id = :later)
+WHERE id = :earlier AND successor IS NULL;
+UPDATE sessions SET successor = :earlier WHERE successor = :later;
+UPDATE sessions SET conversation = :earlier WHERE conversation = :later;
+UPDATE sessions
+SET conversation = :earlier, state = 'stopped', state_since = :at, process = NULL, successor = NULL
+WHERE id = :later;
+UPDATE nicknames SET ends_at = :name_ends_at
+WHERE session = :earlier AND ends_at IS NULL
+    AND EXISTS (SELECT 1 FROM nicknames WHERE session = :later AND ends_at IS NULL);
+UPDATE nicknames SET session = :earlier WHERE session = :later;
+UPDATE claims SET session = :earlier WHERE session = :later;
+UPDATE aliases SET session = :earlier WHERE session = :later;
+UPDATE OR IGNORE generated_names SET session = :earlier WHERE session = :later;
+DELETE FROM generated_names WHERE session = :later;
+UPDATE name_uses SET session = :earlier WHERE session = :later;
+UPDATE OR IGNORE messages SET sender = :earlier WHERE sender = :later;
+UPDATE OR IGNORE deliveries SET recipient = :earlier WHERE recipient = :later;
+UPDATE offers SET session = :earlier WHERE session = :later;
+UPDATE open_asks SET session = :earlier WHERE session = :later;
+UPDATE OR IGNORE notices SET session = :earlier WHERE session = :later;
+UPDATE listeners SET session = :earlier WHERE session = :later;
+UPDATE OR REPLACE watches SET watcher = :earlier WHERE watcher = :later;
+
+-- name: sessions_of_process
+SELECT * FROM named_sessions WHERE process = :process AND id != :id AND conversation IS NULL;
+
+-- name: wake_attempt
+SELECT * FROM wake_attempts WHERE session = :session AND process IS :process;
+
+-- name: note_wake_attempt
+INSERT INTO wake_attempts VALUES (:session, :process, :at, :failure)
+ON CONFLICT DO UPDATE SET
+    since = iif(process IS :process, since, :at), process = :process, failure = :failure;
+
+-- name: note_wake_answered
+DELETE FROM wake_attempts WHERE session = :id;
+UPDATE sessions SET rung_at = NULL WHERE id = :id AND rung_at IS NOT NULL;
+
+-- name: drop_courier
+DELETE FROM listeners WHERE role = 'courier' AND process = :process;
+
+-- name: has_courier_row
+SELECT 1 FROM listeners WHERE session = :session AND role = 'courier' AND process = :process;

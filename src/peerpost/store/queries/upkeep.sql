@@ -8,7 +8,7 @@ INSERT OR REPLACE INTO chores VALUES (:name, :at);
 DELETE FROM messages WHERE seq IN (
     SELECT seq FROM messages
     -- Stopping at the first recent message spares a scan of all history.
-    WHERE seq < coalesce((SELECT min(seq) FROM messages WHERE sent_at >= :before), 1 << 62)
+    WHERE seq < coalesce((SELECT min(seq) FROM messages WHERE sent_at BETWEEN :before AND :now), 1 << 62)
     AND NOT EXISTS (
         SELECT 1 FROM deliveries
         WHERE message = messages.seq
@@ -22,5 +22,5 @@ DELETE FROM notices WHERE told_at < :before;
 DELETE FROM nicknames WHERE ends_at < :before;
 DELETE FROM edits WHERE at < :edits_before;
 
--- name: integrity
-PRAGMA quick_check(1);
+-- name: drop_chore
+DELETE FROM chores WHERE name = :name;

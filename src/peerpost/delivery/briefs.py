@@ -1,0 +1,101 @@
+"""What a new, resumed or compacted session is told first.
+
+Hours can pass between a start and the first turn. So the start hook tells only the session's
+address, and leaves a notice whose text is written when that turn comes.
+"""
+
+from peerpost.clients.protocol import Depth, Hook
+from peerpost.core import limits
+from peerpost.core.records import MAILBOX, Note, Session
+from peerpost.core.text import count, some
+from peerpost.runtime import notices
+from peerpost.runtime.context import Office
+from peerpost.sessions import conversations, presence, roster
+from peerpost.store.rows import Mail, SessionRow
+
+_ALONE = "No other session runs in this repository."
+
+
+def at_start(office: Office, session_id: str, hook: Hook) -> str:
+    """What the start hook tells."""
+    sentences = _sentences(office, session_id)
+    if hook.last_chance:  # no later hook can correct it
+        return " ".join(each for each in sentences if each != _ALONE)
+    told = " ".join(sentences if hook.is_read_at_once else sentences[:1])
+    with office.store.unsynced_transaction():
+        office.store.write("drop_briefs", session=session_id)
+        notices.tell(office, session_id, Note("brief", told), "")
+    return told
+
+
+def look_around(office: Office, session_id: str) -> None:
+    """If a brief is due, scan for it now, since it is written while the store is locked."""
+    if any(notice.code == "brief" for notice in notices.waiting(office, session_id)):
+        presence.deepen(office, Depth.LIVE)
+
+
+def news(office: Office, session_id: str, told: str) -> str:
+    """The brief as of now, without what the start hook has told."""
+    return " ".join(each for each in _sentences(office, session_id) if each not in told)
+
+
+def _sentences(office: Office, session_id: str) -> list[str]:
+    """Names fewer sessions until it fits."""
+    describe = roster.Describer(office, session_id)
+    me = describe(session_id)
+    rows = office.store.rows(SessionRow, "unstopped_sessions")
+    others = [
+        other
+        for other in (describe(row.id) for row in rows if row.client != MAILBOX)
+        if other.id != me.id and other.state != "archived" and _place(other) == _place(me)
+    ]
+    others.sort(key=lambda other: (other.nickname is None, -other.active_at))
+    for most in (3, 2, 1, 0):
+        sentences = [*_about_mail(office, me, most), *_about_others(me, others, most)]
+        if len(" ".join(sentences)) <= limits.BRIEF_CHARS:
+            break
+    return sentences
+
+
+def _place(session: Session) -> str | None:
+    return session.repo or session.cwd
+
+
+def _named(names: list[str], most: int) -> str:
+    return f" ({some(names, most)})" if most else ""
+
+
+def _about_mail(office: Office, me: Session, most: int) -> list[str]:
+    lines = [f"peerpost: you are {me.address} (session {me.id})."]
+    on_its_way = office.store.rows(Mail, "open_mail", session=me.id)
+    if waiting := [mail for mail in on_its_way if mail.state != "held"]:
+        senders = [office.address(sender) for sender in dict.fromkeys(m.sender for m in waiting)]
+        lines.append(
+            f"Mail on its way to you: {count(len(waiting), 'message')}{_named(senders, most)}."
+        )
+    if asks := office.store.rows(Mail, "unanswered_asks", session=me.id):
+        ids = _named([mail.message_id for mail in asks], most)
+        lines.append(f"Awaiting your answer: {len(asks)}{ids}; inbox with all shows them.")
+    if behind := conversations.left_behind(office, me.id):
+        lines.append(
+            f"From before /clear: {count(len(behind), 'message')}; inbox with adopt takes them."
+        )
+    return lines
+
+
+def _about_others(me: Session, others: list[Session], most: int) -> list[str]:
+    beside = [o for o in others if (o.worktree or o.cwd) == (me.worktree or me.cwd)]
+    elsewhere = [other for other in others if other not in beside]
+    elsewhere.sort(key=lambda other: not other.primary_checkout)
+    lines = []
+    if beside:
+        names = _named([other.address for other in beside], most)
+        lines.append(
+            f"Warning: this checkout is shared with {count(len(beside), 'other session')}{names}."
+        )
+    if elsewhere:
+        names = _named(
+            [o.address + " in the primary checkout" * o.primary_checkout for o in elsewhere], most
+        )
+        lines.append(f"Elsewhere in this repository: {count(len(elsewhere), 'session')}{names}.")
+    return lines or [_ALONE]

@@ -1,0 +1,45 @@
+"""Whether the clock can be believed. Expiry and pruning cannot be undone, so they ask first.
+
+The clock is believed if it has moved little since it was last believed, or no more than the time
+for which the machine has been up. Any other jump is believed once it has lasted a hundredth of its
+size: 43 minutes for a weekend with the machine off, and more than three days for a year.
+"""
+
+from peerpost.core import limits
+from peerpost.host import processes
+from peerpost.runtime.context import Office
+
+_PROBATION_SHARE = 0.01
+
+
+def doubt(office: Office) -> float | None:
+    """None if the clock is believed. Otherwise a time: what is dated earlier predates the jump."""
+    now = office.now()
+    believed_at = _noted(office, "clock")
+    if believed_at is not None and abs(now - believed_at) < limits.HOUR_S:
+        return None
+    booted_at, jump_s = now - processes.uptime_s(), abs(now - (believed_at or now))
+    has_jumped = min(jump_s, abs(booted_at - (_noted(office, "boot") or 0))) > limits.CLOCK_JUMP_S
+    probation_s, noticed_at = jump_s * _PROBATION_SHARE, _noted(office, "clock-jump")
+    if has_jumped and noticed_at is not None and 0 <= now - noticed_at < probation_s:
+        return noticed_at - limits.CLOCK_JUMP_S
+    with office.store.unsynced_transaction():
+        # One that was noticed much longer ago than this jump's size explains was another jump.
+        if has_jumped and not (noticed_at is not None and 0 <= now - noticed_at < jump_s / 2):
+            office.store.write("finish_chore", name="clock-jump", at=now)
+            return now - limits.CLOCK_JUMP_S
+        office.store.write("finish_chore", name="clock", at=now)
+        office.store.write("finish_chore", name="boot", at=booted_at)
+        office.store.write("drop_chore", name="clock-jump")
+    return None
+
+
+def latest(office: Office) -> float:
+    """The present, or a later time that was believed before the clock was set far back."""
+    now, believed_at = office.now(), _noted(office, "clock") or 0
+    return believed_at if believed_at - now > limits.CLOCK_JUMP_S else now
+
+
+def _noted(office: Office, name: str) -> float | None:
+    at: float | None = office.store.value("chore_done_at", name=name)
+    return at

@@ -1,0 +1,110 @@
+"""What is observed to keep mail from a session. The roster, receipts, `top` and `doctor` share it.
+
+A client says how a session can be reached if all works. A finding says what does not.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from peerpost.clients.protocol import Intake, Sighting
+from peerpost.core import limits
+from peerpost.core.records import MAILBOX, Reach, Session
+from peerpost.core.text import span
+from peerpost.host import processes
+from peerpost.runtime import listening
+from peerpost.runtime.context import Office
+from peerpost.sessions import presence
+from peerpost.store.rows import Mail, SessionRow, WakeAttempt
+
+_WORST_FIRST: tuple[Reach, ...] = ("none", "next-turn", "wake")
+_DROPPED = (
+    "its client dropped the last mail without a trace, as it does where an admin or its app "
+    "refuses mail from other sessions"
+)
+
+
+class Finding(NamedTuple):
+    cause: str
+    remedy: str
+    reach: Reach  # the best that it leaves
+
+    @property
+    def text(self) -> str:
+        return f"{self.cause}: {self.remedy}"
+
+
+def intake_of(office: Office, row: SessionRow, sighting: Sighting) -> Intake:
+    """The ways into a running session, as of the last scan."""
+    if (key := (row.id, sighting.process)) not in office.intakes:
+        has_courier = presence.courier_of(office, row.id) is not None
+        intake = office.client(row.client).intake(sighting, has_courier=has_courier)
+        if not has_courier and listening.courier_trouble(office, row.id, sighting.process):
+            # A ring brings nothing unless a courier answers the hook that follows it.
+            intake = intake._replace(routes=[route for route in intake.routes if route.room])
+        office.intakes[key] = intake
+    return office.intakes[key]
+
+
+def may_be_refusing(office: Office, session_id: str, process: str | None) -> bool:
+    """Whether the client may have refused mail. No route that it does not screen is used then."""
+    return bool(office.store.value("loss_outlook", session=session_id, process=process))
+
+
+def findings(office: Office, row: SessionRow, sighting: Sighting) -> list[Finding]:
+    """The worst comes first."""
+    found = _findings(office, row, sighting, intake_of(office, row, sighting))
+    return sorted(found, key=lambda each: _WORST_FIRST.index(each.reach))
+
+
+def _findings(
+    office: Office, row: SessionRow, sighting: Sighting, intake: Intake
+) -> Iterator[Finding]:
+    store, process, now = office.store, sighting.process, office.now()
+    if process and processes.is_suspended(process):
+        yield Finding("its process is suspended", "bring it back with `fg` in its terminal", "none")
+        return
+    has_courier = presence.courier_of(office, row.id) is not None
+    if trouble := not has_courier and listening.courier_trouble(office, row.id, process):
+        is_cut_off = intake.needs_courier and not intake.routes
+        yield Finding(trouble, intake.remedy, "none" if is_cut_off else "wake")
+    ((is_refusing, losses),) = store.tuples("loss_outlook", session=row.id, process=process)
+    if is_refusing:
+        yield Finding(_DROPPED, "peerpost keeps trying that way, and no other", "none")
+    elif losses >= limits.LOSSES_PER_PROCESS:
+        yield Finding(f"mail was lost there {losses} times", "type a prompt there", "next-turn")
+    idle_since = (sighting.activity_since or 0) if sighting.activity == "idle" else now
+    attempt = store.row(WakeAttempt, "wake_attempt", session=row.id, process=process)
+    if attempt and attempt.failure:
+        yield Finding(f"waking it failed ({attempt.failure})", intake.remedy, "next-turn")
+    elif attempt and idle_since <= attempt.since < now - limits.WAKE_ANSWER_S:
+        yield Finding("it did not answer when it was rung", intake.remedy, "next-turn")
+
+
+def reach(intake: Intake, found: list[Finding]) -> tuple[Reach, str | None]:
+    """How a running session can be reached and, unless mail wakes it, why not."""
+    if intake.rule in ("hold", "refuse"):
+        return "none", f'{intake.rule_why} is "{intake.rule}": set it to "accept"'
+    worst = found[0] if found and found[0].reach != "wake" else None
+    if worst and _WORST_FIRST.index(worst.reach) <= _WORST_FIRST.index(intake.reach):
+        return worst.reach, worst.text
+    return intake.reach, intake.why
+
+
+def why_stuck(mail: Mail, to: Session, now: float) -> str | None:
+    """Why mail that should have started a turn will not do so without a person."""
+    if mail.state not in ("queued", "offered") or to.client == MAILBOX:
+        return None
+    if mail.looped:
+        return "a loop was ended: type a prompt there"
+    if not mail.wakes:
+        return None
+    if to.state != "running" or to.reach == "none":
+        return to.why or to.state
+    if to.activity == "needs-person":
+        return "a dialog is open there: answer it"
+    if to.activity == "idle" and now - mail.sent_at >= limits.STUCK_AFTER_S:
+        return (
+            to.why
+            or f"it is idle, and has not seen it in {span(now - mail.sent_at)}: type a prompt there"
+        )
+    return None
