@@ -26,7 +26,7 @@ class Soak:
         self.windows = {name: claude.start("--name", name) for name in _NAMES}
         self.ids = {name: window.id for name, window in self.windows.items()}
         self._conversations = {}  # of the ids that went on with one
-        self._prompts = 0
+        self._prompts, self._profile = 0, home.text("profile").strip()
         for name in _NAMES:
             self.windows[name].turn(self.prompt())
 
@@ -40,7 +40,7 @@ class Soak:
         body, sent = self.books.write(self.ids[name], padding)
         if step:
             self.model.on(body, step, session=self.windows[name].id)
-        receipt = self._sender.call("send", to=name, text=body, wake=wake)
+        receipt = self._sender.call("send", to=f"{name}.{self._profile}", text=body, wake=wake)
         sent.id = re.search(r"\bm\w{9}\b", receipt)[0]
         return body
 
@@ -91,7 +91,7 @@ class Soak:
         window.submit("/clear")
         window.follow()
         self.ids[name] = window.id
-        until(lambda: self.home.json("show", name)["id"] == window.id)
+        until(lambda: window.id in self.home.run("show", f"{name}.{self._profile}").stdout)
         resumed = self.claude.resume(old_id)
         resumed.wait_idle()
         self.settle([resumed])
