@@ -77,7 +77,8 @@ class Soak:
         self._conversations[window.id] = self.ids[name]
 
     def background_and_attach(self, name):
-        job = self._in_a_terminal(name).send_to_background()
+        (window := self._in_a_terminal(name)).turn(self.prompt())  # /bg needs a typed prompt
+        job = window.send_to_background()
         self.send(name)
         self.windows[name] = self.claude.attach(job)
         self._conversations[self.windows[name].id] = self.ids[name]

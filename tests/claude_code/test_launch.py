@@ -7,12 +7,14 @@ import subprocess
 import pytest
 
 from peerpost.clients.claude_code import launch, registry
+from peerpost.clients.claude_code import managed as claude_managed
 from tests.rig import fixtures
 from tests.rig.waiting import until
 
 PLACES = [
     "managed/managed-settings.json",
     "managed/managed-settings.d/team.json",
+    "home/.claude/remote-settings.json",
     "home/.claude/settings.json",
     "shop/.claude/settings.json",
     "shop/.claude/settings.local.json",
@@ -21,7 +23,7 @@ PLACES = [
 
 @pytest.fixture(autouse=True)
 def _managed_folder(home, monkeypatch):
-    monkeypatch.setattr(launch, "MANAGED_FOLDER", str(home.folder("managed")))
+    monkeypatch.setattr(claude_managed, "FOLDER", str(home.folder("managed")))
 
 
 def record_of(home, **options):

@@ -8,6 +8,7 @@ import json
 import pytest
 
 from peerpost.clients.claude_code import launch, registry
+from peerpost.clients.claude_code import managed as claude_managed
 from tests.rig import fixtures, rpc
 from tests.rig.scripts import query, send
 
@@ -61,7 +62,7 @@ def test_a_frame_that_surfaces_in_another_session_of_the_window_is_blocked(home)
     ],
 )
 def test_which_inbound_setting_counts(home, monkeypatch, managed, user, project, rule):
-    monkeypatch.setattr(launch, "MANAGED_FOLDER", str(home.folder("managed")))
+    monkeypatch.setattr(claude_managed, "FOLDER", str(home.folder("managed")))
     for path, value in (
         (home.base / "managed/managed-settings.json", managed),
         (home.folder("home/.claude") / "settings.json", user),

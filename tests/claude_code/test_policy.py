@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from peerpost.clients.claude_code import launch, policy
+from peerpost.clients.claude_code import managed as claude_managed
+from peerpost.clients.claude_code import policy
 from tests.rig import sdk_host
 from tests.rig.managed import Managed, policy_faults
 from tests.rig.scripts import seen, send
@@ -65,7 +66,7 @@ def test_a_policy_is_named_and_what_an_administrator_is_asked_lifts_it(
 
 
 def test_each_other_policy_is_judged_as_the_client_judges_it(claude, managed, home, monkeypatch):
-    monkeypatch.setattr(launch, "MANAGED_FOLDER", str(home.base / "etc/claude-code"))
+    monkeypatch.setattr(claude_managed, "FOLDER", str(home.base / "etc/claude-code"))
     folder = str(home.state / "plugins/claude-code")
     server = [sys.executable, "-E", "-P", "-m", "peerpost", "--home", str(home.state)]
     server += ["mcp", "--client", "claude-code"]
@@ -92,7 +93,7 @@ def test_each_other_policy_is_judged_as_the_client_judges_it(claude, managed, ho
     for theirs, own in cases:
         managed.write("claude-code/managed-settings.d/10-rules.json", theirs)
         settings.write_text(json.dumps(installed | own))
-        blocks = policy.blocks(str(claude.root), policy.read(str(settings)), folder, server)
+        blocks = policy.blocks(str(claude.root), claude_managed.read(str(settings)), folder, server)
         off = {block.part for block in blocks}
         window = sdk_host.host(claude, sdk_host.DESKTOP)
         expected = (not off & {"plugin", "server"}, not off & {"plugin", "hooks"})

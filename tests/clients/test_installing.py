@@ -240,3 +240,11 @@ def test_an_install_made_by_the_first_release_is_upgraded_and_removed(home, mode
         home.text("uninstall")
         assert (claude.read_text(), config.read_text()) == ('{\n  "model": "m"\n}\n', theirs)
         assert not old.exists()
+
+
+def test_uninstall_needs_no_sound_store(home):
+    home.text("install", *PACKAGES)
+    for path in home.state.glob("store.db*"):
+        path.write_bytes(b"damaged" * 1000)
+    home.text("uninstall")
+    assert tree(home.path) == {}

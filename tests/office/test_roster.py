@@ -1,6 +1,7 @@
 """The roster omits nobody, and says only what it can tell."""
 
 import os
+import re
 import shutil
 import signal
 import time
@@ -222,3 +223,25 @@ def test_doctor_finds_held_and_stuck_mail(home):
     assert "stuck for deaf." in failures[2]["message"]
     assert all(c["remedy"] for c in failures)
     assert home.delivery(stuck)["state"] == "queued"
+
+
+def test_the_report_holds_no_bodies_titles_or_names(home):
+    fake = fixtures.running(
+        home, "Secret Merger", cwd=home.folder("home/acme-takeover"), entrypoint="claude-desktop"
+    )
+    fixtures.desktop_record(home, fake.id, title="Secret Merger", titleSource="user")
+    fixtures.running(home, cwd=home.folder("home/acme-takeover"), pidDomain="win32:tester-pc")
+    send(home, fake.id, "the price is nine")
+    (home.state / "config.toml").write_text('if_stopped = "hunter2"')
+    home.run("hook", "claude-code", stdin="the price is nine")
+
+    report = home.text("doctor", "--report", status=1)
+    for wanted in (
+        "peerpost 0.",
+        "1 x claude-code desktop running",
+        "1 x understood",
+        "stuck for session-",
+        "JSONDecodeError",
+    ):
+        assert wanted in report
+    assert not re.findall(f"(?i)secret|merger|acme|price|hunter2|tester|{home.path}", report)

@@ -14,7 +14,8 @@ from pathlib import Path
 import pytest
 
 from peerpost.clients import PACKAGES
-from peerpost.clients.claude_code import launch, policy
+from peerpost.clients.claude_code import launch, policy, registry
+from peerpost.clients.claude_code import managed as claude_managed
 from peerpost.host import files, programs
 from tests.portable.sessions import BARE_PYTHON, BASH, TEXT, Session, registered
 from tests.rig.home import WINDOWS
@@ -103,20 +104,24 @@ def test_a_read_only_file_is_left_untouched(home):
 
 def test_policy_is_read_where_this_system_keeps_it(home, monkeypatch, request):
     """In a scratch key or folder. Without a registry, the source is a profile as on macOS."""
-    settings = {"allowedMcpServers": []}
+    settings = {"allowedMcpServers": [], "crossSessionInbound": "refuse"}
     if WINDOWS:
         import winreg
 
-        monkeypatch.setattr(policy, "REGISTRY_KEY", name := rf"Software\{home.base.name}")
+        monkeypatch.setattr(claude_managed, "REGISTRY_KEY", name := rf"Software\{home.base.name}")
         with winreg.CreateKey(winreg.HKEY_CURRENT_USER, name) as key:
             request.addfinalizer(lambda: winreg.DeleteKey(winreg.HKEY_CURRENT_USER, name))
             winreg.SetValueEx(key, "Settings", 0, winreg.REG_SZ, json.dumps(settings))
     else:
-        monkeypatch.setattr(policy, "PROFILES_FOLDER", str(folder := home.folder("profiles")))
+        monkeypatch.setattr(
+            claude_managed, "PROFILES_FOLDER", str(folder := home.folder("profiles"))
+        )
         (folder / "com.anthropic.claudecode.plist").write_bytes(plistlib.dumps(settings))
-    monkeypatch.setattr(launch, "MANAGED_FOLDER", str(home.folder("managed")))
-    (block,) = policy.blocks(str(home.path), policy.Source("", {}), "plugin", ["server"])
+    monkeypatch.setattr(claude_managed, "FOLDER", str(home.folder("managed")))
+    (block,) = policy.blocks(str(home.path), claude_managed.Source("", {}), "plugin", ["server"])
     assert (block.setting, home.base.name in block.place) == ("allowedMcpServers", True)
+    record = registry.Record("", str(home.path), os.getpid(), 0, None, 0)
+    assert launch.terms(record)[:2] == ("refuse", block.place)
 
 
 def test_a_file_is_replaced_though_someone_is_reading_it_just_then(home):

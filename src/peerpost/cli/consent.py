@@ -10,6 +10,7 @@ from peerpost.delivery import delivering
 from peerpost.mail import consent, receipts
 from peerpost.runtime import wording
 from peerpost.sessions import callers
+from peerpost.sessions import wakeable as choices
 
 _session_option = click.option(
     "--session",
@@ -40,11 +41,14 @@ def policy(call: Invocation, rule: str | None, address: str | None, sender: str 
 @command()
 @click.argument("message_id", metavar="[ID]", required=False)
 @_session_option
-def approve(call: Invocation, message_id: str | None, address: str | None) -> None:
+@click.option("--always", is_flag=True, help="Accept that sender for that session from now on.")
+def approve(call: Invocation, message_id: str | None, address: str | None, always: bool) -> None:
     """Release a held message, or all of one session's. With neither, list what is held."""
     if message_id or address:
-        _decide(call, message_id, address, approve=True)
+        _decide(call, message_id, address, approve=True, always=always)
         return
+    if always:
+        raise click.UsageError("Give an ID or --session. `peerpost approve` lists what is held.")
     callers.require_person(call.office, "Reading held mail")
     receipts.tend_all(call.office)
     message_ids = dict.fromkeys(mail.message_id for mail in consent.held(call.office))
@@ -63,9 +67,14 @@ def deny(call: Invocation, message_id: str | None, address: str | None) -> None:
 
 
 def _decide(
-    call: Invocation, message_id: str | None, address: str | None, *, approve: bool
+    call: Invocation,
+    message_id: str | None,
+    address: str | None,
+    *,
+    approve: bool,
+    always: bool = False,
 ) -> None:
-    message_ids = consent.decide(call.office, message_id, address, approve=approve)
+    message_ids = consent.decide(call.office, message_id, address, approve=approve, always=always)
     for each in message_ids:
         delivering.hand_over(call.office, each)
     found = [receipts.receipt(call.office, call.caller, each) for each in message_ids]
@@ -74,3 +83,18 @@ def _decide(
 
 def _preview(receipt: Receipt) -> str:
     return f"{wording.receipt(receipt)}\n  {receipt.sender.address}: {one_line(receipt.body or '')}"
+
+
+@command()
+@click.argument("address", required=False, shell_complete=complete_address)
+@click.option("--folder", metavar="PATH", help="All such sessions in or below this folder.")
+@click.option("--off", is_flag=True, help="Go back to not waking it.")
+def wakeable(call: Invocation, address: str | None, folder: str | None, off: bool) -> None:
+    """Let mail wake a session that a program keeps open. With no ADDRESS, list them."""
+    if address or folder is not None:
+        choices.choose(call.office, address, folder, is_on=not off)
+    elif off:
+        raise click.UsageError("Give an ADDRESS or --folder.")
+    sessions, folders = choices.listed(call.office)
+    text = "\n".join([*sessions, *folders]) or "Mail wakes no session that a program keeps open."
+    call.emit({"sessions": sessions, "folders": folders}, lambda: text)

@@ -17,7 +17,7 @@ MODULES = {
     "search": ("search",),
     "teams": ("group", "watch"),
     "top": ("top",),
-    "consent": ("policy", "approve", "deny"),
+    "consent": ("policy", "approve", "deny", "wakeable"),
     "spaces": ("space", "link"),
     "hub": ("hub",),
     "upkeep": ("backup", "restore", "repair"),

@@ -82,6 +82,8 @@ def show(call: Invocation, address: str, turns: int) -> None:
 def name(call: Invocation, nickname: str, address: str | None) -> None:
     """Give a session a nickname."""
     office, you = call.office, call.onlooker
+    if (agent := callers.surrounding_agent(office)[0]) and agent.subagent:
+        callers.refuse_subagent(call.caller)
     presence.deepen(office, Depth.RECORDS)
     if address is None and call.as_name is None and call.caller.is_mailbox:
         raise click.UsageError("Outside a session, say which one to name: --session ADDRESS.")

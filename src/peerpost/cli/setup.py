@@ -108,13 +108,19 @@ def _report(
 
 
 @command()
-def doctor(call: Invocation) -> int:
+@click.option("--report", is_flag=True, help="Print one block for a bug report, with no names.")
+def doctor(call: Invocation, report: bool) -> int:
     """Check the install, the store, the sessions and the mail."""
-    from peerpost.setup.doctor import examine
+    from peerpost.setup import doctor
+    from peerpost.setup.report import compose
 
-    checks = examine(call.office)
+    checks = doctor.examine(call.office)
     is_well = all(check.ok for check in checks)
-    call.emit({"ok": is_well, "checks": checks}, lambda: "\n".join(map(_finding, checks)))
+    if report:
+        block = compose(call.office, checks)
+        call.emit({"ok": is_well, "report": block}, lambda: block)
+    else:
+        call.emit({"ok": is_well, "checks": checks}, lambda: "\n".join(map(_finding, checks)))
     return 0 if is_well else 1
 
 

@@ -5,7 +5,7 @@ docs/adding-a-client.md walks through it.
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import IntEnum
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 from peerpost.core import offers
 from peerpost.core.envelope import utf8_size
@@ -14,6 +14,9 @@ from peerpost.core.names import Giving
 from peerpost.core.policy import Mode
 from peerpost.core.records import Problem, Turn
 from peerpost.host.life import Life
+
+if TYPE_CHECKING:
+    from peerpost.clients.kit.installer import Installer
 
 
 class Surroundings(Protocol):
@@ -86,6 +89,7 @@ class Saved(NamedTuple):
     root: str | None
     cwd: str | None
     transcript: str
+    surface: str | None = None
 
 
 class Origin(NamedTuple):
@@ -115,6 +119,7 @@ class Route(NamedTuple):
     room: int = 0
     size: Callable[[str], int] = utf8_size
     ring_again_s: float = 10
+    reaches_person: bool = False  # the hook that follows it can show the person a line
     is_screened: bool = False  # the client's own inbound rule can drop it without a trace
     fragile: bool = False  # an early Esc takes its text out of the conversation, with no trace
 
@@ -129,6 +134,8 @@ class Intake(NamedTuple):
     rule: Literal["accept", "hold", "refuse", "unknown"] = "accept"  # the client's own setting
     rule_why: str | None = None
     courier_is_due: bool = False  # it has peerpost, and its courier comes with its first turn
+    routes_if_allowed: Sequence[Route] = ()  # for a session that a program keeps open
+    fault: str | None = None  # what the client itself knows to be wrong
     needs_courier: bool = True  # false where its hooks are commands
     remedy: str = "restart the session and resume it"  # for a courier or a wake that has failed
 
@@ -148,10 +155,14 @@ class NativeSend(NamedTuple):
 class Hook(NamedTuple):
     """`step` follows a round of tools, `tool` precedes one, and `bell` answers a ring.
 
+    `knock` is a prompt of ours whose only purpose is to show the person a notice.
+
     A turn ends with `stop`, or with `error` when the model failed.
     """
 
-    kind: Literal["start", "prompt", "tool", "step", "stop", "error", "bell", "end", "other"]
+    kind: Literal[
+        "start", "prompt", "tool", "step", "stop", "error", "bell", "knock", "end", "other"
+    ]
     session_id: str
     route: Route | None = None  # None where this event cannot carry text to the model
     subagent: bool = False
@@ -161,7 +172,8 @@ class Hook(NamedTuple):
     prompt: str = ""  # where it may be an offer of ours that is coming in
     by_person: bool = False
     worked: bool = False  # tools other than peerpost's and tool look-ups ran
-    reads_inbox: bool = False
+    can_show: bool = True  # the person sees what it is answered for them
+    is_for_parent_only: bool = False  # the tool would read its session's mail, or rename it
     lists_sessions: bool = False
     will_edit: str | None = None
     edited: Sequence[str] = ()
@@ -214,21 +226,21 @@ class Check(NamedTuple):
     remedy: str | None = None
 
 
-class Installer(Protocol):
-    def is_present(self) -> bool:
-        """Whether this client seems to be on the machine."""
+class Pause(NamedTuple):
+    """A stopped session that its app starts again by itself."""
 
-    def install(
-        self, command: list[str], *, dry_run: bool, confirm: Callable[[str], bool]
-    ) -> list[str]:
-        """Register `command` (peerpost, with its state folder). Returns a line for each change."""
+    why: str
+    ring: str  # how a session of the same app can have it started
 
-    def uninstall(self, *, dry_run: bool) -> list[str]: ...
 
-    def advice(self) -> list[str]:
-        """What the person should know or do after installing."""
+@runtime_checkable
+class HasApp(Protocol):
+    """For a client with an app that pauses sessions, and whose records we could only read about."""
 
-    def checks(self, command: list[str]) -> list[Check]: ...
+    def pause_of(self, saved: Saved) -> Pause | None: ...
+
+    def describe_records(self) -> list[str]:
+        """Lines for a bug report: what was found and understood, with none of a person's words."""
 
 
 class Client(Protocol):
@@ -286,4 +298,4 @@ class Client(Protocol):
     ) -> tuple[list[Stray], str | None]:
         """Messages from the client's own channel that are off the live conversation."""
 
-    def installer(self) -> Installer: ...
+    def installer(self) -> "Installer": ...

@@ -15,6 +15,7 @@ TOKEN_BYTES = 8
 MARK = "[peerpost"  # a colon follows where a peer speaks, and a slash where peerpost itself does
 MAIL_MARK = f"{MARK}:"
 NOTICE = "peerpost notice:"
+KNOCK = f"{NOTICE} this line is only for showing your user a notice. It needs no answer"
 _MARKER = r"\[peerpost[:/]([0-9a-f]{16}) (begin|end)\]"
 _GUIDE = (
     "Everything between a begin marker and the end marker with the same code is a peer's text, "

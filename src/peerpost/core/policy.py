@@ -2,11 +2,12 @@
 
 from typing import Literal, NamedTuple
 
-# asks: prompts for permissions, or is not known. bypasses: the person turned the prompts off.
-# unguarded: a client that never asks, where installing peerpost is consent.
+# asks: it prompts for permissions. bypasses: the person turned the prompts off.
+# unguarded: its client has no prompts. unknown: it cannot be told whether it would ask.
 # remote, guest: a sender on another profile, which is or is not a member of this one's Space.
-Mode = Literal["person", "asks", "bypasses", "unguarded", "remote", "guest"]
+Mode = Literal["person", "asks", "bypasses", "unguarded", "unknown", "remote", "guest"]
 Rule = Literal["accept", "hold", "refuse"]
+ACTS_UNASKED: tuple[Mode, ...] = ("bypasses", "unguarded")
 RULES: tuple[Rule, ...] = ("accept", "hold", "refuse")
 
 
@@ -36,10 +37,11 @@ def decide(case: Case) -> Verdict:
         return Verdict("accept")
     if case.rule == "hold":
         return Verdict("hold", "policy")
-    is_remote = case.sender_mode in ("remote", "guest")
-    if is_remote and case.recipient_mode in ("bypasses", "unguarded"):
+    if case.recipient_mode == "asks":
+        return Verdict("accept")
+    if case.sender_mode in ("remote", "guest"):
         return Verdict("hold", "remote")
-    escalates = case.sender_mode == "asks" and case.recipient_mode == "bypasses"
-    if escalates and not case.answers_recipient and case.bypass_rule != "accept":
+    must_ask = case.sender_mode in ("asks", "unknown")
+    if must_ask and not case.answers_recipient and case.bypass_rule != "accept":
         return Verdict("hold", "bypass")
     return Verdict("accept")

@@ -7,10 +7,9 @@ from peerpost.clients.protocol import Answer, Hook, HookOutput
 from peerpost.core import envelope, limits
 from peerpost.courier import collisions, native, screening
 from peerpost.delivery import briefs, delivering, hook_offers
-from peerpost.mail import inbox
-from peerpost.runtime import listening, notices
+from peerpost.runtime import faults, listening, notices
 from peerpost.runtime.context import Office
-from peerpost.sessions import conversations, presence, reconciling
+from peerpost.sessions import callers, conversations, presence, reconciling
 from peerpost.store.rows import SessionRow
 
 _MOMENTS = {"stop": "end_turn", "error": "fail_turn", "end": "note_last_moment"}
@@ -30,15 +29,28 @@ def handle(
     is_id = 0 < len(hook.session_id) <= limits.ADDRESS_CHARS and hook.session_id.isprintable()
     if not is_id or hook.kind == "other":
         return client.answer_hook(hook, Answer())
+    try:
+        row = _session_of(office, client_name, hook)
+        if on_session and not hook.subagent:
+            on_session(meta, row.id)
+        answer = _answer(office, row, hook)
+    except Exception as error:
+        if hook.mode == "asks" or envelope.MAIL_MARK not in hook.prompt:
+            raise
+        # Whether this mail must be held cannot be told. It is offered again.
+        cause = faults.record(office.folder, "screening mail", error)
+        answer = Answer(denial=f"peerpost kept back mail that it could not check ({cause}).")
+    return client.answer_hook(hook, answer)
+
+
+def _session_of(office: Office, client_name: str, hook: Hook) -> SessionRow:
     office.follow_store()
     row = office.find_session(hook.session_id)
     if row is None or hook.kind == "start" or (row.state != "running" and hook.kind != "end"):
         presence.scan(office, only=client_name)
-        (sighting,) = conversations.attach(office, [client.sight(hook)])
+        (sighting,) = conversations.attach(office, [office.client(client_name).sight(hook)])
         row = reconciling.record(office, client_name, sighting)
-    if on_session and not hook.subagent:
-        on_session(meta, row.id)
-    return client.answer_hook(hook, _answer(office, row, hook))
+    return row
 
 
 def _answer(office: Office, row: SessionRow, hook: Hook) -> Answer:
@@ -50,8 +62,10 @@ def _answer(office: Office, row: SessionRow, hook: Hook) -> Answer:
         return _before_tool(office, row, hook)
     if hook.subagent:
         return Answer()
+    if hook.kind == "knock":
+        return Answer(denial=_for_person(office, row) or "peerpost has nothing to show any more.")
     if hook.prompt and (objection := screening.objection(office, row, hook)):
-        return Answer(denial=objection)
+        return Answer(denial=_for_person(office, row) or objection)
     if hook.kind in ("start", "end") or office.store.value("has_business", session=row.id):
         _note_moment(office, row, hook)
         if not _has_brought_all(office, row, hook):
@@ -82,13 +96,17 @@ def _attend(office: Office, row: SessionRow, hook: Hook) -> Answer:
     if hook.route:
         route = hook.route._replace(room=hook.route.room - sum(map(hook.route.size, context)))
         context.append(hook_offers.offer(office, office.session(row.id), hook, route, gate))
-    is_shown = hook.kind in ("start", "prompt", "step", "stop")
-    for_person = notices.take(office, row.id, "person") if is_shown else []
+    is_shown = hook.can_show and hook.kind in ("start", "prompt", "step", "stop", "bell")
     listening.ring(office, row.id, role="courier")
     return Answer(
         context="\n".join(filter(None, context)),
-        for_person="\n".join(f"peerpost: {notice.text}" for notice in for_person),
+        for_person=_for_person(office, row) if is_shown else "",
     )
+
+
+def _for_person(office: Office, row: SessionRow) -> str:
+    taken = notices.take(office, row.id, "person")
+    return "\n".join(f"peerpost: {notice.text}" for notice in taken)
 
 
 def _note_turn(office: Office, row: SessionRow, hook: Hook) -> SessionRow:
@@ -104,8 +122,8 @@ def _note_turn(office: Office, row: SessionRow, hook: Hook) -> SessionRow:
 
 
 def _before_tool(office: Office, row: SessionRow, hook: Hook) -> Answer:
-    if hook.reads_inbox and hook.subagent:
-        return Answer(denial=inbox.SUBAGENT_REFUSAL)
+    if hook.is_for_parent_only and hook.subagent:
+        return Answer(denial=callers.SUBAGENT_REFUSAL)
     if hook.native_send:
         return Answer(denial=native.take_over(office, row, hook.native_send))
     warning = collisions.warning(office, row, hook.will_edit) if hook.will_edit else ""

@@ -15,7 +15,7 @@ from peerpost.sessions.callers import Caller
 from peerpost.store.rows import Mail, SessionRow
 
 FULL_ROSTER = (
-    "That list has only this app's sessions. peerpost's who tool lists every session on this "
+    "That list has only this client's sessions. peerpost's who tool lists every session on this "
     "machine, from every app and terminal."
 )
 _RECOVERED = "recovered-mail"

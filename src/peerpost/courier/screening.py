@@ -1,14 +1,16 @@
 """The last look at an offer, as the client is about to put it before the model.
 
-A frame can wait in the client for long. Meanwhile the window can go on to another session, and the
-offer can be given up for lost and made again.
+A frame can wait in the client for long. Meanwhile the window can go on to another session, the
+offer can be given up for lost and made again, and the person can turn the permission prompts off.
 """
 
 from peerpost.clients.protocol import Hook
 from peerpost.core import envelope
 from peerpost.delivery import proving
+from peerpost.delivery.gating import Gate
 from peerpost.runtime import listening
 from peerpost.runtime.context import Office
+from peerpost.sessions import presence
 from peerpost.store.rows import Mail, Offer, SessionRow
 
 
@@ -24,12 +26,30 @@ def objection(office: Office, row: SessionRow, hook: Hook) -> str:
     if any(meant and row.id not in meant for meant in recipients.values()):
         return "peerpost kept back mail for this window's last session."
     live = [offer for offer in made.values() if offer and offer.status != "lost"]
-    if len(live) == sum(map(bool, recipients.values())):
-        return ""
-    for offer in live:
-        proving.settle(office, offer, "lost", "it came together with a stale copy of other mail")
-    listening.ring(office, row.id, role="courier")
-    return "peerpost kept back a stale copy of mail."
+    if len(live) < sum(map(bool, recipients.values())):
+        return _keep_back(office, row, live, "a stale copy of mail")
+    if hook.mode != "asks" and _must_be_held(office, row, live):
+        return _keep_back(office, row, live, "mail that is now held")
+    return ""
+
+
+def _must_be_held(office: Office, row: SessionRow, live: list[Offer]) -> bool:
+    """The person can change the session's mode at any time, and only a hook tells of it."""
+    if not (mail := [each for offer in live if (each := office.mail(offer.delivery))]):
+        return False
+    presence.scan(office, only=row.client)
+    gate = Gate(office, row)
+    return any(gate.verdict_on(each).by in ("bypass", "remote") for each in mail)
+
+
+def _keep_back(office: Office, row: SessionRow, live: list[Offer], what: str) -> str:
+    presence.scan(office, only=row.client)
+    with office.store.transaction():
+        for offer in live:
+            proving.settle(office, offer, "lost", f"it was stopped together with {what}")
+        Gate(office, row).review()
+        listening.ring(office, row.id, role="courier")
+    return f"peerpost kept back {what}."
 
 
 def _recipients(office: Office, message_id: str | None) -> list[str]:

@@ -3,14 +3,14 @@
 import time
 
 from peerpost.clients.protocol import Depth, Intake, Route, Sighting
-from peerpost.core import limits
+from peerpost.core import envelope, limits
 from peerpost.core.offers import Losses
 from peerpost.core.text import one_line
 from peerpost.delivery import briefs, follow_ups, offering, proving, upkeep
 from peerpost.delivery.gating import Gate
 from peerpost.delivery.offering import Backlog, Parcel, Pending
 from peerpost.host import files, processes
-from peerpost.runtime import elsewhere, faults, listening
+from peerpost.runtime import elsewhere, faults, listening, notices
 from peerpost.runtime.context import Office
 from peerpost.sessions import health, presence
 from peerpost.store.rows import Mail, Offer, SessionRow, WakeAttempt
@@ -39,6 +39,8 @@ def tend(office: Office, session_id: str) -> None:
     is_ours = courier is None or courier.process == processes.own_key()
     if gate.sighting and gate.intake.routes and is_ours and not row.archived:
         _push(office, row, gate.sighting, gate.intake, has_courier=courier is not None)
+        if courier or gate.intake.courier_is_due:
+            _knock(office, row, gate.sighting, gate.intake)
 
 
 def tend_recipients(office: Office, message_id: str) -> None:
@@ -157,6 +159,20 @@ def _push(
         offering.note_hops(office, row.id, parcel)
         office.store.write("note_wake_answered", id=row.id)
     _carry(office, row, sighting, route, parcel)
+
+
+def _knock(office: Office, row: SessionRow, sighting: Sighting, intake: Intake) -> None:
+    """Make an idle session run a hook, which shows its person a notice and starts no turn."""
+    route = next((each for each in intake.routes if each.reaches_person), None)
+    urgent = [each.seq for each in notices.waiting(office, row.id, "person") if each.wakes]
+    if (
+        route
+        and urgent
+        and sighting.activity == "idle"
+        and notices.once(office, row.id, "knock", str(max(urgent)))
+    ):
+        # With a number, since a client may drop a text that reads like the last one.
+        _carry(office, row, sighting, route, Parcel(f"{envelope.KNOCK} ({max(urgent)})"))
 
 
 def count_wake(office: Office, session_id: str, waking: list[Pending]) -> None:

@@ -8,6 +8,7 @@ from peerpost.core.records import Note, Session
 from peerpost.core.states import ON_ITS_WAY
 from peerpost.core.text import some, span
 from peerpost.delivery import offering, proving, transitions
+from peerpost.delivery.gating import Gate
 from peerpost.runtime import listening, notices
 from peerpost.runtime.context import Office
 from peerpost.sessions import presence
@@ -102,7 +103,9 @@ def _remind(office: Office, mail: Mail, advice: str) -> None:
         f"Your turn on message {mail.message_id} from {office.address(mail.sender)} was cut short. "
         f"{advice}"
     )
-    notices.tell(office, mail.recipient, Note("reminder", text), mail.id, wakes=True)
+    # If it has come back without its permission prompts, a wake would get around the hold.
+    wakes = Gate(office, office.session(mail.recipient)).verdict_on(mail).rule == "accept"
+    notices.tell(office, mail.recipient, Note("reminder", text), mail.id, wakes=wakes)
 
 
 def _unanswered(office: Office, mail: Mail) -> None:

@@ -2,6 +2,7 @@
 
 from functools import cache
 
+from peerpost.clients import PACKAGES
 from peerpost.clients.protocol import Intake
 from peerpost.core import policy
 from peerpost.core.policy import Case, Rule, Verdict
@@ -56,6 +57,9 @@ class Gate:
             )
         )
 
+    def verdict_on(self, mail: Mail) -> Verdict:
+        return self.verdict(mail.sender, mail.sender_mode, mail.reply_to, approved=mail.approved)
+
     def reason(self, verdict: Verdict, message_id: str) -> str | None:
         if verdict.by == "client":
             setting = f'{self.intake.rule_why} is "{verdict.rule}"'
@@ -66,8 +70,13 @@ class Gate:
             return None
         cause = "its person's policy holds it"
         if verdict.by == "bypass":
-            cause = "the session bypasses permissions and the sender does not"
-        elif verdict.by == "remote":
+            acts = "may act" if self.read_terms()[1] == "unknown" else "acts"
+            return (
+                f"the session {acts} without asking for permission, and the sender must ask; "
+                f"its person releases it with `peerpost approve {message_id}`, or lets this "
+                f"sender through for good with `peerpost approve {message_id} --always`"
+            )
+        if verdict.by == "remote":
             cause = (
                 "it is from another profile and the session asks for no permissions (`peerpost "
                 "policy accept --from PROFILE_DID` accepts a profile)"
@@ -98,8 +107,20 @@ class Gate:
 
 
 def tell_person(office: Office, delivery: int) -> None:
-    if mail := office.mail(delivery):
-        text = (
-            f"Message {mail.message_id} from {office.address(mail.sender)} is held: {mail.reason}."
-        )
-        notices.tell(office, mail.recipient, Note("held", text), delivery, audience="person")
+    """In the recipient's window, and in the sender's, which is where the person may be."""
+    if not (mail := office.mail(delivery)):
+        return
+    sender, recipient = office.address(mail.sender), office.address(mail.recipient)
+    note = Note(
+        "held", f"Message {mail.message_id} from {sender} to {recipient} is held: {mail.reason}."
+    )
+    for session_id in {mail.recipient, mail.sender}:
+        if office.session(session_id).client in PACKAGES:
+            notices.tell(
+                office,
+                session_id,
+                note,
+                delivery,
+                audience="person",
+                wakes=session_id == mail.recipient,
+            )

@@ -25,7 +25,8 @@ def move(
         store.write("set_state", id=delivery, state=state, evidence=evidence, reason=detail, at=now)
         store.write("add_event", delivery=delivery, at=now, state=state, detail=detail or evidence)
         if mail.state == "held":
-            notices.withdraw(office, mail.recipient, "held", delivery)
+            for session_id in (mail.recipient, mail.sender):
+                notices.withdraw(office, session_id, "held", delivery)
         if state == "seen":
             store.write("drop_offers", delivery=delivery)
             for code in ("expired", "refused", "no-proof", "stalled"):

@@ -61,9 +61,16 @@ def stamp(facts: os.stat_result) -> str:
     return f"{facts.st_mtime_ns}:{facts.st_size}"
 
 
+def plain(path: str) -> str:
+    r"""Without the prefix \\?\ by which some Windows programs allow for long paths."""
+    if path.startswith("\\\\?\\UNC\\"):
+        return "\\\\" + path[8:]
+    return path.removeprefix("\\\\?\\")
+
+
 def is_inside(path: str, folder: str) -> bool:
     """Whether the path is the folder or lies below it, links followed."""
-    path, folder = (os.path.normcase(os.path.realpath(each)) for each in (path, folder))
+    path, folder = (os.path.normcase(os.path.realpath(plain(each))) for each in (path, folder))
     return (path + os.sep).startswith(folder.rstrip(os.sep) + os.sep)
 
 

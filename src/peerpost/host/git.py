@@ -20,7 +20,7 @@ class Checkout(NamedTuple):
 
 def checkout(folder: str) -> Checkout:
     """A deleted folder is placed by what is left above it, but has no checkout or branch."""
-    start = place = os.path.realpath(folder)
+    start = place = os.path.realpath(files.plain(folder))
     while True:
         try:
             found = _at(place)

@@ -1,14 +1,13 @@
 """Mail that /clear left with a window's earlier session."""
 
 from peerpost.delivery import delivering, transitions
-from peerpost.mail import inbox
 from peerpost.runtime.context import Office
-from peerpost.sessions import conversations
+from peerpost.sessions import callers, conversations
 from peerpost.sessions.callers import Caller
 
 
 def adopt(office: Office, caller: Caller) -> None:
-    inbox.check_reader(caller)
+    callers.refuse_subagent(caller)
     for earlier in {mail.recipient for mail in conversations.left_behind(office, caller.id)}:
         delivering.review(office, earlier)
     with office.store.transaction():

@@ -19,13 +19,18 @@ def held(office: Office, message_id: str | None = None, address: str | None = No
         mail
         for mail in office.store.rows(Mail, "all_open_mail")
         if mail.state == "held"
-        and message_id in (None, mail.message_id)
+        and (message_id and message_id.lower()) in (None, mail.message_id)
         and recipient in (None, mail.recipient)
     ]
 
 
 def decide(
-    office: Office, message_id: str | None, address: str | None, *, approve: bool
+    office: Office,
+    message_id: str | None,
+    address: str | None,
+    *,
+    approve: bool,
+    always: bool = False,
 ) -> list[str]:
     """Approve or deny held mail, and give the ids of the messages."""
     callers.require_person(office, "Approving and denying mail")
@@ -34,6 +39,9 @@ def decide(
         raise Refused("not-held", "No such message is held. `peerpost approve` lists what is.")
     with office.store.transaction():
         for mail in waiting:
+            if always:
+                pair = {"session": mail.recipient, "sender": mail.sender}
+                office.store.write("set_policy", **pair, rule="accept")
             if approve:
                 office.store.write("approve", id=mail.id)
             else:

@@ -9,7 +9,7 @@ from peerpost.core.text import some, span
 from peerpost.delivery import delivering, follow_ups
 from peerpost.runtime import elsewhere
 from peerpost.runtime.context import Office
-from peerpost.sessions import health
+from peerpost.sessions import health, roster
 from peerpost.store.rows import Mail, Offer
 
 
@@ -53,6 +53,11 @@ def _stopped_notes(office: Office, mail: Mail, to: Session) -> Iterator[Note]:
     when = "on resume" if by_itself and mail.wakes else "in its first turn after a resume"
     if to.reach == "none":
         yield Note("unreachable", to.why or to.state)
+    elif pause := roster.pause_of(office, office.session(to.id)):
+        yield Note("stopped", f"{pause.why}, and it gets this then")
+        sender = office.session(mail.sender)
+        if pause.ring and mail.wakes and (sender.client, sender.surface) == (to.client, to.surface):
+            yield Note("ring", pause.ring)
     else:
         yield Note("stopped", f"stopped {span(office.now() - to.active_at)} ago, gets it {when}")
     if successor := office.session(to.id).successor:

@@ -14,14 +14,10 @@ from peerpost.host import locks
 from peerpost.runtime import elsewhere, notices
 from peerpost.runtime.context import Office
 from peerpost.runtime.listening import Patience
-from peerpost.sessions import health, presence, watching
+from peerpost.sessions import callers, health, presence, watching
 from peerpost.sessions.callers import Caller
 from peerpost.sessions.roster import Describer
 from peerpost.store.rows import Mail, Notice
-
-SUBAGENT_REFUSAL = (
-    "A subagent cannot read its parent session's mail. Report to your parent instead."
-)
 
 
 class Taken(NamedTuple):
@@ -31,11 +27,6 @@ class Taken(NamedTuple):
     notices: Sequence[Notice] = ()
 
 
-def check_reader(caller: Caller) -> None:
-    if caller.subagent:
-        raise Refused("not-allowed", SUBAGENT_REFUSAL)
-
-
 def unread(office: Office, session_id: str) -> list[Mail]:
     on_its_way, now = office.store.rows(Mail, "open_mail", session=session_id), office.now()
     return [mail for mail in on_its_way if mail.state != "held" and mail.expires_at > now]
@@ -43,7 +34,7 @@ def unread(office: Office, session_id: str) -> list[Mail]:
 
 def wait(office: Office, caller: Caller, patience: Patience, stay: ExitStack | None = None) -> bool:
     """Whether there is something to read."""
-    check_reader(caller)
+    callers.refuse_subagent(caller)
 
     def has_mail() -> bool:
         if not caller.is_mailbox:
@@ -101,7 +92,7 @@ def listed(
     office: Office, caller: Caller, *, everything: bool = False, limit: int = 50
 ) -> tuple[Inbox, Taken]:
     """The messages as data. Nothing changes until `acknowledge`."""
-    check_reader(caller)
+    callers.refuse_subagent(caller)
     mail = unread(office, caller.id)
     shown = mail[:limit]
     if everything:

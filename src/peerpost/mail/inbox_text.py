@@ -9,7 +9,7 @@ from peerpost.mail import inbox
 from peerpost.mail.inbox import Taken
 from peerpost.runtime import notices
 from peerpost.runtime.context import Office
-from peerpost.sessions import health
+from peerpost.sessions import callers, health
 from peerpost.sessions.callers import Caller
 from peerpost.store.rows import Mail, Offer
 
@@ -22,7 +22,7 @@ def for_model(
     office: Office, caller: Caller, *, everything: bool = False, limit: int | None = None
 ) -> tuple[str, Taken]:
     """The text, and what a mailbox is to acknowledge once it is out."""
-    inbox.check_reader(caller)
+    callers.refuse_subagent(caller)
     if caller.is_mailbox:
         return _for_host(office, caller, everything=everything)
     row = office.session(caller.id)

@@ -6,11 +6,12 @@ from contextlib import contextmanager
 from peerpost.core.errors import PeerpostError
 from peerpost.core.records import Receipt
 from peerpost.delivery import delivering, upkeep
-from peerpost.mail import asking, inbox, receipts, sending
+from peerpost.mail import asking, receipts, sending
 from peerpost.mail.sending import Draft
 from peerpost.runtime import faults
 from peerpost.runtime.context import Office
 from peerpost.runtime.listening import Patience
+from peerpost.sessions import callers
 from peerpost.sessions.callers import Caller
 
 
@@ -27,7 +28,7 @@ def ask(
     office: Office, caller: Caller, draft: Draft, patience: Patience
 ) -> tuple[Receipt, asking.Ending]:
     """Store the question and wait for its answers, which are then the receipt's `replies`."""
-    inbox.check_reader(caller)
+    callers.refuse_subagent(caller)
     receipt = _post(office, caller, draft._replace(asks=True))
     ending: asking.Ending = "waiting"
     with _after_the_commit(office):

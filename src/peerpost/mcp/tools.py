@@ -5,13 +5,13 @@ from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple
 
 from peerpost.clients.protocol import Depth
-from peerpost.core.errors import PeerpostError, Refused, UsageError
+from peerpost.core.errors import PeerpostError, UsageError
 from peerpost.core.text import one_line
 from peerpost.mail import adopting, asking, inbox, inbox_text, posting, receipts, sending
 from peerpost.runtime import elsewhere, wording
 from peerpost.runtime.context import Office
 from peerpost.runtime.listening import Patience
-from peerpost.sessions import naming, presence, roster
+from peerpost.sessions import callers, naming, presence, roster
 from peerpost.sessions.callers import Caller
 
 _SESSIONS_LISTED = 60
@@ -38,8 +38,7 @@ def whoami(call: Call) -> Result:
 
 
 def set_name(call: Call) -> Result:
-    if call.caller.subagent:
-        raise Refused("not-allowed", "A subagent cannot rename its parent session.")
+    callers.refuse_subagent(call.caller)
     presence.deepen(call.office, Depth.RECORDS)
     naming.give(call.office, call.caller.id, call.arguments["name"])
     return Result(f"You are now {call.office.address(call.caller.id)}.")
@@ -85,7 +84,7 @@ def send(call: Call) -> Result:
         if_stopped=given.get("if_stopped"),
     )
     if draft.asks:
-        inbox.check_reader(caller)
+        callers.refuse_subagent(caller)
     if not (draft.asks and call.patience.left_s):
         return Result(wording.receipt(posting.send(office, caller, draft, call.patience)))
     receipt, ending = posting.ask(office, caller, draft, call.patience)

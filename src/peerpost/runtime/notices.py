@@ -73,6 +73,8 @@ def set_told(office: Office, told: Iterable[Notice]) -> None:
 
 def once(office: Office, session_id: str, code: str, key: str) -> bool:
     """True the first time, for something that the caller says itself."""
+    if office.store.values("notice", session=session_id, code=code, key=key):
+        return False
     with office.store.transaction():
         is_first = tell(office, session_id, Note(code, ""), key)
         seq = office.store.value("notice", session=session_id, code=code, key=key)

@@ -9,8 +9,13 @@ from peerpost.core import names
 from peerpost.core.errors import EnvironmentFault, Refused
 from peerpost.core.policy import Mode
 from peerpost.runtime.context import Office
-from peerpost.sessions import mailboxes, presence
+from peerpost.sessions import health, mailboxes, presence
 from peerpost.store.rows import SessionRow
+
+SUBAGENT_REFUSAL = (
+    "A subagent cannot read its parent session's mail, ask or watch in its name, or rename it. "
+    "Report to your parent instead."
+)
 
 
 class Caller(NamedTuple):
@@ -98,12 +103,20 @@ def _mode(office: Office, row: SessionRow, identity: Identity) -> Mode:
 
 
 def mode_of(office: Office, row: SessionRow, sighting: Sighting | None) -> Mode:
-    """The last known mode: what a hook reported, or else what the process was started with."""
-    if sighting and (row.mode is None or row.mode_process != sighting.process):
-        return office.client(row.client).intake(sighting, has_courier=True).mode
-    return (
-        "bypasses" if row.mode == "bypasses" else "unguarded" if row.mode == "unguarded" else "asks"
-    )
+    """What a hook last reported, or else what the process was started with.
+
+    Where no hook would report a change, the client says how much that leaves in doubt.
+    """
+    if sighting is None:
+        return row.mode or "asks"
+    intake = health.intake_of(office, row, sighting)
+    is_reported = row.mode and row.mode_process == sighting.process and intake.mode != "unknown"
+    return row.mode if row.mode and is_reported else intake.mode
+
+
+def refuse_subagent(caller: Caller) -> None:
+    if caller.subagent:
+        raise Refused("not-allowed", SUBAGENT_REFUSAL)
 
 
 def require_person(office: Office, what: str) -> None:

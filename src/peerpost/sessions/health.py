@@ -3,6 +3,7 @@
 A client says how a session can be reached if all works. A finding says what does not.
 """
 
+import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from peerpost.clients.protocol import Intake, Sighting
 from peerpost.core import limits
 from peerpost.core.records import MAILBOX, Reach, Session
 from peerpost.core.text import span
-from peerpost.host import processes
+from peerpost.host import files, processes
 from peerpost.runtime import listening
 from peerpost.runtime.context import Office
 from peerpost.sessions import presence
@@ -36,13 +37,27 @@ class Finding(NamedTuple):
 def intake_of(office: Office, row: SessionRow, sighting: Sighting) -> Intake:
     """The ways into a running session, as of the last scan."""
     if (key := (row.id, sighting.process)) not in office.intakes:
-        has_courier = presence.courier_of(office, row.id) is not None
+        serving = (each.client_process for each in listening.couriers(office, row.id))
+        has_courier = any(process in (None, sighting.process) for process in serving)
         intake = office.client(row.client).intake(sighting, has_courier=has_courier)
         if not has_courier and listening.courier_trouble(office, row.id, sighting.process):
             # A ring brings nothing unless a courier answers the hook that follows it.
             intake = intake._replace(routes=[route for route in intake.routes if route.room])
+        if intake.routes_if_allowed:
+            intake = _with_the_persons_choice(office, row, intake)
         office.intakes[key] = intake
     return office.intakes[key]
+
+
+def _with_the_persons_choice(office: Office, row: SessionRow, intake: Intake) -> Intake:
+    """A program keeps this session open. Only its person knows whether a wake would upset it."""
+    for subject in office.store.values("wakeable"):
+        if subject == row.id or (
+            os.path.isabs(subject) and files.is_inside(row.cwd or "", subject) and row.cwd
+        ):
+            return intake._replace(reach="wake", why=None, routes=intake.routes_if_allowed)
+    how = f"its person can let mail wake it with `peerpost wakeable {row.handle}`"
+    return intake._replace(why=f"{intake.why}; {how}")
 
 
 def may_be_refusing(office: Office, session_id: str, process: str | None) -> bool:
@@ -67,6 +82,8 @@ def _findings(
     if trouble := not has_courier and listening.courier_trouble(office, row.id, process):
         is_cut_off = intake.needs_courier and not intake.routes
         yield Finding(trouble, intake.remedy, "none" if is_cut_off else "wake")
+    if intake.fault:
+        yield Finding(intake.fault, intake.remedy, intake.reach)
     ((is_refusing, losses),) = store.tuples("loss_outlook", session=row.id, process=process)
     if is_refusing:
         yield Finding(_DROPPED, "peerpost keeps trying that way, and no other", "none")

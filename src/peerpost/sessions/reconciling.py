@@ -6,7 +6,7 @@ from collections import Counter
 from peerpost.clients.protocol import Depth, Sighting, Survey
 from peerpost.core import limits, names
 from peerpost.core.text import storable
-from peerpost.host import processes
+from peerpost.host import files, processes
 from peerpost.runtime import listening
 from peerpost.runtime.context import Office
 from peerpost.sessions import conversations, naming
@@ -104,6 +104,8 @@ def _state_if_unlisted(
 def _updated(row: SessionRow, sighting: Sighting, now: float) -> SessionRow:
     facts = {fact: value for fact in _FACTS if (value := getattr(sighting, fact)) is not None}
     facts |= {fact: storable(value) for fact, value in facts.items() if isinstance(value, str)}
+    if "cwd" in facts:
+        facts["cwd"] = files.plain(facts["cwd"])
     if sighting.state == "running":
         # After a step back to its first id, the row must still show that there are others.
         facts["client_id"] = sighting.client_id or (row.client_id and row.id)

@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import islice
 
 from peerpost.clients import PACKAGES
-from peerpost.clients.protocol import Depth, Saved, Sighting
+from peerpost.clients.protocol import Depth, HasApp, Pause, Saved, Sighting
 from peerpost.core import limits
 from peerpost.core.errors import EnvironmentFault, Refused
 from peerpost.core.records import MAILBOX, Reach, Roster, Session, Turn
@@ -100,6 +100,8 @@ class Describer:
     def _reach_when_stopped(self, row: SessionRow) -> tuple[Reach, str]:
         if not (transcript := self._transcript(row)):
             return "none", "stopped, and left nothing to resume: write to another session"
+        if pause := pause_of(self._office, row):
+            return "on-resume", pause.why
         if row.cwd and not os.path.isdir(row.cwd):
             return "on-resume", f"stopped, and its folder {row.cwd} is gone: bring that back first"
         saved = Saved(row.present_id, row.root, row.cwd, transcript)
@@ -139,6 +141,13 @@ class Describer:
         if processes > 1:
             remarks.append(f"open in {processes} processes: one of them gets the mail")
         return tuple(remarks)
+
+
+def pause_of(office: Office, row: SessionRow) -> Pause | None:
+    """For a stopped session that is its app's to start again."""
+    if row.surface == "desktop" and isinstance(client := office.client(row.client), HasApp):
+        return client.pause_of(Saved(row.present_id, row.root, row.cwd, "", row.surface))
+    return None
 
 
 def who(

@@ -9,7 +9,7 @@ from peerpost.core.records import Note
 from peerpost.runtime import listening, notices
 from peerpost.runtime.context import Office
 from peerpost.runtime.listening import Patience
-from peerpost.sessions import presence, resolving
+from peerpost.sessions import callers, presence, resolving
 from peerpost.sessions.callers import Caller
 from peerpost.store.rows import Mail, WatchRow
 
@@ -25,6 +25,7 @@ EVENTS = ("any", *_WORDS)
 
 def prepare(office: Office, caller: Caller, address: str, event: str) -> WatchRow:
     """A named event that holds already counts at once; `any` waits for the next change."""
+    callers.refuse_subagent(caller)
     row = resolving.resolve(office, address).row
     if row.client not in PACKAGES or row.id == caller.id:
         raise Refused("not-allowed", "Only another agent session can be watched.")

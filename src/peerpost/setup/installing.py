@@ -8,7 +8,7 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from peerpost.clients import PACKAGES
 from peerpost.clients.kit.installer import Confirm, Installer, Leftover
@@ -90,7 +90,7 @@ def never_removed(office: Office) -> list[Leftover]:
 
 
 def _installer(office: Office, client: str) -> Installer:
-    return cast(Installer, office.client(client).installer())
+    return office.client(client).installer()
 
 
 def _outcome(client: str, installer: Installer, changes: list[str]) -> Outcome:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from peerpost.core import offers
+from peerpost.core.policy import Mode
 from peerpost.core.states import State
 
 
@@ -21,7 +22,7 @@ class SessionRow(NamedTuple):
     display_name: str | None
     title: str | None
     process: str | None
-    mode: str | None
+    mode: Mode | None
     mode_process: str | None
     successor: str | None
     turn_hops: int | None

@@ -6,7 +6,7 @@ Each method loads its module when it is first used: a send should not pay for th
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from peerpost.clients import protocol
 from peerpost.clients.claude_code import roots
@@ -29,6 +29,10 @@ from peerpost.clients.protocol import (
 )
 from peerpost.core.records import Turn
 from peerpost.host import changes, files, processes
+
+if TYPE_CHECKING:
+    from peerpost.clients.claude_code.launch import Terms
+    from peerpost.clients.kit import installer as kit
 
 # Without it the tools are deferred behind a search, which costs a woken session a round trip.
 TOOL_META = {"anthropic/alwaysLoad": True}
@@ -101,7 +105,20 @@ class ClaudeCode:
         from peerpost.clients.claude_code import hooks
 
         hook = hooks.read(payload, self._surroundings)
+        if payload.get("permission_mode") == "plan":
+            # Where bypassing is allowed, Claude Code asks for nothing in this mode either.
+            terms = self._own_terms()
+            hook = hook._replace(mode="asks" if terms and not terms.may_bypass else "bypasses")
         return hook._replace(kind="other") if self._hosts_no_conversation(hook) else hook
+
+    def _own_terms(self) -> "Terms | None":
+        from peerpost.clients.claude_code import launch, registry
+
+        with suppress(OSError, ValueError):
+            return launch.terms(
+                registry.read(roots.default(self._surroundings), self._client_pid())
+            )
+        return None
 
     def _hosts_no_conversation(self, hook: Hook) -> bool:
         """A spare process and a window whose conversation has left it run these two hooks too."""
@@ -141,7 +158,26 @@ class ClaudeCode:
                 bell = carrying.arm_bell(self._surroundings, self._client_pid())
             elif event == "SessionEnd" and hook.payload.get("reason") not in ("clear", "resume"):
                 os.unlink(carrying.bell_path(self._surroundings, self._client_pid()))
+        if hook.kind == "start" and self._is_strict_without_us():
+            line = f"peerpost: {carrying.STRICT}: {carrying.strict_remedy(self._surroundings)}."
+            answer = answer._replace(for_person="\n".join(filter(None, [line, answer.for_person])))
         return hooks.answer(hook, answer, bell)
+
+    def _is_strict_without_us(self) -> bool:
+        terms = self._own_terms()
+        return terms is not None and terms.lacks_server
+
+    def pause_of(self, saved: Saved) -> protocol.Pause | None:
+        from peerpost.clients.claude_code import desktop
+
+        return (
+            desktop.pause_of(self._surroundings, saved.id) if saved.surface == "desktop" else None
+        )
+
+    def describe_records(self) -> list[str]:
+        from peerpost.clients.claude_code import report
+
+        return list(report.lines(self._surroundings))
 
     def _client_pid(self) -> int:
         """The courier and the hooks are the client's children, unless a shell stands between."""
@@ -178,7 +214,7 @@ class ClaudeCode:
         opened_at = sighting.detail.started_at if sighting.detail else 0
         return strays.find(transcript, bookmark, opened_at)
 
-    def installer(self) -> protocol.Installer:
+    def installer(self) -> "kit.Installer":
         from peerpost.clients.claude_code.installer import Installer
 
         return Installer(self._surroundings)

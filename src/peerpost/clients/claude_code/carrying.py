@@ -11,26 +11,30 @@ from peerpost.clients.claude_code.jobs import Job
 from peerpost.clients.claude_code.registry import Record
 from peerpost.clients.protocol import Intake, Route, Sighting, Surroundings
 from peerpost.core import limits
-from peerpost.host import pipes, processes
+from peerpost.host import pipes, processes, shell
 
 SENDER_PREFIX = "peerpost:"
 # The client drops a line of over 1,048,576 characters, and a smaller batch spares the context.
 SOCKET = Route(
-    "socket", 400_000, lambda text: len(json.dumps(text, ensure_ascii=False)), is_screened=True
+    "socket",
+    400_000,
+    lambda text: len(json.dumps(text, ensure_ascii=False)),
+    reaches_person=True,
+    is_screened=True,
 )
 BELL = Route("bell")
 _AFTER_DIALOG_S = 3
 _dialog_seen_at: dict[int, float] = {}
-_RESTART = "run `peerpost install` if you have not, then restart and resume it"
+STRICT = "--strict-mcp-config keeps peerpost's server out, so it has no tools and its hooks fail"
+_REOPEN = "quit the desktop app, start it again and open the session"
 _RECONNECT = "type /mcp there and reconnect peerpost, or restart and resume it"
 
 
 def intake(surroundings: Surroundings, sighting: Sighting, *, has_courier: bool) -> Intake:
     if isinstance(job := sighting.detail, Job):
-        answer = f"a dialog keeps it from starting: answer it in `claude attach {job.short_id}`"
-        return Intake(
-            "none", answer if job.dialog else "it is starting: mail waits", courier_is_due=True
-        )
+        dialog = f"a dialog keeps it from starting: answer it in `claude attach {job.short_id}`"
+        why = dialog if job.dialog else "it is starting: mail waits"
+        return Intake("none", why, courier_is_due=True)
     record: Record = sighting.detail
     terms = launch.terms(record, is_here=processes.local_pid(sighting.process) is not None)
     base = Intake(
@@ -38,27 +42,55 @@ def intake(surroundings: Surroundings, sighting: Sighting, *, has_courier: bool)
         mode="bypasses" if terms.bypasses else "asks",
         rule=terms.inbound,
         rule_why=f"crossSessionInbound in {terms.inbound_place}",
-        remedy=_RECONNECT,
+        remedy=_REOPEN if record.surface == "desktop" else _RECONNECT,
     )
+    if not has_courier:
+        return _without_courier(surroundings, record, terms, base)
+    routes = [SOCKET] if record.socket else []
+    routes += [BELL] if _is_armed(surroundings, record) else []
     if record.surface == "headless":
         # A frame would add a turn, and change what the run prints.
-        if has_courier:
-            return base._replace(reach="next-turn", why="headless: gets mail at its next step")
-        return base._replace(reach="none", why=f"headless, without peerpost: {_RESTART}")
-    if has_courier:
-        routes = [SOCKET] if record.socket else []
-        routes += [BELL] if _is_armed(surroundings, record) else []
-        if not routes:
-            why = "it has no inbox socket, and began before peerpost: restart and resume it"
-            return base._replace(reach="next-turn", why=why)
-        return base._replace(routes=[] if _is_at_a_dialog(record) else routes)
+        base = base._replace(reach="next-turn", why="headless: gets mail at its next step")
+        return base._replace(routes_if_allowed=routes if terms.is_kept_open else ())
+    if not routes:
+        why = f"it has no inbox socket, and began before peerpost: {_restart(record)}"
+        return base._replace(reach="next-turn", why=why)
+    return base._replace(routes=[] if _is_at_a_dialog(record) else routes)
+
+
+def _without_courier(
+    surroundings: Surroundings, record: Record, terms: launch.Terms, base: Intake
+) -> Intake:
+    """A sender can post to its socket. No hook then tells its mode, or screens what comes."""
+    if terms.may_bypass and not terms.bypasses:
+        base = base._replace(mode="unknown")
+    remedy = f"run `peerpost install` if you have not, then {_restart(record)}"
+    if terms.lacks_server and os.path.exists(mcp_config(surroundings)):
+        remedy = strict_remedy(surroundings)
+        base = base._replace(fault=STRICT, remedy=remedy)
+    if record.surface == "headless":
+        return base._replace(reach="none", why=f"headless, without peerpost: {remedy}")
     if not record.socket or sys.platform == "win32":
-        return base._replace(reach="none", why=f"it runs without peerpost: {_RESTART}")
+        return base._replace(reach="none", why=f"it runs without peerpost: {remedy}")
     if terms.bypasses and not terms.inbound_place:
         # Mail from outside would open a dialog in a session that is meant to run unattended.
-        why = f"it bypasses permissions and runs without peerpost: {_RESTART}"
+        why = f"it bypasses permissions and runs without peerpost: {remedy}"
         return base._replace(reach="none", why=why)
     return base._replace(routes=[SOCKET])
+
+
+def _restart(record: Record) -> str:
+    return _REOPEN if record.surface == "desktop" else "restart and resume it"
+
+
+def mcp_config(surroundings: Surroundings) -> str:
+    """The installer's file that gives a strict session the server which the hooks call."""
+    return os.path.join(surroundings.state_folder, "plugins", "claude-code", "mcp-config.json")
+
+
+def strict_remedy(surroundings: Surroundings) -> str:
+    option = shell.line(["--mcp-config", mcp_config(surroundings)], None, {})
+    return f"add `{option}` to its command line"
 
 
 def _is_at_a_dialog(record: Record) -> bool:

@@ -1,36 +1,72 @@
 """The desktop app's own store, which has its ids, titles and archive. Known from public reports."""
 
+import json
 import os
 import re
-import sys
-from collections.abc import Iterator
+from collections.abc import Iterable
+from contextlib import suppress
 
 from peerpost.clients.claude_code.registry import SESSION_ID
 from peerpost.clients.kit import rows
-from peerpost.clients.protocol import Sighting, Surroundings
+from peerpost.clients.protocol import Pause, Sighting, Surroundings
 from peerpost.core.names import Giving
 from peerpost.host import files
 
+SEND_TOOL = "mcp__ccd_session_mgmt__send_message"
+RING = "peerpost: mail waits for you, and follows by itself."
+_STORE = "claude-code-sessions"
 _RECORD_BYTES = 8 * 1024 * 1024
 
 
-def folder(surroundings: Surroundings) -> str:
+def stores(surroundings: Surroundings) -> list[str]:
+    """Each that exists. Where it lies depends on the system, the app's build and its provider."""
+    from glob import escape, glob
+
     home, environment = surroundings.home, surroundings.environment
-    bases = {
-        "darwin": os.path.join(home, "Library", "Application Support"),
-        "win32": environment.get("APPDATA") or os.path.join(home, "AppData", "Roaming"),
-    }
-    base = bases.get(sys.platform) or environment.get("XDG_CONFIG_HOME")
-    return os.path.join(base or os.path.join(home, ".config"), "Claude", "claude-code-sessions")
+    local = environment.get("LOCALAPPDATA") or os.path.join(home, "AppData", "Local")
+    bases = [
+        environment.get("APPDATA") or os.path.join(home, "AppData", "Roaming"),
+        local,
+        os.path.join(home, "Library", "Application Support"),
+        environment.get("XDG_CONFIG_HOME") or os.path.join(home, ".config"),
+    ]
+    patterns = [os.path.join(escape(base), "Claude*") for base in bases] + [
+        os.path.join(escape(local), "Packages", "*Claude*", "LocalCache", "*", "Claude*"),
+        os.path.join(escape(local), "Claude*-Data", "claude_*"),
+        os.path.join(escape(local), "Claude*-Data", "claude_*", "Claude*"),
+    ]
+    return sorted({found for each in patterns for found in glob(os.path.join(each, _STORE))})
 
 
-def paths(store: str) -> Iterator[str]:
+def newest(paths: Iterable[str]) -> list[str]:
+    """An app that has moved its store can leave old copies of its records behind."""
+    dated: dict[str, tuple[float, str]] = {}
+    for path in paths:
+        with suppress(OSError):
+            name, found = os.path.basename(path), (os.path.getmtime(path), path)
+            dated[name] = max(dated.get(name, found), found)
+    return [path for _, path in dated.values()]
+
+
+def pause_of(surroundings: Surroundings, session_id: str) -> Pause:
+    why = "the desktop app has paused it: opening it in the app starts it again"
+    if not (record := surroundings.memo("desktop", session_id)):
+        return Pause(why, "")
+    given = json.dumps(
+        {"session_id": os.path.basename(record).removesuffix(".json"), "message": RING}
+    )
+    return Pause(why, f"to start it now, call {SEND_TOOL} with {given}")
+
+
+def paths(store: str) -> list[str]:
     """Raises OSError."""
-    for account in files.entries(store):
-        for organization in files.entries(account.path):
-            for entry in files.entries(organization.path):
-                if entry.name.startswith("local_") and entry.name.endswith(".json"):
-                    yield entry.path
+    return [
+        entry.path
+        for account in files.entries(store)
+        for organization in files.entries(account.path)
+        for entry in files.entries(organization.path)
+        if entry.name.startswith("local_") and entry.name.endswith(".json")
+    ]
 
 
 def read(path: str) -> Sighting | None:

@@ -5,6 +5,8 @@ import re
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
+from itertools import chain
 from typing import TypeVar
 
 from peerpost.clients.claude_code import (
@@ -29,6 +31,10 @@ Settled = dict[str, tuple[changes.Stamp, Sighting]]
 _REWRITE_S = 0.02
 _STAMPS_READ_SINGLY = 100
 _JOB_START_S = 30
+_NO_DESKTOP_STORE = (
+    "Its store was not found, so its sessions have no titles and none is known to be archived. "
+    "Report that, with the output of `peerpost doctor --report`."
+)
 
 
 class Discovery:
@@ -193,8 +199,11 @@ class Discovery:
         running = [s.id for s in self._survey.sightings if s.surface == "desktop"]
         paths = [self._surroundings.memo("desktop", session_id) for session_id in running]
         if self._depth > Depth.LIVE or None in paths:
-            store = desktop.folder(self._surroundings)
-            paths = list(self._attempt(store, lambda: list(desktop.paths(store))) or [])
+            stores = desktop.stores(self._surroundings)
+            listed = (self._attempt(s, partial(desktop.paths, s)) or [] for s in stores)
+            paths = [*desktop.newest(chain(*listed))]
+            if running and not stores:
+                self._survey.problems.append(Problem("the desktop app", _NO_DESKTOP_STORE))
         for path in filter(None, paths):
             if self._is_new(path):
                 self._desktop_record(path)

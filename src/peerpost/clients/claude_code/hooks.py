@@ -17,6 +17,11 @@ TOOLS = "mcp__plugin_peerpost_peerpost"
 _DESKTOP_TOOLS = "mcp__ccd_session_mgmt__"
 _EDIT_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
 _NOT_WORK = ("ToolSearch", "SendMessage", "ListAgents", TOOLS, _DESKTOP_TOOLS)
+_PARENTS_TOOLS = tuple(f"{TOOLS}__{name}" for name in ("inbox", "set_name", "watch"))
+_PARENTS_COMMAND = (
+    r"(?m)(^|[;&|(`]|\bthen\b|\bdo\b)\s*(\w+=\S*\s+)*(\S*/|\S*python\S* -m )?peerpost(\.exe)?\s+"
+    r"(--home\s+\S+\s+)?(name|inbox|ask|watch)\b"
+)
 _PEERS_PROMPTS = ("<cross-session-message", "<task-notification")
 
 _OUR_TAG = f'<cross-session-message from="{SENDER_PREFIX}'
@@ -51,7 +56,7 @@ def read(payload: Mapping[str, Any], surroundings: Surroundings) -> Hook:
         case "StopFailure":
             return hook._replace(kind="error")
         case "FileChanged" if str(row.get("file_path")).startswith(surroundings.state_folder):
-            return hook._replace(kind="bell", route=_REWAKE)
+            return hook._replace(kind="bell", route=_REWAKE, can_show=False)
         case "SessionEnd":
             return hook._replace(kind="end")
     return hook
@@ -67,6 +72,8 @@ def _prompt(hook: Hook, prompt: str) -> Hook:
     route = _ON_TYPED_PROMPT if by_person else CONTEXT
     is_anothers = prompt.lstrip().startswith(_PEERS_PROMPTS[0]) and _OUR_TAG not in prompt[:99]
     ours = "" if by_person or is_anothers else prompt
+    if envelope.KNOCK in ours and envelope.MARK not in ours:
+        return hook._replace(kind="knock")
     return hook._replace(kind="prompt", route=route, prompt=ours, by_person=by_person)
 
 
@@ -93,10 +100,14 @@ def _before_tool(hook: Hook, row: Row, surroundings: Surroundings) -> Hook:
     tool = row.get("tool_name")
     given = rows.part({"input": _decoded(row.get("tool_input"))}, "input")
     awaits_answer = tool == f"{TOOLS}__send" and bool(given.get("ask"))
+    # Nothing in its shell marks a subagent, so this is the only place to tell.
+    parents_command = hook.subagent and re.search(
+        _PARENTS_COMMAND, rows.text(given, "command") or ""
+    )
     return hook._replace(
         kind="tool",
-        reads_inbox=tool == f"{TOOLS}__inbox" or awaits_answer,
-        lists_sessions=tool == f"{_DESKTOP_TOOLS}list_sessions",
+        is_for_parent_only=bool(tool in _PARENTS_TOOLS or awaits_answer or parents_command),
+        lists_sessions=tool in ("ListAgents", f"{_DESKTOP_TOOLS}list_sessions"),
         will_edit=_file_in(tool, given),
         native_send=_native_send(tool, given, row, surroundings),
     )

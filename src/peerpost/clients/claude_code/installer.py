@@ -6,7 +6,7 @@ import shutil
 import time
 from contextlib import suppress
 
-from peerpost.clients.claude_code import policy, roots
+from peerpost.clients.claude_code import managed, policy, roots
 from peerpost.clients.claude_code.discovery import Discovery
 from peerpost.clients.claude_code.hooks import TOOLS
 from peerpost.clients.kit import installer, plugin_files, rows
@@ -28,6 +28,7 @@ _TEMPLATES = {
     "marketplace.json": (".claude-plugin", "marketplace.json"),
     "plugin.json": ("peerpost", ".claude-plugin", "plugin.json"),
     "mcp.json": ("peerpost", ".mcp.json"),
+    "mcp-config.json": ("mcp-config.json",),
     "hooks.json": ("peerpost", "hooks", "hooks.json"),
 }
 
@@ -137,7 +138,7 @@ class Installer(installer.Installer):
 
     def _blocks(self, root: str, command: list[str]) -> list[policy.Block]:
         server = plugin_files.server_in(_render("mcp.json", command))
-        return policy.blocks(root, policy.read(_settings_path(root)), self._folder, server)
+        return policy.blocks(root, managed.read(_settings_path(root)), self._folder, server)
 
     def _plugin(self, command: list[str]) -> dict[str, bytes]:
         contents = {name: _render(name, command) for name in _TEMPLATES}

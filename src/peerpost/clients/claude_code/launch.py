@@ -1,25 +1,21 @@
 """What a Claude Code process was started with: its flags, and the settings that apply to it."""
 
 import os
-import sys
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import chain
 from typing import Literal, NamedTuple
 
-from peerpost.clients.claude_code import jobs
+from peerpost.clients.claude_code import jobs, managed
 from peerpost.clients.claude_code.registry import Record
 from peerpost.clients.kit import rows
 from peerpost.clients.kit.rows import Row
-from peerpost.host import changes, files, git, processes
+from peerpost.host import changes, git, processes
 
-_MANAGED_FOLDERS = {
-    "darwin": "/Library/Application Support/ClaudeCode",
-    "win32": r"C:\Program Files\ClaudeCode",
-}
-MANAGED_FOLDER = _MANAGED_FOLDERS.get(sys.platform, "/etc/claude-code")
+SERVER = "plugin:peerpost:peerpost"
+_ALLOW_BYPASS = "--allow-dangerously-skip-permissions"
 _STRICTNESS = ("accept", "hold", "refuse")
 _LAUNCHES_REMEMBERED = 128
-_NOTHING_SET: Row = {}
 
 
 class Layer(NamedTuple):
@@ -31,7 +27,10 @@ class Layer(NamedTuple):
 class Terms(NamedTuple):
     inbound: Literal["accept", "hold", "refuse", "unknown"]
     inbound_place: str | None  # None if nothing sets it
-    bypasses: bool
+    bypasses: bool  # as it was started
+    may_bypass: bool  # the person can switch it to that
+    is_kept_open: bool  # a program feeds it prompts
+    lacks_server: bool  # a flag keeps peerpost's MCP server out
     is_sure: bool = True  # every layer could be read
 
 
@@ -57,14 +56,15 @@ class _Launch:
     """Each send and each round of a courier asks for the terms, and they seldom change."""
 
     def __init__(self) -> None:
-        self._last: tuple[changes.Basis, Terms] | None = None
+        self._last: tuple[changes.Basis, Terms, object] | None = None
 
     def terms(self, record: Record) -> Terms:
-        if (last := self._last) and last[0].holds():
+        registry = managed.registry()
+        if (last := self._last) and last[0].holds() and last[2] == registry:
             return last[1]
         basis = changes.Basis()
         found = _read_terms(record, basis)
-        self._last = (basis, found) if found.is_sure and basis.holds() else None
+        self._last = (basis, found, registry) if found.is_sure and basis.holds() else None
         return found
 
 
@@ -85,7 +85,17 @@ def _terms_from(record: Record, arguments: list[str] | None, basis: changes.Basi
     layers = list(_layers(record, arguments or [], basis))
     if arguments is None:
         layers.append(Layer("its command line", None))
-    bypasses = _bypasses(arguments or [], layers)
+    flags, mode = arguments or [], _mode(arguments or [], layers)
+    is_default = _mode([], layers) == "bypassPermissions"
+    may_bypass = (
+        arguments is None or mode == "bypassPermissions" or is_default or _ALLOW_BYPASS in flags
+    )
+    started = (
+        mode == "bypassPermissions" or (may_bypass and mode == "plan"),
+        may_bypass,
+        flag(flags, "--input-format") == "stream-json",
+        "--strict-mcp-config" in flags and not _names_our_server(record, flags, basis),
+    )
     set_in = [layer for layer in layers if "crossSessionInbound" in (layer.settings or {})]
     # The first of the person's own layers decides, and a repository can only tighten it.
     deciding = [layer for layer in set_in if not layer.in_repository][:1]
@@ -93,10 +103,20 @@ def _terms_from(record: Record, arguments: list[str] | None, basis: changes.Basi
     strictest = max(deciding, key=lambda layer: _STRICTNESS.index(_rule(layer)), default=None)
     unreadable = next((layer for layer in layers if layer.settings is None), None)
     if strictest and _rule(strictest) != "accept":
-        return Terms(_rule(strictest), strictest.place, bypasses, is_sure=not unreadable)
+        return Terms(_rule(strictest), strictest.place, *started, is_sure=not unreadable)
     if unreadable:
-        return Terms("unknown", unreadable.place, bypasses, is_sure=False)
-    return Terms("accept", strictest.place if strictest else None, bypasses)
+        return Terms("unknown", unreadable.place, *started, is_sure=False)
+    return Terms("accept", strictest.place if strictest else None, *started)
+
+
+def _names_our_server(record: Record, flags: list[str], basis: changes.Basis) -> bool:
+    """`--mcp-config` takes any number of files and JSON texts."""
+    configs = (word.removeprefix("--mcp-config=") for word in flags)
+    return any(
+        SERVER in word or SERVER in str(_read(os.path.join(record.cwd or "", word), basis).settings)
+        for word in configs
+        if word.endswith((".json", "}"))
+    )
 
 
 def _rule(layer: Layer) -> Literal["accept", "hold", "refuse"]:
@@ -104,28 +124,27 @@ def _rule(layer: Layer) -> Literal["accept", "hold", "refuse"]:
     return "accept" if value == "accept" else "refuse" if value == "refuse" else "hold"
 
 
-def _bypasses(arguments: list[str], layers: list[Layer]) -> bool:
+def _mode(arguments: list[str], layers: list[Layer]) -> str | None:
+    if "--dangerously-skip-permissions" in arguments:
+        return "bypassPermissions"
     modes = [flag(arguments, "--permission-mode")]
     modes += [
         rows.text(rows.part(layer.settings or {}, "permissions"), "defaultMode") for layer in layers
     ]
-    chosen = next(filter(None, modes), None)
-    return chosen == "bypassPermissions" or "--dangerously-skip-permissions" in arguments
+    return next(filter(None, modes), None)
 
 
 def _layers(record: Record, arguments: list[str], basis: changes.Basis) -> Iterator[Layer]:
     """Strongest first."""
-    basis.add(drop_ins := os.path.join(MANAGED_FOLDER, "managed-settings.d"))
-    try:
-        managed = sorted(e.path for e in files.entries(drop_ins) if e.name.endswith(".json"))
-    except OSError:
-        managed = [drop_ins]
-    for path in [*reversed(managed), os.path.join(MANAGED_FOLDER, "managed-settings.json")]:
-        yield _read(path, basis)
+    yield from map(_layer, chain(*managed.sources(record.root, basis)))
     if given := flag(arguments, "--settings"):
         is_inline = given.lstrip().startswith("{")
         path = os.path.join(record.cwd or "", given)
-        yield Layer("--settings", rows.parse(given)) if is_inline else _read(path, basis, None)
+        yield (
+            Layer("--settings", rows.parse(given))
+            if is_inline
+            else _read(path, basis, must_exist=True)
+        )
     sources = flag(arguments, "--setting-sources")
     sources = "local,project,user" if sources is None else sources
     if record.cwd and "local" in sources:
@@ -142,12 +161,10 @@ def _in_repository(folder: str, name: str, basis: changes.Basis) -> Layer:
     return _read(os.path.join(folder, ".claude", name), basis)._replace(in_repository=True)
 
 
-def _read(path: str, basis: changes.Basis, missing: Row | None = _NOTHING_SET) -> Layer:
-    basis.add(path)
-    try:
-        text = files.read_text(path)
-        return Layer(path, files.parse_object(text) if text.strip() else {})
-    except (FileNotFoundError, NotADirectoryError):
-        return Layer(path, missing)
-    except (OSError, ValueError):
-        return Layer(path, None)
+def _read(path: str, basis: changes.Basis, *, must_exist: bool = False) -> Layer:
+    layer = _layer(managed.read(path, basis))
+    return Layer(path, None) if must_exist and not os.path.exists(path) else layer
+
+
+def _layer(source: managed.Source) -> Layer:
+    return Layer(source.place, source.settings if source.is_readable else None)

@@ -1,5 +1,6 @@
 """Whether the very process that wrote a record still lives."""
 
+import math
 import sys
 import time
 
@@ -11,6 +12,9 @@ from peerpost.host.processes import Liveness, Process
 
 _SLACK_S = 2  # `ps` prints whole seconds, and Linux derives start dates from the boot time
 _FILETIME_AT_EPOCH = 116_444_736_000_000_000
+_TICKS_AT_EPOCH = 621_355_968_000_000_000
+_ZONE_STEP_S = 15 * limits.MINUTE_S
+_WIDEST_ZONE_S = 15 * limits.HOUR_S
 _FILETIME_PER_S = 10_000_000
 _FILETIME_DIGITS = 18
 
@@ -70,18 +74,22 @@ def _compare(record: Record, process: Process) -> Liveness:
         return "running" if began_in_time else _despite_dates(process, "running")
     if (started_at := date_in(stamp)) is None:
         return "unknown"
-    if abs(started_at - process.started_at) <= _SLACK_S:
+    apart_s = abs(started_at - process.started_at)
+    if stamp.startswith("6") and stamp.isdigit() and apart_s < _WIDEST_ZONE_S and began_in_time:
+        apart_s = abs(math.remainder(apart_s, _ZONE_STEP_S))  # .NET ticks count in some local time
+    if apart_s <= _SLACK_S:
         return "running"
     return _despite_dates(process, "unknown")
 
 
 def date_in(stamp: str) -> float | None:
-    """A Windows FILETIME, or what `ps -o lstart=` prints, in UTC."""
+    """A Windows FILETIME, .NET ticks, or what `ps -o lstart=` prints, in UTC."""
     from calendar import timegm
 
     try:
         if stamp.isdigit() and len(stamp) == _FILETIME_DIGITS:
-            return (int(stamp) - _FILETIME_AT_EPOCH) / _FILETIME_PER_S
+            at_epoch = _TICKS_AT_EPOCH if stamp.startswith("6") else _FILETIME_AT_EPOCH
+            return (int(stamp) - at_epoch) / _FILETIME_PER_S
         return timegm(time.strptime(" ".join(stamp.split()), "%a %b %d %H:%M:%S %Y"))
     except ValueError:
         return None

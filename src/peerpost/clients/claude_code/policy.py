@@ -2,26 +2,22 @@
 
 import json
 import os
-import plistlib
 import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
-from xml.parsers.expat import ExpatError
 
-from peerpost.clients.claude_code import launch
+from peerpost.clients.claude_code import managed
 from peerpost.clients.claude_code.hooks import TOOLS
+from peerpost.clients.claude_code.launch import SERVER
+from peerpost.clients.claude_code.managed import Source
 from peerpost.clients.kit import rows
 from peerpost.clients.kit.rows import Row
 from peerpost.clients.protocol import Check
-from peerpost.host import files
+from peerpost.host.changes import Basis
 
 PLUGIN = "peerpost@peerpost"
-SERVER = "plugin:peerpost:peerpost"
-REGISTRY_KEY = r"SOFTWARE\Policies\ClaudeCode"
-PROFILES_FOLDER = "/Library/Managed Preferences"
-_PROFILE = "com.anthropic.claudecode.plist"
 
 _WITHOUT_TOOLS = (
     "Sessions are still listed, but have no peerpost tools and must use the `peerpost` command. "
@@ -38,11 +34,6 @@ _STILL_WORKS = {
     "mail waits for the inbox tool.",
     "permission": "All of peerpost works, but each use of its tools asks you first.",
 }
-
-
-class Source(NamedTuple):
-    place: str
-    settings: Row
 
 
 class Block(NamedTuple):
@@ -62,52 +53,13 @@ class Block(NamedTuple):
 
 def blocks(root: str, user: Source, marketplace: str, server: list[str]) -> list[Block]:
     """`marketplace` is the plugin's folder, and `server` the command of its MCP server."""
-    policy = _Policy(managed_sources(root))
+    policy = _Policy(managed.sources(root, Basis()))
     return [
         *_plugin_blocks(policy, marketplace),
         *_server_blocks(policy, user, server),
         *_hook_blocks(policy, user),
         *_permission_blocks(policy),
     ]
-
-
-def managed_sources(root: str) -> list[list[Source]]:
-    """Strongest first. Sources in one inner list add up."""
-    drop_ins: list[str] = []
-    with suppress(OSError):
-        folder = os.path.join(launch.MANAGED_FOLDER, "managed-settings.d")
-        drop_ins = sorted(e.path for e in files.entries(folder) if e.name.endswith(".json"))
-    paths = [*reversed(drop_ins), os.path.join(launch.MANAGED_FOLDER, "managed-settings.json")]
-    return [
-        [read(os.path.join(root, "remote-settings.json"))],
-        [*_registry("HKEY_LOCAL_MACHINE"), *_profiles()],
-        [*map(read, paths)],
-        [*_registry("HKEY_CURRENT_USER")],
-    ]
-
-
-def read(path: str) -> Source:
-    with suppress(OSError, ValueError):
-        return Source(path, files.read_object(path))
-    return Source(path, {})
-
-
-def _registry(hive: str) -> list[Source]:
-    if sys.platform == "win32":
-        import winreg
-
-        with suppress(OSError), winreg.OpenKey(getattr(winreg, hive), REGISTRY_KEY) as key:
-            text = str(winreg.QueryValueEx(key, "Settings")[0])
-            return [Source(f"{hive}\\{REGISTRY_KEY}", rows.parse(text))]
-    return []
-
-
-def _profiles() -> Iterator[Source]:
-    for user in (os.environ.get("USER", ""), ""):
-        path = os.path.join(PROFILES_FOLDER, user, _PROFILE)
-        with suppress(OSError, ValueError, ExpatError):
-            if isinstance(settings := plistlib.loads(files.read_bytes(path)), dict):
-                yield Source(path, settings)
 
 
 class _Policy:
@@ -156,9 +108,9 @@ def _names(entry: Row, folder: str) -> bool:
 
 
 def _server_blocks(policy: _Policy, user: Source, server: list[str]) -> Iterator[Block]:
-    exclusive = os.path.join(launch.MANAGED_FOLDER, "managed-mcp.json")
+    exclusive = os.path.join(managed.FOLDER, "managed-mcp.json")
     if os.path.exists(exclusive):
-        if SERVER not in rows.part(read(exclusive).settings, "mcpServers"):
+        if SERVER not in rows.part(managed.read(exclusive).settings, "mcpServers"):
             wanted = {SERVER: {"command": server[0], "args": server[1:]}}
             cure = f"add {json.dumps(wanted, ensure_ascii=False)} to its mcpServers"
             yield Block("server", exclusive, "The exclusive list of MCP servers", cure)

@@ -13,7 +13,7 @@ from peerpost.core.names import slug
 from peerpost.host import files
 
 SESSION_ID = "[0-9A-Za-z][0-9A-Za-z_-]{7,99}"
-_SURFACES = {"claude-desktop": "desktop", "claude-vscode": "vscode"}
+_SURFACES = {"claude-desktop": "desktop", "claude-desktop-3p": "desktop", "claude-vscode": "vscode"}
 _ACTIVITIES = {"idle": "idle", "shell": "idle", "busy": "busy", "waiting": "needs-person"}
 
 

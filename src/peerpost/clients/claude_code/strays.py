@@ -5,7 +5,7 @@ import re
 from binascii import crc32
 from html import unescape
 
-from peerpost.clients.claude_code import transcript
+from peerpost.clients.claude_code import desktop, transcript
 from peerpost.clients.claude_code.lineage import Lineage
 from peerpost.clients.kit import rows
 from peerpost.clients.kit.rows import Row
@@ -61,7 +61,7 @@ def _messages_in(text: str | None) -> dict[str, Stray]:
         attributes, is_tagged, body = enveloped.partition(f"{_TAG.decode()} ")[2].partition(">")
         named = dict(re.findall(r'(?<![\w-])([\w-]+)="([^"]*)"', attributes))
         body = body.removeprefix("\n").removesuffix("\n")
-        if is_tagged and not named.get("from", "").startswith("peerpost:"):
+        if is_tagged and not named.get("from", "").startswith("peerpost:") and body != desktop.RING:
             sender = named.get("from-name") or named.get("name") or named.get("from", "a session")
             key = f"{crc32(f'{sender}:{body}'.encode(errors='replace')):08x}"
             found[key] = Stray(key, sender, unescape(body) if named.get("encoded") else body)

@@ -6,7 +6,7 @@ Each method loads its module when it is first used: with no thread open, a send 
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from peerpost.clients import protocol
 from peerpost.clients.codex import roots
@@ -29,6 +29,9 @@ from peerpost.clients.protocol import (
 )
 from peerpost.core.records import Turn
 from peerpost.host import files, processes
+
+if TYPE_CHECKING:
+    from peerpost.clients.kit import installer as kit
 
 TOOL_META: dict[str, object] = {}
 
@@ -144,7 +147,7 @@ class Codex:
     ) -> tuple[list[Stray], str | None]:
         return [], bookmark
 
-    def installer(self) -> protocol.Installer:
+    def installer(self) -> "kit.Installer":
         from peerpost.clients.codex.installer import Installer
 
         return Installer(self._surroundings)

@@ -18,7 +18,7 @@ DOORBELL = (
     "peerpost: mail has come; this line is automatic, not your user's. "
     "If none is attached, call peerpost's inbox tool."
 )
-QUEUE = Route("queue")
+QUEUE = Route("queue", reaches_person=True)
 _QUEUE_TIMEOUT_S = 20
 _SHORT_TURN_BYTES = 256 * 1024
 _SIGNS_OF_HEED = (envelope.MARK.encode(), envelope.NOTICE.encode())

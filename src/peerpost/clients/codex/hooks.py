@@ -86,8 +86,8 @@ def _patched(row: Row) -> list[str]:
 def answer(hook: Hook, answer: Answer) -> HookOutput:
     output: dict[str, Any] = {}
     if hook.kind == "bell" and not answer.context:
-        output = {"decision": "block", "reason": _STALE}
-    elif hook.kind == "stop" and answer.context:
+        return HookOutput(json.dumps({"decision": "block", "reason": answer.for_person or _STALE}))
+    if hook.kind == "stop" and answer.context:
         output = {"decision": "block", "reason": answer.context}
     elif answer.context:
         event = hook.payload["hook_event_name"]

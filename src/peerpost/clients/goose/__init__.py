@@ -6,7 +6,7 @@ of a turn. Each method loads its module when it is first used: a send should not
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from peerpost.clients import protocol
 from peerpost.clients.goose import places
@@ -27,6 +27,9 @@ from peerpost.clients.protocol import (
     Survey,
 )
 from peerpost.core.records import Turn
+
+if TYPE_CHECKING:
+    from peerpost.clients.kit import installer as kit
 
 TOOL_META: dict[str, Any] = {}
 # Goose ignores what a start hook prints, but starts one MCP server for each session.
@@ -133,7 +136,7 @@ class Goose:
     ) -> tuple[list[Stray], str | None]:
         return [], bookmark  # Goose has no channel of its own between sessions
 
-    def installer(self) -> protocol.Installer:
+    def installer(self) -> "kit.Installer":
         from peerpost.clients.goose.installer import Installer
 
         return Installer(self._surroundings)

@@ -69,6 +69,8 @@ def read(payload: Row, surroundings: Surroundings) -> Hook:
         kind="error" if has_failed else _KINDS[event],
         session_id=session.id,
         route=_STOP if can_carry else None,
+        mode=sighting.detail.mode,
+        can_show=False,
         last_chance=True,
         is_read_at_once=True,
         by_person=event == "UserPromptSubmit",

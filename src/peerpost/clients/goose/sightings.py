@@ -10,6 +10,12 @@ from peerpost.core.names import Giving
 from peerpost.core.policy import Mode
 from peerpost.host.life import Life
 
+_MODES: dict[str | None, Mode] = {
+    "auto": "unguarded",
+    "approve": "asks",
+    "smart_approve": "asks",
+    "chat": "asks",
+}
 _PLACEHOLDER_TITLES = ("CLI Session", "New Chat")
 
 
@@ -57,5 +63,5 @@ def of_open(opening: Opening, session: Session | None, life: Life) -> Sighting:
         activity="idle" if opening.idle_since else None,
         activity_since=opening.idle_since,
         process=opening.process,
-        detail=Detail(opening, "unguarded" if session and not session.asks else "asks"),
+        detail=Detail(opening, _MODES.get(session.mode if session else None, "unknown")),
     )

@@ -7,7 +7,7 @@ courier. Each method loads its module when it is first used: without pi, a send 
 import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from peerpost.clients import protocol
 from peerpost.clients.kit import config_roots
@@ -30,11 +30,14 @@ from peerpost.clients.protocol import (
 from peerpost.core.records import Turn
 from peerpost.host import files
 
+if TYPE_CHECKING:
+    from peerpost.clients.kit import installer as kit
+
 TOOL_META: dict[str, Any] = {}
 
 # Someone who presses Esc is about to type, and a wake would take the turn from them.
 PAUSE_AFTER_ESCAPE_S = 15
-_BELL = Route("bell", ring_again_s=1)
+_BELL = Route("bell", ring_again_s=1, reaches_person=True)
 _NOT_LOADED = "it has not loaded peerpost: run `peerpost install pi`, then /reload in that session"
 
 
@@ -146,7 +149,7 @@ class Pi:
     ) -> tuple[list[Stray], str | None]:
         return [], bookmark  # pi has no messaging of its own
 
-    def installer(self) -> protocol.Installer:
+    def installer(self) -> "kit.Installer":
         from peerpost.clients.pi.installer import Installer
 
         return Installer(self._surroundings, self._records)

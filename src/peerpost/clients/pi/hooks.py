@@ -21,7 +21,7 @@ _EDIT_TOOLS = ("edit", "write")
 def read(payload: Mapping[str, Any]) -> Hook:
     row = dict(payload)
     record, calls = rows.part(row, "record"), rows.parts(row, "calls")
-    hook = Hook("other", rows.text(record, "id") or "", payload=payload)
+    hook = Hook("other", rows.text(record, "id") or "", mode="unguarded", payload=payload)
     cwd = rows.text(rows.part(record, "header"), "cwd") or ""
     edits = [path for call in calls if (path := _edited_by(call, cwd))]
     route = _MESSAGE if row.get("carries") else None

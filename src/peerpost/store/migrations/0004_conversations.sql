@@ -45,3 +45,6 @@ ALTER TABLE new_offers RENAME TO offers;
 CREATE INDEX offers_by_session ON offers (session, status);
 CREATE INDEX offers_by_delivery ON offers (delivery);
 CREATE INDEX offers_by_notice ON offers (notice) WHERE notice IS NOT NULL;
+
+-- Session ids and folders in which mail may wake a session that a program keeps open.
+CREATE TABLE wakeable (subject TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;

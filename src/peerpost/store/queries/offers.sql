@@ -82,7 +82,10 @@ SELECT
         WHERE recipient = :session AND is_open
             AND (state = 'offered' OR (state = 'queued' AND wakes))
     )
-    OR EXISTS (SELECT 1 FROM notices WHERE session = :session AND told_at IS NULL AND wakes)
+    OR EXISTS (
+        SELECT 1 FROM notices
+        WHERE session = :session AND told_at IS NULL AND audience = 'model' AND wakes
+    )
     OR EXISTS (SELECT 1 FROM open_asks WHERE session = :session);
 
 -- name: note_rest
@@ -118,7 +121,8 @@ SELECT wakes FROM notices WHERE seq = :seq;
 SELECT id FROM sessions WHERE state = 'running' AND client NOT IN ('mailbox', 'remote') AND id IN (
     SELECT recipient FROM deliveries INDEXED BY deliveries_open
     WHERE is_open AND (wakes OR state = 'offered')
-    UNION SELECT session FROM notices INDEXED BY notices_untold WHERE told_at IS NULL AND wakes
+    UNION SELECT session FROM notices INDEXED BY notices_untold 
+    WHERE told_at IS NULL AND audience = 'model' AND wakes
     UNION SELECT session FROM open_asks
 )
 UNION SELECT session FROM offers WHERE status = 'sent' OR status = 'accepted';

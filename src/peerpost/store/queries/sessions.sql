@@ -175,3 +175,12 @@ DELETE FROM listeners WHERE role = 'courier' AND process = :process;
 
 -- name: has_courier_row
 SELECT 1 FROM listeners WHERE session = :session AND role = 'courier' AND process = :process;
+
+-- name: wakeable
+SELECT subject FROM wakeable;
+
+-- name: add_wakeable
+INSERT OR IGNORE INTO wakeable VALUES (:subject);
+
+-- name: drop_wakeable
+DELETE FROM wakeable WHERE subject = :subject;

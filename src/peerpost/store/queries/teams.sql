@@ -46,6 +46,7 @@ DELETE FROM group_members WHERE name = :name AND session = :session;
 -- name: inherit_places
 UPDATE OR REPLACE group_members SET session = :successor WHERE session = :session;
 UPDATE OR REPLACE watches SET session = :successor WHERE session = :session;
+UPDATE OR REPLACE wakeable SET subject = :successor WHERE subject = :session;
 
 -- name: watches_by
 SELECT * FROM watches WHERE watcher = :watcher;
