@@ -66,7 +66,7 @@ def test_a_store_of_each_format_opens_whole(home, kept):
     before = rows_of(path, columns)
     assert [table for table, rows in before.items() if not rows] == []
     for folder in (home.state, fresh := home.folder("fresh")):
-        Store(str(folder)).close()
+        Store(str(folder)).connection.close()
     assert rows_of(path, columns) == before
     assert schema_of(path) == schema_of(fresh / "store.db"), "a released migration was edited"
 

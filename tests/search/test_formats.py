@@ -5,6 +5,7 @@ import re
 import time
 import uuid
 from importlib import import_module
+from itertools import pairwise
 
 import apsw
 import pytest
@@ -156,6 +157,9 @@ def test_what_claude_code_writes_in_the_name_of_the_person_or_the_model(home):
         "tool-result": ["output"],
         "peer": ["teammate"],
     }
+    rows = [json.loads(line) for line in session.path.read_text().splitlines()]
+    write(session.path, rows[0], *(b | {"parentUuid": a["uuid"]} for a, b in pairwise(rows)))
+    assert [role for role, _ in turns(home, session.id)] == ["peer"]
 
 
 def test_pis_first_format_gives_turns(home):

@@ -6,7 +6,7 @@ from contextlib import closing
 from tests.rig import fixtures
 from tests.rig.clients.codex import Codex
 from tests.rig.model import Call, Say, Stall
-from tests.rig.scripts import blocking_tool, seen, send
+from tests.rig.scripts import blocking_tool, listed, seen, send
 from tests.rig.waiting import until
 from tests.search.transcripts import hits
 
@@ -127,12 +127,14 @@ def test_a_thread_that_codex_has_packed_is_shown_searched_and_gets_its_mail(home
         window = codex.start()
         window.turn("remember the okapi")
         window.kill()
+        assert listed(home, window.id, "--all")["reach"] == "on-resume"
         plain = codex.transcript(window.id)
         os.utime(plain, (0, 10**9))
         codex.configure(features={"local_thread_store_compression": True})
         codex.start()
         until(lambda: not plain.exists())
 
+        assert listed(home, window.id, "--all")["reach"] == "on-resume"
         assert [hit["role"] for hit in hits(home, "okapi")] == ["user"]
         message_id = send(home, window.id, "while packed")
         assert home.delivery(message_id)["to"]["reach"] == "on-resume"

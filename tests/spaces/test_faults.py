@@ -59,9 +59,9 @@ class Stream:
             caller = callers.of_command(office, "billing")
             while not self.is_closed.is_set():
                 inbox.wait(office, caller, Patience(0.5))
-                messages = inbox.listed(office, caller).messages
+                messages = inbox.listed(office, caller)[0].messages
                 self.read += [(each.id, each.body) for each in messages]
-                inbox.acknowledge(office, caller, [each.id for each in messages])
+                inbox.acknowledge(office, caller, inbox.Taken([each.id for each in messages]))
 
     def writes(self, number=10):
         goal = len(self.sent) + number

@@ -61,8 +61,8 @@ def desk(home, monkeypatch):
         receipt=receipt,
         write_to=write_to,
         take=lambda *arrivals, hub=HOME_HUB: Intake(office, key, hub).take(list(arrivals)),
-        messages=lambda: inbox.listed(office, reader).messages,
-        bodies=lambda: [each.body for each in inbox.listed(office, reader).messages],
+        messages=lambda: inbox.listed(office, reader)[0].messages,
+        bodies=lambda: [each.body for each in inbox.listed(office, reader)[0].messages],
         endings=lambda: query(home, "SELECT state, reason FROM arrivals ORDER BY seq"),
         state=lambda id_: query(home, "SELECT state FROM mail WHERE message_id = ?", id_)[0][0],
     )

@@ -71,10 +71,12 @@ class Gate:
         cause = "its person's policy holds it"
         if verdict.by == "bypass":
             acts = "may act" if self.read_terms()[1] == "unknown" else "acts"
+            cause = f"the session {acts} without asking for permission, and the sender must ask"
+            if doubt := self._office.settings.doubts.get("bypass_mail"):
+                cause += f", and bypass_mail is in doubt ({self._office.settings_path}, {doubt})"
             return (
-                f"the session {acts} without asking for permission, and the sender must ask; "
-                f"its person releases it with `peerpost approve {message_id}`, or lets this "
-                f"sender through for good with `peerpost approve {message_id} --always`"
+                f"{cause}; its person releases it with `peerpost approve {message_id}`, or lets "
+                f"this sender through for good with `peerpost approve {message_id} --always`"
             )
         if verdict.by == "remote":
             cause = (

@@ -60,7 +60,7 @@ TOOLS = {
         annotations=_READS,
     ),
     "search": Tool(
-        "Find literal text in all sessions' transcripts, newest first.",
+        "Find literal text in your repository's transcripts, newest first.",
         {"text": "string", "session": "string", "page": "number"},
         ("text",),
         _READS,

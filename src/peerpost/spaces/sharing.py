@@ -76,7 +76,8 @@ def obstacle(office: Office, folder: str | None) -> str | None:
 
 def _isolation_fault(office: Office) -> str | None:
     """The fault in the settings that leaves `isolated_repos` in doubt, if there is one."""
-    return next((f"{each.source}, {each.message}" for each in office.settings_faults), None)
+    fault = office.settings.doubts.get("isolated_repos")
+    return fault and f"{office.settings_path}, {fault}"
 
 
 def _around(shared: list[str], folder: str | None) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from peerpost.clients.claude_code.registry import SESSION_ID, surface_of
 from peerpost.clients.kit import rows
+from peerpost.clients.kit.mail_text import mail_in
 from peerpost.clients.kit.rows import Row
 from peerpost.core.limits import TRANSCRIPT_LINE_BYTES
 from peerpost.core.records import Turn
@@ -132,6 +133,12 @@ def _turn_in(row: Row) -> Turn | None:
     at = rows.moment(row, "timestamp")
     if origin.get("kind") == "peer":
         return Turn(at, "peer", rows.text(origin, "body") or text)
-    if not text or row.get("isMeta") or text.startswith(("<command-", "<local-command-")):
-        return None
-    return Turn(at, "assistant" if row.get("type") == "assistant" else "user", text)
+    from peerpost.clients.claude_code.passages import passages_in
+
+    for said in passages_in(row):
+        if said.role == "context" and (mail := mail_in(said.text)):
+            return Turn(at, "peer", mail)
+        is_spoken = said.role in ("user", "assistant", "peer") and text
+        if is_spoken and not text.startswith("<command-"):
+            return Turn(at, said.role, text)
+    return None

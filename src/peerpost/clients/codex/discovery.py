@@ -132,7 +132,7 @@ class Discovery:
     def _stopped(self, root: str, loaded: list[str]) -> None:
         known = self._surroundings.memos("thread")
         for thread in threads.read(root, None, self._survey.problems).values():
-            stamp = f"{thread.archived}:{thread.updated_at}:{thread.name}"
+            stamp = f"{thread.archived}:{thread.updated_at}:{thread.name}:{thread.path}"
             if not thread.is_subagent and thread.id not in loaded and known.get(thread.id) != stamp:
                 self._survey.sightings.append(_sighting(root, thread))
                 self._survey.memos.append(("thread", thread.id, stamp))
