@@ -161,6 +161,7 @@ def test_a_model_is_given_nothing_from_another_repository_even_after_a_move(clau
     other.terminal.wait_for("Moved to")
     other.turn("the TOKEN=hunter2")
     other.quit()
+    assert listed(home, other.id, "--all")["cwd"] == str(payroll)
     claude.run("-p", "--resume", other.id, "--fork-session", "a fork in the shop")
     assert len(hits(home, "TOKEN=")) == 2
 

@@ -53,9 +53,9 @@ def onlooker(office: Office) -> str | None:
 
 def of_host(office: Office, as_name: str) -> Caller:
     """Any MCP host. A model drives it, and its mode is unknown."""
-    office.follow_store()
-    office.scanned_depth = 0
-    return Caller(mailboxes.use(office, as_name).id, "asks", True)
+    presence.scan(office)
+    agent, _ = surrounding_agent(office)
+    return Caller(mailboxes.use(office, as_name).id, "asks", True, agent and agent.session_id)
 
 
 def of_tool_call(office: Office, client: str, meta: Mapping[str, Any]) -> Caller:

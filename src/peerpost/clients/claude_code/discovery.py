@@ -185,7 +185,7 @@ class Discovery:
                 id=session_id,
                 state="stopped",
                 root=root,
-                cwd=head.cwd,
+                cwd=self._attempt(path, lambda: transcript.moved_to(path)) or head.cwd,
                 surface=head.surface,
                 transcript=path,
                 display_name=name,

@@ -98,6 +98,11 @@ def titles(path: str) -> tuple[str | None, str | None]:
     return custom, next(_values(path, "ai-title", "aiTitle"), None)
 
 
+def moved_to(path: str) -> str | None:
+    """The folder that /cd last took the session to. Raises OSError."""
+    return next(_values(path, "relocated", "relocatedCwd"), None)
+
+
 def continuations(path: str) -> list[str]:
     """The ids under which the conversation went on, oldest first. Raises OSError."""
     found = _values(path, "continued-in", "continuedInSessionId")
