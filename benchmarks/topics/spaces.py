@@ -169,7 +169,7 @@ class _Pair:
         while True:
             assert self._bell.wait(60), "the mail did not arrive"
             ended = time.perf_counter()
-            if self._theirs.store.values("sender_of", id=last):
+            if self._theirs.store.mail.sender_of(last):
                 break
-        until(lambda: not store.value("link_has_work"))  # the receipt is back
+        until(lambda: not store.spaces.link_has_work())  # the receipt is back
         return ended - began[0]

@@ -25,10 +25,8 @@ def desk(home, monkeypatch):
     office = Office()
     key = contacts.key(office)
     for space, is_home in (("platform.northwind", True), ("ops.acme", False)):
-        hub = office.store.write("add_hub", addresses='["127.0.0.1:1"]', pin="ab" * 32)
-        office.store.write(
-            "set_space", name=space, hub=hub, is_home=is_home, registered_name="desk"
-        )
+        hub = office.store.spaces.add_hub('["127.0.0.1:1"]', "ab" * 32)
+        office.store.spaces.set_space(name=space, hub=hub, is_home=is_home, registered_name="desk")
     reader = callers.of_command(office, "billing")
 
     def arrival(sender, contents, body="", role="member", name="laptop", age_s=0):
@@ -53,7 +51,7 @@ def desk(home, monkeypatch):
         peers.remember(
             office, profile.did, "s1", nickname=None, handle=None, state="running", age_s=0
         )
-        office.store.write("set_peer_hub", did=profile.did, hub=OTHER_HUB)
+        office.store.peers.set_hub(profile.did, OTHER_HUB)
         return sending.send(office, reader, sending.Draft(dids.of_session(profile.did, "s1"), "?"))
 
     yield SimpleNamespace(

@@ -23,7 +23,7 @@ def team(claude, home, *names):
     windows = [claude.start("--name", name) for name in names]
     with closing(Office()) as office:
         for window in windows:
-            until(lambda w=window: office.store.values("listeners", session=w.id))
+            until(lambda w=window: office.store.sessions.listeners(w.id))
     return windows
 
 
@@ -84,7 +84,7 @@ def wait_until_waiting(process):
     with closing(Office()) as office:
         until(
             lambda: any(
-                f"/{process.pid}/" in row[4] for row in office.store.tuples("all_listeners")
+                f"/{process.pid}/" in row[4] for row in office.store.sessions.all_listeners()
             )
         )
 

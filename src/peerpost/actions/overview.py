@@ -11,7 +11,7 @@ from peerpost.mail import receipts
 from peerpost.runtime.context import Office
 from peerpost.sessions import callers, health, mailboxes, presence, roster
 from peerpost.sessions.callers import Caller
-from peerpost.store.rows import Mail, SessionRow
+from peerpost.store.rows import Mail
 
 _MOVING = ("queued", "offered")
 _LATELY_S = limits.HOUR_S
@@ -76,7 +76,7 @@ class Overview:
             shortest, longest = _SCAN_PAUSE_S
             pause_s = (time.thread_time() - began) / _SCAN_SHARE
             self._scan_due = now + min(max(pause_s, shortest), longest)
-        facts = (office.store.tuples("store_version"), office.live, self._problems())
+        facts = (office.store.upkeep.version(), office.live, self._problems())
         if facts != self._facts:
             self._redraw_due = 0
         self._facts = facts
@@ -92,9 +92,9 @@ class Overview:
         office = self.office
         presence.scan(office)
         upkeep.expire(office)
-        for session_id, _ in office.store.tuples("open_counts"):
+        for session_id, _ in office.store.mail.open_counts():
             is_alone = session_id in office.live and not presence.courier_of(office, session_id)
-            if is_alone and office.store.value("has_urgent_business", session=session_id):
+            if is_alone and office.store.offers.has_urgent_business(session_id):
                 delivering.tend(office, session_id)
 
     def _until_redraw_s(self, picture: Picture) -> float:
@@ -110,25 +110,25 @@ class Overview:
             own = mailboxes.find(office, names.slug(self._as_name or names.TERMINAL))
             self._you = own.id if own else None
         describe = roster.Describer(office, self._you)
-        stuck = {session_id: counts for session_id, *counts in store.tuples("stuck_counts")}
-        waiting = {id_: Waiting(n, *stuck.get(id_, ())) for id_, n in store.tuples("open_counts")}
+        stuck = {session_id: counts for session_id, *counts in store.mail.stuck_counts()}
+        waiting = {id_: Waiting(n, *stuck.get(id_, ())) for id_, n in store.mail.open_counts()}
         if self.everyone:
             presence.deepen(office, Depth.EVERYTHING)
-        listed = store.rows(SessionRow, "all_sessions" if self.everyone else "unstopped_sessions")
-        missed = [*store.values("lately_stopped", since=office.now() - _LATELY_S), *waiting]
+        listed = store.sessions.everyone() if self.everyone else store.sessions.unstopped()
+        missed = [*store.sessions.lately_stopped(office.now() - _LATELY_S), *waiting]
         sessions = [
             session
             for session in map(describe, dict.fromkeys([*(row.id for row in listed), *missed]))
             if self.everyone or session.state in ("running", "unknown") or session.id in missed
         ]
-        mail = store.rows(Mail, "oldest_open_mail", limit=_OPEN_MAIL)
-        mail += store.rows(Mail, "latest_mail", limit=_LATEST_MAIL)
+        mail = store.mail.oldest_open(_OPEN_MAIL)
+        mail += store.mail.latest(_LATEST_MAIL)
         items = [
             Item(
                 each,
                 describe(each.sender),
                 describe(each.recipient),
-                store.value("opening", message=each.message, chars=_OPENING_CHARS),
+                store.mail.preview(each.message, _OPENING_CHARS),
                 bool(health.why_stuck(each, describe(each.recipient), office.now())),
             )
             for each in {each.id: each for each in mail}.values()
@@ -145,7 +145,7 @@ class Overview:
 
     def thread(self, message_id: str) -> list[Receipt]:
         """What the message answers and what answers it, oldest first."""
-        related = self.office.store.values("thread", id=message_id) or [message_id]
+        related = self.office.store.mail.thread(message_id) or [message_id]
         place = related.index(message_id)
         near = related[max(0, place - _THREAD_REACH) : place + _THREAD_REACH + 1]
         return [self.receipt(each, with_body=True) for each in near]

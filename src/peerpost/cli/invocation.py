@@ -85,7 +85,7 @@ def complete_address(context: click.Context, _: click.Parameter, begun: str) -> 
     with suppress(PeerpostError):
         office = Office(context.find_root().params.get("home"))
         presence.scan(office)
-        known = [office.address(id_) for id_ in office.store.values("unstopped_sessions")]
-        known += ["+repo", *(f"+{name}" for name in office.store.values("group_names"))]
+        known = [office.address(row.id) for row in office.store.sessions.unstopped()]
+        known += ["+repo", *(f"+{name}" for name in office.store.teams.group_names())]
         return [address for address in known if address.startswith(begun)]
     return []

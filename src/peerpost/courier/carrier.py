@@ -89,18 +89,18 @@ class Carrier:
         if self._identity is None:
             return eager_s if since_moved_s < _STARTING_S else limits.SLOW_POLL_S
         session_id = self._identity.session_id
-        is_watching = bool(office.store.values("watches_by", watcher=session_id))
+        is_watching = bool(office.store.teams.watches_by(session_id))
         if is_watching:
             presence.scan(office)
             watching.review(office, session_id)
-        if office.store.value("has_work", session=session_id):
+        if office.store.offers.has_work(session_id):
             delivering.tend(office, session_id)
         if has_changed and (sighting := presence.sighting_of(office, session_id)):
             with suppress(FileNotFoundError):
                 native.recover(office, office.session(session_id), sighting)
         if time.monotonic() - self._errands_at >= limits.SLOW_POLL_S:
             self._errands(office)
-        if office.store.value("has_urgent_business", session=session_id):
+        if office.store.offers.has_urgent_business(session_id):
             return eager_s
         is_settling = since_moved_s < limits.RECORDS_LAG_S
         return watching.POLL_S if is_watching or is_settling else limits.SLOW_POLL_S
@@ -139,13 +139,12 @@ class Carrier:
         self._identity = identity
 
     def _is_armed(self, office: Office, identity: Identity) -> bool:
-        own = {"session": identity.session_id, "process": processes.own_key()}
-        return bool(office.store.value("has_courier_row", **own))
+        return office.store.sessions.has_courier(identity.session_id, processes.own_key())
 
     def _disarm(self, office: Office) -> None:
         if self._identity:
             with office.store.unsynced_transaction():
-                office.store.write("drop_courier", process=processes.own_key())
+                office.store.sessions.drop_courier(processes.own_key())
                 listening.ring(office, self._identity.session_id, role="courier")
 
     def _errands(self, office: Office) -> None:
@@ -154,12 +153,12 @@ class Carrier:
         elsewhere.keep_link(office)
         upkeep.expire(office)
         upkeep.prune_if_due(office)
-        recipients = office.store.values("busy_recipients")
+        recipients = office.store.offers.busy_recipients()
         alone = [each for each in recipients if not listening.courier_of(office, each)]
-        done_at = office.store.value("chore_done_at", name="errands") if alone else None
+        done_at = office.store.upkeep.chore_done_at("errands") if alone else None
         if alone and abs(office.now() - (done_at or 0)) >= limits.SLOW_POLL_S:
             with office.store.unsynced_transaction():  # one courier is enough
-                office.store.write("finish_chore", name="errands", at=office.now())
+                office.store.upkeep.finish_chore("errands", office.now())
             presence.scan(office)
             for recipient in alone:
                 delivering.tend(office, recipient)
@@ -167,6 +166,6 @@ class Carrier:
     def _leave(self, office: Office) -> None:
         self._disarm(office)
         if self._identity:
-            office.store.write("note_last_moment", id=self._identity.session_id, at=office.now())
+            office.store.sessions.note_last_moment(self._identity.session_id, office.now())
             presence.scan(office, Depth.RECORDS, only=self._client)
             delivering.review(office, self._identity.session_id)

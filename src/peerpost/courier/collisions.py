@@ -13,7 +13,7 @@ from peerpost.store.rows import SessionRow
 def note_edits(office: Office, row: SessionRow, paths: Sequence[str]) -> None:
     with office.store.unsynced_transaction():
         for path in paths:
-            office.store.write("note_edit", path=_real(row, path), session=row.id, at=office.now())
+            office.store.teams.note_edit(_real(row, path), row.id, office.now())
 
 
 def warning(office: Office, row: SessionRow, path: str) -> str:
@@ -21,9 +21,7 @@ def warning(office: Office, row: SessionRow, path: str) -> str:
     real, now = _real(row, path), office.now()
     since = now - limits.COLLISION_WINDOW_S
     editors = []
-    for other_id, at in office.store.tuples(
-        "recent_editors", path=real, session=row.id, since=since
-    ):
+    for other_id, at in office.store.teams.recent_editors(real, row.id, since):
         other = office.session(other_id)
         is_running = other.process and office.life.of(other.process) == "running"
         is_running = is_running and other.state == "running"

@@ -12,8 +12,6 @@ from peerpost.runtime.context import Office
 from peerpost.sessions import callers, conversations, presence, reconciling
 from peerpost.store.rows import SessionRow
 
-_MOMENTS = {"stop": "end_turn", "error": "fail_turn", "end": "note_last_moment"}
-
 
 def handle(
     office: Office,
@@ -66,27 +64,32 @@ def _answer(office: Office, row: SessionRow, hook: Hook) -> Answer:
         return Answer(denial=_for_person(office, row) or "peerpost has nothing to show any more.")
     if hook.prompt and (objection := screening.objection(office, row, hook)):
         return Answer(denial=_for_person(office, row) or objection)
-    if hook.kind in ("start", "end") or office.store.value("has_business", session=row.id):
+    if hook.kind in ("start", "end") or office.store.offers.has_business(row.id):
         _note_moment(office, row, hook)
         if not _has_brought_all(office, row, hook):
             return _attend(office, row, hook)
     if row.rung_at and hook.route:
-        office.store.write("note_wake_answered", id=row.id)
+        office.store.sessions.note_wake_answered(row.id)
     return Answer()
 
 
 def _note_moment(office: Office, row: SessionRow, hook: Hook) -> None:
-    if query := _MOMENTS.get(hook.kind):
-        office.store.write(query, id=row.id, at=office.now())
+    sessions = office.store.sessions
+    if hook.kind == "stop":
+        sessions.end_turn(row.id, office.now())
+    elif hook.kind == "error":
+        sessions.fail_turn(row.id, office.now())
+    elif hook.kind == "end":
+        sessions.note_last_moment(row.id, office.now())
     elif hook.kind in ("prompt", "step") and (row.turn_ended_at or row.turn_failed_at):
         with office.store.unsynced_transaction():
-            office.store.write("begin_turn", id=row.id)
+            office.store.sessions.begin_turn(row.id)
 
 
 def _has_brought_all(office: Office, row: SessionRow, hook: Hook) -> bool:
     """A prompt that is our own frame, with nothing behind it. The model should not wait for us."""
     is_ours = hook.kind == "prompt" and not hook.by_person and envelope.tokens_in(hook.prompt)
-    return bool(is_ours) and not office.store.value("has_more_to_offer", session=row.id)
+    return bool(is_ours) and not office.store.offers.has_more_to_offer(row.id)
 
 
 def _attend(office: Office, row: SessionRow, hook: Hook) -> Answer:
@@ -113,11 +116,11 @@ def _note_turn(office: Office, row: SessionRow, hook: Hook) -> SessionRow:
     if hook.mode and (row.mode, row.mode_process) != (hook.mode, row.process):
         process = office.client(row.client).sight(hook).process
         if (row.mode, row.mode_process) != (hook.mode, process):
-            office.store.write("set_mode", id=row.id, mode=hook.mode, process=process)
+            office.store.sessions.set_mode(row.id, hook.mode, process)
             row = office.session(row.id)
     if row.turn_hops is not None and (hook.by_person or hook.worked):
         with office.store.unsynced_transaction():
-            office.store.write("set_turn_hops", id=row.id, hops=None)
+            office.store.sessions.set_turn_hops(row.id, None)
     return row
 
 

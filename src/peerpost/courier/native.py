@@ -12,7 +12,7 @@ from peerpost.runtime.context import Office
 from peerpost.runtime.listening import Patience
 from peerpost.sessions import callers, mailboxes, presence, resolving
 from peerpost.sessions.callers import Caller
-from peerpost.store.rows import Mail, SessionRow
+from peerpost.store.rows import SessionRow
 
 FULL_ROSTER = (
     "That list has only this client's sessions. peerpost's who tool lists every session on this "
@@ -56,7 +56,7 @@ def _is_beyond_the_client(office: Office, row: SessionRow, address: str) -> bool
 
 def _question_from(office: Office, row: SessionRow, address: str) -> str | None:
     """The client's tool has no reply_to, so it answers the latest message of that session."""
-    for mail in office.store.rows(Mail, "readable_mail", session=row.id, limit=20):
+    for mail in office.store.mail.readable(row.id, 20):
         if mail.state != "queued" and office.address(mail.sender) == address:
             return mail.message_id
     return None
@@ -64,10 +64,9 @@ def _question_from(office: Office, row: SessionRow, address: str) -> str | None:
 
 def recover(office: Office, row: SessionRow, sighting: Sighting) -> None:
     """A lost message comes back as quiet mail, and so gets proof like any other."""
-    memo = {"client": row.client, "kind": "strays", "key": row.id}
     if not (transcript := presence.transcript_of(office, row)):
         return
-    before = office.store.value("memo", **memo)
+    before = office.store.upkeep.memo(row.client, "strays", row.id)
     strays, bookmark = office.client(row.client).strays(sighting, transcript, before)
     for stray in strays[-limits.NOTICES_PER_TURN * 4 :]:
         text = (
@@ -81,4 +80,4 @@ def recover(office: Office, row: SessionRow, sighting: Sighting) -> None:
             mailboxes.retire(office, _RECOVERED)
     if bookmark not in (None, before):
         with office.store.unsynced_transaction():
-            office.store.write("set_memo", **memo, value=bookmark)
+            office.store.upkeep.set_memo(row.client, "strays", row.id, bookmark)

@@ -11,13 +11,13 @@ from peerpost.delivery.gating import Gate
 from peerpost.runtime import listening
 from peerpost.runtime.context import Office
 from peerpost.sessions import presence
-from peerpost.store.rows import Mail, Offer, SessionRow
+from peerpost.store.rows import Offer, SessionRow
 
 
 def objection(office: Office, row: SessionRow, hook: Hook) -> str:
     """Why the prompt must be kept from the model, in words for the person; or nothing."""
     frames = envelope.outer_frames(hook.prompt)
-    made = {token: office.store.row(Offer, "offer", token=token) for token in frames}
+    made = {token: office.store.offers.get(token) for token in frames}
     # An offer is gone once its message has been seen by way of another.
     recipients = {
         token: [offer.session] if offer else _recipients(office, frames[token])
@@ -53,4 +53,4 @@ def _keep_back(office: Office, row: SessionRow, live: list[Offer], what: str) ->
 
 
 def _recipients(office: Office, message_id: str | None) -> list[str]:
-    return [mail.recipient for mail in office.store.rows(Mail, "deliveries_of", id=message_id)]
+    return [mail.recipient for mail in office.store.mail.deliveries_of(message_id)]

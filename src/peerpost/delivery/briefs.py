@@ -11,7 +11,6 @@ from peerpost.core.text import count, some
 from peerpost.runtime import notices
 from peerpost.runtime.context import Office
 from peerpost.sessions import conversations, presence, roster
-from peerpost.store.rows import Mail, SessionRow
 
 _ALONE = "No other session runs in this repository."
 
@@ -23,7 +22,7 @@ def at_start(office: Office, session_id: str, hook: Hook) -> str:
         return " ".join(each for each in sentences if each != _ALONE)
     told = " ".join(sentences if hook.is_read_at_once else sentences[:1])
     with office.store.unsynced_transaction():
-        office.store.write("drop_briefs", session=session_id)
+        office.store.notices.drop_briefs(session_id)
         notices.tell(office, session_id, Note("brief", told), "")
     return told
 
@@ -43,7 +42,7 @@ def _sentences(office: Office, session_id: str) -> list[str]:
     """Names fewer sessions until it fits."""
     describe = roster.Describer(office, session_id)
     me = describe(session_id)
-    rows = office.store.rows(SessionRow, "unstopped_sessions")
+    rows = office.store.sessions.unstopped()
     others = [
         other
         for other in (describe(row.id) for row in rows if row.client != MAILBOX)
@@ -67,13 +66,13 @@ def _named(names: list[str], most: int) -> str:
 
 def _about_mail(office: Office, me: Session, most: int) -> list[str]:
     lines = [f"peerpost: you are {me.address} (session {me.id})."]
-    on_its_way = office.store.rows(Mail, "open_mail", session=me.id)
+    on_its_way = office.store.mail.open_for(me.id)
     if waiting := [mail for mail in on_its_way if mail.state != "held"]:
         senders = [office.address(sender) for sender in dict.fromkeys(m.sender for m in waiting)]
         lines.append(
             f"Mail on its way to you: {count(len(waiting), 'message')}{_named(senders, most)}."
         )
-    if asks := office.store.rows(Mail, "unanswered_asks", session=me.id):
+    if asks := office.store.mail.unanswered_asks(me.id):
         ids = _named([mail.message_id for mail in asks], most)
         lines.append(f"Awaiting your answer: {len(asks)}{ids}; inbox with all shows them.")
     if behind := conversations.left_behind(office, me.id):

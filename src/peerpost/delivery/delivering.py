@@ -13,7 +13,7 @@ from peerpost.host import files, processes
 from peerpost.runtime import elsewhere, faults, listening, notices
 from peerpost.runtime.context import Office
 from peerpost.sessions import health, presence
-from peerpost.store.rows import Mail, Offer, SessionRow, WakeAttempt
+from peerpost.store.rows import Mail, Offer, SessionRow
 
 _LINGER_S = 1.5
 
@@ -44,7 +44,7 @@ def tend(office: Office, session_id: str) -> None:
 
 
 def tend_recipients(office: Office, message_id: str) -> None:
-    for mail in office.store.rows(Mail, "deliveries_of", id=message_id):
+    for mail in office.store.mail.deliveries_of(message_id):
         if mail.state != "seen" or mail.awaited:
             tend(office, mail.recipient)
 
@@ -66,14 +66,14 @@ def hand_over(office: Office, message_id: str) -> None:
     deadline = time.monotonic() + _LINGER_S
     presence.deepen(office, Depth.LIVE)
     while True:
-        waiting = untended(office, office.store.rows(Mail, "deliveries_of", id=message_id))
+        waiting = untended(office, office.store.mail.deliveries_of(message_id))
         for mail in waiting:
             tend(office, mail.recipient)
         # An earlier offer may be in flight, and nobody else will come by to make this one.
         is_blocked = any(
             _is_just_sent(office, offer) and offer.delivery not in (None, mail.id)
             for mail in waiting
-            for offer in office.store.rows(Offer, "offers", session=mail.recipient)
+            for offer in office.store.offers.to(mail.recipient)
         )
         if not is_blocked or time.monotonic() > deadline:
             return
@@ -96,7 +96,7 @@ def wakers(office: Office, session_id: str, pending: list[Pending]) -> list[Pend
 
 
 def is_capped(office: Office, session_id: str, sender: str) -> bool:
-    wakes = office.store.value("recent_wakes", session=session_id, sender=sender, now=office.now())
+    wakes = office.store.teams.recent_wakes(session_id, sender, office.now())
     return bool(wakes >= office.settings.wakes_per_minute)
 
 
@@ -157,7 +157,7 @@ def _push(
             count_wake(office, row.id, wakers(office, row.id, due.pending))
         parcel = offering.offer(office, row, route, sighting.process, due)
         offering.note_hops(office, row.id, parcel)
-        office.store.write("note_wake_answered", id=row.id)
+        office.store.sessions.note_wake_answered(row.id)
     _carry(office, row, sighting, route, parcel)
 
 
@@ -177,7 +177,7 @@ def _knock(office: Office, row: SessionRow, sighting: Sighting, intake: Intake) 
 
 def count_wake(office: Office, session_id: str, waking: list[Pending]) -> None:
     for sender in {each.mail.sender for each in waking}:
-        office.store.write("note_wake", session=session_id, sender=sender, now=office.now())
+        office.store.teams.note_wake(session_id, sender, office.now())
 
 
 def _ring(office: Office, row: SessionRow, sighting: Sighting, route: Route) -> None:
@@ -188,12 +188,10 @@ def _ring(office: Office, row: SessionRow, sighting: Sighting, route: Route) -> 
         rung_at = office.session(row.id).rung_at
         if rung_at and abs(office.now() - rung_at) < route.ring_again_s:
             return
-        attempt = office.store.row(
-            WakeAttempt, "wake_attempt", session=row.id, process=sighting.process
-        )
+        attempt = office.store.sessions.wake_attempt(row.id, sighting.process)
         if attempt and attempt.since < (sighting.activity_since or 0):
-            office.store.write("note_wake_answered", id=row.id)  # it has taken a turn since
-        office.store.write("set_rung", id=row.id, at=office.now())
+            office.store.sessions.note_wake_answered(row.id)  # it has taken a turn since
+        office.store.sessions.set_rung(row.id, office.now())
         if not (attempt and attempt.failure):
             _note_attempt(office, sighting, None)
     _carry(office, row, sighting, route, Parcel())
@@ -212,10 +210,9 @@ def _carry(
         with office.store.transaction():
             _note_attempt(office, sighting, failure)
             for token in parcel.tokens:
-                for offer in office.store.rows(Offer, "offer", token=token):
+                if offer := office.store.offers.get(token):
                     proving.settle(office, offer, "lost", failure)
 
 
 def _note_attempt(office: Office, sighting: Sighting, failure: str | None) -> None:
-    attempt = {"session": sighting.id, "process": sighting.process, "failure": failure}
-    office.store.write("note_wake_attempt", **attempt, at=office.now())
+    office.store.sessions.note_wake_attempt(sighting.id, sighting.process, office.now(), failure)

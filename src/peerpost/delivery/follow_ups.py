@@ -17,9 +17,9 @@ from peerpost.store.rows import Mail, Offer, OpenAsk, SessionRow
 
 def review(office: Office, row: SessionRow) -> None:
     sighting = presence.sighting_of(office, row.id)
-    for offer in office.store.rows(Offer, "offers", session=row.id):
+    for offer in office.store.offers.to(row.id):
         _review_offer(office, offer, sighting)
-    for ask in office.store.rows(OpenAsk, "open_asks", session=row.id):
+    for ask in office.store.teams.open_asks(row.id):
         _review_ask(office, row, ask, sighting)
     if sighting:
         _tell_of_delays(office, row, sighting)
@@ -48,7 +48,7 @@ def _review_offer(office: Office, offer: Offer, sighting: Sighting | None) -> No
     if not (has_failed or _was_killed(office, offer.process, sighting)):
         return
     with office.store.transaction():
-        office.store.write("mark_reminded", token=offer.token)
+        office.store.offers.mark_reminded(offer.token)
         if (mail := office.mail(offer.delivery)) and mail.wakes and mail.state in ON_ITS_WAY:
             _remind(office, mail, "It stands above in this conversation; carry on with it.")
 
@@ -57,7 +57,7 @@ def _review_notice(office: Office, offer: Offer, sighting: Sighting | None) -> N
     """A notice that was to start a turn does so again if a kill cut that turn short."""
     is_unanswered = offer.status == "recorded" and offer.cut_by != "escape"
     is_cut_short = is_unanswered and _was_killed(office, offer.process, sighting)
-    if is_cut_short and office.store.value("notice_wakes", seq=offer.notice):
+    if is_cut_short and office.store.notices.wakes(offer.notice):
         proving.settle(office, offer, "lost")
 
 
@@ -72,7 +72,7 @@ def _review_ask(office: Office, row: SessionRow, ask: OpenAsk, sighting: Sightin
     with office.store.transaction():
         mail = office.mail(ask.delivery)
         # Another process may have got here first, and renewed it.
-        if not office.store.write("close_ask", **ask._asdict()) or not mail:
+        if not office.store.teams.close_ask(ask) or not mail:
             return
         if not (is_cut_short and sighting):
             _unanswered(office, mail)
@@ -83,7 +83,7 @@ def _review_ask(office: Office, row: SessionRow, ask: OpenAsk, sighting: Sightin
         # Reminded before, it gets no second one, but may be at work on the answer by now.
         since = max(ask.since, failed_at) if ask.reminded else office.now()
         renewed = ask._replace(process=sighting.process, since=since, reminded=True)
-        office.store.write("open_ask", **renewed._asdict())
+        office.store.teams.open_ask(renewed)
 
 
 def _is_over(office: Office, ask: OpenAsk, sighting: Sighting | None, has_ended: bool) -> bool:
@@ -110,11 +110,10 @@ def _remind(office: Office, mail: Mail, advice: str) -> None:
 
 def _unanswered(office: Office, mail: Mail) -> None:
     what = "was seen, but the turn ended with no answer"
-    place = {"sender": mail.recipient, "session": mail.sender, "message": mail.message}
-    if written := office.store.values("written_since", **place):
+    if written := office.store.mail.written_since(mail.sender, mail.recipient, mail.message):
         what += f", unless that is {some(written)}, which names no question"
     notes = [*transitions.notes_of(mail), Note("unanswered", f"it {what}")]
-    office.store.write("set_notes", id=mail.id, notes=json.dumps(notes))
+    office.store.mail.set_notes(mail.id, json.dumps(notes))
     transitions.tell_sender(office, mail, "unanswered", what)
     listening.ring(office, mail.sender, role="reader")
 
@@ -141,7 +140,7 @@ def _tell_of_delays(office: Office, row: SessionRow, sighting: Sighting) -> None
     overdue = office.now() - limits.NO_PROOF_NOTICE_S
     if sighting.activity != "idle" or (sighting.activity_since or 0) > overdue:
         return
-    for mail in office.store.rows(Mail, "open_mail", session=row.id):
+    for mail in office.store.mail.open_for(row.id):
         if mail.wakes and mail.state != "held" and mail.sent_at <= overdue:
             what = (
                 f"has no proof after {span(limits.NO_PROOF_NOTICE_S)}, though the session is idle. "

@@ -12,7 +12,7 @@ from peerpost.delivery import transitions
 from peerpost.runtime import elsewhere, notices
 from peerpost.runtime.context import Office
 from peerpost.sessions import callers, health, presence
-from peerpost.store.rows import Mail, Offer, SessionRow
+from peerpost.store.rows import Mail, SessionRow
 
 _NO_INTAKE = Intake("none")
 _STATES: dict[Rule, State] = {"accept": "queued", "hold": "held", "refuse": "refused"}
@@ -50,8 +50,7 @@ class Gate:
                 rule=elsewhere.rule_for(self._office, recipient, sender),
                 sender_mode=sender_mode,
                 recipient_mode=mode,
-                answers_recipient=bool(reply_to)
-                and store.value("sender_of", id=reply_to) == recipient,
+                answers_recipient=bool(reply_to) and store.mail.sender_of(reply_to) == recipient,
                 approved=approved,
                 bypass_rule=self._office.settings.bypass_mail,
             )
@@ -90,10 +89,10 @@ class Gate:
         office = self._office
         if elsewhere.is_remote(self._row.id):
             return
-        offers = office.store.rows(Offer, "offers", session=self._row.id)
+        offers = office.store.offers.to(self._row.id)
         with_client = {offer.delivery for offer in offers if offer.status == "parked"}
         decide = cache(self.verdict)  # a long queue has few senders
-        for mail in office.store.rows(Mail, "open_mail", session=self._row.id):
+        for mail in office.store.mail.open_for(self._row.id):
             if mail.state == "offered" or mail.id in with_client:
                 continue
             verdict = decide(mail.sender, mail.sender_mode, mail.reply_to, approved=mail.approved)

@@ -34,7 +34,7 @@ def offer(office: Office, row: SessionRow, hook: Hook, route: Route, gate: Gate)
             due = due._replace(pending=[])
         is_urgent = delivering.reasons_to_wake(office, row.id, due)
         if row.rung_at:
-            office.store.write("note_wake_answered", id=row.id)
+            office.store.sessions.note_wake_answered(row.id)
             delivering.count_wake(office, row.id, delivering.wakers(office, row.id, due.pending))
         if starts_turn and not is_urgent:
             return ""
@@ -59,7 +59,7 @@ def _let_transcript_catch_up(
 
 
 def _unsettled(office: Office, row: SessionRow, hook: Hook, process: str | None) -> list[Offer]:
-    own = [o for o in office.store.rows(Offer, "offers", session=row.id) if o.process == process]
+    own = [o for o in office.store.offers.to(row.id) if o.process == process]
     if hook.kind == "prompt":
         unanswered = (each for each in own if each.status in ("sent", "recorded"))
         return [each for each in unanswered if each.fragile and hook.by_person]

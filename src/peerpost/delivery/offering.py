@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from peerpost.clients.protocol import Route
 from peerpost.core import envelope, limits
@@ -48,12 +48,12 @@ def backlog(
     office: Office, session_id: str, process: str | None, *, for_tool: bool = False
 ) -> Backlog:
     """What there is to offer. A guest's text goes only into a tool's result."""
-    made = office.store.rows(Offer, "offers", session=session_id)
+    made = office.store.offers.to(session_id)
     by_delivery: dict[int | None, list[Offer]] = {}
     for offer in made:
         by_delivery.setdefault(offer.delivery, []).append(offer)
     pending, now = [], office.now()
-    for mail in office.store.rows(Mail, "open_mail", session=session_id):
+    for mail in office.store.mail.open_for(session_id):
         if (mail.sender_mode == "guest" and not for_tool) or mail.expires_at <= now:
             continue
         own = by_delivery.get(mail.id, [])
@@ -84,17 +84,17 @@ def offer(
     preface = "\n".join(text for _, text in told.values())
     room = route.room - route.size(preface) - 1
     frames = envelope.pack(_letters(office, chosen), room, route.size, new_token)
-    if (frames or told) and not store.values("offers", session=row.id):
+    if (frames or told) and not store.offers.to(row.id):
         bookmark = office.client(row.client).bookmark(presence.transcript_of(office, row))
-        store.write("set_bookmark", id=row.id, bookmark=bookmark)
-    how = {"session": row.id, "route": route.name, "process": process, "fragile": route.fragile}
+        store.sessions.set_bookmark(row.id, bookmark)
+    # What all its frames share.
+    base = Offer(
+        "", None, row.id, route.name, process, 0, 0, True, "", "sent", route.fragile, office.now()
+    )
     for each, frame in zip(chosen, frames, strict=False):
-        _record(office, each, frame, how)
+        _record(office, each, frame, base)
     for token, (seq, text) in told.items():
-        whole = {"start": 0, "stop": 0, "is_last": True, "digest": envelope.digest(text)}
-        store.write(
-            "add_offer", token=token, delivery=None, notice=seq, at=office.now(), **whole, **how
-        )
+        store.offers.add(base._replace(token=token, notice=seq, digest=envelope.digest(text)))
     text = "\n".join(filter(None, [envelope.compose(frames), preface]))
     offered = tuple(each.mail for each in chosen[: len(frames)])
     return Parcel(text, (*(frame.token for frame in frames), *told), offered)
@@ -122,7 +122,7 @@ def letter(office: Office, mail: Mail) -> Letter:
         sender_name=office.address(mail.sender),
         sender_id=mail.sender,
         age_s=office.now() - mail.sent_at,
-        body=office.store.value("body", message=mail.message),
+        body=office.store.mail.body(mail.message),
         reply_to=mail.reply_to,
         asks=mail.awaited,
     )
@@ -132,33 +132,23 @@ def _letters(office: Office, pending: list[Pending]) -> Iterator[Letter]:
     """Lazily: bodies that do not fit are never read."""
     for each in pending:
         mail = each.mail
-        place = {"session": mail.recipient, "sender": mail.sender, "message": mail.message}
-        overtakers = tuple(office.store.values("overtakers", **place))
+        overtakers = tuple(office.store.mail.overtakers(mail.recipient, mail.sender, mail.message))
         yield letter(office, mail)._replace(
             repeat=each.repeat, preceded=overtakers, start=each.start
         )
 
 
-def _record(office: Office, pending: Pending, frame: Frame, how: dict[str, Any]) -> None:
+def _record(office: Office, pending: Pending, frame: Frame, base: Offer) -> None:
     mail, size = pending.mail, len(frame.letter.body)
-    office.store.write(
-        "add_offer",
-        token=frame.token,
-        delivery=mail.id,
-        notice=None,
-        start=pending.start,
-        stop=frame.stop,
-        is_last=frame.stop == size,
-        digest=envelope.digest(frame.text),
-        at=office.now(),
-        **how,
+    page = base._replace(start=pending.start, stop=frame.stop, is_last=frame.stop == size)
+    office.store.offers.add(
+        page._replace(token=frame.token, delivery=mail.id, digest=envelope.digest(frame.text))
     )
-    is_page = (pending.start, frame.stop) != (0, size)
-    page = f", up to character {frame.stop} of {size}" if is_page else ""
-    transitions.move(office, mail.id, "offered", f"by {how['route']}{page}")
+    extent = "" if page.start == 0 and page.is_last else f", up to character {page.stop} of {size}"
+    transitions.move(office, mail.id, "offered", f"by {base.route}{extent}")
 
 
 def note_hops(office: Office, session_id: str, parcel: Parcel) -> None:
     """What the session sends next counts on from here, until it works or its person speaks."""
     if parcel.mail:
-        office.store.write("set_turn_hops", id=session_id, hops=max(m.hops for m in parcel.mail))
+        office.store.sessions.set_turn_hops(session_id, max(m.hops for m in parcel.mail))

@@ -11,7 +11,7 @@ from peerpost.host import processes
 from peerpost.runtime import listening
 from peerpost.runtime.context import Office
 from peerpost.sessions import health, presence
-from peerpost.store.rows import Offer, SessionRow
+from peerpost.store.rows import Offer, OpenAsk, SessionRow
 
 _PARKED = "the client holds it; its person can accept it in that session's window"
 # Nobody knows what a process did between two looks that lie far apart.
@@ -22,7 +22,7 @@ _SHORTEST_REST_S = 0.5
 def collect(office: Office, session_id: str) -> None:
     """The caller has scanned. What the processes did is noted before the transcript is read."""
     store, row = office.store, office.session(session_id)
-    if not (made := store.rows(Offer, "offers", session=row.id)):
+    if not (made := store.offers.to(row.id)):
         return
     whereabouts = {offer.token: _whereabouts(office, row, offer) for offer in made}
     reading = _read(office, row, row.bookmark, made)
@@ -42,19 +42,17 @@ def collect(office: Office, session_id: str) -> None:
     heirs = {each.token: _session_that_got(office, each) for each in gone}
     with store.transaction() if is_eventful else store.unsynced_transaction():
         # If another process got in between, its reading stands and ours is done again later.
-        current = store.rows(Offer, "offers", session=row.id), office.session(row.id).bookmark
+        current = store.offers.to(row.id), office.session(row.id).bookmark
         if current != (made, row.bookmark):
             return
-        store.write("set_bookmark", id=row.id, bookmark=reading.bookmark)
+        store.sessions.set_bookmark(row.id, reading.bookmark)
         for each in resting:
             rested_s = whereabouts[each.token].rested_s
-            store.write("note_rest", token=each.token, rested_s=rested_s, at=office.scanned_at)
+            store.offers.note_rest(each.token, rested_s, office.scanned_at)
         for finding in reading.findings:
             _apply(office, row.id, finding, reading.evidence)
         for token in whereabouts:
-            if not (
-                (offer := store.row(Offer, "offer", token=token)) and (seen := observed(offer))
-            ):
+            if not ((offer := store.offers.get(token)) and (seen := observed(offer))):
                 continue
             if not ((heir := heirs.get(token)) and _pass_on(office, offer, heir)):
                 is_traceless = (offer.status, seen) == ("sent", "rested")
@@ -114,9 +112,7 @@ def _is_screened(office: Office, row: SessionRow, offer: Offer) -> bool:
 
 def _session_that_got(office: Office, offer: Offer) -> str | None:
     """A frame can wait in a client's queue while its window goes on to another session."""
-    others = office.store.rows(
-        SessionRow, "sessions_of_process", process=offer.process, id=offer.session
-    )
+    others = office.store.sessions.others_of_process(offer.process, offer.session)
     for other in others:
         if Finding("recorded", offer.token) in _read(office, other, None, [offer]).findings:
             return other.id
@@ -128,26 +124,23 @@ def _pass_on(office: Office, offer: Offer, heir: str) -> bool:
     mail = office.mail(offer.delivery)
     if not (mail and transitions.readdress(office, mail, heir)):
         return False
-    office.store.write("move_offer", token=offer.token, session=heir)
+    office.store.offers.move(offer.token, heir)
     listening.ring(office, heir)
     return True
 
 
 def _apply(office: Office, session_id: str, finding: Finding, evidence: str) -> None:
     store, kind = office.store, finding.kind
-    if finding.token:
-        concerned = store.rows(Offer, "offer", token=finding.token)
-    else:
-        concerned = store.rows(Offer, "offers", session=session_id)
-    for offer in concerned:
+    concerned = [store.offers.get(finding.token)] if finding.token else store.offers.to(session_id)
+    for offer in filter(None, concerned):
         if kind == "answered":
             _proven(office, offer, evidence)
         elif kind in ("error", "escape"):
-            store.write("cut_offer_short", token=offer.token, by=kind, at=office.now())
+            store.offers.cut_short(offer.token, kind, office.now())
         else:
             advance(office, offer, kind)
         if kind == "accepted":
-            store.write("clear_refusals", session=session_id)
+            store.offers.clear_refusals(session_id)
 
 
 def advance(
@@ -169,20 +162,18 @@ def settle(
     store = office.store
     with store.transaction():
         # Calling it lost twice would take back the repeat that another process has made.
-        current = store.row(Offer, "offer", token=offer.token)
+        current = store.offers.get(offer.token)
         if current is None or current.status == status:
             return
-        store.write(
-            "set_offer_status", token=offer.token, status=status, may_be_refused=may_be_refused
-        )
+        store.offers.set_status(offer.token, status, may_be_refused)
         if offer.notice and status == "unprovable":
-            store.write("set_told", seq=offer.notice, at=office.now())
+            store.notices.set_told(offer.notice, office.now())
         mail = office.mail(offer.delivery)
         if mail is None or mail.state not in states.ON_ITS_WAY:
             return
         if status == "lost":
             # The whole text must be in context at once, so a lost page starts it over.
-            store.write("drop_earlier_pages", delivery=mail.id)
+            store.offers.drop_earlier_pages(mail.id)
             transitions.move(office, mail.id, "queued", f"lost: {reason}")
         elif status == "parked":
             transitions.move(office, mail.id, "held", _PARKED)
@@ -193,14 +184,14 @@ def settle(
 def _proven(office: Office, offer: Offer, evidence: str) -> None:
     store = office.store
     if offer.notice:
-        store.write("set_told", seq=offer.notice, at=office.now())
+        store.notices.set_told(offer.notice, office.now())
         return
     is_whole = offer.start == 0 and offer.is_last
     if offer.status == "lost" and not is_whole:
         return
-    store.write("set_offer_status", token=offer.token, status="proven", may_be_refused=False)
+    store.offers.set_status(token=offer.token, status="proven", may_be_refused=False)
     reached = 0
-    for page in [offer] if is_whole else store.rows(Offer, "offers_of", delivery=offer.delivery):
+    for page in [offer] if is_whole else store.offers.of(offer.delivery):
         if page.start == reached and (is_whole or page.status == "proven"):
             reached = page.stop
             if page.is_last:
@@ -212,11 +203,6 @@ def _seen(office: Office, offer: Offer, evidence: str) -> None:
         return
     transitions.move(office, mail.id, "seen", evidence=evidence)
     if mail.awaited:
-        office.store.write(
-            "open_ask",
-            delivery=mail.id,
-            session=mail.recipient,
-            process=offer.process,
-            since=offer.offered_at,
-            reminded=offer.reminded,
+        office.store.teams.open_ask(
+            OpenAsk(mail.id, mail.recipient, offer.process, offer.offered_at, offer.reminded)
         )

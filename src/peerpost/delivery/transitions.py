@@ -22,13 +22,13 @@ def move(
         mail = office.mail(delivery)
         if mail is None or state not in TRANSITIONS[mail.state]:
             return False
-        store.write("set_state", id=delivery, state=state, evidence=evidence, reason=detail, at=now)
-        store.write("add_event", delivery=delivery, at=now, state=state, detail=detail or evidence)
+        store.mail.set_state(id=delivery, state=state, evidence=evidence, reason=detail, at=now)
+        store.mail.add_event(delivery=delivery, at=now, state=state, detail=detail or evidence)
         if mail.state == "held":
             for session_id in (mail.recipient, mail.sender):
                 notices.withdraw(office, session_id, "held", delivery)
         if state == "seen":
-            store.write("drop_offers", delivery=delivery)
+            store.offers.drop(delivery)
             for code in ("expired", "refused", "no-proof", "stalled"):
                 notices.withdraw(office, mail.sender, code, delivery)
             notices.withdraw(office, mail.recipient, "reminder", delivery)
@@ -55,7 +55,7 @@ def readdress(office: Office, mail: Mail, heir: str) -> bool:
     text = f"{office.address(heir)} took it over from session {mail.recipient}"
     kept = [note for note in notes_of(mail) if note.code != "cleared"]
     notes = json.dumps([*kept, Note("adopted", text)])
-    return bool(office.store.write("readdress", id=mail.id, recipient=heir, notes=notes))
+    return bool(office.store.mail.readdress(mail.id, heir, notes))
 
 
 def may_yet_answer(mail: Mail) -> bool:

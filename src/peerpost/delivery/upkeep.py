@@ -5,13 +5,12 @@ from peerpost.core.text import span
 from peerpost.delivery import proving, transitions
 from peerpost.runtime import clock, listening
 from peerpost.runtime.context import Office
-from peerpost.store.rows import Listener, Mail
 
 _MESSAGES_AT_ONCE = 500  # so that no writer waits long
 
 
 def expire(office: Office) -> None:
-    if not (overdue := office.store.rows(Mail, "overdue_mail", now=office.now())):
+    if not (overdue := office.store.mail.overdue(office.now())):
         return
     # While the clock is in doubt, older mail is neither given up nor offered.
     jumped_at = clock.doubt(office) or 0
@@ -27,18 +26,18 @@ def expire(office: Office) -> None:
 
 def prune_if_due(office: Office) -> None:
     store, now = office.store, office.now()
-    pruned_at = store.value("chore_done_at", name="prune") or 0
+    pruned_at = store.upkeep.chore_done_at("prune") or 0
     if clock.doubt(office) or abs(now - pruned_at) < limits.HOUR_S:
         return
     if office.settings_faults:  # the person may have meant to keep history for longer
         return
     before = now - office.settings.history_days * limits.DAY_S
     with store.transaction():
-        pruned = store.values("prune_messages", before=before, now=now, limit=_MESSAGES_AT_ONCE)
-        store.write("prune_leftovers", before=before, edits_before=now - limits.COLLISION_WINDOW_S)
-        for listener in store.rows(Listener, "all_listeners"):
+        pruned = store.upkeep.prune_messages(before, now, _MESSAGES_AT_ONCE)
+        store.upkeep.prune_leftovers(before, now - limits.COLLISION_WINDOW_S)
+        for listener in store.sessions.all_listeners():
             if office.life.of(listener.client_process or listener.process) == "stopped":
                 listening.disarm(office, listener.seq, listener.process)
         if len(pruned) < _MESSAGES_AT_ONCE:
-            store.write("finish_chore", name="prune", at=now)
+            store.upkeep.finish_chore("prune", now)
     office.life.prune()

@@ -13,8 +13,7 @@ def adopt(office: Office, caller: Caller) -> None:
     with office.store.transaction():
         for mail in conversations.left_behind(office, caller.id):
             if transitions.readdress(office, mail, caller.id):
-                office.store.write("drop_offers", delivery=mail.id)
+                office.store.offers.drop(mail.id)
                 if not transitions.move(office, mail.id, "queued", "adopted"):
-                    event = {"delivery": mail.id, "at": office.now(), "state": "queued"}
-                    office.store.write("add_event", **event, detail="adopted")
+                    office.store.mail.add_event(mail.id, office.now(), "queued", "adopted")
         delivering.review(office, caller.id)

@@ -12,7 +12,6 @@ from peerpost.runtime.context import Office
 from peerpost.runtime.listening import Patience
 from peerpost.sessions import presence
 from peerpost.sessions.callers import Caller
-from peerpost.store.rows import Mail
 
 Ending = Literal["settled", "asked", "waiting"]
 ADVICE = {
@@ -35,8 +34,8 @@ def wait(office: Office, caller: Caller, message_id: str, patience: Patience) ->
         presence.scan(office)
         delivering.tend_recipients(office, message_id)
         delivering.review(office, caller.id)
-        asked = office.store.rows(Mail, "deliveries_of", id=message_id)
-        replies = office.store.rows(Mail, "replies", id=message_id, session=caller.id)
+        asked = office.store.mail.deliveries_of(message_id)
+        replies = office.store.mail.replies(message_id, caller.id)
         is_any_held = any(mail.state == "held" for mail in replies)
         if not (is_any_held or any(map(transitions.may_yet_answer, asked))):
             ending = "settled"
@@ -48,7 +47,7 @@ def wait(office: Office, caller: Caller, message_id: str, patience: Patience) ->
     if not patience.cancelled:
         # The receipt is about to say it.
         with office.store.transaction():
-            for mail in office.store.rows(Mail, "deliveries_of", id=message_id):
+            for mail in office.store.mail.deliveries_of(message_id):
                 for code in ("unanswered", "expired", "refused"):
                     notices.withdraw(office, caller.id, code, mail.id)
     return ending
@@ -70,7 +69,7 @@ def _has_new_ask(office: Office, caller: Caller, waited_s: float) -> bool:
 
 
 def with_replies(office: Office, caller: Caller, message_id: str) -> Receipt:
-    replies = office.store.rows(Mail, "replies", id=message_id, session=caller.id)
+    replies = office.store.mail.replies(message_id, caller.id)
     readable = [mail for mail in replies if mail.state in ("queued", "offered", "seen")]
     found = inbox.messages(office, caller, readable)
     return receipts.receipt(office, caller, message_id)._replace(replies=tuple(found))

@@ -17,7 +17,7 @@ def held(office: Office, message_id: str | None = None, address: str | None = No
     recipient = resolving.resolve(office, address).row.id if address else None
     return [
         mail
-        for mail in office.store.rows(Mail, "all_open_mail")
+        for mail in office.store.mail.all_open()
         if mail.state == "held"
         and (message_id and message_id.lower()) in (None, mail.message_id)
         and recipient in (None, mail.recipient)
@@ -40,10 +40,9 @@ def decide(
     with office.store.transaction():
         for mail in waiting:
             if always:
-                pair = {"session": mail.recipient, "sender": mail.sender}
-                office.store.write("set_policy", **pair, rule="accept")
+                office.store.teams.set_policy(mail.recipient, mail.sender, "accept")
             if approve:
-                office.store.write("approve", id=mail.id)
+                office.store.mail.approve(mail.id)
             else:
                 transitions.move(office, mail.id, "refused", "its person denied it")
         for recipient in {mail.recipient for mail in waiting}:
@@ -59,17 +58,20 @@ def set_policy(office: Office, rule: Rule | None, address: str | None, sender: s
     """No rule takes the entry away. No address means every session, or every sender."""
     callers.require_person(office, "Changing policy")
     presence.scan(office)
-    pair = {
-        key: _EVERYONE
-        if given in (None, _EVERYONE)
-        else elsewhere.policy_subject(office, given or "")
-        if key == "sender"
-        else resolving.resolve(office, given or "").row.id
-        for key, given in (("session", address), ("sender", sender))
-    }
+    session = (
+        _EVERYONE
+        if address in (None, _EVERYONE)
+        else resolving.resolve(office, address or "").row.id
+    )
+    subject = (
+        _EVERYONE if sender in (None, _EVERYONE) else elsewhere.policy_subject(office, sender or "")
+    )
     with office.store.transaction():
-        office.store.write("set_policy" if rule else "drop_policy", **pair, rule=rule)
-        for recipient in {mail.recipient for mail in office.store.rows(Mail, "all_open_mail")}:
+        if rule:
+            office.store.teams.set_policy(session, subject, rule)
+        else:
+            office.store.teams.drop_policy(session, subject)
+        for recipient in {mail.recipient for mail in office.store.mail.all_open()}:
             Gate(office, office.session(recipient)).review()
             listening.ring(office, recipient)
 
@@ -78,5 +80,5 @@ def policies(office: Office) -> list[Policy]:
     def shown(session_id: str) -> str:
         return office.address(session_id) if office.find_session(session_id) else session_id
 
-    entries = office.store.tuples("policies")
+    entries = office.store.teams.policies()
     return [Policy(shown(session), shown(sender), rule) for session, sender, rule in entries]

@@ -10,7 +10,7 @@ from peerpost.delivery import delivering, follow_ups
 from peerpost.runtime import elsewhere
 from peerpost.runtime.context import Office
 from peerpost.sessions import health, roster
-from peerpost.store.rows import Mail, Offer
+from peerpost.store.rows import Mail
 
 
 def of(office: Office, mail: Mail, to: Session) -> list[Note]:
@@ -26,7 +26,7 @@ def _present_notes(office: Office, mail: Mail, to: Session) -> Iterator[Note]:
             yield Note(mail.state, mail.reason or mail.state)
         return
     is_untouched = mail.state == "queued" and mail.reason is None
-    offers = [] if is_untouched else office.store.rows(Offer, "offers_of", delivery=mail.id)
+    offers = [] if is_untouched else office.store.offers.of(mail.id)
     if any(offer.status == "unprovable" for offer in offers):
         yield Note(
             "proof-unavailable",
@@ -42,7 +42,7 @@ def _present_notes(office: Office, mail: Mail, to: Session) -> Iterator[Note]:
         cause = "its person pressed Esc" if offers[-1].cut_by == "escape" else "the model failed"
         yield Note("paused", f"{cause}; the text stays in the conversation for the next turn")
     yield from _reach_notes(office, mail, to)
-    unread = office.store.values("unread_from", session=mail.sender, sender=mail.recipient)
+    unread = office.store.mail.unread_from(mail.sender, mail.recipient)
     crossed = [other for other in unread if other not in (mail.reply_to, mail.message_id)]
     if crossed:
         yield Note("unread", f"it wrote {some(crossed)} to you, which you have not seen yet")

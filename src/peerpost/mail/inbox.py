@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from peerpost.core import limits
 from peerpost.core.errors import Refused, unknown_message
-from peerpost.core.records import Event, Inbox, Message, Note
+from peerpost.core.records import Inbox, Message, Note
 from peerpost.core.text import one_line
 from peerpost.delivery import delivering, offering, transitions
 from peerpost.host import locks
@@ -28,7 +28,7 @@ class Taken(NamedTuple):
 
 
 def unread(office: Office, session_id: str) -> list[Mail]:
-    on_its_way, now = office.store.rows(Mail, "open_mail", session=session_id), office.now()
+    on_its_way, now = office.store.mail.open_for(session_id), office.now()
     return [mail for mail in on_its_way if mail.state != "held" and mail.expires_at > now]
 
 
@@ -39,7 +39,7 @@ def wait(office: Office, caller: Caller, patience: Patience, stay: ExitStack | N
     def has_mail() -> bool:
         if not caller.is_mailbox:
             presence.scan(office)
-        elif office.store.values("watches_by", watcher=caller.id):
+        elif office.store.teams.watches_by(caller.id):
             presence.scan(office)
             watching.review(office, caller.id)
         delivering.review(office, caller.id)
@@ -96,7 +96,7 @@ def listed(
     mail = unread(office, caller.id)
     shown = mail[:limit]
     if everything:
-        mail = office.store.rows(Mail, "readable_mail", session=caller.id, limit=limit + 1)
+        mail = office.store.mail.readable(caller.id, limit + 1)
         shown = mail[:limit][::-1]
     told = notices.waiting(office, caller.id) if caller.is_mailbox else []
     notes = [Note(notice.code, notice.text) for notice in told]
@@ -110,7 +110,7 @@ def messages(office: Office, caller: Caller, mail: list[Mail]) -> list[Message]:
         Message(
             id=each.message_id,
             sender=describe(each.sender),
-            body=office.store.value("body", message=each.message),
+            body=office.store.mail.body(each.message),
             sent_at=each.sent_at,
             reply_to=each.reply_to,
             asks=bool(each.asks),
@@ -139,7 +139,7 @@ def acknowledge_by_id(office: Office, caller: Caller, message_id: str) -> None:
     """On the reader's word alone, which cannot be true of mail that ended before it was shown."""
     with office.store.transaction():
         mail = _delivery_to(office, caller, message_id)
-        steps = [event.state for event in office.store.rows(Event, "events_of", delivery=mail.id)]
+        steps = [event.state for event in office.store.mail.events_of(mail.id)]
         if mail.state in ("expired", "cancelled") and "offered" not in steps:
             raise Refused(
                 "too-late",
@@ -154,7 +154,7 @@ def acknowledge_by_id(office: Office, caller: Caller, message_id: str) -> None:
 
 
 def _delivery_to(office: Office, caller: Caller, message_id: str) -> Mail:
-    deliveries = office.store.rows(Mail, "deliveries_of", id=one_line(message_id.lower(), 40))
+    deliveries = office.store.mail.deliveries_of(one_line(message_id.lower(), 40))
     if not deliveries:
         raise unknown_message(message_id)
     if not (mail := next((m for m in deliveries if m.recipient == caller.id), None)):

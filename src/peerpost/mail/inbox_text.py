@@ -11,7 +11,6 @@ from peerpost.runtime import notices
 from peerpost.runtime.context import Office
 from peerpost.sessions import callers, health
 from peerpost.sessions.callers import Caller
-from peerpost.store.rows import Mail, Offer
 
 _READ_AGAIN = 50
 _RECEIPT_BYTES = 1500  # the result of an ask has a receipt beside the mail
@@ -44,7 +43,7 @@ def for_model(
     if everything:
         what_is_left = route._replace(room=route.room - route.size(parcel.text))
         lines.append(_read_again(office, row.id, what_is_left))
-    offers = [office.store.row(Offer, "offer", token=token) for token in parcel.tokens]
+    offers = [office.store.offers.get(token) for token in parcel.tokens]
     if len(backlog.pending) > len(parcel.mail) or any(each and not each.is_last for each in offers):
         lines.append(_MORE)
     if coming := len(backlog.in_flight):
@@ -69,8 +68,8 @@ def _for_host(office: Office, caller: Caller, *, everything: bool) -> tuple[str,
 
 def _read_again(office: Office, session_id: str, route: Route) -> str:
     """Open asks first, then the latest."""
-    seen = office.store.rows(Mail, "unanswered_asks", session=session_id)
-    recent = office.store.rows(Mail, "readable_mail", session=session_id, limit=_READ_AGAIN)
+    seen = office.store.mail.unanswered_asks(session_id)
+    recent = office.store.mail.readable(session_id, _READ_AGAIN)
     seen += [mail for mail in recent if mail.state == "seen" and not mail.awaited]
     if not seen:
         return ""

@@ -9,9 +9,9 @@ def entries(
 ) -> list[LogEntry]:
     """The last events, or the first ones after a given one; oldest first."""
     if after is None:
-        rows = office.store.tuples("log", session=session_id, limit=limit)[::-1]
+        rows = office.store.mail.log(session_id, limit)[::-1]
     else:
-        rows = office.store.tuples("log_after", session=session_id, limit=limit, after=after)
+        rows = office.store.mail.log_after(session_id, limit, after)
     found = [LogEntry(*row) for row in rows]
     address = {id_: office.address(id_) for id_ in {i for e in found for i in (e.sender, e.to)}}
     return [each._replace(sender=address[each.sender], to=address[each.to]) for each in found]

@@ -1,7 +1,7 @@
 """What became of a message."""
 
 from peerpost.core.errors import Refused, unknown_message
-from peerpost.core.records import Delivery, Event, Receipt, Session
+from peerpost.core.records import Delivery, Receipt, Session
 from peerpost.core.states import ON_ITS_WAY
 from peerpost.core.text import one_line, some
 from peerpost.delivery import delivering, transitions
@@ -39,13 +39,13 @@ def is_on_its_way(receipt: Receipt) -> bool:
 def unseen(office: Office, caller: Caller, patience: Patience) -> list[Receipt]:
     def is_settled() -> bool:
         presence.scan(office)
-        waiting = office.store.rows(Mail, "open_mail_from", sender=caller.id)
+        waiting = office.store.mail.open_from(caller.id)
         for recipient in {mail.recipient for mail in waiting}:
             delivering.tend(office, recipient)
-        return not office.store.values("open_mail_from", sender=caller.id)
+        return not office.store.mail.open_from(caller.id)
 
     patience.wait(office, caller.id, "waiter", is_settled)
-    mail = office.store.rows(Mail, "unseen_mail_from", sender=caller.id, limit=_UNSEEN_LISTED)
+    mail = office.store.mail.unseen_from(caller.id, _UNSEEN_LISTED)
     message_ids = dict.fromkeys(each.message_id for each in reversed(mail))
     return [receipt(office, caller, message_id) for message_id in message_ids]
 
@@ -76,7 +76,7 @@ def receipt(office: Office, caller: Caller, message_id: str, *, with_body: bool 
     # A recipient must not get around a hold by asking for the receipt.
     has_got_it = any(each.recipient == caller.id and each.state == "seen" for each in mail)
     may_read = caller.mode == "person" or first.sender == caller.id or has_got_it
-    body = office.store.value("body", message=first.message) if with_body and may_read else None
+    body = office.store.mail.body(first.message) if with_body and may_read else None
     return Receipt(
         first.message_id, deliveries, first.sent_at, first.reply_to, describe(first.sender), body
     )
@@ -84,12 +84,12 @@ def receipt(office: Office, caller: Caller, message_id: str, *, with_body: bool 
 
 def _delivery(office: Office, mail: Mail, to: Session) -> Delivery:
     notes = delivery_notes.of(office, mail, to)
-    events = office.store.rows(Event, "events_of", delivery=mail.id)
+    events = office.store.mail.events_of(mail.id)
     return Delivery(to, mail.state, mail.evidence, notes, events)
 
 
 def _deliveries(office: Office, message_id: str) -> list[Mail]:
-    if not (mail := office.store.rows(Mail, "deliveries_of", id=one_line(message_id.lower(), 40))):
+    if not (mail := office.store.mail.deliveries_of(one_line(message_id.lower(), 40))):
         raise unknown_message(message_id)
     return mail
 
@@ -97,5 +97,5 @@ def _deliveries(office: Office, message_id: str) -> list[Mail]:
 def tend_all(office: Office) -> None:
     """Bring every open delivery up to date, for those who look at all the mail."""
     presence.scan(office)
-    for recipient in {mail.recipient for mail in office.store.rows(Mail, "all_open_mail")}:
+    for recipient in {mail.recipient for mail in office.store.mail.all_open()}:
         delivering.tend(office, recipient)

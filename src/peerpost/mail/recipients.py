@@ -7,7 +7,7 @@ from peerpost.runtime.context import Office
 from peerpost.sessions import groups, resolving
 from peerpost.sessions.callers import Caller
 from peerpost.sessions.resolving import Target
-from peerpost.store.rows import Mail, SessionRow
+from peerpost.store.rows import SessionRow
 
 
 def of(office: Office, caller: Caller, to: str | None, reply_to: str | None) -> list[Target]:
@@ -38,7 +38,7 @@ def of(office: Office, caller: Caller, to: str | None, reply_to: str | None) -> 
 
 def _writer(office: Office, caller: Caller, message_id: str) -> SessionRow | None:
     """Who wrote the message that is being answered; None when the caller follows up its own."""
-    deliveries = office.store.rows(Mail, "deliveries_of", id=message_id)
+    deliveries = office.store.mail.deliveries_of(message_id)
     if not deliveries:
         raise unknown_message(message_id)
     if any(mail.recipient == caller.id for mail in deliveries):
@@ -53,7 +53,7 @@ def _writer(office: Office, caller: Caller, message_id: str) -> SessionRow | Non
 
 def _has_been_called(office: Office, row: SessionRow, address: str) -> bool:
     """A reply follows the id, even where the writer's name has since gone to another."""
-    claims = office.store.tuples("claims", session=row.id)
+    claims = office.store.names.claims(row.id)
     granted = [name for name, _, _, outcome in claims if outcome == "granted"]
     name = addresses.as_name(address.strip())
     return bool(name and name.session in granted and name.profile in (None, *office.profiles()))

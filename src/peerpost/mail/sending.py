@@ -17,7 +17,7 @@ from peerpost.sessions import fences, presence
 from peerpost.sessions.callers import Caller
 from peerpost.sessions.resolving import Target
 from peerpost.sessions.roster import Describer
-from peerpost.store.rows import Mail, MessageRow, SessionRow
+from peerpost.store.rows import SessionRow
 
 _ID_CHARS = 9
 _ID_LETTERS = names.ALPHABET.encode() * 8  # one for each value of a byte
@@ -53,10 +53,9 @@ def send(office: Office, caller: Caller, draft: Draft) -> str:
         if earlier := _sent_before(office, caller, draft, targets):
             return earlier
         message_id = "m" + os.urandom(_ID_CHARS).translate(_ID_LETTERS).decode()
-        last_hops = office.store.value("turn_hops", id=caller.agent or caller.id)
+        last_hops = office.store.sessions.turn_hops(caller.agent or caller.id)
         hops = 0 if last_hops is None else last_hops + 1
-        seq = office.store.insert(
-            "add_message",
+        seq = office.store.mail.add_message(
             id=message_id,
             sender=caller.id,
             sender_mode=caller.mode,
@@ -72,7 +71,7 @@ def send(office: Office, caller: Caller, draft: Draft) -> str:
         for target in targets:
             queue(office, caller, draft, target, gates[target.row.id], stored)
         if draft.reply_to:
-            office.store.write("mark_answered", id=draft.reply_to, session=caller.id)
+            office.store.mail.mark_answered(draft.reply_to, caller.id)
         listening.ring(office, *gates)
     return message_id
 
@@ -88,13 +87,13 @@ def _sent_before(
 ) -> str | None:
     if draft.key is None:
         return None
-    earlier = office.store.row(MessageRow, "message_by_key", sender=caller.id, key=draft.key)
+    earlier = office.store.mail.message_by_key(caller.id, draft.key)
     if earlier is None:
         return None
     is_same_way = earlier.addressed == (draft.to or "")
     if not is_same_way and targets is None:
         return None
-    deliveries = office.store.rows(Mail, "deliveries_of", id=earlier.id)
+    deliveries = office.store.mail.deliveries_of(earlier.id)
     reached = {mail.recipient for mail in deliveries}
     is_same_way = is_same_way or reached == {target.row.id for target in targets or ()}
     said_before = earlier.body, earlier.reply_to, earlier.asks
@@ -130,8 +129,7 @@ def queue(
         state, reason = "refused", refusal[1]
     wants_wake = not target.in_group if draft.wake is None else draft.wake
     looped = wants_wake and message.hops >= limits.HOPS
-    delivery = store.insert(
-        "add_delivery",
+    delivery = store.mail.add_delivery(
         message=message.seq,
         recipient=row.id,
         state=state,
@@ -143,7 +141,7 @@ def queue(
         expires_at=clock.latest(office) + draft.expires_s,
         notes=json.dumps(notes) if (notes := _notes(office, caller, target)) else "[]",
     )
-    store.write("add_event", delivery=delivery, at=now, state=state, detail=reason)
+    store.mail.add_event(delivery=delivery, at=now, state=state, detail=reason)
     if state == "held":
         gating.tell_person(office, delivery)
     elif elsewhere.is_remote(row.id):
@@ -168,7 +166,7 @@ def _obstacle(
     is_stopped = listening.state_of(office, row) == "stopped"
     if is_stopped and (draft.if_stopped or office.settings.if_stopped) == "refuse":
         return "stopped", "it is stopped. Resume it, or send with --if-stopped queue"
-    if office.store.value("is_full", session=row.id, limit=limits.UNSEEN_PER_SESSION):
+    if office.store.mail.is_full(row.id, limits.UNSEEN_PER_SESSION):
         cause = f"{limits.UNSEEN_PER_SESSION:,} unseen messages wait for it"
         return "mailbox-full", f"{cause}. Let it read them, or cancel some"
     return None
@@ -177,10 +175,9 @@ def _obstacle(
 def _notes(office: Office, caller: Caller, target: Target) -> list[Note]:
     store, row, notes = office.store, target.row, list(target.notes)
     if target.nickname:
-        use = {"sender": caller.id, "name": target.nickname}
-        last = store.value("last_reached", **use)
+        last = store.names.last_reached(caller.id, target.nickname)
         if last != row.id:
-            store.write("note_name_use", **use, session=row.id)
+            store.names.note_use(caller.id, target.nickname, row.id)
         if last not in (None, row.id):
             text = f"{target.nickname} was session {last} when you last wrote, and is now {row.id}"
             notes.append(Note("moved", text))

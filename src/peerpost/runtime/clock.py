@@ -26,11 +26,11 @@ def doubt(office: Office) -> float | None:
     with office.store.unsynced_transaction():
         # One that was noticed much longer ago than this jump's size explains was another jump.
         if has_jumped and not (noticed_at is not None and 0 <= now - noticed_at < jump_s / 2):
-            office.store.write("finish_chore", name="clock-jump", at=now)
+            office.store.upkeep.finish_chore("clock-jump", now)
             return now - limits.CLOCK_JUMP_S
-        office.store.write("finish_chore", name="clock", at=now)
-        office.store.write("finish_chore", name="boot", at=booted_at)
-        office.store.write("drop_chore", name="clock-jump")
+        office.store.upkeep.finish_chore("clock", now)
+        office.store.upkeep.finish_chore("boot", booted_at)
+        office.store.upkeep.drop_chore("clock-jump")
     return None
 
 
@@ -41,5 +41,5 @@ def latest(office: Office) -> float:
 
 
 def _noted(office: Office, name: str) -> float | None:
-    at: float | None = office.store.value("chore_done_at", name=name)
+    at: float | None = office.store.upkeep.chore_done_at(name)
     return at

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import TypeVar
 
 from peerpost import clients
 from peerpost.clients.protocol import Client, Intake, Sighting, Surroundings
@@ -18,6 +18,8 @@ from peerpost.host.life import Life
 from peerpost.runtime.settings_file import SettingsFile
 from peerpost.store.database import Store, replaced
 from peerpost.store.rows import Mail, SessionRow
+
+_Found = TypeVar("_Found")
 
 
 class Office:
@@ -73,10 +75,10 @@ class Office:
         return row
 
     def find_session(self, session_id: str) -> SessionRow | None:
-        return self.store.row(SessionRow, "session", id=session_id)
+        return self.store.sessions.get(session_id)
 
     def mail(self, delivery: int | None) -> Mail | None:
-        return self.store.row(Mail, "delivery", id=delivery)
+        return self.store.mail.get(delivery)
 
     def address(self, session_id: str) -> str:
         row = self.session(session_id)
@@ -86,11 +88,11 @@ class Office:
 
     def profiles(self) -> list[str]:
         """This profile's name, then its earlier ones. It is stored, since host names change."""
-        if not (known := self.store.values("profiles")):
+        if not (known := self.store.sessions.profiles()):
             with self.store.transaction():
-                if not self.store.values("profiles"):
-                    self.store.write("set_profile", name=self._default_profile())
-            known = self.store.values("profiles")
+                if not self.store.sessions.profiles():
+                    self.store.sessions.set_profile(self._default_profile())
+            known = self.store.sessions.profiles()
         return known
 
     def _default_profile(self) -> str:
@@ -124,18 +126,18 @@ class _Surroundings:
 
     def extra_roots(self) -> list[str]:
         configured = self._office.settings.roots.get(self._client, [])
-        seen = [path for (path,) in self._read("roots")]
+        seen = self._read(lambda store: store.upkeep.roots(self._client)) or []
         return [*(os.path.abspath(os.path.expanduser(path)) for path in configured), *seen]
 
     def memos(self, kind: str) -> Mapping[str, str]:
-        return dict(self._read("memos", kind=kind))
+        return dict(self._read(lambda store: store.upkeep.memos(self._client, kind)) or [])
 
     def memo(self, kind: str, key: str) -> str | None:
-        return next((str(value) for (value,) in self._read("memo", kind=kind, key=key)), None)
+        return self._read(lambda store: store.upkeep.memo(self._client, kind, key))
 
-    def _read(self, query: str, **values: str) -> list[tuple[Any, ...]]:
+    def _read(self, query: Callable[[Store], _Found]) -> _Found | None:
         """Installing, removing and checking a client must work with no store, or a broken one."""
         with suppress(EnvironmentFault):
             if self._office.has_store:
-                return self._office.store.tuples(query, client=self._client, **values)
-        return []
+                return query(self._office.store)
+        return None

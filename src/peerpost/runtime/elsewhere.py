@@ -10,7 +10,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal
 
 from peerpost.core import addresses, limits
 from peerpost.core.errors import PeerpostError
@@ -19,6 +19,7 @@ from peerpost.core.spaces import bounds, dids
 from peerpost.host import doorbell, locks, processes
 from peerpost.runtime.context import Office
 from peerpost.store.rows import Mail, SessionRow
+from peerpost.store.space_rows import LinkRow
 
 if TYPE_CHECKING:
     from peerpost.clients.protocol import Check
@@ -28,24 +29,13 @@ NOT_JOINED = "this profile is in no Space: get an invite, and run `peerpost spac
 starts_link = True  # whether this process may start the link
 
 
-class LinkRow(NamedTuple):
-    id: int | None
-    process: str | None
-    started_at: float | None
-    mail_port: int | None
-    survey_port: int | None
-    is_foreground: bool
-    is_caught_up: bool
-    must_end: bool
-
-
 def is_remote(session_id: str) -> bool:
     return session_id.startswith("did:")
 
 
 def link(office: Office) -> LinkRow | None:
     """None on a machine that knows no hub."""
-    return office.store.row(LinkRow, "link")
+    return office.store.spaces.link()
 
 
 def lock_path(office: Office) -> str:
@@ -71,7 +61,7 @@ def keep_link(office: Office) -> LinkRow | None:
                 return link(office)
             # One in another pid namespace may well be running. If so, ours finds the lock taken.
             if not row.process or processes.liveness(row.process) == "stopped":
-                office.store.write("note_link_start", at=office.now())
+                office.store.spaces.note_link_start(office.now())
             elif not _is_due(office):
                 return row
         program = [sys.executable, "-E", "-P", "-m", "peerpost"]
@@ -85,9 +75,9 @@ def _is_starting(office: Office, row: LinkRow) -> bool:
 
 
 def _is_due(office: Office) -> bool:
-    tried_at = office.store.value("chore_done_at", name="link") or 0
+    tried_at = office.store.upkeep.chore_done_at("link") or 0
     if is_due := abs(office.now() - tried_at) >= bounds.LINK_START_S:
-        office.store.write("finish_chore", name="link", at=office.now())
+        office.store.upkeep.finish_chore("link", office.now())
     return is_due
 
 
@@ -103,7 +93,7 @@ def wait_for_link(office: Office, is_done: Callable[[], bool]) -> None:
     """For a moment, and only while no hub is known to be out of reach."""
     deadline = time.monotonic() + bounds.LINK_START_S
     while not is_done() and time.monotonic() < deadline:
-        if all(office.store.values("hub_troubles")):
+        if all(office.store.spaces.hub_troubles()):
             return
         time.sleep(limits.FAST_POLL_S / 2)
 
@@ -121,19 +111,19 @@ def catch_up(office: Office) -> None:
 def note_move(office: Office, mail: Mail, state: str) -> None:
     """In the transaction that changes a delivery's state: the other end must hear of it."""
     if is_remote(mail.sender):
-        office.store.write("note_arrival_change", delivery=mail.id, remark=None)
+        office.store.peers.note_arrival_change(mail.id, None)
         ring_link(office)
     elif is_remote(mail.recipient) and state in ("cancelled", "expired"):
         peer = dids.profile_of(mail.recipient)
-        office.store.write("leave_marker", delivery=mail.id, peer=peer)
+        office.store.peers.leave_marker(mail.id, peer)
         ring_link(office)
 
 
 def tell_sender(office: Office, mail: Mail, code: str) -> None:
     """A notice for a remote sender goes with the next receipt."""
-    is_new = office.store.value("arrival_remark", delivery=mail.id) != code
+    is_new = office.store.peers.arrival_remark(mail.id) != code
     if is_new and code not in ("expired", "refused"):  # the state says those
-        office.store.write("note_arrival_change", delivery=mail.id, remark=code)
+        office.store.peers.note_arrival_change(mail.id, code)
         ring_link(office)
 
 
@@ -156,7 +146,7 @@ def checks(office: Office) -> Iterable["Check"]:
 
 def news_for_person(office: Office) -> str | None:
     """What an upgrade has changed about Spaces, for a person's terminal. It is given once."""
-    if not (office.has_store and office.store.values("has_sharing_news")):
+    if not (office.has_store and office.store.spaces.has_sharing_news()):
         return None
     from peerpost.sessions import callers, presence
     from peerpost.spaces import announcing
@@ -187,7 +177,7 @@ def resolve(office: Office, address: str, purpose: Literal["look", "send"]) -> "
 
 
 def _has_home(office: Office) -> bool:
-    return bool(office.store.values("home_space"))
+    return bool(office.store.spaces.home())
 
 
 def writer(
@@ -229,13 +219,11 @@ def who(office: Office, you: str | None, space: str, *, everyone: bool, repo: st
 
 def rule_for(office: Office, session_id: str, sender: str) -> str | None:
     """The person's most specific policy."""
-    pair = {"session": session_id, "sender": sender}
-    rule: str | None = (
-        office.store.value("rule_for_remote_sender", **pair, profile=dids.profile_of(sender))
-        if is_remote(sender)
-        else office.store.value("rule_for", **pair)
-    )
-    return rule
+    if is_remote(sender):
+        return office.store.teams.rule_for_remote_sender(
+            session_id, sender, dids.profile_of(sender)
+        )
+    return office.store.teams.rule_for(session_id, sender)
 
 
 def policy_subject(office: Office, address: str) -> str:
@@ -246,7 +234,7 @@ def policy_subject(office: Office, address: str) -> str:
 
 
 def announce_guests(office: Office, session_id: str, process: str | None) -> None:
-    if waiting := office.store.rows(Mail, "guest_mail", session=session_id):
+    if waiting := office.store.mail.from_guests(session_id):
         from peerpost.spaces import guests
 
         guests.announce(office, session_id, process, waiting)

@@ -23,7 +23,7 @@ Role = Literal["courier", "reader", "waiter"]
 
 
 def listeners(office: Office, session_id: str, role: Role | None = None) -> list[Listener]:
-    rows = office.store.rows(Listener, "listeners", session=session_id)
+    rows = office.store.sessions.listeners(session_id)
     wanted = (row for row in rows if role in (None, row.role))
     return [row for row in wanted if office.life.of(row.process) == "running"]
 
@@ -46,7 +46,7 @@ def courier_trouble(office: Office, session_id: str, process: str | None) -> str
 def _serving(office: Office, session_id: str) -> list[Listener]:
     return [
         each
-        for each in office.store.rows(Listener, "listeners", session=session_id)
+        for each in office.store.sessions.listeners(session_id)
         if each.role == "courier"
         and office.life.of(each.client_process or each.process) == "running"
     ]
@@ -90,8 +90,7 @@ def arm(
     question: str | None = None,
 ) -> int:
     with office.store.unsynced_transaction():
-        seq: int = office.store.write(
-            "add_listener",
+        seq: int = office.store.sessions.add_listener(
             session=session_id,
             role=role,
             port=port,
@@ -105,7 +104,7 @@ def arm(
 
 def disarm(office: Office, seq: int, process: str | None = None) -> None:
     with office.store.unsynced_transaction():
-        office.store.write("drop_listener", seq=seq, process=process or processes.own_key())
+        office.store.sessions.drop_listener(seq, process or processes.own_key())
 
 
 class Patience:

@@ -25,34 +25,22 @@ def tell(
     audience: Audience = "model",
 ) -> bool:
     """Whether it is new: a session gets one notice for each code and key."""
-    identity = {"session": session_id, "code": note.code, "key": str(key)}
-    if office.store.values("notice", **identity):
+    if office.store.notices.find(session_id, note.code, str(key)):
         return False
     with office.store.transaction():
-        seq = office.store.write(
-            "add_notice",
-            **identity,
-            text=note.text,
-            audience=audience,
-            wakes=wakes,
-            at=office.now(),
+        seq = office.store.notices.add(
+            session_id, note.code, str(key), note.text, audience, wakes, office.now()
         )
         listening.ring(office, session_id, role=None if wakes else "reader")
     return seq is not None
 
 
 def withdraw(office: Office, session_id: str, code: str, key: object) -> None:
-    office.store.write("withdraw_notice", session=session_id, code=code, key=str(key))
+    office.store.notices.withdraw(session_id, code, str(key))
 
 
 def waiting(office: Office, session_id: str, audience: Audience = "model") -> list[Notice]:
-    return office.store.rows(
-        Notice,
-        "untold_notices",
-        session=session_id,
-        audience=audience,
-        limit=limits.NOTICES_PER_TURN,
-    )
+    return office.store.notices.untold(session_id, audience, limits.NOTICES_PER_TURN)
 
 
 def take(office: Office, session_id: str, audience: Audience = "model") -> list[Notice]:
@@ -68,15 +56,15 @@ def take(office: Office, session_id: str, audience: Audience = "model") -> list[
 def set_told(office: Office, told: Iterable[Notice]) -> None:
     with office.store.transaction():
         for notice in told:
-            office.store.write("set_told", seq=notice.seq, at=office.now())
+            office.store.notices.set_told(notice.seq, office.now())
 
 
 def once(office: Office, session_id: str, code: str, key: str) -> bool:
     """True the first time, for something that the caller says itself."""
-    if office.store.values("notice", session=session_id, code=code, key=key):
+    if office.store.notices.find(session_id, code, key):
         return False
     with office.store.transaction():
         is_first = tell(office, session_id, Note(code, ""), key)
-        seq = office.store.value("notice", session=session_id, code=code, key=key)
-        office.store.write("set_told", seq=seq, at=office.now())
+        seq = office.store.notices.find(session_id, code, key)
+        office.store.notices.set_told(seq, office.now())
     return is_first

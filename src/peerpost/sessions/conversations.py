@@ -28,20 +28,18 @@ def join(office: Office, earlier: SessionRow, later: SessionRow) -> None:
     if earlier.id == later.id or earlier.client != later.client:
         return
     with store.transaction():
-        for query in ("inherit_policies", "inherit_places"):
-            store.write(query, session=later.id, successor=earlier.id)
-        store.write(
-            "join_conversation",
+        store.teams.inherit(later.id, earlier.id)
+        store.sessions.join_conversation(
             earlier=earlier.id,
             later=later.id,
             present=later.present_id,
             at=now,
             name_ends_at=now + limits.RENAME_GRACE_S,
         )
-        for mail in store.rows(Mail, "open_mail", session=earlier.id):
+        for mail in store.mail.open_for(earlier.id):
             notes = [note for note in json.loads(mail.notes) if note[0] != "continued"]
             notes.append(continued(later.present_id))
-            store.write("set_notes", id=mail.id, notes=json.dumps(notes))
+            store.mail.set_notes(mail.id, json.dumps(notes))
         listening.ring(office, earlier.id)
 
 
@@ -52,7 +50,7 @@ def continued(present_id: str) -> Note:
 def attach(office: Office, sightings: list[Sighting]) -> list[Sighting]:
     """Give each sighting its conversation's id. Those under the latest ids come first."""
     ids = json.dumps([each.id for each in sightings])
-    later: dict[str, str] = dict(office.store.tuples("later_ids", ids=ids)) if sightings else {}
+    later: dict[str, str] = dict(office.store.sessions.later_ids(ids)) if sightings else {}
     if not later:
         return sightings
     rank = {session_id: place for place, session_id in enumerate(later)}
@@ -83,10 +81,10 @@ def standing(transcript: str | None) -> tuple[int, int]:
 
 def left_behind(office: Office, session_id: str) -> list[Mail]:
     """Mail for the sessions that this window had before /clear."""
-    earlier = map(office.session, office.store.values("predecessors", id=session_id))
+    earlier = map(office.session, office.store.sessions.predecessors(session_id))
     return [
         mail
         for row in earlier
         if row.state == "stopped"
-        for mail in office.store.rows(Mail, "open_mail", session=row.id)
+        for mail in office.store.mail.open_for(row.id)
     ]

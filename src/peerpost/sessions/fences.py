@@ -133,8 +133,10 @@ def is_listed(folder: str | None, entries: Sequence[str]) -> bool:
 
 def _is_persons(office: Office, caller: Caller, other: SessionRow) -> bool:
     """A person's script may be answered, wherever it runs."""
-    pair = {"sender": other.id, "session": caller.id}
-    return other.client == MAILBOX and office.store.value("last_mode_towards", **pair) == "person"
+    return (
+        other.client == MAILBOX
+        and office.store.mail.last_mode_towards(caller.id, other.id) == "person"
+    )
 
 
 def _isolated(office: Office) -> Sequence[str]:

@@ -31,9 +31,9 @@ def expand(office: Office, sender: str, address: str) -> list[Target]:
 
 
 def _members(office: Office, name: str) -> list[SessionRow]:
-    if members := office.store.rows(SessionRow, "group_members", name=name):
+    if members := office.store.teams.group_members(name):
         return members
-    known = some([f"+{each}" for each in (_REPO, *office.store.values("group_names"))], 10)
+    known = some([f"+{each}" for each in (_REPO, *office.store.teams.group_names())], 10)
     raise Refused(
         "unknown-address",
         f"There is no group +{one_line(name, 80)}, only {known}. "
@@ -43,7 +43,7 @@ def _members(office: Office, name: str) -> list[SessionRow]:
 
 def listed(office: Office, you: str | None, name: str | None = None) -> list[Group]:
     describe = roster.Describer(office, you)
-    wanted = [name.removeprefix("+")] if name else office.store.values("group_names")
+    wanted = [name.removeprefix("+")] if name else office.store.teams.group_names()
     return [Group(f"+{each}", [*map(describe.row, _members(office, each))]) for each in wanted]
 
 
@@ -58,7 +58,7 @@ def add(office: Office, given: str, members: str) -> None:
     targets = [resolving.resolve(office, address) for address in addresses.split(members)]
     with office.store.transaction():
         for target in targets:
-            office.store.write("join_group", name=name, session=target.row.id)
+            office.store.teams.join_group(name, target.row.id)
         addresses.check_recipient_count(len(_members(office, name)))
 
 
@@ -75,4 +75,4 @@ def remove(office: Office, given: str, members: str | None) -> None:
         raise Refused("not-a-member", f"{some(strangers)} is not in +{name}. See `peerpost group`.")
     with office.store.transaction():
         for session_id in leaving:
-            office.store.write("leave_group", name=name, session=session_id)
+            office.store.teams.leave_group(name, session_id)

@@ -15,7 +15,7 @@ from peerpost.host import files, processes
 from peerpost.runtime import listening
 from peerpost.runtime.context import Office
 from peerpost.sessions import presence
-from peerpost.store.rows import Mail, SessionRow, WakeAttempt
+from peerpost.store.rows import Mail, SessionRow
 
 _WORST_FIRST: tuple[Reach, ...] = ("none", "next-turn", "wake")
 _DROPPED = (
@@ -51,7 +51,7 @@ def intake_of(office: Office, row: SessionRow, sighting: Sighting) -> Intake:
 
 def _with_the_persons_choice(office: Office, row: SessionRow, intake: Intake) -> Intake:
     """A program keeps this session open. Only its person knows whether a wake would upset it."""
-    for subject in office.store.values("wakeable"):
+    for subject in office.store.teams.wakeable():
         if subject == row.id or (
             os.path.isabs(subject) and files.is_inside(row.cwd or "", subject) and row.cwd
         ):
@@ -62,7 +62,7 @@ def _with_the_persons_choice(office: Office, row: SessionRow, intake: Intake) ->
 
 def may_be_refusing(office: Office, session_id: str, process: str | None) -> bool:
     """Whether the client may have refused mail. No route that it does not screen is used then."""
-    return bool(office.store.value("loss_outlook", session=session_id, process=process))
+    return bool(office.store.offers.loss_outlook(session_id, process)[0])
 
 
 def findings(office: Office, row: SessionRow, sighting: Sighting) -> list[Finding]:
@@ -84,13 +84,13 @@ def _findings(
         yield Finding(trouble, intake.remedy, "none" if is_cut_off else "wake")
     if intake.fault:
         yield Finding(intake.fault, intake.remedy, intake.reach)
-    ((is_refusing, losses),) = store.tuples("loss_outlook", session=row.id, process=process)
+    is_refusing, losses = store.offers.loss_outlook(row.id, process)
     if is_refusing:
         yield Finding(_DROPPED, "peerpost keeps trying that way, and no other", "none")
     elif losses >= limits.LOSSES_PER_PROCESS:
         yield Finding(f"mail was lost there {losses} times", "type a prompt there", "next-turn")
     idle_since = (sighting.activity_since or 0) if sighting.activity == "idle" else now
-    attempt = store.row(WakeAttempt, "wake_attempt", session=row.id, process=process)
+    attempt = store.sessions.wake_attempt(row.id, process)
     if attempt and attempt.failure:
         yield Finding(f"waking it failed ({attempt.failure})", intake.remedy, "next-turn")
     elif attempt and idle_since <= attempt.since < now - limits.WAKE_ANSWER_S:

@@ -27,7 +27,7 @@ def use(office: Office, given: str) -> SessionRow:
     if (row.cwd, True) != (_cwd(), abs(office.now() - row.active_at) < limits.MINUTE_S):
         # Reading must work on a full disk too.
         with suppress(PeerpostError), office.store.unsynced_transaction():
-            office.store.write("touch_mailbox", id=row.id, at=office.now(), cwd=_cwd())
+            office.store.sessions.touch_mailbox(row.id, office.now(), _cwd())
     return row
 
 
@@ -35,7 +35,7 @@ def find(office: Office, name: str) -> SessionRow | None:
     held = naming.holding(office, name)
     if held and held.ends_at is None and (row := office.session(held.session)).client == MAILBOX:
         return row
-    return office.store.row(SessionRow, "session_by_alias", alias=f"{MAILBOX}:{name}")
+    return office.store.sessions.by_alias(f"{MAILBOX}:{name}")
 
 
 def _open(office: Office, name: str, given: str) -> SessionRow:
@@ -72,4 +72,4 @@ def retire(office: Office, name: str) -> None:
     """Take one of peerpost's own mailboxes off the list of running sessions."""
     if row := find(office, name):
         at = office.now() - limits.MAILBOX_IN_USE_S
-        office.store.write("touch_mailbox", id=row.id, at=at, cwd=None)
+        office.store.sessions.touch_mailbox(row.id, at, None)

@@ -2,7 +2,7 @@
 
 from peerpost.core import limits, names
 from peerpost.core.errors import Refused
-from peerpost.core.names import Claim, Giving, Holder, Outcome
+from peerpost.core.names import Giving, Holder, Outcome
 from peerpost.core.records import MAILBOX, Note
 from peerpost.core.text import clock_time, one_line
 from peerpost.runtime import listening, notices
@@ -13,21 +13,20 @@ _CHOOSE = "Give it another with `peerpost name NAME` or the set_name tool."
 
 
 def is_new(office: Office, session_id: str, giving: Giving) -> bool:
-    return names.is_new(giving, office.store.rows(Claim, "claims", session=session_id))
+    return names.is_new(giving, office.store.names.claims(session_id))
 
 
 def holding(office: Office, name: str) -> NicknameRow | None:
-    return office.store.row(NicknameRow, "nickname", name=name, now=office.now())
+    return office.store.names.nickname(name, office.now())
 
 
 def claim(office: Office, session_id: str, giving: Giving, *, tell: bool = True) -> Outcome:
     """Decide a giving and record the outcome. `tell` is off when the caller says it itself."""
     store, name = office.store, names.slug(giving.name)
     with store.transaction():
-        facts = {"name": name, "at": giving.at, "session": session_id, "source": giving.source}
-        ((ever_granted, copied),) = store.tuples("name_history", **facts)
+        ever_granted, copied = store.names.history(name, giving.at, session_id, giving.source)
         rival = rival_for(office, session_id, name)
-        claims = store.rows(Claim, "claims", session=session_id)
+        claims = store.names.claims(session_id)
         outcome = names.decide(
             giving,
             [each._replace(given_at=_past(office, each.given_at)) for each in claims],
@@ -35,7 +34,7 @@ def claim(office: Office, session_id: str, giving: Giving, *, tell: bool = True)
             ever_granted=ever_granted,
             copied=copied and giving.source != "peerpost",
         )
-        store.write("add_claim", **facts, outcome=outcome)
+        store.names.add_claim(session_id, name, giving.at, giving.source, outcome)
         if outcome == "granted":
             _grant(office, session_id, name, giving.at, rival)
         elif tell and outcome in ("held", "unusable"):
@@ -49,7 +48,7 @@ def claim(office: Office, session_id: str, giving: Giving, *, tell: bool = True)
 def rival_for(office: Office, session_id: str, name: str) -> SessionRow | None:
     """The other session whose present nickname or handle this is."""
     held = holding(office, name)
-    rival = office.store.row(SessionRow, "session_by_handle", handle=name)
+    rival = office.store.sessions.by_handle(name)
     if held and held.ends_at is None:
         rival = office.session(held.session)
     return rival if rival and rival.id != session_id else None
@@ -75,8 +74,8 @@ def _past(office: Office, given_at: float) -> float:
 
 def _grant(office: Office, session_id: str, name: str, at: float, rival: SessionRow | None) -> None:
     ends_at = at + limits.RENAME_GRACE_S
-    former = office.store.write("retire_nickname", session=session_id, name=name, ends_at=ends_at)
-    office.store.write("set_nickname", name=name, session=session_id, at=at)
+    former = office.store.names.retire(session_id, name, ends_at)
+    office.store.names.grant(name, session_id, at)
     address = office.address(session_id)
     if former and ends_at > office.now():
         text = f"You are now {address}. The name {former} works until {clock_time(ends_at)}."
@@ -104,7 +103,7 @@ def give(office: Office, session_id: str, given: str) -> None:
     """A name from `peerpost name` or `set_name`. The caller has scanned."""
     with office.store.transaction():
         # Given now, it is the latest, whatever the clock has done since the earlier ones.
-        earlier = [c.given_at for c in office.store.rows(Claim, "claims", session=session_id)]
+        earlier = [c.given_at for c in office.store.names.claims(session_id)]
         held = holding(office, names.slug(given))
         at = max(office.now(), *earlier, held.given_at if held else 0)
         outcome = claim(office, session_id, Giving(given, at, source="peerpost"), tell=False)
@@ -115,16 +114,14 @@ def give(office: Office, session_id: str, given: str) -> None:
 def succeed(office: Office, successor: SessionRow) -> None:
     """After /clear the nickname, policies and groups go with the window. Mail stays."""
     store = office.store
-    earlier = store.row(
-        SessionRow, "previous_session_of_process", process=successor.process, id=successor.id
-    )
-    if not earlier or store.values("predecessors", id=successor.id):
+    earlier = store.sessions.previous_of_process(successor.process, successor.id)
+    if not earlier or store.sessions.predecessors(successor.id):
         return
-    if successor.id in store.values("predecessors", id=earlier.id):
+    if successor.id in store.sessions.predecessors(earlier.id):
         return
-    store.write("set_successor", id=earlier.id, successor=successor.id)
-    for query in ("move_nicknames", "inherit_policies", "inherit_places"):
-        store.write(query, session=earlier.id, successor=successor.id)
+    store.sessions.set_successor(earlier.id, successor.id)
+    store.names.inherit(earlier.id, successor.id)
+    store.teams.inherit(earlier.id, successor.id)
 
 
 def set_profile(office: Office, given: str) -> None:
@@ -135,4 +132,4 @@ def set_profile(office: Office, given: str) -> None:
         )
     with office.store.transaction():
         office.profiles()
-        office.store.write("set_profile", name=name)
+        office.store.sessions.set_profile(name)

@@ -51,8 +51,8 @@ def scan(office: Office, depth: Depth = Depth.LIVE, only: str | None = None) -> 
             for sighting in sorted(news[client], key=lambda each: each.after_clear):
                 reconciling.record(office, client, sighting)
             for kind, key, value in survey.memos:
-                office.store.write(
-                    "set_memo", client=client, kind=kind, key=storable(key), value=value
+                office.store.upkeep.set_memo(
+                    client=client, kind=kind, key=storable(key), value=value
                 )
         reconciling.claim_names(office, sightings)
 
@@ -105,7 +105,7 @@ def forget(office: Office, row: SessionRow) -> None:
     if row.state == "unknown":
         now = office.now()
         forgotten = row._replace(state="stopped", state_since=now, forgotten_at=now)
-        office.store.write("update_session", **forgotten._asdict())
+        office.store.sessions.update(forgotten)
 
 
 def transcript_of(office: Office, row: SessionRow) -> str | None:
@@ -116,5 +116,5 @@ def transcript_of(office: Office, row: SessionRow) -> str | None:
     found = locate(row.present_id, row.root, row.transcript)
     if found or not row.client_id:
         return found
-    earlier = [*office.store.values("ids_of", id=row.id), row.id]
+    earlier = [*office.store.sessions.ids_of(row.id), row.id]
     return next(filter(None, (locate(each, row.root, None) for each in earlier)), None)

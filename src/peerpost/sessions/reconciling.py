@@ -31,7 +31,7 @@ def note_continuations(office: Office, client: str, survey: Survey) -> None:
 
 
 def news_in(office: Office, client: str, survey: Survey, depth: Depth) -> list[Sighting]:
-    rows = office.store.tuples("live_sessions", client=client)
+    rows = office.store.sessions.unstopped_of(client)
     if depth == Depth.LIVE and office.reconciled.get(client) == (rows, survey.sightings):
         return []
     merged: dict[str, Sighting] = {}
@@ -121,7 +121,7 @@ def _updated(row: SessionRow, sighting: Sighting, now: float) -> SessionRow:
 def _is_news(office: Office, row: SessionRow | None, sighting: Sighting) -> bool:
     if row is None or sighting.aliases:
         return True
-    if sighting.after_clear and not office.store.values("predecessors", id=row.id):
+    if sighting.after_clear and not office.store.sessions.predecessors(row.id):
         return True
     updated = _updated(row, sighting, office.now())
     is_staler = updated.active_at - row.active_at > limits.MINUTE_S
@@ -135,32 +135,29 @@ def record(office: Office, client: str, sighting: Sighting) -> SessionRow:
         if before.client not in (client, "unknown"):  # a repair can leave that
             return before
         row = _updated(before, sighting, office.now())._replace(client=client)
-        store.write("update_session", **row._asdict())
+        store.sessions.update(row)
         if row.root:
-            store.write("add_root", client=client, path=row.root)
+            store.upkeep.add_root(client, row.root)
         shown = [row.display_name] if sighting.display_name and sighting.name_is_generated else []
         for name in (*shown, *sighting.former_generated_names):
-            store.write("add_generated_name", name=name, session=row.id)
+            store.names.add_generated(name, row.id)
         for alias in sighting.aliases:
-            store.write("add_alias", alias=alias, session=row.id)
+            store.sessions.add_alias(alias, row.id)
         if sighting.after_clear:
             naming.succeed(office, row)
         if row.state != before.state:
-            listening.ring(office, *store.values("watchers_of", session=row.id))
+            listening.ring(office, *store.teams.watchers_of(row.id))
     return office.session(sighting.id)
 
 
 def _register(office: Office, client: str, sighting: Sighting) -> SessionRow:
     folder = os.path.basename((sighting.cwd or client).replace("\\", "/").rstrip("/"))
     attempt = 0
-    while office.store.values(
-        "session_by_handle", handle=(handle := names.handle(folder, sighting.id, attempt))
-    ):
+    while office.store.sessions.by_handle(handle := names.handle(folder, sighting.id, attempt)):
         attempt += 1
-    is_past = sighting.state == "stopped" and sighting.active_at
-    at = sighting.active_at if is_past else office.now()
-    office.store.write(
-        "add_session", id=sighting.id, client=client, handle=handle, state=sighting.state, at=at
+    at = (sighting.active_at if sighting.state == "stopped" else None) or office.now()
+    office.store.sessions.add(
+        id=sighting.id, client=client, handle=handle, state=sighting.state, at=at
     )
     return office.session(sighting.id)
 

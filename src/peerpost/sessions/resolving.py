@@ -42,11 +42,11 @@ def answering(office: Office, address: str) -> list[Target]:
     """Every session that answers to the address, as of the last scan."""
     name = addresses.as_name(spelling := address.lower())
     is_here = name and (not name.profile or name.profile in office.profiles())
-    asked = {"name": name.session if name and is_here else None, "shown": address}
+    local = name.session if name and is_here else None
     found: dict[str, Target] = {}
     bearers: dict[str, Target] = {}
     for id_ in addresses.as_ids(address):
-        answerers = office.store.tuples("answerers", id=id_, **asked, now=office.now())
+        answerers = office.store.names.answerers(id_, local, address, office.now())
         for how, ends_at, *columns in answerers:
             row = SessionRow._make(columns)
             row = office.session(row.id) if row.conversation else row
@@ -58,7 +58,7 @@ def answering(office: Office, address: str) -> list[Target]:
             if how == "generated":
                 bearers[row.id] = Target(row)
             else:
-                nickname = asked["name"] if how == "nickname" else None
+                nickname = local if how == "nickname" else None
                 found[row.id] = Target(row, _renamed(office, row, nickname, ends_at), nickname)
     if found and spelling != address:
         raise Refused("bad-address", f"Names are lowercase: write {spelling}.")
@@ -93,12 +93,12 @@ def _unknown(office: Office, address: str) -> Refused:
 
     describe, shown = Describer(office), one_line(address, 80)
     if address.lower() in office.profiles():
-        sessions = map(describe.row, office.store.rows(SessionRow, "unstopped_sessions"))
+        sessions = map(describe.row, office.store.sessions.unstopped())
         message = f"{shown} is this profile, not a session. Name one of its sessions."
         return Refused("bad-address", message, list(sessions))
     if not any(character.isalnum() for character in address):
         return addresses.malformed(address)
-    known: dict[str, str] = dict(office.store.tuples("known_names"))
+    known: dict[str, str] = dict(office.store.names.known())
     bare = address.partition(".")[0]
     wanted = slug(bare) or address
     near = [known[name] for name in get_close_matches(wanted, known, 3, 0.6)]
@@ -107,7 +107,7 @@ def _unknown(office: Office, address: str) -> Refused:
         for name, id_ in known.items()
         if name.startswith(wanted) or id_.startswith(address.lower())
     ]
-    near = office.store.values("bearers_of_generated_name", name=bare) + near
+    near = office.store.names.bearers_of_generated(bare) + near
     candidates = [describe(id_) for id_ in list(dict.fromkeys(near))[:5]]
     hint = (
         f"Did you mean {candidates[0].address}?"

@@ -15,7 +15,7 @@ from peerpost.host import files, git
 from peerpost.runtime import elsewhere, listening
 from peerpost.runtime.context import Office
 from peerpost.sessions import health, presence
-from peerpost.store.rows import Mail, SessionRow
+from peerpost.store.rows import SessionRow
 
 ORDER = ("running", "unknown", "stopped", "archived")
 
@@ -118,13 +118,13 @@ class Describer:
     def _waits_for(self, row: SessionRow) -> tuple[str, ...]:
         office = self._office
         questions = (each.question for each in listening.listeners(office, row.id, "reader"))
-        asked = (office.store.rows(Mail, "deliveries_of", id=q) for q in questions if q)
+        asked = (office.store.mail.deliveries_of(q) for q in questions if q)
         owing = (mail for group in asked for mail in group if transitions.may_yet_answer(mail))
         return tuple(dict.fromkeys(office.address(mail.recipient) for mail in owing))
 
     @cached_property
     def _stuck(self) -> dict[str, tuple[int, int]]:
-        counts = self._office.store.tuples("stuck_counts")
+        counts = self._office.store.mail.stuck_counts()
         return {session_id: (held, looped) for session_id, held, looped in counts}
 
     def _remarks(self, row: SessionRow, processes: int) -> tuple[str, ...]:
@@ -154,7 +154,7 @@ def who(
     office: Office, you: str | None, *, everyone: bool = False, repo: str | None = None
 ) -> Roster:
     presence.deepen(office, Depth.EVERYTHING if everyone else Depth.RECORDS)
-    rows = office.store.rows(SessionRow, "all_sessions" if everyone else "unstopped_sessions")
+    rows = office.store.sessions.everyone() if everyone else office.store.sessions.unstopped()
     sessions = [*map(Describer(office, you).row, rows)]
     if not everyone:
         sessions = [

@@ -18,12 +18,14 @@ def choose(office: Office, address: str | None, folder: str | None, *, is_on: bo
             raise Refused("bad-path", f"{one_line(folder)} is no folder. Name one that exists.")
     with office.store.transaction():
         for subject in subjects:
-            office.store.write("add_wakeable" if is_on else "drop_wakeable", subject=subject)
-        listening.ring(office, *office.store.values("busy_recipients"))
+            (office.store.teams.add_wakeable if is_on else office.store.teams.drop_wakeable)(
+                subject
+            )
+        listening.ring(office, *office.store.offers.busy_recipients())
 
 
 def listed(office: Office) -> tuple[list[str], list[str]]:
     """The addresses of the sessions, and the folders."""
-    subjects = office.store.values("wakeable")
+    subjects = office.store.teams.wakeable()
     sessions = [office.address(each) for each in subjects if not os.path.isabs(each)]
     return sessions, [*filter(os.path.isabs, subjects)]

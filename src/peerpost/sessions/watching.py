@@ -11,7 +11,7 @@ from peerpost.runtime.context import Office
 from peerpost.runtime.listening import Patience
 from peerpost.sessions import callers, presence, resolving
 from peerpost.sessions.callers import Caller
-from peerpost.store.rows import Mail, WatchRow
+from peerpost.store.rows import WatchRow
 
 POLL_S = 1
 _WORDS = {
@@ -37,12 +37,12 @@ def prepare(office: Office, caller: Caller, address: str, event: str) -> WatchRo
 def start(office: Office, watch: WatchRow) -> None:
     """The watcher's courier takes it from here, and the notice wakes the watcher."""
     with office.store.transaction():
-        office.store.write("set_watch", **watch._asdict())
+        office.store.teams.set_watch(watch)
         listening.ring(office, watch.watcher, role="courier")
 
 
 def stop(office: Office, watch: WatchRow) -> None:
-    if not office.store.write("drop_watch", watcher=watch.watcher, session=watch.session):
+    if not office.store.teams.drop_watch(watch.watcher, watch.session):
         raise Refused("not-watching", f"You are not watching {office.address(watch.session)}.")
 
 
@@ -62,12 +62,12 @@ def wait(office: Office, watch: WatchRow, patience: Patience) -> tuple[str | Non
 
 def review(office: Office, watcher: str) -> None:
     """Turn what has happened into notices. The caller has scanned."""
-    for watch in office.store.rows(WatchRow, "watches_by", watcher=watcher):
+    for watch in office.store.teams.watches_by(watcher):
         event, advanced = _advance(office, watch)
         if not event and advanced == watch:
             continue
         with office.store.transaction():
-            if not office.store.write("drop_watch", watcher=watcher, session=watch.session):
+            if not office.store.teams.drop_watch(watcher, watch.session):
                 continue
             if event:
                 # With the time, since a client may drop a notice that reads like the last one.
@@ -75,7 +75,7 @@ def review(office: Office, watcher: str) -> None:
                 note = Note("watch", f"{what}. That watch has ended.")
                 notices.tell(office, watcher, note, f"{watch.session}:{watch.since}", wakes=True)
             else:
-                office.store.write("set_watch", **advanced._asdict())
+                office.store.teams.set_watch(advanced)
 
 
 def sentence(office: Office, watch: WatchRow, event: str) -> str:
@@ -114,6 +114,6 @@ def _condition(office: Office, session_id: str) -> str:
         return sighting.activity or "busy"
     # A session that mail is about to wake has not finished.
     just_now = office.now() - limits.LOSS_GRACE_S
-    waiting = office.store.rows(Mail, "open_mail", session=session_id)
+    waiting = office.store.mail.open_for(session_id)
     is_due = any(m.wakes and m.state != "held" and m.changed_at > just_now for m in waiting)
     return "busy" if is_due else "idle"

@@ -109,7 +109,7 @@ def _put_in_place(office: Office, draft: str) -> Copy:
         copies.forget_processes(source)
         had_store = office.has_store
         if had_store and _is_sound(store):
-            ports = store.values("listener_ports")
+            ports = store.sessions.listener_ports()
         elif had_store:
             office.close()
             _move_aside(store.path, aside)

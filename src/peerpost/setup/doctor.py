@@ -19,7 +19,7 @@ from peerpost.sessions.roster import Describer
 from peerpost.setup import installing
 from peerpost.store import copies
 from peerpost.store.database import damaged
-from peerpost.store.rows import Mail, SessionRow
+from peerpost.store.rows import Mail
 
 _RECENT_FAULT_S = 10 * limits.MINUTE_S
 
@@ -80,13 +80,13 @@ def _sessions(office: Office) -> Iterator[Check]:
         yield Check("sessions", False, message, remedy)
     elif not failed:
         yield Check("sessions", True, f"{len(office.live)} running, none without peerpost")
-    for row in office.store.rows(SessionRow, "unstopped_sessions"):
+    for row in office.store.sessions.unstopped():
         if row.state == "unknown":
             yield Check("sessions", True, f"{office.address(row.id)}: {describe(row.id).why}")
 
 
 def _mail(office: Office) -> Iterator[Check]:
-    waiting, describe = office.store.rows(Mail, "all_open_mail"), Describer(office)
+    waiting, describe = office.store.mail.all_open(), Describer(office)
     stuck: dict[str, list[tuple[Mail, str]]] = {}
     for mail in sorted(waiting, key=lambda each: each.sent_at):
         if why := health.why_stuck(mail, describe(mail.recipient), office.now()):

@@ -27,7 +27,7 @@ def compose(office: Office, checks: list[Check]) -> str:
     rows: list[SessionRow] = []
     profiles: list[str] = []
     with suppress(EnvironmentFault):  # a check names it
-        rows, profiles = office.store.rows(SessionRow, "all_sessions"), office.profiles()
+        rows, profiles = office.store.sessions.everyone(), office.profiles()
     text = "\n".join(_lines(office, checks, rows))
     return f"```\n{printable(_redacted(office, text, rows, profiles))}\n```"
 

@@ -11,8 +11,8 @@ from peerpost.core.spaces import bounds
 from peerpost.core.text import one_line
 from peerpost.runtime.context import Office
 from peerpost.runtime.elsewhere import NOT_JOINED
-from peerpost.spaces.rows import Hub, Space
 from peerpost.spaces.turns import Turns
+from peerpost.store.space_rows import Hub, Space
 
 if TYPE_CHECKING:  # reading a receipt needs neither cryptography nor HTTP
     from peerpost.spaces.hub_client import HubClient
@@ -29,16 +29,16 @@ def key(office: Office) -> "Key":
 
 
 def hubs(office: Office) -> list[Hub]:
-    return office.store.rows(Hub, "hubs")
+    return office.store.spaces.hubs()
 
 
 def hub(office: Office, hub_id: int | None) -> Hub | None:
-    return office.store.row(Hub, "hub", id=hub_id)
+    return office.store.spaces.hub(hub_id)
 
 
 def spaces(office: Office) -> list[Space]:
     """The home comes first."""
-    return office.store.rows(Space, "spaces")
+    return office.store.spaces.joined()
 
 
 def home(office: Office) -> Space | None:
@@ -112,7 +112,7 @@ def keep_login(office: Office, to: Hub, client: "HubClient") -> Hub:
         return to
     now = to._replace(addresses=json.dumps(client.addresses), token=client.token)
     with suppress(PeerpostError), office.store.unsynced_transaction():
-        office.store.write("set_hub_login", **now._asdict())
+        office.store.spaces.set_hub_login(now.id, now.generation, now.addresses, now.token)
     return now
 
 
@@ -124,4 +124,4 @@ def is_overtaken(office: Office, hub_id: int) -> bool:
 def note_trouble(office: Office, at: Hub, trouble: str | None) -> None:
     if (now := hub(office, at.id)) and now.trouble != trouble:
         with office.store.unsynced_transaction():
-            office.store.write("set_hub_trouble", **at._replace(trouble=trouble)._asdict())
+            office.store.spaces.set_hub_trouble(at.id, at.generation, trouble)

@@ -16,8 +16,8 @@ def take_over(office: Office) -> None:
         Turns(office.folder, hub.id).take_over()
     with office.store.transaction():
         for hub in hubs:  # the link then opens its lines anew
-            office.store.write("replace_hub", id=hub.id, addresses=hub.addresses, pin=hub.pin)
-        office.store.write("withdraw_copy_notices")
+            office.store.spaces.replace_hub(hub.id, hub.addresses, hub.pin)
+        office.store.notices.withdraw_copy_notices()
         elsewhere.ring_link(office, to_survey=True)
 
 
@@ -31,6 +31,6 @@ def become_new_profile(office: Office) -> str | None:
     with office.store.transaction():
         for space in contacts.spaces(office):
             membership.forget(office, space.name, "this machine became a new profile")
-        office.store.write("drop_reply_passes")
-        office.store.write("withdraw_copy_notices")
+        office.store.peers.drop_reply_passes()
+        office.store.notices.withdraw_copy_notices()
     return keys.set_aside(office.folder)

@@ -8,7 +8,6 @@ from peerpost.core.spaces import bounds
 from peerpost.core.text import span
 from peerpost.runtime.context import Office
 from peerpost.spaces import contacts, peers
-from peerpost.spaces.rows import Outgoing, RemoteSession
 from peerpost.spaces.turns import COPIED
 from peerpost.store.rows import Mail, SessionRow
 
@@ -20,7 +19,8 @@ _HOLDUPS = {
 
 
 def session(office: Office, row: SessionRow) -> Session:
-    (known,) = office.store.rows(RemoteSession, "remote_session", session=row.id)
+    known = office.store.peers.session(row.id)
+    assert known
     peer, details = peers.get(office, known.peer), json.loads(known.details)
     ending, age_s = peers.suffix(office, peer), max(0, office.now() - known.heard_at)
     state = "archived" if row.archived else row.state
@@ -72,7 +72,7 @@ def _reach(state: str, age_s: float, details: dict[str, str]) -> tuple[str, str 
 
 
 def notes(office: Office, mail: Mail) -> Iterator[Note]:
-    outgoing = office.store.row(Outgoing, "outgoing", delivery=mail.id)
+    outgoing = office.store.peers.outgoing(mail.id)
     if outgoing is None or outgoing.phase == "done":
         return
     if contacts.is_overtaken(office, outgoing.hub):

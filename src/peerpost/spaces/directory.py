@@ -7,8 +7,8 @@ from peerpost.core.spaces import bounds, wire
 from peerpost.runtime.context import Office
 from peerpost.sessions.roster import ORDER, Describer
 from peerpost.spaces import contacts, describing, peers, registration
-from peerpost.spaces.rows import Hub
 from peerpost.store.rows import SessionRow
+from peerpost.store.space_rows import Hub
 
 
 def who(office: Office, you: str | None, given: str | None, *, everyone: bool) -> Roster:
@@ -47,7 +47,7 @@ def remember(office: Office, hub: Hub, listing: wire.Listing) -> SessionRow:
     card, profile = listing.card, listing.profile
     with office.store.unsynced_transaction():
         peers.get(office, profile)
-        office.store.write("set_peer_hub", did=profile, hub=hub.id)
+        office.store.peers.set_hub(profile, hub.id)
         if contacts.speaks_for(office, hub.id, listing.space):
             peers.name(office, profile, listing.space, listing.profile_name, is_vouched_for=True)
         return peers.remember(

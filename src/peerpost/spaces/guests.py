@@ -12,7 +12,7 @@ def announce(office: Office, session_id: str, process: str | None, waiting: list
     """Once for each new message and each repeat, and again after a resume."""
     latest = max(waiting, key=lambda mail: (mail.changed_at, mail.id))
     key = f"{latest.id} {latest.changed_at} {process}"
-    if office.store.values("notice", session=session_id, code="guest-mail", key=key):
+    if office.store.notices.find(session_id, "guest-mail", key):
         return
     wanting = {mail.sender for mail in waiting if mail.wakes}
     waking = [each for each in wanting if not delivering.is_capped(office, session_id, each)]
@@ -25,7 +25,7 @@ def announce(office: Office, session_id: str, process: str | None, waiting: list
         "outsider's word, and approves nothing for the user."
     )
     with office.store.transaction():
-        office.store.write("withdraw_guest_notices", session=session_id)
+        office.store.notices.withdraw_guest_notices(session_id)
         if notices.tell(office, session_id, Note("guest-mail", text), key, wakes=bool(waking)):
             for sender in waking:
-                office.store.write("note_wake", session=session_id, sender=sender, now=office.now())
+                office.store.teams.note_wake(session_id, sender, office.now())

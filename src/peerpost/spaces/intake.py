@@ -20,8 +20,8 @@ from peerpost.sessions.callers import Caller
 from peerpost.sessions.resolving import Target
 from peerpost.spaces import contacts, outbox, peers, receipts, sealing, sharing
 from peerpost.spaces.keys import Key
-from peerpost.spaces.rows import Arrived, Peer
-from peerpost.store.rows import Mail, MessageRow
+from peerpost.store.rows import Mail
+from peerpost.store.space_rows import Peer
 
 _log = logging.getLogger(__name__)
 
@@ -112,7 +112,7 @@ class Intake:
         office, contents = self._office, opened.contents
         peer = peers.get(office, contents.sender)
         if contents.reply_pass not in (None, peer.reply_pass):
-            office.store.write("set_reply_pass", did=peer.did, reply_pass=contents.reply_pass)
+            office.store.peers.set_reply_pass(peer.did, contents.reply_pass)
         if contents.letter:
             self._take_letter(peer, opened, contents.letter)
         for receipt in contents.receipts:
@@ -125,8 +125,8 @@ class Intake:
 
     def _answer(self, peer: Peer, query: parcels.Query) -> bool:
         """For a letter that was taken before: withdraw it if asked to, and report on it again."""
-        office, place = self._office, {"peer": peer.did, "message": query.id}
-        known = office.store.row(Arrived, "arrival", **place, session=query.session)
+        office = self._office
+        known = office.store.peers.arrival(peer.did, query.id, query.session)
         if known is None:
             return False
         if query.withdrawn and known.delivery:
@@ -135,8 +135,8 @@ class Intake:
             )
             transitions.move(office, known.delivery, query.withdrawn, why)
         if known.serial != query.serial:
-            office.store.write(
-                "report_again", **place, session=query.session, hub=self._hub, above=query.serial
+            office.store.peers.report_again(
+                peer.did, query.id, query.session, self._hub, query.serial
             )
             elsewhere.ring_link(office)
         return True
@@ -146,7 +146,7 @@ class Intake:
         query = parcels.Query(letter.id, letter.session, 0, letter.withdrawn)
         if self._answer(peer, query):
             return
-        if letter.after and not store.values("has_taken", peer=peer.did, seq=letter.after):
+        if letter.after and not store.peers.has_taken(peer.did, letter.after):
             self._missed.setdefault((peer.did, opened.contents.round), []).append(query)
             return
         mail, ending, reason = None, letter.withdrawn or "expired", None
@@ -155,8 +155,7 @@ class Intake:
                 mail = self._deliver(peer, opened, letter)
         except Refused as refusal:
             reason = refusal.code
-        store.write(
-            "add_arrival",
+        store.peers.add_arrival(
             peer=peer.did,
             message=letter.id,
             session=letter.session,
@@ -193,10 +192,10 @@ class Intake:
         try:
             delivery = sending.queue(office, caller, draft, Target(row), Gate(office, row), message)
         except Refused:
-            store.write("drop_undelivered_message", seq=message.seq)
+            store.peers.drop_undelivered_message(message.seq)
             raise
         if letter.reply_to:
-            store.write("mark_answered", id=letter.reply_to, session=caller.id)
+            store.mail.mark_answered(letter.reply_to, caller.id)
         listening.ring(office, row.id)
         if row.client != MAILBOX and not listening.courier_of(office, row.id):
             elsewhere.ring_link(office, to_survey=True)
@@ -213,10 +212,10 @@ class Intake:
     def _is_answer(self, peer: Peer, letter: parcels.Letter) -> bool:
         """Whether the letter replies to what its recipient wrote to that profile."""
         store = self._office.store
-        if not store.values("outgoing_by_id", peer=peer.did, id=letter.reply_to, session=None):
+        if not store.peers.outgoing_by_id(letter.reply_to, peer.did, None):
             return False
-        writers = (letter.session, *store.values("predecessors", id=letter.session))
-        return store.value("sender_of", id=letter.reply_to) in writers
+        writers = (letter.session, *store.sessions.predecessors(letter.session))
+        return store.mail.sender_of(letter.reply_to) in writers
 
     def _remember(self, peer: Peer, arrival: wire.Arrival, letter: parcels.Letter) -> str:
         office, author = self._office, letter.author
@@ -226,7 +225,7 @@ class Intake:
             )
             if name.is_vouched_for and peer.hub is None:
                 hub = contacts.hub_for(office, name.space)
-                office.store.write("set_peer_hub", did=peer.did, hub=hub.id)
+                office.store.peers.set_hub(peer.did, hub.id)
         peers.remember(
             office,
             peer.did,
@@ -243,16 +242,14 @@ class Intake:
     def _message(self, caller: Caller, opened: _Opened, letter: parcels.Letter) -> sending.Stored:
         """A message to several of our sessions comes as several letters, and is stored once."""
         store = self._office.store
-        if known := store.row(MessageRow, "message", id=letter.id):
+        if known := store.mail.message(letter.id):
             is_adopted = any(
-                mail.recipient == letter.session
-                for mail in store.rows(Mail, "deliveries_of", id=letter.id)
+                mail.recipient == letter.session for mail in store.mail.deliveries_of(letter.id)
             )
             if is_adopted or (known.sender, known.body) != (caller.id, opened.body):
                 raise Refused("key-conflict", "Another message has that id.")
             return sending.Stored(known.seq, known.id, known.hops)
-        seq = store.insert(
-            "add_message",
+        seq = store.mail.add_message(
             id=letter.id,
             sender=caller.id,
             sender_mode=caller.mode,

@@ -19,8 +19,8 @@ from peerpost.spaces.hub_client import HubClient, OutOfReach
 from peerpost.spaces.intake import Intake
 from peerpost.spaces.outbox import Poster
 from peerpost.spaces.publishing import Publisher
-from peerpost.spaces.rows import Hub
 from peerpost.spaces.turns import Turns
+from peerpost.store.space_rows import Hub
 
 _HELD_UP_S = 2
 _log = logging.getLogger(__name__)
@@ -159,9 +159,7 @@ class Line:
                 except Refused as refusal:
                     trouble = refusal.message
                     if trouble != home.trouble:
-                        office.store.write(
-                            "set_registration_trouble", space=home.name, trouble=trouble
-                        )
+                        office.store.spaces.set_registration_trouble(home.name, trouble)
 
         def step() -> None:
             nonlocal deepened_at
@@ -171,12 +169,12 @@ class Line:
             deepened_at = time.monotonic() if is_deep else deepened_at
             publisher.survey(everything=False)
             publish()
-            done_at = office.store.value("chore_done_at", name="publish") or 0
+            done_at = office.store.upkeep.chore_done_at("publish") or 0
             if abs(office.now() - done_at) >= bounds.FULL_SURVEY_S:
                 presence.scan(office, Depth.EVERYTHING)
                 publisher.survey(everything=True)
                 publish()
-                office.store.write("finish_chore", name="publish", at=office.now())
+                office.store.upkeep.finish_chore("publish", office.now())
             if self.must_survey.wait(bounds.SURVEY_S):
                 publisher.hurry()
 

@@ -16,7 +16,6 @@ from peerpost.runtime.context import Office
 from peerpost.sessions import presence
 from peerpost.spaces import announcing, contacts
 from peerpost.spaces.lines import Line
-from peerpost.store.rows import Listener
 
 _log = logging.getLogger(__name__)
 
@@ -33,7 +32,7 @@ def run(office: Office, *, until_idle: bool) -> None:
         link.serve()
     finally:
         with suppress(PeerpostError):
-            office.store.write("drop_link", process=processes.own_key())
+            office.store.spaces.drop_link(processes.own_key())
         os.close(lock)
 
 
@@ -52,7 +51,7 @@ def _take_lock(office: Office, *, until_idle: bool) -> int | None:
                 "link-running", f"This profile's link is running already{pid}. End that one first."
             )
         if is_there:
-            office.store.write("ask_link_to_end")
+            office.store.spaces.ask_link_to_end()
             elsewhere.ring_link(office, to_survey=True)
         time.sleep(limits.FAST_POLL_S)
     return lock
@@ -87,8 +86,7 @@ class _Link:
 
     def _announce(self) -> None:
         with self._office.store.unsynced_transaction():
-            self._office.store.write(
-                "set_link",
+            self._office.store.spaces.set_link(
                 process=processes.own_key(),
                 at=self._office.now(),
                 mail_port=self._mail_bell.port,
@@ -128,7 +126,7 @@ class _Link:
         if any(contacts.is_overtaken(office, hub_id) for hub_id, *_ in self._lines):
             presence.scan(office)
             announcing.tell_of_copy(office)
-        recipients = office.store.values("recipients_of_remote_mail")
+        recipients = office.store.peers.recipients_of_remote_mail()
         if alone := [each for each in recipients if not listening.courier_of(office, each)]:
             presence.scan(office)
             for recipient in alone:
@@ -137,12 +135,13 @@ class _Link:
             if not all(line.is_caught_up.is_set() for line in self._lines.values()):
                 return limits.FAST_POLL_S / 2
             with office.store.unsynced_transaction():
-                office.store.write("set_link_caught_up")
+                office.store.spaces.set_link_caught_up()
         return bounds.SURVEY_S
 
     def _must_end(self) -> bool:
-        office, row = self._office, elsewhere.link(self._office)
-        office.store.check_format()
+        office = self._office
+        office.follow_store()
+        row = elsewhere.link(office)
         if row is None or row.must_end:
             return True
         if row.process != processes.own_key():
@@ -152,13 +151,13 @@ class _Link:
         presence.scan(office)
         # In one transaction, so that whoever adds work next finds no link and starts another.
         with office.store.unsynced_transaction():
-            waiting = office.store.rows(Listener, "all_listeners")
+            waiting = office.store.sessions.all_listeners()
             if (
                 office.live
-                or office.store.value("link_has_work")
+                or office.store.spaces.link_has_work()
                 or any(processes.liveness(each.process) == "running" for each in waiting)
             ):
                 self._needed_at = time.monotonic()
                 return False
-            office.store.write("drop_link", process=processes.own_key())
+            office.store.spaces.drop_link(processes.own_key())
         return True

@@ -17,8 +17,8 @@ from peerpost.sessions import presence, resolving
 from peerpost.sessions.resolving import Target
 from peerpost.spaces import contacts, describing, directory, peers, sealing
 from peerpost.spaces.hub_client import OutOfReach
-from peerpost.spaces.rows import Hub, Peer, RemoteSession
 from peerpost.store.rows import SessionRow
+from peerpost.store.space_rows import Hub
 
 Purpose = Literal["look", "send"]
 _NAMED = rf"({wire.NAME})\.({wire.NAME})(?:@({wire.NAME}(?:\.{wire.NAME})?))?"
@@ -99,9 +99,9 @@ def _named(
     if len(targets) > 1:
         raise resolving.ambiguity(office, address, targets)
     # Under the name that was asked for too: the hub may have answered with another.
-    if office.store.value("known_key", space=lookup.space, name=lookup.profile) is None:
+    if office.store.peers.known_key(lookup.space, lookup.profile) is None:
         did = found.matches[0].profile
-        office.store.write("set_known_key", space=lookup.space, name=lookup.profile, did=did)
+        office.store.peers.set_known_key(lookup.space, lookup.profile, did)
     row, notes = targets[0].row, targets[0].notes
     if found.renamed_for_s is not None:
         end = clock_time(office.now() + found.renamed_for_s)
@@ -121,9 +121,9 @@ def _remembered(
 def _known_as(office: Office, lookup: wire.NameLookup) -> str | None:
     """The DID of the one session that this machine remembers under the name."""
     store = office.store
-    peer = store.row(Peer, "peer_called", space=lookup.space, name=lookup.profile)
+    peer = store.peers.called(lookup.space, lookup.profile)
     did = peer.did if peer and contacts.hub(office, peer.hub) else None
-    known = store.rows(RemoteSession, "remote_sessions_called", peer=did, name=lookup.name)
+    known = store.peers.sessions_called(did, lookup.name)
     return known[0].session if len(known) == 1 else None
 
 
@@ -175,7 +175,7 @@ def _by_did(office: Office, address: str, purpose: Purpose) -> Target:
 def _refuse_if_unlisted(office: Office, session_did: str) -> None:
     """A session that is not shared is known here only because it wrote."""
     if not peers.is_listed(office, session_did) and (
-        message_id := office.store.value("last_message_from", sender=session_did)
+        message_id := office.store.peers.last_message_from(session_did)
     ):
         raise Refused(
             "unknown-address",
@@ -194,7 +194,7 @@ def _own(office: Office, session_id: str) -> Target:
 def for_reply(office: Office, writer: SessionRow, message_id: str) -> Target:
     """A reply goes back the way that the message came, and needs no role."""
     profile, session_id = dids.profile_of(writer.id), dids.session_of(writer.id)
-    hub_id = office.store.value("hub_that_brought", peer=profile, message=message_id)
+    hub_id = office.store.peers.hub_that_brought(profile, message_id)
     if (hub := contacts.hub(office, hub_id)) is None:
         return resolve(office, writer.id, "send")
     # A hub is not told the id of a session that its own profile keeps from it.

@@ -14,8 +14,8 @@ from peerpost.sessions import callers
 from peerpost.spaces import contacts, outbox, peers, sealing, sharing
 from peerpost.spaces.hub_client import HubClient, OutOfReach
 from peerpost.spaces.memory import Memory, Remembered, StoredMemory
-from peerpost.spaces.rows import Hub, Space
 from peerpost.spaces.turns import Turns
+from peerpost.store.space_rows import Hub, Space
 
 
 def join(office: Office, text: str, folders: list[str]) -> wire.Standing:
@@ -50,10 +50,10 @@ def add(office: Office, text: str, *, replace: bool) -> wire.Standing:
     with office.store.transaction():
         if replace and known:
             addresses = json.dumps(client.addresses)
-            office.store.write("replace_hub", id=known.hub, addresses=addresses, pin=link.pin)
+            office.store.spaces.replace_hub(known.hub, addresses, link.pin)
         _keep(office, link, client, registered_name=None)
         if standing.contact:  # never the secret as it was given, which may be an invite's
-            office.store.write("set_contact", space=link.space, contact=standing.contact)
+            office.store.spaces.set_contact(link.space, standing.contact)
     return standing
 
 
@@ -94,16 +94,15 @@ def _keep(office: Office, invite: Invite, client: HubClient, registered_name: st
     with store.transaction():
         addresses = json.dumps(client.addresses)
         hub = _hub_of(office, invite)
-        hub_id = hub.id if hub else store.write("add_hub", addresses=addresses, pin=invite.pin)
+        hub_id = hub.id if hub else store.spaces.add_hub(addresses, invite.pin)
         if hub is None:  # the hub may still have this profile's turn from before it left
             Turns(office.folder, hub_id).take_over()
         memory = StoredMemory(office, hub_id)
         memory.write(memory.read(), client.memory.read())
         if hub and invite.address not in json.loads(hub.addresses):
-            store.write("replace_hub", id=hub.id, addresses=addresses, pin=invite.pin)
+            store.spaces.replace_hub(hub.id, addresses, invite.pin)
         if registered_name or not _known(office, invite.space):
-            store.write(
-                "set_space",
+            store.spaces.set_space(
                 name=invite.space,
                 hub=hub_id,
                 is_home=registered_name is not None,
@@ -115,9 +114,9 @@ def _keep(office: Office, invite: Invite, client: HubClient, registered_name: st
 
 
 def _move_home(office: Office) -> None:
-    office.store.write("drop_published", session=None)
-    office.store.write("finish_chore", name="publish", at=0)
-    for did in office.store.values("peer_dids"):
+    office.store.spaces.drop_published(None)
+    office.store.upkeep.finish_chore("publish", 0)
+    for did in office.store.peers.dids():
         peers.readdress(office, did)
 
 
@@ -139,12 +138,12 @@ def forget(office: Office, space: str, why: str) -> None:
     """Drop the Space from this machine, and end the mail that has no hub left to carry it."""
     known = _known(office, space)
     with office.store.transaction():
-        office.store.write("drop_space", name=space)
-        office.store.write("drop_unused_hubs")
-        for delivery in office.store.values("stranded_mail"):
+        office.store.spaces.drop_space(space)
+        office.store.spaces.drop_unused_hubs()
+        for delivery in office.store.peers.stranded_mail():
             outbox.end(office, delivery, f"{why} before a receipt came")
         if known and known.is_home:
-            office.store.write("drop_shares", name=None)  # they were chosen for that Space
+            office.store.spaces.drop_shares(None)  # they were chosen for that Space
             _move_home(office)
 
 
@@ -171,7 +170,7 @@ def contact_link(office: Office, given: str | None, *, replace: bool) -> str:
     except OutOfReach:
         if replace or contact is None:
             raise
-    office.store.write("set_contact", space=space, contact=contact)
+    office.store.spaces.set_contact(space, contact)
     return str(Invite(json.loads(hub.addresses)[0], space, hub.pin, contact))
 
 

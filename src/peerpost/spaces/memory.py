@@ -31,10 +31,11 @@ class StoredMemory(Memory):
         self._store, self._hub = office.store, hub_id
 
     def read(self) -> Remembered:
-        return self._store.row(Remembered, "hub_memory", id=self._hub) or Remembered()
+        return Remembered(*self._store.spaces.hub_memory(self._hub) or ())
 
     def write(self, before: Remembered, now: Remembered) -> None:
         """What another process has written since `before` stands: the hub has yet to judge it."""
-        was = {"was_mark": before.mark, "was_route": before.route}
         with suppress(PeerpostError), self._store.unsynced_transaction():
-            self._store.write("set_hub_memory", id=self._hub, mark=now.mark, route=now.route, **was)
+            self._store.spaces.set_hub_memory(
+                self._hub, before.mark, now.mark, before.route, now.route
+            )

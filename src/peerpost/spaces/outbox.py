@@ -2,7 +2,7 @@
 
 import os
 from itertools import groupby
-from typing import Any
+from typing import Any, Final
 
 from peerpost.core import limits
 from peerpost.core.spaces import bounds, dids, parcels, wire
@@ -13,26 +13,24 @@ from peerpost.runtime.context import Office
 from peerpost.spaces import contacts, peers, sealing, sharing
 from peerpost.spaces.hub_client import HubClient
 from peerpost.spaces.keys import Key
-from peerpost.spaces.rows import Arrived, Outgoing, Peer
 from peerpost.store.rows import Mail
+from peerpost.store.space_rows import Arrived, Outgoing, Peer
 
 _PASSING = ("suspended", "quota")
-_WITHDRAWN = ("cancelled", "expired")
+_WITHDRAWN: Final = ("cancelled", "expired")
 
 
 def enqueue(office: Office, delivery: int, recipient: str, reply_to: str | None) -> None:
     """In the transaction that accepts the message."""
     profile = dids.profile_of(recipient)
-    came_by = office.store.value("hub_that_brought", peer=profile, message=reply_to)
+    came_by = office.store.peers.hub_that_brought(profile, reply_to)
     is_reply = contacts.hub(office, came_by) is not None
-    office.store.write(
-        "enqueue",
+    office.store.peers.enqueue(
         delivery=delivery,
         peer=profile,
         session=dids.session_of(recipient),
         hub=came_by if is_reply else peers.get(office, profile).hub,
         kind="reply" if is_reply else "letter",
-        # So that a store that was lost, or restored, uses no number twice.
         least_seq=int(office.now() * 1000),
     )
     elsewhere.ring_link(office)
@@ -40,7 +38,7 @@ def enqueue(office: Office, delivery: int, recipient: str, reply_to: str | None)
 
 def end(office: Office, delivery: int, reason: str) -> None:
     with office.store.transaction():
-        office.store.write("set_phase", delivery=delivery, phase="done", version=None)
+        office.store.peers.set_phase(delivery, "done", None)
         transitions.move(office, delivery, "refused", reason)
 
 
@@ -59,13 +57,13 @@ class Poster:
 
     def post(self, *, retry: bool) -> bool:
         """One batch for each peer. Whether any went. Those that are held up go only on `retry`."""
-        waiting = self._office.store.values("peers_to_post_to", hub=self._hub)
+        waiting = self._office.store.peers.to_post_to(self._hub)
         due = [peers.get(self._office, did) for did in waiting]
         return sum(self._post_to(peer) for peer in due if retry or not peer.holdup) > 0
 
     def _post_to(self, peer: Peer) -> bool:
-        store, place = self._office.store, {"hub": self._hub, "peer": peer.did}
-        arrived = store.rows(Arrived, "unreported", **place, limit=bounds.RECEIPTS_PER_PARCEL)
+        store = self._office.store
+        arrived = store.peers.unreported(self._hub, peer.did, bounds.RECEIPTS_PER_PARCEL)
         # Receipts go first, so that an answer never comes before the word that its ask was taken.
         batch = [report(self._key, peer, receipts=[*map(_receipt, arrived)])] if arrived else []
         letters = self._add_letters(peer, batch)
@@ -75,12 +73,12 @@ class Poster:
         holdup = next((outcome for outcome in outcomes if outcome in _PASSING), None)
         with store.unsynced_transaction():  # if this is lost, they are only posted again
             if holdup != peer.holdup:
-                store.write("set_holdup", did=peer.did, holdup=holdup)
+                store.peers.set_holdup(peer.did, holdup)
             for each in arrived if arrived and outcomes[0] not in _PASSING else ():
-                store.write("set_reported", **each._asdict())
+                store.peers.set_reported(each)
             for row, outcome in zip(letters, outcomes[bool(arrived) :], strict=True):
                 if outcome == "stored":
-                    store.write("set_phase", **row._replace(phase="posted")._asdict())
+                    store.peers.set_phase(row.delivery, "posted", row.version)
                 elif outcome not in _PASSING:
                     end(self._office, row.delivery, self._refusal(peer, outcome))
         return holdup is None
@@ -89,8 +87,8 @@ class Poster:
         store, added = self._office.store, list[Outgoing]()
         room = bounds.BATCH_CHARS - sum(len(parcel.sealed) for parcel in batch)
         limit = 1 if peer.holdup else bounds.PARCELS_PER_BATCH - len(batch)
-        for row in store.rows(Outgoing, "unposted", hub=self._hub, peer=peer.did, limit=limit):
-            before = store.row(Outgoing, "untaken_before", peer=peer.did, seq=row.seq)
+        for row in store.peers.unposted(self._hub, peer.did, limit):
+            before = store.peers.untaken_before(peer.did, row.seq)
             if before and before.phase == "unposted" and before not in added[-1:]:
                 break  # that one goes by another hub, and has not gone yet
             if (mail := self._office.mail(row.delivery)) is None:
@@ -125,7 +123,7 @@ class Poster:
             self._passes[peer.did] = self._key.pass_for(peer.did)
         label = (self._key.did, peer.did, f"l{row.seq}", row.kind)
         contents = parcels.Contents(*label, self._passes[peer.did], peer.round, letter)
-        body = "" if withdrawn else office.store.value("body", message=mail.message)
+        body = "" if withdrawn else office.store.mail.body(mail.message)
         return sealing.seal(self._key, contents, body, peer.reply_pass)
 
     def _author(self, peer: Peer, session_id: str) -> parcels.Author:
@@ -146,21 +144,21 @@ class Poster:
     def query(self) -> bool:
         """Ask after all that has not ended at the other end. Whether there was any."""
         store = self._office.store
-        rows = store.tuples("awaiting_receipts", hub=self._hub)
+        rows = store.peers.awaiting_receipts(self._hub)
         for did, theirs in groupby(rows, key=lambda row: row[0]):
             peer, queries = peers.get(self._office, did), []
             for _, message_id, session, serial, state, changed_at, delivery in theirs:
                 if state not in ON_ITS_WAY and self._office.now() - changed_at > bounds.PARCEL_S:
-                    store.write("set_phase", delivery=delivery, phase="done", version=None)
+                    store.peers.set_phase(delivery, "done", None)
                 else:
-                    withdrawn = state if state in _WITHDRAWN else None
+                    withdrawn = next((each for each in _WITHDRAWN if each == state), None)
                     queries.append(parcels.Query(message_id, session, serial, withdrawn))
             for start in range(0, len(queries), bounds.RECEIPTS_PER_PARCEL):
                 page = queries[start : start + bounds.RECEIPTS_PER_PARCEL]
                 (outcome,) = self._client.post([report(self._key, peer, f"q{start}", queries=page)])
                 if outcome not in ("stored", "quota"):
                     # Posting the letters again gets each its own answer from the hub.
-                    store.write("start_over", peer=did)
+                    store.peers.start_over(did)
                     break
         return bool(rows)
 

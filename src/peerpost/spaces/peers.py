@@ -12,29 +12,31 @@ from peerpost.core.records import REMOTE
 from peerpost.core.spaces import dids
 from peerpost.runtime.context import Office
 from peerpost.spaces import contacts
-from peerpost.spaces.rows import Peer, RemoteSession
 from peerpost.store.rows import SessionRow
+from peerpost.store.space_rows import Peer, RemoteSession
 
 _ADDRESSES_KEPT = 12
 
 
 def find(office: Office, did: str) -> Peer | None:
-    return office.store.row(Peer, "peer", did=did)
+    return office.store.peers.get(did)
 
 
 def get(office: Office, did: str) -> Peer:
     if find(office, did) is None:
-        office.store.write("add_peer", did=did)
-    return office.store.rows(Peer, "peer", did=did)[0]
+        office.store.peers.add(did)
+    peer = office.store.peers.get(did)
+    assert peer
+    return peer
 
 
 def is_first_key(office: Office, space: str, name: str, did: str) -> bool:
-    return office.store.value("known_key", space=space, name=name) in (None, did)
+    return office.store.peers.known_key(space, name) in (None, did)
 
 
 def check_key(office: Office, space: str, name: str, did: str) -> None:
     if not is_first_key(office, space, name, did):
-        known = office.store.value("known_key", space=space, name=name)
+        known = office.store.peers.known_key(space, name)
         raise Refused(
             "key-changed",
             f"{name}@{space} now has the key {did}, and had {known} at first contact. Nothing was "
@@ -48,19 +50,19 @@ def name(office: Office, did: str, space: str, called: str, *, is_vouched_for: b
     if (before.space, before.name, before.is_vouched_for) == (space, called, is_vouched_for):
         return
     if is_first_key(office, space, called, did):
-        store.write("set_known_key", space=space, name=called, did=did)
-        store.write("name_peer", did=did, space=space, name=called, is_vouched_for=is_vouched_for)
+        store.peers.set_known_key(space, called, did)
+        store.peers.set_name(did=did, space=space, name=called, is_vouched_for=is_vouched_for)
         readdress(office, did)
 
 
 def trust(office: Office, did: str, space: str, called: str) -> None:
     with office.store.transaction():
-        earlier = office.store.value("known_key", space=space, name=called)
+        earlier = office.store.peers.known_key(space, called)
         was = find(office, earlier) if earlier else None
         if was and (was.space, was.name) == (space, called):
-            office.store.write("name_peer", did=was.did, space=None, name=None, is_vouched_for=0)
+            office.store.peers.set_name(did=was.did, space=None, name=None, is_vouched_for=False)
             readdress(office, was.did)
-        office.store.write("set_known_key", space=space, name=called, did=did)
+        office.store.peers.set_known_key(space, called, did)
         name(office, did, space, called, is_vouched_for=True)
 
 
@@ -80,16 +82,14 @@ def remember(
     store, did, now = office.store, dids.of_session(profile, session_id), office.now()
     with store.transaction():
         get(office, profile)
-        before = store.row(RemoteSession, "remote_session", session=did)
+        before = store.peers.session(did)
         if before is None:
-            store.write("add_session", id=did, client=REMOTE, handle=did, state="unknown", at=now)
+            store.sessions.add(id=did, client=REMOTE, handle=did, state="unknown", at=now)
             before = RemoteSession(did, profile, None, None, 0, "{}", "[]")
         elif state_for_s is None and now - age_s < before.heard_at <= now:
             return office.session(did)
         if nickname and nickname != before.nickname:
-            for other in store.rows(
-                RemoteSession, "remote_sessions_called", peer=profile, name=nickname
-            ):
+            for other in store.peers.sessions_called(profile, nickname):
                 _save(office, other._replace(nickname=None))
         known = json.loads(before.details) if state_for_s is None else {}
         facts = json.dumps(known | (details or {}))
@@ -97,8 +97,7 @@ def remember(
             office, RemoteSession(did, profile, nickname, handle, now - age_s, facts, before.called)
         )
         since = now - (age_s if state_for_s is None else state_for_s)
-        store.write(
-            "set_remote_state",
+        store.peers.set_remote_state(
             id=did,
             state="stopped" if state == "archived" else state,
             since=since,
@@ -110,12 +109,12 @@ def remember(
 
 def is_listed(office: Office, session_did: str) -> bool:
     """False for a session that wrote to this profile and said that no hub lists it."""
-    known = office.store.row(RemoteSession, "remote_session", session=session_did)
+    known = office.store.peers.session(session_did)
     return known is None or bool(json.loads(known.details).get("is_listed", True))
 
 
 def readdress(office: Office, profile: str) -> None:
-    for session in office.store.rows(RemoteSession, "remote_sessions_of", peer=profile):
+    for session in office.store.peers.sessions_of(profile):
         _save(office, session)
 
 
@@ -126,10 +125,8 @@ def _save(office: Office, session: RemoteSession) -> None:
     address = f"{part}.{ending}" if part and ending else session.session
     spellings = [address, f"{part}.{peer.name}@{peer.space}"] if part and ending else []
     called = list(dict.fromkeys([*spellings, *json.loads(session.called)]))[:_ADDRESSES_KEPT]
-    office.store.write(
-        "set_remote_session", **session._replace(called=json.dumps(called))._asdict()
-    )
-    office.store.write("set_remote_address", id=session.session, address=address)
+    office.store.peers.set_session(session._replace(called=json.dumps(called)))
+    office.store.peers.set_remote_address(session.session, address)
 
 
 def suffix(office: Office, peer: Peer) -> str | None:
@@ -142,7 +139,7 @@ def suffix(office: Office, peer: Peer) -> str | None:
 
 
 def has_been_called(office: Office, session_id: str, address: str) -> bool:
-    session = office.store.row(RemoteSession, "remote_session", session=session_id)
+    session = office.store.peers.session(session_id)
     if "@" in address and "." not in address.partition("@")[2] and (home := contacts.home(office)):
         address += f".{contacts.organization(home.name)}"
     return session is not None and address in (session_id, *json.loads(session.called))

@@ -17,14 +17,14 @@ from peerpost.sessions import presence
 from peerpost.sessions.roster import Describer
 from peerpost.spaces import sharing
 from peerpost.spaces.hub_client import HubClient
-from peerpost.spaces.rows import Space
 from peerpost.store.rows import SessionRow
+from peerpost.store.space_rows import Space
 
 
 class Publisher:
     def __init__(self, office: Office, space: str) -> None:
         self._office, self._space = office, space
-        self._cards: dict[str, str] = dict(office.store.tuples("published"))  # as they should be
+        self._cards: dict[str, str] = dict(office.store.spaces.published())  # as they should be
         self._watched = {
             id_ for id_, card in self._cards.items() if '"state":"stopped"' not in card
         }
@@ -38,7 +38,7 @@ class Publisher:
         """Note what has changed. The caller has scanned."""
         office, store = self._office, self._office.store
         shares = sharing.current(office)
-        watched = set(store.values("sessions_to_watch"))
+        watched = set(store.spaces.sessions_to_watch())
         wanted = watched | self._watched
         if shares != self._shares:
             everything = everything or self._shares is not None
@@ -46,11 +46,11 @@ class Publisher:
             wanted |= {id_ for id_ in self._cards if not shares.shows_place_of(office.session(id_))}
         if everything or len(wanted | set(self._cards)) > bounds.SESSIONS_PER_PROFILE:
             limit = bounds.SESSIONS_PER_PROFILE - bounds.CARDS_PER_REQUEST
-            rows = map(office.session, store.values("sessions_to_publish"))
+            rows = map(office.session, store.spaces.sessions_to_publish())
             wanted = {row.id for row in islice(filter(shares.lists, rows), limit)}
             self._withdraw(set(self._cards) - wanted)
         former: dict[str, list[wire.FormerName]] = {}
-        for session_id, name, ends_at in store.tuples("former_nicknames", now=office.now()):
+        for session_id, name, ends_at in store.names.former(office.now()):
             former.setdefault(session_id, []).append(wire.FormerName(name, _time(ends_at)))
         describe = Describer(office)
         for row in map(office.session, wanted):
@@ -110,20 +110,18 @@ class Publisher:
         )
         with store.unsynced_transaction():
             if base is None:
-                store.write("drop_published", session=None)
+                store.spaces.drop_published(None)
             for session_id in removed:
-                store.write("drop_published", session=session_id)
+                store.spaces.drop_published(session_id)
             for card in cards:
-                store.write("set_published", session=card.id, card=self._cards[card.id])
-            store.write(
-                "set_registration", space=self._space, name=registered.name, revision=revision
-            )
+                store.spaces.set_published(card.id, self._cards[card.id])
+            store.spaces.set_registration(self._space, registered.name, revision)
             if registered.name != name:
                 trouble = (
                     f"Another profile is called {name} in {self._space}, so this one is still "
                     f"{registered.name} there. Choose another name with `peerpost profile NAME`."
                 )
-                store.write("set_registration_trouble", space=self._space, trouble=trouble)
+                store.spaces.set_registration_trouble(self._space, trouble)
         self._changed -= set(page)
         self._name = name
         return revision

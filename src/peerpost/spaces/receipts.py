@@ -11,8 +11,8 @@ from peerpost.delivery import transitions
 from peerpost.runtime import listening
 from peerpost.runtime.context import Office
 from peerpost.spaces import peers
-from peerpost.spaces.rows import Outgoing, Peer
 from peerpost.store.rows import Mail
+from peerpost.store.space_rows import Outgoing, Peer
 
 _REFUSALS = {
     "unknown-address": "its profile has no such session, or does not share it",
@@ -33,8 +33,7 @@ def _outgoing(
     office: Office, peer: Peer, letter: parcels.Receipt | parcels.Query
 ) -> Outgoing | None:
     """Only what was written to this peer: nobody can give a receipt for another's mail."""
-    place = {"peer": peer.did, "id": letter.id, "session": letter.session}
-    return office.store.row(Outgoing, "outgoing_by_id", **place)
+    return office.store.peers.outgoing_by_id(letter.id, peer.did, letter.session)
 
 
 def apply(office: Office, peer: Peer, receipt: parcels.Receipt) -> None:
@@ -44,11 +43,11 @@ def apply(office: Office, peer: Peer, receipt: parcels.Receipt) -> None:
     is_final = receipt.state not in ON_ITS_WAY
     if receipt.serial <= row.serial and not is_final:
         return
-    office.store.write("set_receipt_serial", delivery=mail.id, serial=receipt.serial)
+    office.store.peers.set_receipt_serial(mail.id, receipt.serial)
     has_ended_here = mail.state not in ON_ITS_WAY
     if is_final or not (row.phase == "done" or (has_ended_here and row.phase == "unposted")):
         phase = "done" if is_final else "taken"
-        office.store.write("set_phase", delivery=mail.id, phase=phase, version=None)
+        office.store.peers.set_phase(mail.id, phase, None)
     if receipt.adopted_by:
         _adopt(office, peer, mail, receipt.adopted_by)
     if receipt.state == "cancelled":
@@ -90,7 +89,7 @@ def _pass_on(office: Office, mail: Mail, remark: str) -> None:
             transitions.tell_sender(office, mail, remark, _REMARKS[remark])
     elif mail.awaited and mail.state == "seen" and all(note.code != remark for note in notes):
         notes.append(Note(remark, f"it {_REMARKS[remark]}"))
-        office.store.write("set_notes", id=mail.id, notes=json.dumps(notes))
+        office.store.mail.set_notes(mail.id, json.dumps(notes))
         transitions.tell_sender(office, mail, remark, _REMARKS[remark])
         listening.ring(office, mail.sender, role="reader")
 
@@ -101,7 +100,7 @@ def start_over(office: Office, peer: Peer, missed: list[parcels.Query], missed_r
         return
     for row in filter(None, (_outgoing(office, peer, each) for each in missed)):
         if row.phase == "taken":  # the recipient's own store has lost it
-            office.store.write("set_phase", delivery=row.delivery, phase="posted", version=None)
-    office.store.write("start_over", peer=peer.did)
+            office.store.peers.set_phase(row.delivery, "posted", None)
+    office.store.peers.start_over(peer.did)
     # After a pause: if a letter never gets through, the two ends must not race each other.
-    office.store.write("set_holdup", did=peer.did, holdup="resending")
+    office.store.peers.set_holdup(peer.did, "resending")

@@ -13,8 +13,8 @@ from peerpost.core.text import some
 from peerpost.runtime import elsewhere
 from peerpost.runtime.context import Office
 from peerpost.spaces import contacts, sharing
-from peerpost.spaces.rows import Hub
 from peerpost.spaces.turns import COPIED
+from peerpost.store.space_rows import Hub
 
 
 def introduce(office: Office, session: Session) -> Session:
@@ -70,7 +70,7 @@ def _failure_at(office: Office, hub: Hub) -> str | None:
         return error.message
     if hub.trouble and (link := elsewhere.link(office)) and not link.is_foreground:
         # The link may have been started with a proxy that is gone. The next one starts from here.
-        office.store.write("ask_link_to_end")
+        office.store.spaces.ask_link_to_end()
         deadline = time.monotonic() + bounds.LINK_START_S
         while elsewhere.is_running(office, link) and time.monotonic() < deadline:
             time.sleep(limits.FAST_POLL_S)
@@ -80,7 +80,7 @@ def _failure_at(office: Office, hub: Hub) -> str | None:
 
 
 def _card(office: Office, session_id: str) -> dict[str, str | None] | None:
-    text = office.store.value("published_card", session=session_id)
+    text = office.store.spaces.published_card(session_id)
     return json.loads(text) if text else None
 
 

@@ -59,7 +59,7 @@ class Shares:
 
 
 def current(office: Office) -> Shares:
-    folders, sessions = (office.store.values("shares", kind=k) for k in ("folder", "session"))
+    folders, sessions = (office.store.spaces.shares(k) for k in ("folder", "session"))
     isolated = [EVERYTHING] if _isolation_fault(office) else [*office.settings.isolated_repos]
     return Shares(office, folders, sessions, isolated)
 
@@ -125,8 +125,8 @@ def share(office: Office, path: str) -> None:
 def add(office: Office, folders: list[str]) -> None:
     with office.store.transaction():
         for folder in folders:
-            office.store.write("add_share", folder=folder)
-        office.store.write("finish_chore", name="publish", at=0)  # for its stopped sessions
+            office.store.spaces.add_share(folder)
+        office.store.upkeep.finish_chore("publish", 0)  # for its stopped sessions
         elsewhere.ring_link(office, to_survey=True)
 
 
@@ -154,7 +154,7 @@ def unshare(office: Office, path: str) -> None:
                 "bad-path", f"{one_line(path)} is not shared. `peerpost space share` lists what is."
             )
         for name in ended:
-            store.write("drop_shares", name=name)
+            store.spaces.drop_shares(name)
         elsewhere.ring_link(office, to_survey=True)
 
 
@@ -173,7 +173,7 @@ def why_unlisted(office: Office, row: SessionRow) -> str:
 
 def is_hub_up_to_date(office: Office) -> bool:
     """Whether the hub lists each running session that is shared, and none that is not."""
-    shares, published = current(office), dict(office.store.tuples("published"))
+    shares, published = current(office), dict(office.store.spaces.published())
     for row in map(office.session, {*published, *office.live}):
         has_place = '"cwd":"' in published.get(row.id, "")
         if shares.lists(row) != (row.id in published) or has_place > shares.shows_place_of(row):

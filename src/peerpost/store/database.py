@@ -1,11 +1,10 @@
-"""One connection to the store. Queries are called by the names that queries/*.sql gives them."""
+"""One connection to the store. Its queries are in queries/, by subject."""
 
 import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import apsw
 
@@ -13,9 +12,20 @@ from peerpost.core import limits
 from peerpost.core.errors import EnvironmentFault
 from peerpost.host import state_folder
 from peerpost.store import migrating, store_file
+from peerpost.store.queries import (
+    Rows,
+    bind,
+    mail,
+    names,
+    notices,
+    offers,
+    peers,
+    sessions,
+    spaces,
+    teams,
+    upkeep,
+)
 
-Row = TypeVar("Row")
-_QUERY_FOLDER = os.path.join(os.path.dirname(__file__), "queries")
 # A send changes ten pages, and its commit writes each of them whole.
 _WRITE_AHEAD = "PRAGMA page_size = 1024; PRAGMA journal_mode = WAL"
 _SETTINGS = (
@@ -24,17 +34,6 @@ _SETTINGS = (
     "PRAGMA cache_size = -256; PRAGMA temp_store = MEMORY"
 )
 _VERSIONS = "PRAGMA user_version; PRAGMA schema_version"  # a restore changes the second
-
-
-@cache
-def queries(folder: str = _QUERY_FOLDER) -> dict[str, str]:
-    named = {}
-    for file_name in os.listdir(folder):
-        with open(os.path.join(folder, file_name), encoding="utf-8") as file:
-            for block in file.read().split("-- name: ")[1:]:
-                name, _, statement = block.partition("\n")
-                named[name] = statement.strip()
-    return named
 
 
 def keep_plans(connection: apsw.Connection) -> None:
@@ -48,7 +47,15 @@ class Store:
     def __init__(self, folder: str, lock_wait_s: float = limits.STORE_LOCK_WAIT_S) -> None:
         self.path = os.path.join(folder, store_file.NAME)
         self.lock_wait_s = lock_wait_s
-        self._queries = queries()
+        self.sessions = bind(sessions.Queries, self._execute, self._write)
+        self.names = bind(names.Queries, self._execute, self._write)
+        self.mail = bind(mail.Queries, self._execute, self._write)
+        self.offers = bind(offers.Queries, self._execute, self._write)
+        self.notices = bind(notices.Queries, self._execute, self._write)
+        self.teams = bind(teams.Queries, self._execute, self._write)
+        self.upkeep = bind(upkeep.Queries, self._execute, self._write)
+        self.spaces = bind(spaces.Queries, self._execute, self._write)
+        self.peers = bind(peers.Queries, self._execute, self._write)
         self._after_commit: list[Callable[[], None]] = []
         self._locked_since = 0.0
         self._opened: apsw.Connection | None = None
@@ -110,12 +117,6 @@ class Store:
             return (store_file.inode(self.path), versions) != self._identity
         return True
 
-    def check_format(self) -> None:
-        """Raise if a newer peerpost has migrated the store."""
-        if self.is_replaced():
-            self.close()
-        self._execute("PRAGMA user_version")
-
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Immediate and synced. One inside another joins it."""
@@ -157,35 +158,11 @@ class Store:
         else:
             action()
 
-    def write(self, query: str, /, **values: Any) -> Any:
-        """Run a changing query, and give the first value that it returns, if any."""
+    def _write(self, sql: str, values: dict[str, Any]) -> Rows:
         if self.connection.in_transaction:
-            return self.value(query, **values)
+            return self._execute(sql, values)
         with self.transaction():
-            return self.value(query, **values)
-
-    def insert(self, query: str, /, **values: Any) -> int:
-        """Within a transaction. Give the new row's id, more cheaply than RETURNING does."""
-        assert self.connection.in_transaction
-        self._execute(self._queries[query], values)
-        return self.connection.last_insert_rowid()
-
-    def tuples(self, query: str, /, **values: Any) -> list[tuple[Any, ...]]:
-        return self._execute(self._queries[query], values)
-
-    def rows(self, shape: Callable[..., Row], query: str, /, **values: Any) -> list[Row]:
-        return [shape(*row) for row in self._execute(self._queries[query], values)]
-
-    def row(self, shape: Callable[..., Row], query: str, /, **values: Any) -> Row | None:
-        found = self._execute(self._queries[query], values)
-        return shape(*found[0]) if found else None
-
-    def values(self, query: str, /, **values: Any) -> list[Any]:
-        return [row[0] for row in self._execute(self._queries[query], values)]
-
-    def value(self, query: str, /, **values: Any) -> Any:
-        found = self._execute(self._queries[query], values)
-        return found[0][0] if found else None
+            return self._execute(sql, values)
 
     def close(self) -> None:
         """The next use opens whichever file is the store then."""
@@ -197,7 +174,7 @@ class Store:
                 connection.wal_checkpoint()
         connection.close()
 
-    def _execute(self, sql: str, values: dict[str, Any] | None = None) -> list[tuple[Any, ...]]:
+    def _execute(self, sql: str, values: dict[str, Any] | None = None) -> Rows:
         try:
             return self.connection.execute(sql, values).fetchall()
         except apsw.Error as error:

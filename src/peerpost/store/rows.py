@@ -52,7 +52,7 @@ class MessageRow(NamedTuple):
     seq: int
     id: str
     sender: str
-    sender_mode: str
+    sender_mode: Mode
     sent_at: float
     reply_to: str | None
     asks: bool
@@ -82,7 +82,7 @@ class Mail(NamedTuple):
     ended_unseen: bool
     message_id: str
     sender: str
-    sender_mode: str
+    sender_mode: Mode
     sent_at: float
     reply_to: str | None
     asks: bool
@@ -102,13 +102,13 @@ class Offer(NamedTuple):
     status: offers.Status
     fragile: bool
     offered_at: float
-    cut_by: str | None
-    cut_at: float | None
-    reminded: bool
-    notice: int | None
-    rested_s: float
-    looked_at: float | None
-    may_be_refused: bool
+    cut_by: str | None = None
+    cut_at: float | None = None
+    reminded: bool = False
+    notice: int | None = None
+    rested_s: float = 0
+    looked_at: float | None = None
+    may_be_refused: bool = False
 
 
 class Notice(NamedTuple):

@@ -17,7 +17,8 @@ from peerpost.clients.passages import Batch
 from peerpost.core import literal
 from peerpost.core.errors import EnvironmentFault
 from peerpost.host import files, state_folder
-from peerpost.store.database import keep_plans, queries
+from peerpost.store.database import keep_plans
+from peerpost.store.queries import statements
 from peerpost.transcript_search import trigrams
 
 INDEX_FILE = "search.db"
@@ -91,7 +92,9 @@ def discard(folder: str) -> None:
 class Index:
     def __init__(self, connection: apsw.Connection, ledger: Ledger) -> None:
         self._connection, self._ledger = connection, ledger
-        self._queries = queries(os.path.join(_FOLDER, "queries"))
+        self._queries = statements(os.path.join(_FOLDER, "queries", "finding.sql")) | statements(
+            os.path.join(_FOLDER, "queries", "writing.sql")
+        )
         self._last_piece = self._indexed_to = 0
         connection.set_busy_timeout(_LOCK_WAIT_MS)
         keep_plans(connection)

@@ -22,7 +22,7 @@ def find(office: Office, session_id: str, match: Match) -> tuple[Mention | None,
     )
     named = (each[0] for each in near if each.start() < match.stop and each.end() > match.first)
     for message_id in [framed] if framed else named:
-        mail = office.store.rows(Mail, "deliveries_of", id=message_id)
+        mail = office.store.mail.deliveries_of(message_id)
         if mail := [each for each in mail if each.recipient == session_id] or mail:
             return Mention(message_id, [_standing(office, each) for each in mail]), bool(framed)
     return None, False
@@ -40,8 +40,8 @@ def _framing(office: Office, match: Match) -> str | None:
         in_body = text[
             max(match.first, frame.end()) : match.stop if end < 0 else min(match.stop, end)
         ]
-        mail = office.store.row(Mail, "deliveries_of", id=frame[2])
-        body = office.store.value("body", message=mail.message) if mail else None
+        mail = office.store.mail.deliveries_of(frame[2])
+        body = office.store.mail.body(mail[0].message) if mail else None
         if body and literal.unquoted(in_body) in literal.unquoted(literal.clean(body)):
             return frame[2]
         position = frame.end()

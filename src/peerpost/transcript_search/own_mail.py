@@ -27,9 +27,7 @@ class Sent(NamedTuple):
 
 def sent(office: Office, caller: Caller, needle: str) -> list[Sent]:
     found = []
-    for id_, recipient, body in office.store.tuples(
-        "messages_sent", id=caller.id, agent=caller.agent
-    ):
+    for id_, recipient, body in office.store.mail.sent_by(caller.id, caller.agent):
         text = literal.clean(f"{id_}\n{body}" if needle == id_ else body)
         if place := literal.locate(needle, text):
             found.append(Sent(id_, recipient, text, place))

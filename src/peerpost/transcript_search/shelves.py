@@ -51,11 +51,11 @@ class Shelves:
         self._shelves: dict[str, Shelf] = {}
 
     def read_sessions(self, office: Office) -> None:
-        outline = office.store.tuples("transcript_outline")
+        outline = office.store.sessions.outline()
         if outline == self._outline:
             return
         self.folders, self._known, self._first_ids, self.surveyed = {}, {}, {}, set()
-        for session_id, client, folder, transcript in office.store.tuples("session_places"):
+        for session_id, client, folder, transcript in office.store.sessions.places():
             if (first_id := office.session(session_id).id) != session_id:
                 self._first_ids[session_id] = first_id
             self.folders.setdefault(first_id, []).extend([folder] if folder else [])

@@ -36,7 +36,7 @@ class Barred:
         self._office, self._reader = office, caller.agent
         self._messages: list[_Message] = []
         if caller.mode != "person":
-            self._messages = office.store.rows(_Message, "barred_messages", reader=caller.id)
+            self._messages = [*map(_Message._make, office.store.mail.barred(caller.id))]
         # Mail that is refused at once is never stored, so only the call that wrote it is known.
         self.sends = caller.mode != "person" and _is_any_refused(office, caller)
 
@@ -85,6 +85,6 @@ class Barred:
 
 
 def _is_any_refused(office: Office, caller: Caller) -> bool:
-    if any(rule == "refuse" for *_, rule in office.store.tuples("policies")):
+    if any(rule == "refuse" for *_, rule in office.store.teams.policies()):
         return True
     return gating.Gate(office, office.session(caller.agent or caller.id)).intake.rule == "refuse"

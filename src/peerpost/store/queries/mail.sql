@@ -1,6 +1,7 @@
 -- name: add_message
 INSERT INTO messages (id, sender, sender_mode, sent_at, reply_to, asks, hops, key, addressed, body)
-VALUES (:id, :sender, :sender_mode, :at, :reply_to, :asks, :hops, :key, :addressed, :body);
+VALUES (:id, :sender, :sender_mode, :at, :reply_to, :asks, :hops, :key, :addressed, :body)
+RETURNING seq;
 
 -- name: message
 SELECT * FROM messages WHERE id = :id;
@@ -14,18 +15,104 @@ SELECT sender FROM messages WHERE id = :id;
 -- name: body
 SELECT body FROM messages WHERE seq = :message;
 
+-- name: preview
+SELECT substr(body, 1, :chars) FROM messages WHERE seq = :message;
+
+-- name: thread
+WITH RECURSIVE
+    earlier (id, reply_to) AS (
+        SELECT id, reply_to FROM messages WHERE id = :id
+        UNION SELECT messages.id, messages.reply_to
+        FROM messages JOIN earlier ON messages.id = earlier.reply_to
+    ),
+    related (id) AS (
+        SELECT id FROM earlier
+        UNION SELECT messages.id FROM messages JOIN related ON messages.reply_to = related.id
+    )
+SELECT id FROM messages WHERE id IN related ORDER BY seq;
+
 -- name: add_delivery
 INSERT INTO deliveries (
     message, recipient, state, reason, wakes, looped, awaited, changed_at, expires_at, notes
 ) VALUES (
     :message, :recipient, :state, :reason, :wakes, :looped, :awaited, :at, :expires_at, :notes
-);
+) RETURNING id;
 
--- name: delivery
+-- name: get
 SELECT * FROM mail WHERE id = :id;
 
 -- name: deliveries_of
 SELECT * FROM mail WHERE message_id = :id ORDER BY id;
+
+-- name: open_for
+SELECT * FROM mail WHERE recipient = :session AND is_open
+ORDER BY message;
+
+-- name: open_from
+SELECT mail.* FROM deliveries INDEXED BY deliveries_open CROSS JOIN mail USING (id)
+WHERE deliveries.is_open AND mail.sender = :sender
+ORDER BY mail.id;
+
+-- name: all_open
+SELECT * FROM mail WHERE is_open ORDER BY expires_at;
+
+-- name: oldest_open
+-- Held mail first: a long queue for a parked session must not hide it.
+SELECT * FROM mail WHERE is_open
+ORDER BY state != 'held', NOT (wakes OR looped), id LIMIT :limit;
+
+-- name: latest
+SELECT * FROM mail ORDER BY id DESC LIMIT :limit;
+
+-- name: unseen_from
+SELECT mail.* FROM (
+    SELECT id FROM deliveries INDEXED BY deliveries_open
+    WHERE is_open
+    UNION ALL SELECT id FROM deliveries INDEXED BY deliveries_ended
+    WHERE ended_unseen
+) CROSS JOIN mail USING (id)
+WHERE sender = :sender ORDER BY mail.id DESC LIMIT :limit;
+
+-- name: readable
+SELECT * FROM mail WHERE recipient = :session AND state IN ('queued', 'offered', 'seen')
+ORDER BY message DESC LIMIT :limit;
+
+-- name: overdue
+SELECT * FROM mail WHERE is_open AND expires_at <= :now;
+
+-- name: from_guests
+SELECT * FROM mail
+WHERE recipient = :session AND is_open AND state = 'queued'
+    AND sender_mode = 'guest'
+ORDER BY message;
+
+-- name: replies
+SELECT mail.* FROM messages CROSS JOIN mail ON mail.message = messages.seq
+WHERE messages.reply_to = :id AND mail.recipient = :session ORDER BY mail.id;
+
+-- name: unanswered_asks
+SELECT * FROM mail WHERE recipient = :session AND awaited AND state = 'seen' ORDER BY message;
+
+-- name: unread_from
+SELECT message_id FROM mail
+WHERE recipient = :session AND is_open AND state != 'held'
+    AND sender = :sender
+ORDER BY message LIMIT 20;
+
+-- name: overtakers
+SELECT message_id FROM mail
+WHERE recipient = :session AND sender = :sender AND message > :message
+    AND state IN ('offered', 'seen')
+ORDER BY message LIMIT 20;
+
+-- name: written_since
+SELECT message_id FROM mail
+WHERE recipient = :session AND message > :message AND sender = :sender AND reply_to IS NULL
+ORDER BY message LIMIT 20;
+
+-- name: last_mode_towards
+SELECT sender_mode FROM mail WHERE recipient = :session AND sender = :sender
+ORDER BY message DESC LIMIT 1;
 
 -- name: is_full
 -- Counts only if enough messages have been written since the oldest unseen one.
@@ -38,54 +125,32 @@ SELECT CASE
     THEN (SELECT count(*) FROM unseen) >= :limit
 END;
 
--- name: open_mail
-SELECT * FROM mail WHERE recipient = :session AND is_open
-ORDER BY message;
+-- name: open_counts
+SELECT recipient, count(*) FROM deliveries
+WHERE is_open GROUP BY recipient;
 
 -- name: stuck_counts
 SELECT recipient, sum(state = 'held'), sum(state = 'queued')
 FROM deliveries INDEXED BY deliveries_stuck
 WHERE state = 'held' OR (state = 'queued' AND looped) GROUP BY recipient;
 
--- name: unread_from
-SELECT message_id FROM mail
-WHERE recipient = :session AND is_open AND state != 'held'
-    AND sender = :sender
-ORDER BY message LIMIT 20;
+-- name: sent_by
+-- But not what a person wrote through the same mailbox.
+SELECT messages.id, recipient, body FROM messages CROSS JOIN deliveries ON message = seq
+WHERE sender IN (:id, :agent) AND sender_mode != 'person';
 
--- name: replies
-SELECT mail.* FROM messages CROSS JOIN mail ON mail.message = messages.seq
-WHERE messages.reply_to = :id AND mail.recipient = :session ORDER BY mail.id;
-
--- name: all_open_mail
-SELECT * FROM mail WHERE is_open ORDER BY expires_at;
-
--- name: open_mail_from
-SELECT mail.* FROM deliveries INDEXED BY deliveries_open CROSS JOIN mail USING (id)
-WHERE deliveries.is_open AND mail.sender = :sender
-ORDER BY mail.id;
-
--- name: unseen_mail_from
-SELECT mail.* FROM (
-    SELECT id FROM deliveries INDEXED BY deliveries_open
-    WHERE is_open
-    UNION ALL SELECT id FROM deliveries INDEXED BY deliveries_ended
-    WHERE ended_unseen
-) CROSS JOIN mail USING (id)
-WHERE sender = :sender ORDER BY mail.id DESC LIMIT :limit;
-
--- name: readable_mail
-SELECT * FROM mail WHERE recipient = :session AND state IN ('queued', 'offered', 'seen')
-ORDER BY message DESC LIMIT :limit;
-
--- name: overtakers
-SELECT message_id FROM mail
-WHERE recipient = :session AND sender = :sender AND message > :message
-    AND state IN ('offered', 'seen')
-ORDER BY message LIMIT 20;
-
--- name: unanswered_asks
-SELECT * FROM mail WHERE recipient = :session AND awaited AND state = 'seen' ORDER BY message;
+-- name: barred
+-- Held or refused, or ended while held; but not what the reader wrote, or has been given.
+SELECT sender, sent_at, body FROM messages
+WHERE seq IN (
+    SELECT message FROM deliveries
+    WHERE state IN ('held', 'refused') OR (
+        state IN ('expired', 'cancelled')
+        AND EXISTS (SELECT 1 FROM events WHERE delivery = deliveries.id AND events.state = 'held')
+    )
+) AND sender != :reader AND NOT EXISTS (
+    SELECT 1 FROM deliveries WHERE message = messages.seq AND recipient = :reader AND state = 'seen'
+);
 
 -- name: mark_answered
 UPDATE deliveries SET awaited = 0
@@ -96,9 +161,6 @@ DELETE FROM notices INDEXED BY notices_untold
 WHERE told_at IS NULL AND code IN ('unanswered', 'reminder')
     AND session IN (:session, (SELECT sender FROM messages WHERE id = :id))
     AND key = (SELECT CAST(id AS TEXT) FROM mail WHERE message_id = :id AND recipient = :session);
-
--- name: overdue_mail
-SELECT * FROM mail WHERE is_open AND expires_at <= :now;
 
 -- name: set_state
 UPDATE deliveries
@@ -135,26 +197,3 @@ SELECT events.seq, events.at, mail.message_id, mail.sender, mail.recipient, even
 FROM events CROSS JOIN mail ON mail.id = events.delivery
 WHERE events.seq > :after AND (:session IS NULL OR :session IN (mail.sender, mail.recipient))
 ORDER BY events.seq LIMIT :limit;
-
--- name: rule_for
-SELECT coalesce(
-    (SELECT rule FROM policies WHERE session = :session AND sender = :sender),
-    (SELECT rule FROM policies WHERE session = '*' AND sender = :sender),
-    (SELECT rule FROM policies WHERE session = :session AND sender = '*'),
-    (SELECT rule FROM policies WHERE session = '*' AND sender = '*')
-);
-
--- name: policies
-SELECT session, sender, rule FROM policies;
-
--- name: set_policy
-INSERT OR REPLACE INTO policies VALUES (:session, :sender, :rule);
-
--- name: drop_policy
-DELETE FROM policies WHERE session = :session AND sender = :sender;
-
--- name: inherit_policies
-INSERT OR IGNORE INTO policies
-SELECT iif(session = :session, :successor, session), iif(sender = :session, :successor, sender),
-    rule
-FROM policies WHERE :session IN (session, sender);

@@ -13,14 +13,17 @@ WHERE name = :name AND (ends_at IS NULL OR ends_at > :now)
 UNION ALL SELECT 'generated', NULL, named_sessions.*
 FROM generated_names JOIN named_sessions ON id = session WHERE name = :shown;
 
--- name: known_names
+-- name: known
 SELECT name, session FROM nicknames WHERE ends_at IS NULL
 UNION ALL SELECT handle, id FROM sessions WHERE client != 'remote' AND conversation IS NULL;
+
+-- name: former
+SELECT session, name, ends_at FROM nicknames WHERE ends_at > :now ORDER BY ends_at DESC;
 
 -- name: claims
 SELECT name, given_at, source, outcome FROM claims WHERE session = :session ORDER BY seq;
 
--- name: name_history
+-- name: history
 SELECT
     EXISTS (SELECT 1 FROM claims WHERE name = :name AND outcome = 'granted'),
     EXISTS (
@@ -33,24 +36,24 @@ SELECT
 INSERT INTO claims (session, name, given_at, source, outcome)
 VALUES (:session, :name, :at, :source, :outcome);
 
--- name: retire_nickname
+-- name: retire
 UPDATE nicknames SET ends_at = :ends_at
 WHERE session = :session AND ends_at IS NULL AND name != :name RETURNING name;
 
--- name: set_nickname
+-- name: grant
 INSERT OR REPLACE INTO nicknames VALUES (:name, :session, :at, NULL);
 
--- name: move_nicknames
+-- name: inherit
 UPDATE OR IGNORE nicknames SET session = :successor WHERE session = :session;
 
--- name: add_generated_name
+-- name: add_generated
 INSERT OR IGNORE INTO generated_names VALUES (:name, :session);
 
--- name: bearers_of_generated_name
+-- name: bearers_of_generated
 SELECT session FROM generated_names WHERE name = :name;
 
 -- name: last_reached
 SELECT session FROM name_uses WHERE sender = :sender AND name = :name;
 
--- name: note_name_use
+-- name: note_use
 INSERT OR REPLACE INTO name_uses VALUES (:sender, :name, :session);

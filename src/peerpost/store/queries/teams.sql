@@ -1,3 +1,54 @@
+-- name: rule_for
+SELECT coalesce(
+    (SELECT rule FROM policies WHERE session = :session AND sender = :sender),
+    (SELECT rule FROM policies WHERE session = '*' AND sender = :sender),
+    (SELECT rule FROM policies WHERE session = :session AND sender = '*'),
+    (SELECT rule FROM policies WHERE session = '*' AND sender = '*')
+);
+
+-- name: rule_for_remote_sender
+-- Accepting everyone is not accepting another profile.
+SELECT rule FROM policies
+WHERE session IN (:session, '*')
+    AND (sender IN (:sender, :profile) OR (sender = '*' AND rule != 'accept'))
+ORDER BY sender = '*', sender = :profile, session = '*' LIMIT 1;
+
+-- name: policies
+SELECT session, sender, rule FROM policies;
+
+-- name: set_policy
+INSERT OR REPLACE INTO policies VALUES (:session, :sender, :rule);
+
+-- name: drop_policy
+DELETE FROM policies WHERE session = :session AND sender = :sender;
+
+-- name: inherit
+-- Its policies, groups, watchers and wakeability.
+INSERT OR IGNORE INTO policies
+SELECT iif(session = :session, :successor, session), iif(sender = :session, :successor, sender),
+    rule
+FROM policies WHERE :session IN (session, sender);
+UPDATE OR REPLACE group_members SET session = :successor WHERE session = :session;
+UPDATE OR REPLACE watches SET session = :successor WHERE session = :session;
+UPDATE OR REPLACE wakeable SET subject = :successor WHERE subject = :session;
+
+-- name: wakeable
+SELECT subject FROM wakeable;
+
+-- name: add_wakeable
+INSERT OR IGNORE INTO wakeable VALUES (:subject);
+
+-- name: drop_wakeable
+DELETE FROM wakeable WHERE subject = :subject;
+
+-- name: recent_wakes
+SELECT count(*) FROM wakes
+WHERE session = :session AND sender = :sender AND at BETWEEN :now - 60 AND :now;
+
+-- name: note_wake
+DELETE FROM wakes WHERE session = :session AND at < :now - 60;
+INSERT INTO wakes VALUES (:session, :sender, :now);
+
 -- name: open_asks
 SELECT * FROM open_asks WHERE session = :session;
 
@@ -8,27 +59,6 @@ INSERT OR REPLACE INTO open_asks VALUES (:delivery, :session, :process, :since, 
 DELETE FROM open_asks
 WHERE (delivery, process, since, reminded) IS (:delivery, :process, :since, :reminded)
 RETURNING delivery;
-
--- name: begin_turn
--- How the last turn ended says nothing of this one.
-UPDATE sessions SET turn_ended_at = NULL, turn_failed_at = NULL WHERE id = :id;
-
--- name: written_since
-SELECT message_id FROM mail
-WHERE recipient = :session AND message > :message AND sender = :sender AND reply_to IS NULL
-ORDER BY message LIMIT 20;
-
--- name: last_mode_towards
-SELECT sender_mode FROM mail WHERE recipient = :session AND sender = :sender
-ORDER BY message DESC LIMIT 1;
-
--- name: recent_wakes
-SELECT count(*) FROM wakes
-WHERE session = :session AND sender = :sender AND at BETWEEN :now - 60 AND :now;
-
--- name: note_wake
-DELETE FROM wakes WHERE session = :session AND at < :now - 60;
-INSERT INTO wakes VALUES (:session, :sender, :now);
 
 -- name: group_names
 SELECT DISTINCT name FROM group_members ORDER BY name;
@@ -43,11 +73,6 @@ INSERT OR IGNORE INTO group_members VALUES (:name, :session);
 -- name: leave_group
 DELETE FROM group_members WHERE name = :name AND session = :session;
 
--- name: inherit_places
-UPDATE OR REPLACE group_members SET session = :successor WHERE session = :session;
-UPDATE OR REPLACE watches SET session = :successor WHERE session = :session;
-UPDATE OR REPLACE wakeable SET subject = :successor WHERE subject = :session;
-
 -- name: watches_by
 SELECT * FROM watches WHERE watcher = :watcher;
 
@@ -60,39 +85,8 @@ INSERT OR REPLACE INTO watches VALUES (:watcher, :session, :event, :condition, :
 -- name: drop_watch
 DELETE FROM watches WHERE watcher = :watcher AND session = :session RETURNING event;
 
--- name: store_version
--- The first changes when another connection has written, and the second when this one has.
-PRAGMA data_version;
-SELECT total_changes();
+-- name: recent_editors
+SELECT session, at FROM edits WHERE path = :path AND session != :session AND at > :since;
 
--- name: latest_mail
-SELECT * FROM mail ORDER BY id DESC LIMIT :limit;
-
--- name: oldest_open_mail
--- Held mail first: a long queue for a parked session must not hide it.
-SELECT * FROM mail WHERE is_open
-ORDER BY state != 'held', NOT (wakes OR looped), id LIMIT :limit;
-
--- name: open_counts
-SELECT recipient, count(*) FROM deliveries
-WHERE is_open GROUP BY recipient;
-
--- name: lately_stopped
-SELECT id FROM named_sessions
-WHERE state = 'stopped' AND nickname IS NOT NULL AND state_since > :since;
-
--- name: opening
-SELECT substr(body, 1, :chars) FROM messages WHERE seq = :message;
-
--- name: thread
-WITH RECURSIVE
-    earlier (id, reply_to) AS (
-        SELECT id, reply_to FROM messages WHERE id = :id
-        UNION SELECT messages.id, messages.reply_to
-        FROM messages JOIN earlier ON messages.id = earlier.reply_to
-    ),
-    related (id) AS (
-        SELECT id FROM earlier
-        UNION SELECT messages.id FROM messages JOIN related ON messages.reply_to = related.id
-    )
-SELECT id FROM messages WHERE id IN related ORDER BY seq;
+-- name: note_edit
+INSERT OR REPLACE INTO edits VALUES (:path, :session, :at);

@@ -4,6 +4,9 @@ SELECT done_at FROM chores WHERE name = :name;
 -- name: finish_chore
 INSERT OR REPLACE INTO chores VALUES (:name, :at);
 
+-- name: drop_chore
+DELETE FROM chores WHERE name = :name;
+
 -- name: prune_messages
 DELETE FROM messages WHERE seq IN (
     SELECT seq FROM messages
@@ -22,5 +25,22 @@ DELETE FROM notices WHERE told_at < :before;
 DELETE FROM nicknames WHERE ends_at < :before;
 DELETE FROM edits WHERE at < :edits_before;
 
--- name: drop_chore
-DELETE FROM chores WHERE name = :name;
+-- name: version
+-- The first changes when another connection has written, and the second when this one has.
+PRAGMA data_version;
+SELECT total_changes();
+
+-- name: roots
+SELECT path FROM roots WHERE client = :client;
+
+-- name: add_root
+INSERT OR IGNORE INTO roots VALUES (:client, :path);
+
+-- name: memos
+SELECT key, value FROM memos WHERE client = :client AND kind = :kind;
+
+-- name: memo
+SELECT value FROM memos WHERE client = :client AND kind = :kind AND key = :key;
+
+-- name: set_memo
+INSERT OR REPLACE INTO memos VALUES (:client, :kind, :key, :value);

@@ -75,3 +75,14 @@ class Arrived(NamedTuple):
     adopted_by: str | None
     remark: str | None
     is_reported: bool
+
+
+class LinkRow(NamedTuple):
+    id: int | None
+    process: str | None
+    started_at: float | None
+    mail_port: int | None
+    survey_port: int | None
+    is_foreground: bool
+    is_caught_up: bool
+    must_end: bool

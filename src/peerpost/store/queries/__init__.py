@@ -1,0 +1,66 @@
+"""Typed functions over the named SQL in this folder.
+
+Each subject is a pair of files. `mail.sql` holds statements, each under a line `-- name: NAME`, and
+`mail.py` declares a method of that name for each. A method's parameters fill the statement's
+`:parameters`; one called `row` gives all of its fields. The return type says how rows are read:
+
+    None             nothing is read
+    bool             whether the first value is true; False with no row
+    X, or X | None   the first row
+    list[X]          every row
+
+X is a named tuple, a plain tuple or, for a single column, any other type.
+"""
+
+import sys
+from collections.abc import Callable
+from functools import cache
+from types import UnionType
+from typing import Any, TypeVar, cast, get_args, get_origin
+
+Subject = TypeVar("Subject")
+Rows = list[tuple[Any, ...]]
+Run = Callable[[str, dict[str, Any]], Rows]
+
+
+def bind(subject: Callable[[], Subject], read: Run, write: Run) -> Subject:
+    """An object with the subject's methods. `write` runs the statements that change anything."""
+    return cast(Subject, _Bound(subject, read, write))
+
+
+@cache
+def statements(path: str) -> dict[str, str]:
+    with open(path, encoding="utf-8") as file:
+        blocks = [block.partition("\n") for block in file.read().split("-- name: ")[1:]]
+    return {name: sql.strip() for name, _, sql in blocks}
+
+
+class _Bound:
+    def __init__(self, subject: object, read: Run, write: Run) -> None:
+        self._subject, self._read, self._write = subject, read, write
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        """Each method is made on first use, since a process needs few of them."""
+        types = dict(getattr(self._subject, name).__annotations__)
+        path = str(sys.modules[self._subject.__module__].__file__).removesuffix(".py") + ".sql"
+        shaped, sql = _reader(types.pop("return")), statements(path)[name]
+        changes = any(line.startswith(("INSERT", "UPDATE", "DELETE")) for line in sql.split("\n"))
+        run = self._write if changes else self._read
+
+        def method(*given: Any, **values: Any) -> Any:
+            values.update(zip(types, given, strict=False))
+            return shaped(run(sql, values["row"]._asdict() if "row" in values else values))
+
+        setattr(self, name, method)
+        return method
+
+
+def _reader(result: Any) -> Callable[[Rows], Any]:
+    if result is bool:
+        return lambda rows: bool(rows and rows[0][0])
+    is_list = get_origin(result) is list
+    shape = get_args(result)[0] if is_list or isinstance(result, UnionType) else result
+    make = tuple if get_origin(shape) is tuple else getattr(shape, "_make", lambda row: row[0])
+    if is_list:
+        return lambda rows: [*map(make, rows)]
+    return lambda rows: make(rows[0]) if rows else None

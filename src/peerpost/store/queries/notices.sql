@@ -1,0 +1,32 @@
+-- name: add
+INSERT OR IGNORE INTO notices (session, code, key, text, audience, wakes, created_at)
+VALUES (:session, :code, :key, :text, :audience, :wakes, :at) RETURNING seq;
+
+-- name: find
+SELECT seq FROM notices WHERE session = :session AND code = :code AND key = :key;
+
+-- name: untold
+SELECT seq, code, text, wakes FROM notices
+WHERE session = :session AND audience = :audience AND told_at IS NULL
+    AND NOT EXISTS (SELECT 1 FROM offers WHERE notice = seq AND status != 'lost')
+ORDER BY wakes DESC, seq LIMIT :limit;
+
+-- name: wakes
+SELECT wakes FROM notices WHERE seq = :seq;
+
+-- name: set_told
+UPDATE notices SET told_at = :at WHERE seq = :seq;
+DELETE FROM offers WHERE notice = :seq;
+
+-- name: withdraw
+DELETE FROM notices
+WHERE session = :session AND code = :code AND key = :key AND told_at IS NULL;
+
+-- name: drop_briefs
+DELETE FROM notices WHERE session = :session AND code = 'brief';
+
+-- name: withdraw_guest_notices
+DELETE FROM notices WHERE session = :session AND code = 'guest-mail' AND told_at IS NULL;
+
+-- name: withdraw_copy_notices
+DELETE FROM notices WHERE code = 'profile-copied';
