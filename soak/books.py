@@ -46,7 +46,7 @@ class Given(NamedTuple):
     at: float
 
 
-def givings(reader, context, fresh, at):
+def given_names(reader, context, fresh, at):
     """For the messages that the fresh pieces of the context have made whole."""
     bodies = dict(whole_bodies(context))
     last_pages = (piece for piece in fresh if piece.span[1] == piece.span[2])

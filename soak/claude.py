@@ -5,7 +5,7 @@ import sys
 import time
 from contextlib import closing, suppress
 
-from soak.books import Books, givings
+from soak.books import Books, given_names
 from tests.faults.conversation import pieces_in
 from tests.rig import rpc
 from tests.rig.clients.claude_code import ClaudeCode
@@ -193,7 +193,7 @@ class Soak:
                 context = list(dict.fromkeys(pieces_in(request.text)))
                 fresh = [piece for piece in context if (reader, piece.token) not in answered]
                 answered |= {(reader, piece.token) for piece in fresh}
-                self.books.given += givings(reader, context, fresh, request.at + offset)
+                self.books.given += given_names(reader, context, fresh, request.at + offset)
 
 
 FAULTS = (

@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 
 from soak import disk
-from soak.books import Books, Given, connect, givings, unseen
+from soak.books import Books, Given, connect, given_names, unseen
 from tests.faults.conversation import pieces_in
 from tests.rig import rpc
 from tests.rig.home import PEERPOST
@@ -106,7 +106,7 @@ class Soak:
         # The result is in the pipe before the server acknowledges, but may be read after that.
         asked_at, (_, text) = time.time(), _call(server, "inbox", wait=1)
         pieces = pieces_in(text)
-        self.books.given += givings(self.recipients[name], pieces, pieces, asked_at)
+        self.books.given += given_names(self.recipients[name], pieces, pieces, asked_at)
 
     def kill_one(self, stand_ins):
         name = self.chance.choice([*_SESSIONS, *_MAILBOXES, *_SENDERS, "cron"])

@@ -14,7 +14,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from soak.books import givings
+from soak.books import given_names
 from tests.faults.conversation import Conversation
 from tests.rig.home import PEERPOST
 
@@ -105,7 +105,7 @@ class StandIn:
         conversation.flush()
         time.sleep(self._chance.random() * _LONGEST_TURN_S)
         fresh = conversation.chain[-1][1]
-        for given in givings(conversation.id, conversation.pieces, fresh, time.time()):
+        for given in given_names(conversation.id, conversation.pieces, fresh, time.time()):
             print(json.dumps(given), file=self._log)
         self._log.flush()
         conversation.add_response()

@@ -16,7 +16,7 @@ from peerpost.host.doorbell import Doorbell
 from peerpost.hub import certificates
 from peerpost.mail import sending
 from peerpost.runtime import listening
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import callers
 from peerpost.spaces import tls
 from tests.rig.postgres import Postgres, free_port
@@ -147,13 +147,13 @@ def _send_at_hub(admin):
 
 class _Pair:
     def __init__(self, admin, stack):
-        machines, offices = stack.enter_context(closing(Machines())), []
+        machines, runtimes = stack.enter_context(closing(Machines())), []
         for name in ("laptop", "desk"):
             machine = machines.new(name, admin.invite(admin.space, wire.NewInvite()))
             machine.run_link()
             machine.open("billing")
-            offices.append(stack.enter_context(closing(Office(str(machine.state)))))
-        self._ours, self._theirs = offices
+            runtimes.append(stack.enter_context(closing(Runtime(str(machine.state)))))
+        self._ours, self._theirs = runtimes
         self._caller = callers.of_command(self._ours, "billing")
         self._bell = Doorbell()
         reader = callers.of_command(self._theirs, "billing")

@@ -17,8 +17,8 @@ from peerpost.core.text import one_line
 from peerpost.mail import inbox as reading
 from peerpost.mail import posting, receipts, sending
 from peerpost.runtime import elsewhere
-from peerpost.runtime.context import Office
-from peerpost.runtime.listening import Patience
+from peerpost.runtime.context import Runtime
+from peerpost.runtime.listening import Timeout
 from peerpost.sessions import callers, presence, roster
 from peerpost.sessions.callers import Caller
 
@@ -52,16 +52,16 @@ class Mailbox:
         self, *, all: bool = False, repo: Path | None = None, space: str | None = None
     ) -> Roster:
         """The running sessions, here or in a Space; with `all`, stopped and archived ones too."""
-        with self._office() as office:
+        with self._runtime() as runtime:
             if self._name is None:
-                presence.scan(office)
-                you = callers.onlooker(office)
+                presence.scan(runtime)
+                you = callers.onlooker(runtime)
             else:
-                you = callers.of_command(office, self._name).id
+                you = callers.of_command(runtime, self._name).id
             folder = None if repo is None else os.fspath(repo)
             if space is not None:
-                return elsewhere.who(office, you, space, everyone=all, repo=folder)
-            return roster.who(office, you, everyone=all, repo=folder)
+                return elsewhere.who(runtime, you, space, everyone=all, repo=folder)
+            return roster.who(runtime, you, everyone=all, repo=folder)
 
     def send(
         self, to: Recipients, text: str, *, wait: float = 0, **options: Unpack[SendOptions]
@@ -87,34 +87,34 @@ class Mailbox:
 
         The wait also ends when a question comes for the caller. Later answers arrive as mail.
         """
-        draft, patience = _draft(_addresses(to), text, options)._replace(asks=True), _patience(wait)
-        with self._acting() as (office, caller):
-            receipt, _ = posting.ask(office, caller, draft, patience)
+        draft, timeout = _draft(_addresses(to), text, options)._replace(asks=True), _timeout(wait)
+        with self._acting() as (runtime, caller):
+            receipt, _ = posting.ask(runtime, caller, draft, timeout)
             if caller.is_mailbox:
-                reading.acknowledge(office, caller, reading.Taken([m.id for m in receipt.replies]))
+                reading.acknowledge(runtime, caller, reading.Taken([m.id for m in receipt.replies]))
             return receipt
 
     def inbox(
         self, *, wait: float = 0, all: bool = False, ack: bool = True, limit: int = 50
     ) -> Inbox:
         """The mail that waits, oldest first. Without `ack` it is shown again until `ack()`."""
-        patience = _patience(wait)
+        timeout = _timeout(wait)
         _require(type(limit) is int and 1 <= limit <= 10_000, "limit", "from 1 to 10,000", limit)
-        with self._acting() as (office, caller), reading.turn(office, caller, patience):
-            found, taken = reading.listed(office, caller, everything=all, limit=limit)
-            reading.acknowledge(office, caller, taken, is_final=ack)
+        with self._acting() as (runtime, caller), reading.turn(runtime, caller, timeout):
+            found, taken = reading.listed(runtime, caller, everything=all, limit=limit)
+            reading.acknowledge(runtime, caller, taken, is_final=ack)
             return found
 
     def ack(self, message: Message | str) -> None:
         """Acknowledge a message that was read with `inbox(ack=False)`."""
-        with self._acting() as (office, caller):
-            reading.acknowledge_by_id(office, caller, _id_of(message))
+        with self._acting() as (runtime, caller):
+            reading.acknowledge_by_id(runtime, caller, _id_of(message))
 
     def status(self, message: Receipt | Message | str, *, wait: float = 0) -> Receipt:
         """The receipt as it is now, with the body and each delivery's events."""
-        patience = _patience(wait)
-        with self._acting() as (office, caller):
-            return receipts.status(office, caller, _id_of(message), patience)
+        timeout = _timeout(wait)
+        with self._acting() as (runtime, caller):
+            return receipts.status(runtime, caller, _id_of(message), timeout)
 
     def search(
         self,
@@ -137,26 +137,26 @@ class Mailbox:
         address = None if session is None else _address(session)
         folder = None if repo is None else os.fspath(repo)
         query = Query(text, address, folder, client, moment, page, limit)
-        with self._acting() as (office, caller):
-            return searching.search(office, caller, query)
+        with self._acting() as (runtime, caller):
+            return searching.search(runtime, caller, query)
 
     def _send(self, draft: sending.Draft, wait: float) -> Receipt:
-        patience = _patience(wait)
-        with self._acting() as (office, caller):
-            return posting.send(office, caller, draft, patience)
+        timeout = _timeout(wait)
+        with self._acting() as (runtime, caller):
+            return posting.send(runtime, caller, draft, timeout)
 
     @contextmanager
-    def _office(self) -> Iterator[Office]:
+    def _runtime(self) -> Iterator[Runtime]:
         try:
-            with closing(Office(self._home)) as office:
-                yield office
+            with closing(Runtime(self._home)) as runtime:
+                yield runtime
         except OSError as error:
             raise unexpected(error) from error
 
     @contextmanager
-    def _acting(self) -> Iterator[tuple[Office, Caller]]:
-        with self._office() as office:
-            yield office, callers.of_command(office, self._name)
+    def _acting(self) -> Iterator[tuple[Runtime, Caller]]:
+        with self._runtime() as runtime:
+            yield runtime, callers.of_command(runtime, self._name)
 
 
 def _require(holds: bool, name: str, expected: str, given: object) -> None:
@@ -164,9 +164,9 @@ def _require(holds: bool, name: str, expected: str, given: object) -> None:
         raise UsageError("usage", f"{name} must be {expected}, not {one_line(repr(given), 40)}.")
 
 
-def _patience(wait: float) -> Patience:
+def _timeout(wait: float) -> Timeout:
     _require(isinstance(wait, int | float) and wait >= 0, "wait", "seconds, from 0 up", wait)
-    return Patience(wait)
+    return Timeout(wait)
 
 
 def _address(to: Address) -> str:

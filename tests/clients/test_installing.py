@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from peerpost.clients import PACKAGES
 from peerpost.core.errors import PeerpostError
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.setup import installing
 from tests.rig.clients.codex import Codex
 from tests.rig.driving import drivers
@@ -63,8 +63,8 @@ def tree(folder):
 
 def run(action, client, **options):
     """In this process, which is quicker by far."""
-    with closing(Office()) as office:
-        (outcome,) = action(office, [client], dry_run=False, **options)
+    with closing(Runtime()) as runtime:
+        (outcome,) = action(runtime, [client], dry_run=False, **options)
     assert not outcome.obstacles
     return outcome.changes
 

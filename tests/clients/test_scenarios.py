@@ -280,13 +280,13 @@ _BURST = """
 from peerpost.delivery import delivering
 from peerpost.mail import sending
 from peerpost.sessions import callers
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 
-office = Office()
-caller = callers.of_command(office, "boss")
+runtime = Runtime()
+caller = callers.of_command(runtime, "boss")
 for number in range(70):
-    message = sending.send(office, caller, sending.Draft(to="worker", text=f"item {number}"))
-    delivering.hand_over(office, message)
+    message = sending.send(runtime, caller, sending.Draft(to="worker", text=f"item {number}"))
+    delivering.hand_over(runtime, message)
     print(message)
 """
 

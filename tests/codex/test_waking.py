@@ -5,7 +5,7 @@ import pytest
 
 from peerpost.clients.codex.carrying import DOORBELL
 from peerpost.clients.protocol import Depth
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from tests.rig.clients.codex import CODE_MODE, DIRECT
 from tests.rig.model import Call, Say, Stall
 from tests.rig.scripts import listed, message_ids, notes, reply_with, seen, send
@@ -108,13 +108,13 @@ def test_one_doorbell_waits_at_a_time_and_a_stale_one_costs_no_model_call(codex,
     window.submit("a long job")
     until(stall.reached.is_set)
 
-    office = Office()
-    client = office.client("codex")
+    runtime = Runtime()
+    client = runtime.client("codex")
     (sighting,) = client.survey(Depth.LIVE).sightings
-    (route,) = client.intake(sighting, has_courier=True).routes
+    (route,) = client.access(sighting, has_courier=True).routes
     for _ in range(3):
         client.carry(sighting, route, "", "boss")
-    office.close()
+    runtime.close()
     assert len(queued(codex)) == 1
 
     stall.release.set()

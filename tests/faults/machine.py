@@ -88,10 +88,10 @@ class Mail(Sessions):
         outcomes = []
 
         def attempt():
-            with self.world.running() as office:
-                presence.scan(office)
+            with self.world.running() as runtime:
+                presence.scan(runtime)
                 try:
-                    outcomes.append(sending.send(office, caller, draft))
+                    outcomes.append(sending.send(runtime, caller, draft))
                 except Refused as refusal:
                     outcomes.append(refusal.code)
 
@@ -115,18 +115,18 @@ class Mail(Sessions):
             self.interrupted(interruption, lambda: self.hand_over(caller, outcome))
 
     def hand_over(self, caller, message_id):
-        with self.world.running() as office:
-            presence.scan(office)
-            delivering.hand_over(office, message_id)
+        with self.world.running() as runtime:
+            presence.scan(runtime)
+            delivering.hand_over(runtime, message_id)
         for window in self.world.windows:
             window.run_courier()
 
     @rule(which=ANY)
     def cancel(self, which):
         if message_id := next(iter(list(self.ledger.letters)[::-1][which:]), None):
-            with self.world.running() as office:
+            with self.world.running() as runtime:
                 try:
-                    receipts.cancel(office, self.senders[0], message_id)
+                    receipts.cancel(runtime, self.senders[0], message_id)
                     self.ledger.letters[message_id].cancelled = True
                 except Refused as refusal:
                     assert refusal.code == "too-late"  # noqa: PT017 - either outcome is right
@@ -134,8 +134,8 @@ class Mail(Sessions):
     @rule(interruption=INTERRUPTIONS)
     def ask_for_status(self, interruption):
         def tend():
-            with self.world.running() as office:
-                receipts.tend_all(office)
+            with self.world.running() as runtime:
+                receipts.tend_all(runtime)
 
         self.interrupted(interruption, tend)
 
@@ -217,9 +217,9 @@ class Mail(Sessions):
     def what_is_shown_as_wake_wakes(self):
         """With no keystroke, and with nobody asking after the message."""
         for window in self.world.windows:
-            with self.world.running() as office:
-                presence.scan(office)
-                if Describer(office)(window.id).reach != "wake":
+            with self.world.running() as runtime:
+                presence.scan(runtime)
+                if Describer(runtime)(window.id).reach != "wake":
                     continue
             self.send(0, self.sessions.index(window.id), 1, "plain", None)
             letter = list(self.ledger.letters.values())[-1]

@@ -30,14 +30,14 @@ class Sessions(RuleBasedStateMachine):
         self.world = World(Path(tempfile.mkdtemp(dir=IN_MEMORY)))
         self.names, self.ledger = Names(), Ledger()
         self.sessions, self.titles = [], {}
-        with self.world.running() as office:
-            self.profile = office.profiles()[0]
-            self.senders = [callers.of_command(office, name) for name in ("ann", "ben")]
+        with self.world.running() as runtime:
+            self.profile = runtime.profiles()[0]
+            self.senders = [callers.of_command(runtime, name) for name in ("ann", "ben")]
         self._open_store()
 
     def _open_store(self):
-        with self.world.running() as office:
-            self.store = apsw.Connection(office.store.connection.filename)
+        with self.world.running() as runtime:
+            self.store = apsw.Connection(runtime.store.connection.filename)
             self.store.exec_trace = None
 
     def teardown(self):
@@ -52,8 +52,8 @@ class Sessions(RuleBasedStateMachine):
 
     def look(self):
         """Names are decided when they are noticed, so each change is noticed before the next."""
-        with self.world.running() as office:
-            presence.scan(office)
+        with self.world.running() as runtime:
+            presence.scan(runtime)
 
     def new_id(self):
         self.sessions.append(f"0000000{len(self.sessions)}-aaaa-4bbb-8ccc-dddddddddddd")
@@ -85,8 +85,8 @@ class Sessions(RuleBasedStateMachine):
         self.world.interruption = None
 
     def meanwhile(self):
-        with self.world.running() as office:
-            receipts.tend_all(office)
+        with self.world.running() as runtime:
+            receipts.tend_all(runtime)
         for window in self.world.windows:
             if window.courier not in self.world.acting:
                 window.run_courier()
@@ -187,12 +187,12 @@ class Sessions(RuleBasedStateMachine):
     def replace_the_store(self, by_restore):
         """By an equal one, so that whatever goes to the old file afterwards is missed."""
         self.store.close()
-        with self.world.running() as office:
-            copy = backup.backup(office, str(self.world.folder / "copy.db")).path
+        with self.world.running() as runtime:
+            copy = backup.backup(runtime, str(self.world.folder / "copy.db")).path
             if by_restore:
-                os.unlink(backup.restore(office, copy).moved_aside)
+                os.unlink(backup.restore(runtime, copy).moved_aside)
             else:
-                os.replace(copy, office.store.path)
+                os.replace(copy, runtime.store.path)
         self._open_store()
         self.ledger.tally["new stores"] += 1
 
@@ -201,12 +201,12 @@ class Sessions(RuleBasedStateMachine):
     @rule(by_s=st.sampled_from([365 * DAY_S, -365 * DAY_S]))
     def clock_is_wrong_for_a_pass(self, by_s):
         self.look()
-        with self.world.running() as office:
-            upkeep.prune_if_due(office)
+        with self.world.running() as runtime:
+            upkeep.prune_if_due(runtime)
         self.world.set_clock(by_s)
-        with self.world.running() as office:
-            upkeep.expire(office)
-            upkeep.prune_if_due(office)
+        with self.world.running() as runtime:
+            upkeep.expire(runtime)
+            upkeep.prune_if_due(runtime)
         self.world.set_clock(-by_s)
 
     @rule(seconds=st.sampled_from([0.5, 5, 70]))

@@ -15,7 +15,7 @@ from peerpost.clients.protocol import Depth, HookOutput
 from peerpost.core import envelope, records
 from peerpost.courier import hooks
 from peerpost.host import processes
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import roster
 from tests.faults.mutations import as_lines, one_field_wrong, spliced
 from tests.faults.sessions import IN_MEMORY
@@ -76,9 +76,9 @@ IN_LINES = [client for client in PACKAGES if client != "goose"]
 
 
 @pytest.fixture
-def office():
-    with tempfile.TemporaryDirectory(dir=IN_MEMORY) as folder, closing(Office(folder)) as office:
-        yield office
+def runtime():
+    with tempfile.TemporaryDirectory(dir=IN_MEMORY) as folder, closing(Runtime(folder)) as runtime:
+        yield runtime
 
 
 def write(home, client, rows):
@@ -108,8 +108,8 @@ def write(home, client, rows):
         return opened.by_own_id("1_1").transcript
 
 
-def is_proven(office, name, transcript):
-    client, digests = office.client(name), {TOKEN: envelope.digest(FRAME)}
+def is_proven(runtime, name, transcript):
+    client, digests = runtime.client(name), {TOKEN: envelope.digest(FRAME)}
     reading = client.prove(transcript, None, digests)
     client.prove(transcript, reading.bookmark, digests)
     client.bookmark(transcript)
@@ -118,40 +118,40 @@ def is_proven(office, name, transcript):
     return ("answered", TOKEN) in reading.findings
 
 
-def assert_roster_is_whole(office, *session_ids):
+def assert_roster_is_whole(runtime, *session_ids):
     """A client whose survey raises hides all its sessions, and that is the problem reported."""
-    office.scanned_depth = 0
-    found = roster.who(office, None, everyone=True)
+    runtime.scanned_depth = 0
+    found = roster.who(runtime, None, everyone=True)
     assert not [problem for problem in found.problems if problem.source in PACKAGES]
     assert {each.id for each in found.sessions if each.state == "running"} >= set(session_ids)
     json.dumps(records.as_json(found), allow_nan=False)
 
 
 @pytest.mark.parametrize("client", PACKAGES)
-def test_a_transcript_with_any_field_wrong(home, office, client):
-    assert is_proven(office, client, write(home, client, TRANSCRIPTS[client]))
+def test_a_transcript_with_any_field_wrong(home, runtime, client):
+    assert is_proven(runtime, client, write(home, client, TRANSCRIPTS[client]))
     for rows in one_field_wrong(TRANSCRIPTS[client]):
-        if is_proven(office, client, write(home, client, rows)):
+        if is_proven(runtime, client, write(home, client, rows)):
             assert BODY in str(rows)
             assert "'assistant'" in str(rows)
 
 
 @pytest.mark.parametrize("client", IN_LINES)
-def test_a_transcript_with_any_bytes_wrong(home, office, client):
+def test_a_transcript_with_any_bytes_wrong(home, runtime, client):
     @given(spliced(as_lines(TRANSCRIPTS[client])))
     def read(data):
-        assert not is_proven(office, client, write(home, client, data)) or BODY.encode() in data
+        assert not is_proven(runtime, client, write(home, client, data)) or BODY.encode() in data
 
     read()
 
 
 @pytest.mark.parametrize("client", IN_LINES)
-def test_a_line_that_a_kill_tore_does_not_make_its_frame_unprovable(home, office, client):
+def test_a_line_that_a_kill_tore_does_not_make_its_frame_unprovable(home, runtime, client):
     """An unprovable message is never repeated, and no client reads such a line back."""
     data = as_lines(TRANSCRIPTS[client])
     torn = data[: data.index(BODY.encode())] + as_lines(TRANSCRIPTS[client][-1:])
     transcript = write(home, client, as_lines(TRANSCRIPTS[client][-1:] * (client != "pi")) + torn)
-    assert not office.client(client).prove(transcript, None, {TOKEN: "0-0"}).findings
+    assert not runtime.client(client).prove(transcript, None, {TOKEN: "0-0"}).findings
 
 
 def pi_record():
@@ -160,18 +160,18 @@ def pi_record():
     return facts | {"header": header, "names": [naming], "since": 1e12, "transcript": "/none"}
 
 
-def test_one_record_with_any_field_wrong_hides_no_other_session(home, office):
+def test_one_record_with_any_field_wrong_hides_no_other_session(home, runtime):
     sound, damaged = fixtures.running(home, "sound"), fixtures.running(home, "damaged")
     fixtures.desktop_record(home, ID, title="api", titleSource="user", cwd="/shop")
     (desktop,) = home.path.rglob("local_*.json")
-    assert_roster_is_whole(office, sound.id, damaged.id)
-    os.mkdir(pi_folder := os.path.join(office.folder, "pi"))
+    assert_roster_is_whole(runtime, sound.id, damaged.id)
+    os.mkdir(pi_folder := os.path.join(runtime.folder, "pi"))
     samples = {path: json.loads(path.read_text()) for path in (damaged.path, desktop)}
     samples[home.path / pi_folder / f"{os.getpid()}-{ID}.json"] = pi_record()
     for path, sample in samples.items():
         for record in one_field_wrong(sample):
             path.write_text(json.dumps(record))
-            assert_roster_is_whole(office, sound.id)
+            assert_roster_is_whole(runtime, sound.id)
 
 
 def payloads(client):
@@ -197,14 +197,14 @@ def payloads(client):
 
 # Goose's hooks count only below a real Goose, and tests/goose/ has those.
 @pytest.mark.parametrize("client", IN_LINES)
-def test_a_hook_with_any_field_wrong_blocks_no_prompt_and_spoils_no_roster(office, client):
+def test_a_hook_with_any_field_wrong_blocks_no_prompt_and_spoils_no_roster(runtime, client):
     for sample in payloads(client):
-        hooks.handle(office, client, sample, {"threadId": ID})
+        hooks.handle(runtime, client, sample, {"threadId": ID})
         for payload in one_field_wrong(sample):
             output = HookOutput()
             with suppress(Exception):  # the faces turn it into no output
-                output = hooks.handle(office, client, payload, {"threadId": ID})
+                output = hooks.handle(runtime, client, payload, {"threadId": ID})
             assert (output.status, '"block"' in output.stdout) == (0, False)
-        assert_roster_is_whole(office)
-    for session in roster.who(office, None, everyone=True).sessions:
+        assert_roster_is_whole(runtime)
+    for session in roster.who(runtime, None, everyone=True).sessions:
         assert session.id.isprintable(), "an id stands in the first line of a frame"

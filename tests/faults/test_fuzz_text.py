@@ -11,7 +11,7 @@ from peerpost.core import addresses, bodies, envelope, names, text
 from peerpost.core import settings as config
 from peerpost.core.errors import Refused, UsageError
 from peerpost.mail import inbox, sending
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import callers
 from tests.faults.conversation import pieces_in, whole_bodies
 from tests.faults.mutations import ANY_TEXT, spliced
@@ -35,9 +35,9 @@ some-client = ["/a"]
 
 
 def test_no_near_miss_of_an_address_routes_a_message():
-    office = Office()
-    ann, ben = (callers.of_command(office, name) for name in ("ann", "ben"))
-    handle, profile = office.session(ben.id).handle, office.profiles()[0]
+    runtime = Runtime()
+    ann, ben = (callers.of_command(runtime, name) for name in ("ann", "ben"))
+    handle, profile = runtime.session(ben.id).handle, runtime.profiles()[0]
     right = {"ben", "mailbox:ben", f"ben.{profile}", handle, f"{handle}.{profile}"}
     parts = ["ben", "Ben", "be", "local_", "mailbox:", ".", "@", "+", "%", " ", "\n", "'", "did:"]
     parts += [profile, handle, ben.id, ben.id[:8]]
@@ -46,12 +46,12 @@ def test_no_near_miss_of_an_address_routes_a_message():
     @given(st.lists(st.sampled_from(parts) | ANY_TEXT, max_size=4).map("".join))
     def send(address):
         with suppress(Refused):
-            sending.send(office, ann, sending.Draft(address, "hello"))
+            sending.send(runtime, ann, sending.Draft(address, "hello"))
             meant = address.strip()
             assert meant in right or meant.lower().removeprefix("local_") == ben.id
 
     send()
-    assert inbox.unread(office, ben.id)
+    assert inbox.unread(runtime, ben.id)
 
 
 @given(ANY_TEXT)

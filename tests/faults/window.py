@@ -3,11 +3,11 @@
 import shutil
 
 from peerpost.clients.protocol import Answer, Sighting
-from peerpost.core.names import Giving
+from peerpost.core.names import GivenName
 from peerpost.courier import hooks
-from peerpost.courier.carrier import Carrier
+from peerpost.courier.loop import DeliveryLoop
 from peerpost.mail import adopting, inbox, inbox_text
-from peerpost.runtime.listening import Patience
+from peerpost.runtime.listening import Timeout
 from peerpost.sessions import callers
 from tests.faults.conversation import Conversation
 from tests.faults.world import CLIENT, Process
@@ -41,7 +41,7 @@ class Window:
         """The client shows an old name again with a new date."""
         self.id, self._after_clear = session_id, after_clear
         self.conversation = Conversation(session_id, self._path(session_id))
-        self.givings = [Giving(self.name, self.world.now(), shown_as)] if self.name else []
+        self.given_names = [GivenName(self.name, self.world.now(), shown_as)] if self.name else []
         self._typed_at, self._left_over = None, set(self.queue)
         self._become("idle")
 
@@ -56,7 +56,7 @@ class Window:
             activity=self.activity,
             activity_since=self._since,
             process=self.process.key,
-            givings=tuple(self.givings),
+            given_names=tuple(self.given_names),
             after_clear=self._after_clear,
         )
 
@@ -65,7 +65,7 @@ class Window:
 
     def rename(self, name):
         self.name = name
-        self.givings.append(Giving(name, self.world.now()))
+        self.given_names.append(GivenName(name, self.world.now()))
 
     def close(self, written=1.0):
         self.conversation.flush(written)
@@ -81,12 +81,12 @@ class Window:
 
     def _start_courier(self):
         self.courier = Process(self.world)
-        self._carrier = Carrier(str(self.world.folder), CLIENT)
+        self._loop = DeliveryLoop(str(self.world.folder), CLIENT)
 
     def run_courier(self, *, is_last=False):
         if self.courier.is_alive:
-            with self.world.running(self.courier) as office:
-                self._carrier.round(office, is_last=is_last)
+            with self.world.running(self.courier) as runtime:
+                self._loop.round(runtime, is_last=is_last)
 
     def hook(self, event, **fields):
         payload = {
@@ -97,21 +97,21 @@ class Window:
         is_command = event in ("SessionStart", "FileChanged")
         answer = Answer()
         if is_command or self.courier.is_alive:
-            with self.world.running(None if is_command else self.courier) as office:
-                nudge = None if is_command else self._carrier.nudge
-                answer = hooks.handle(office, CLIENT, payload | fields, {}, nudge)
+            with self.world.running(None if is_command else self.courier) as runtime:
+                nudge = None if is_command else self._loop.nudge
+                answer = hooks.handle(runtime, CLIENT, payload | fields, {}, nudge)
         self.ledger.handed_over(self.id, answer.context)
         return answer
 
     def _read_inbox(self, *, adopt):
         text = ""
-        with self.world.running(self.courier) as office:
-            caller = callers.of_tool_call(office, CLIENT, {})
+        with self.world.running(self.courier) as runtime:
+            caller = callers.of_tool_call(runtime, CLIENT, {})
             if adopt:
                 self.ledger.may_adopt(self.id)
-                adopting.adopt(office, caller)
-            inbox.wait(office, caller, Patience(0))
-            text, _ = inbox_text.for_model(office, caller)
+                adopting.adopt(runtime, caller)
+            inbox.wait(runtime, caller, Timeout(0))
+            text, _ = inbox_text.for_model(runtime, caller)
         self.ledger.handed_over(self.id, text)
         return text
 

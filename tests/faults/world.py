@@ -1,4 +1,4 @@
-"""Time, processes and a client, simulated around the real office and the real store.
+"""Time, processes and a client, simulated around the real runtime and the real store.
 
 The client's hook payloads and transcripts are read by the real code for Claude Code.
 """
@@ -17,11 +17,11 @@ import pytest
 from peerpost import clients
 from peerpost.clients import protocol
 from peerpost.clients.claude_code import carrying, hooks, proof
-from peerpost.clients.protocol import Depth, Identity, Intake, Survey
+from peerpost.clients.protocol import Access, Depth, Identity, Survey
 from peerpost.host import doorbell, processes
 from peerpost.host.life import Life, Sign
 from peerpost.runtime import faults
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 
 CLIENT = "simulated"
 _SIMULATED = tuple(
@@ -37,7 +37,7 @@ class Killed(BaseException):
 class Process:
     def __init__(self, world):
         self.key = f"boot/space/{next(world.numbers)}/1"
-        self.office = Office(str(world.folder), world.now)
+        self.runtime = Runtime(str(world.folder), world.now)
         self._world = world
         world.processes[self.key] = self
 
@@ -47,7 +47,7 @@ class Process:
 
     def end(self):
         if self._world.processes.pop(self.key, None):
-            self.office.close()
+            self.runtime.close()
 
 
 class World:
@@ -124,7 +124,7 @@ class World:
         actor = process or Process(self)
         self.acting.append(actor)
         try:
-            yield actor.office
+            yield actor.runtime
         except (Killed, apsw.Error):  # the latter from cleaning up, which the dead do not do
             if actor.is_alive:
                 raise
@@ -132,7 +132,7 @@ class World:
             self.acting.pop()
             if process is None or not actor.is_alive:
                 actor.end()
-                actor.office.close()
+                actor.runtime.close()
 
     def _watch_statements(self, connection):
         has_written = False
@@ -200,9 +200,9 @@ class Client:
         window = next((w for w in self._world.windows if w.courier is self._world.acting[-1]), None)
         return window and Identity(window.id, 0, window.process.key)
 
-    def intake(self, sighting, *, has_courier):
+    def access(self, sighting, *, has_courier):
         routes = [carrying.SOCKET, carrying.BELL] if has_courier else [carrying.SOCKET]
-        return Intake("wake", routes=routes, rule=self._world.inbound, rule_why="its setting")
+        return Access("wake", routes=routes, rule=self._world.inbound, rule_why="its setting")
 
     def carry(self, sighting, route, text, sender):
         if not (window := self._window(sighting.process)):
@@ -218,5 +218,5 @@ class Client:
     def answer_hook(self, hook, answer):
         return answer
 
-    def strays(self, sighting, transcript, bookmark):
+    def lost_messages(self, sighting, transcript, bookmark):
         return [], None

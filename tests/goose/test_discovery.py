@@ -82,15 +82,15 @@ def test_its_shell_knows_who_it_is_and_what_it_reads_there_is_proven(bare_goose,
 _COST = """
 import json, sys
 from peerpost.clients.protocol import Depth
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 
-office = Office()
+runtime = Runtime()
 touched = []
 sys.addaudithook(lambda event, details: event in ("open", "os.listdir", "os.scandir")
                  and touched.append(str(details[0])))
-office.client("goose")
+runtime.client("goose")
 loaded, touched[:] = set(sys.modules), []
-survey = office.client("goose").survey(Depth.LIVE)
+survey = runtime.client("goose").survey(Depth.LIVE)
 print(json.dumps([len(survey.sightings), sorted(set(sys.modules) - loaded), touched]))
 """
 

@@ -12,11 +12,11 @@ from peerpost.core.errors import EnvironmentFault
 from peerpost.delivery import upkeep
 from peerpost.mail import inbox, posting, sending
 from peerpost.runtime import faults, listening
-from peerpost.runtime.context import Office
-from peerpost.runtime.listening import Patience
+from peerpost.runtime.context import Runtime
+from peerpost.runtime.listening import Timeout
 from peerpost.sessions import callers
 from tests.rig import fixtures, rpc
-from tests.rig.scripts import listed, notes, office_after, office_at, query, send
+from tests.rig.scripts import listed, notes, query, runtime_after, runtime_at, send
 from tests.rig.waiting import until
 
 YEAR_S = 365 * limits.DAY_S
@@ -60,11 +60,11 @@ def test_a_send_goes_to_the_store_that_others_open(home, courier, accident):
 
 
 def test_a_store_that_goes_during_a_send_refuses_it_with_the_true_cause(home):
-    office = Office()
-    caller = callers.of_command(office)
-    office.store.connection.set_commit_hook(lambda: bool(os.unlink(office.store.path)))
+    runtime = Runtime()
+    caller = callers.of_command(runtime)
+    runtime.store.connection.set_commit_hook(lambda: bool(os.unlink(runtime.store.path)))
     with pytest.raises(EnvironmentFault) as raised:
-        sending.send(office, caller, sending.Draft("terminal", "hello"))
+        sending.send(runtime, caller, sending.Draft("terminal", "hello"))
     assert raised.value.code == "store-replaced"
 
 
@@ -154,7 +154,7 @@ def test_repair_keeps_what_can_be_read(home, damage):
 @pytest.mark.parametrize("call", [posting.send, lambda *given: posting.ask(*given)[0]])
 def test_a_fault_after_the_commit_still_gives_the_receipt(home, monkeypatch, call):
     home.text("--as", "bob", "whoami")
-    office, locker = Office(lock_wait_s=0.05), apsw.Connection(str(home.state / "store.db"))
+    runtime, locker = Runtime(lock_wait_s=0.05), apsw.Connection(str(home.state / "store.db"))
     arm = listening.arm
 
     def arm_when_locked(*given, **more):
@@ -162,7 +162,7 @@ def test_a_fault_after_the_commit_still_gives_the_receipt(home, monkeypatch, cal
         return arm(*given, **more)
 
     monkeypatch.setattr(listening, "arm", arm_when_locked)
-    receipt = call(office, callers.of_command(office), sending.Draft("bob", "once"), Patience(5))
+    receipt = call(runtime, callers.of_command(runtime), sending.Draft("bob", "once"), Timeout(5))
     locker.execute("ROLLBACK")
     assert query(home, "SELECT id FROM messages") == [(receipt.id,)]
     assert "store-locked" in home.text("doctor", status=1)
@@ -184,10 +184,10 @@ def test_a_clock_that_is_wrong_for_a_moment_loses_nothing(home, wrong_by_s):
     bodies(home)
     send(home, "terminal", "waiting")
     for later_s in (0, 60):
-        office = office_at(wrong_by_s + later_s)
-        caller = callers.of_command(office)
-        posting.send(office, caller, sending.Draft("terminal", "meanwhile"), Patience(0))
-        inbox.wait(office, caller, Patience(0))
+        runtime = runtime_at(wrong_by_s + later_s)
+        caller = callers.of_command(runtime)
+        posting.send(runtime, caller, sending.Draft("terminal", "meanwhile"), Timeout(0))
+        inbox.wait(runtime, caller, Timeout(0))
     assert bodies(home) == ["waiting", "meanwhile", "meanwhile"]
     assert bodies(home, "--all")[0] == "history"
 
@@ -198,7 +198,7 @@ def test_a_message_from_the_future_does_not_stop_pruning(home):
     send(home, "terminal", "old")
     bodies(home)
     query(home, "UPDATE deliveries SET changed_at = changed_at + ? WHERE id = 1", YEAR_S)
-    upkeep.prune_if_due(office_after(100 * limits.DAY_S))
+    upkeep.prune_if_due(runtime_after(100 * limits.DAY_S))
     assert query(home, "SELECT body FROM messages") == [("from the future",)]
 
 

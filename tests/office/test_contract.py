@@ -6,10 +6,10 @@ import subprocess
 import pytest
 
 from peerpost.mail import inbox
-from peerpost.runtime.listening import Patience
+from peerpost.runtime.listening import Timeout
 from peerpost.sessions import callers
 from tests.rig import fixtures, rpc
-from tests.rig.scripts import listed, office_after, send
+from tests.rig.scripts import listed, runtime_after, send
 
 
 @pytest.fixture(autouse=True)
@@ -56,9 +56,9 @@ def test_mail_that_ended_unread_cannot_be_acknowledged(home):
 def test_mail_that_was_read_and_then_expired_can_be_acknowledged(home):
     message_id = send(home, "bob", "one")
     home.text("--as", "bob", "inbox", "--no-ack")
-    later = office_after(31 * 24 * 3600)
+    later = runtime_after(31 * 24 * 3600)
     reader = callers.of_command(later, "bob")
-    assert not inbox.wait(later, reader, Patience(0))
+    assert not inbox.wait(later, reader, Timeout(0))
     assert home.delivery(message_id)["state"] == "expired"
     assert "was not written to terminal.desk" in home.refusal("ack", message_id)["message"]
     assert home.json("--as", "bob", "ack", message_id.upper())["deliveries"][0]["state"] == "seen"

@@ -10,10 +10,10 @@ import socket
 import pytest
 
 from peerpost.mail import receipts
-from peerpost.runtime.listening import Patience
+from peerpost.runtime.listening import Timeout
 from peerpost.sessions import callers
 from tests.rig import fixtures
-from tests.rig.scripts import notes, office_at, query, send
+from tests.rig.scripts import notes, query, runtime_at, send
 from tests.rig.waiting import until
 
 
@@ -50,8 +50,8 @@ def sink(home):
 def look(message_id, seconds_from_now=0):
     """Twice, two seconds apart: one look cannot tell a lost offer from a stalled client."""
     for ahead_s in (seconds_from_now - 2.1, seconds_from_now) if seconds_from_now else (0,):
-        office = office_at(ahead_s)
-        receipt = receipts.status(office, callers.of_command(office), message_id, Patience(0))
+        runtime = runtime_at(ahead_s)
+        receipt = receipts.status(runtime, callers.of_command(runtime), message_id, Timeout(0))
     return receipt.deliveries[0]
 
 

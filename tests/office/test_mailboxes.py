@@ -9,11 +9,11 @@ from peerpost.core import limits
 from peerpost.core.errors import Refused
 from peerpost.delivery import upkeep
 from peerpost.mail import receipts, sending
-from peerpost.runtime.listening import Patience
+from peerpost.runtime.listening import Timeout
 from peerpost.sessions import callers
 from tests.rig import fixtures
 from tests.rig.home import PEERPOST
-from tests.rig.scripts import listed, notes, office_after, office_at, query, send
+from tests.rig.scripts import listed, notes, query, runtime_after, runtime_at, send
 from tests.rig.waiting import until
 
 
@@ -98,9 +98,9 @@ def test_history_is_pruned_but_unseen_mail_never_is(home):
     send(home, "bob", "read long ago")
     bodies(home)
     send(home, "bob", "still waiting", "--expires", "365d")
-    upkeep.prune_if_due(office_after(89 * limits.DAY_S))
+    upkeep.prune_if_due(runtime_after(89 * limits.DAY_S))
     assert len(query(home, "SELECT 1 FROM messages")) == 2
-    upkeep.prune_if_due(office_after(91 * limits.DAY_S))
+    upkeep.prune_if_due(runtime_after(91 * limits.DAY_S))
     assert bodies(home, "--all") == ["still waiting"]
 
 
@@ -108,9 +108,9 @@ def test_eight_hours_of_sleep_change_no_id_name_or_mail(home):
     fake = fixtures.running(home, "api")
     message_id = send(home, "api", "before sleep", "--quiet")
     before = listed(home, fake.id)
-    office = office_at(8 * limits.HOUR_S)
+    runtime = runtime_at(8 * limits.HOUR_S)
     (delivery,) = receipts.status(
-        office, callers.of_command(office), message_id, Patience(0)
+        runtime, callers.of_command(runtime), message_id, Timeout(0)
     ).deliveries
     assert (delivery.state, delivery.to.handle, delivery.to.nickname) == (
         "queued",
@@ -137,13 +137,13 @@ def test_stopped_sessions_queue_or_refuse(home):
 def test_limits_on_recipients_and_on_unseen_mail(home):
     crowd = ",".join(f"name-{number}" for number in range(201))
     assert home.refusal("send", crowd, "hi")["code"] == "too-many-recipients"
-    office = office_at(0)
-    caller = callers.of_command(office)
-    with office.store.transaction():
+    runtime = runtime_at(0)
+    caller = callers.of_command(runtime)
+    with runtime.store.transaction():
         for _ in range(limits.UNSEEN_PER_SESSION):
-            sending.send(office, caller, sending.Draft("bob", "hi"))
+            sending.send(runtime, caller, sending.Draft("bob", "hi"))
     with pytest.raises(Refused) as refusal:
-        sending.send(office, caller, sending.Draft("bob", "one too many"))
+        sending.send(runtime, caller, sending.Draft("bob", "one too many"))
     assert refusal.value.code == "mailbox-full"
     bodies(home, "--limit", 1)
     send(home, "bob", "room again")

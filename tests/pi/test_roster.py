@@ -131,14 +131,14 @@ def test_another_root_and_another_session_folder_are_covered(home, model):
 _SURVEY = """
 import os, sys
 from peerpost.clients.protocol import Depth
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 
-office = Office()
-office.store
+runtime = Runtime()
+runtime.store
 touched = []
 sys.addaudithook(lambda event, given: event in ("open", "os.scandir", "os.listdir")
     and touched.append(str(given[0])))
-assert not office.client("pi").survey(Depth.LIVE).sightings
+assert not runtime.client("pi").survey(Depth.LIVE).sightings
 print(*[name for name in sys.modules if ".pi." in name], *[p for p in touched if ".pi/" in p])
 """
 

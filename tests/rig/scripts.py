@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import apsw
 
 from peerpost.runtime import clock
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from tests.rig.model import Call
 from tests.rig.waiting import until
 
@@ -50,15 +50,15 @@ def listed(home, session_id, *flags):
     return next((each for each in sessions if each["id"] == session_id), None)
 
 
-def office_at(seconds_from_now):
-    """An office in this process, on the scratch home's store, whose clock is ahead."""
-    return Office(clock=lambda: time.time() + seconds_from_now)
+def runtime_at(seconds_from_now):
+    """A runtime in this process, on the scratch home's store, whose clock is ahead."""
+    return Runtime(clock=lambda: time.time() + seconds_from_now)
 
 
-def office_after(seconds):
+def runtime_after(seconds):
     """The same, with a clock that has been ahead for long enough to be believed."""
-    clock.doubt(office_at(seconds * 0.98))
-    return office_at(seconds)
+    clock.doubt(runtime_at(seconds * 0.98))
+    return runtime_at(seconds)
 
 
 def query(home, sql, *values):

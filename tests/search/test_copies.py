@@ -5,7 +5,7 @@ import shutil
 import uuid
 
 import peerpost
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from tests.search.test_formats import codex_says, pack, rollout, write
 from tests.search.transcripts import Transcript, hits, texts
 
@@ -46,14 +46,14 @@ def test_a_later_id_of_a_conversation_repeats_nothing_and_a_fork_does(home, monk
         session.append(first.path.read_bytes())
     first.say("needle parked")
     later.say("needle continued")
-    find = Office.find_session
+    find = Runtime.find_session
 
-    def find_conversation(office, session_id):
-        row = find(office, session_id)
-        return (row and session_id == later.id and find(office, first.id)) or row
+    def find_conversation(runtime, session_id):
+        row = find(runtime, session_id)
+        return (row and session_id == later.id and find(runtime, first.id)) or row
 
     home.json("who", "--all")
-    monkeypatch.setattr(Office, "find_session", find_conversation)
+    monkeypatch.setattr(Runtime, "find_session", find_conversation)
     found = peerpost.search("needle")
     assert sorted((hit.text, hit.session.id == first.id) for hit in found.hits) == [
         ("needle continued", True),

@@ -6,7 +6,7 @@ import pytest
 
 from peerpost.clients.kit import passage_files
 from peerpost.core.hits import Query
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import callers
 from peerpost.transcript_search import finding, index, searching, trigrams
 from peerpost.transcript_search.shelves import Shelves
@@ -18,7 +18,7 @@ CHANGES = ("append", "append", "append", "rewrite", "truncate", "delete")
 
 
 @pytest.fixture(params=["real bounds", "tiny bounds"])
-def office(request, monkeypatch):
+def runtime(request, monkeypatch):
     """Tiny bounds make short texts cross pieces and batches, and take every way to candidates."""
     if request.param == "tiny bounds":
         for module in (index, finding):
@@ -29,14 +29,14 @@ def office(request, monkeypatch):
         monkeypatch.setattr(finding, "_FEW_CANDIDATES", 3)
         monkeypatch.setattr(finding, "_NEWEST_PIECES", 4)
         monkeypatch.setattr(passage_files, "_BATCH_BYTES", 500)
-    made = Office()
+    made = Runtime()
     yield made
     made.close()
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_index_agrees_with_a_plain_scan(home, office, seed):
-    chance, caller = random.Random(seed), callers.of_command(office)
+def test_the_index_agrees_with_a_plain_scan(home, runtime, seed):
+    chance, caller = random.Random(seed), callers.of_command(runtime)
     shelves = Shelves()  # kept from one search to the next, as a courier does
     said, written = {Transcript(home): [] for _ in range(3)}, []
     for _ in range(25):
@@ -46,7 +46,7 @@ def test_the_index_agrees_with_a_plain_scan(home, office, seed):
         change(session, said[session], chance.choice(CHANGES), new)
         for text in filter(str.strip, (some_query(chance, written) for _ in range(8))):
             found = searching.search(
-                office,
+                runtime,
                 caller,
                 Query(text, limit=1000),
                 shelves=chance.choice([shelves, shelves, None]),

@@ -7,7 +7,7 @@ import pytest
 
 from peerpost.clients import passages
 from peerpost.core.hits import Query
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import callers
 from peerpost.transcript_search import searching
 from peerpost.transcript_search.shelves import Shelves
@@ -16,20 +16,20 @@ from tests.search.transcripts import Transcript, configure, index_bytes, texts
 
 
 class Searcher:
-    def __init__(self, office):
-        self._office, self._shelves = office, Shelves()
+    def __init__(self, runtime):
+        self._runtime, self._shelves = runtime, Shelves()
 
     def texts(self, text, afterwards=None):
-        caller = callers.of_command(self._office)
+        caller = callers.of_command(self._runtime)
         options = {"shelves": self._shelves, "afterwards": afterwards}
-        found = searching.search(self._office, caller, Query(text), **options)
+        found = searching.search(self._runtime, caller, Query(text), **options)
         assert (found.coverage.pending, found.coverage.unreadable) == (0, ())
         return sorted(hit.text for hit in found.hits)
 
     def settle(self):
         """Search until the listing is one that is kept."""
         self.texts("anything")
-        library = passages.library_of("claude-code", self._office.surroundings("claude-code"))
+        library = passages.library_of("claude-code", self._runtime.surroundings("claude-code"))
         until(lambda: len({self._shelves.of("claude-code", library) for _ in range(2)}) == 1)
 
 
@@ -42,8 +42,8 @@ def session(home):
 
 @pytest.fixture
 def searcher(session):
-    with closing(Office()) as office:
-        made = Searcher(office)
+    with closing(Runtime()) as runtime:
+        made = Searcher(runtime)
         made.settle()
         yield made
 

@@ -1,4 +1,4 @@
-"""Real hub processes, and profiles that speak to them with no office behind them."""
+"""Real hub processes, and profiles that speak to them with no runtime behind them."""
 
 import itertools
 import re

@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import pytest
 
 from peerpost.mail import inbox, sending
-from peerpost.runtime.context import Office
-from peerpost.runtime.listening import Patience
+from peerpost.runtime.context import Runtime
+from peerpost.runtime.listening import Timeout
 from peerpost.sessions import callers
 from tests.rig.home import Home
 from tests.rig.postgres import free_port
@@ -48,20 +48,20 @@ class Stream:
         self._world = world
 
     def write(self):
-        with closing(Office(str(self._world.laptop.state))) as office:
+        with closing(Runtime(str(self._world.laptop.state))) as runtime:
             while not self.has_ended.wait(_PAUSE_S):
                 draft = sending.Draft("billing.desk", f"number {next(_numbers)}")
-                message_id = sending.send(office, callers.of_command(office, "ann"), draft)
+                message_id = sending.send(runtime, callers.of_command(runtime, "ann"), draft)
                 self.sent.append((message_id, draft.text))
 
     def collect(self):
-        with closing(Office(str(self._world.desk.state))) as office:
-            caller = callers.of_command(office, "billing")
+        with closing(Runtime(str(self._world.desk.state))) as runtime:
+            caller = callers.of_command(runtime, "billing")
             while not self.is_closed.is_set():
-                inbox.wait(office, caller, Patience(0.5))
-                messages = inbox.listed(office, caller)[0].messages
+                inbox.wait(runtime, caller, Timeout(0.5))
+                messages = inbox.listed(runtime, caller)[0].messages
                 self.read += [(each.id, each.body) for each in messages]
-                inbox.acknowledge(office, caller, inbox.Taken([each.id for each in messages]))
+                inbox.acknowledge(runtime, caller, inbox.Taken([each.id for each in messages]))
 
     def writes(self, number=10):
         goal = len(self.sent) + number

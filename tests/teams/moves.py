@@ -7,7 +7,7 @@ import time
 from contextlib import closing
 
 from peerpost.delivery import delivering
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import presence
 from tests.rig.home import PEERPOST
 from tests.rig.model import Call
@@ -21,9 +21,9 @@ UNANSWERED = "ended with no answer"
 def team(claude, home, *names):
     """Named sessions, each with its courier at its post."""
     windows = [claude.start("--name", name) for name in names]
-    with closing(Office()) as office:
+    with closing(Runtime()) as runtime:
         for window in windows:
-            until(lambda w=window: office.store.sessions.listeners(w.id))
+            until(lambda w=window: runtime.store.sessions.listeners(w.id))
     return windows
 
 
@@ -59,9 +59,9 @@ def waits_for(home, session_id):
 
 def review_later(session_id, seconds):
     """What a courier would decide after so long, without the wait."""
-    with closing(Office(clock=lambda: time.time() + seconds)) as office:
-        presence.scan(office)
-        delivering.review(office, session_id)
+    with closing(Runtime(clock=lambda: time.time() + seconds)) as runtime:
+        presence.scan(runtime)
+        delivering.review(runtime, session_id)
 
 
 def mailboxes(home, *names):
@@ -81,10 +81,10 @@ def outcome(process, status=0):
 
 def wait_until_waiting(process):
     """Until the command has armed its doorbell."""
-    with closing(Office()) as office:
+    with closing(Runtime()) as runtime:
         until(
             lambda: any(
-                f"/{process.pid}/" in row[4] for row in office.store.sessions.all_listeners()
+                f"/{process.pid}/" in row[4] for row in runtime.store.sessions.all_listeners()
             )
         )
 

@@ -7,7 +7,7 @@ import pytest
 
 from peerpost.delivery import delivering
 from peerpost.runtime import notices
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import presence
 from tests.rig.model import Call, Fail, Say, Stall
 from tests.rig.scripts import notes, reply_with, seen
@@ -250,9 +250,9 @@ def test_a_kill_just_after_a_scan_spends_no_reminder_on_the_dead_process(claude,
     question = asked_from_a_terminal(home, "worker")
     reached(kill_point)
     seen(home, question)
-    with closing(Office()) as office:
-        presence.scan(office)
+    with closing(Runtime()) as runtime:
+        presence.scan(runtime)
         worker.kill()
-        delivering.review(office, worker.id)
-        assert notices.waiting(office, worker.id) == []
+        delivering.review(runtime, worker.id)
+        assert notices.waiting(runtime, worker.id) == []
     claude.resume(worker.id).got(REMINDER)

@@ -7,7 +7,7 @@ import time
 import pytest
 
 import peerpost
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.tui.app import Top
 from tests.rig import fixtures
 from tests.rig.home import PEERPOST
@@ -54,7 +54,7 @@ def piloted(test):
     @functools.wraps(test)
     def run(**fixtures_given):
         async def session():
-            async with Top(Office()).run_test(size=(80, 24)) as pilot:
+            async with Top(Runtime()).run_test(size=(80, 24)) as pilot:
                 fixtures_given["view"].pilot = pilot
                 await test(**fixtures_given)
 

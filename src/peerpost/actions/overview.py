@@ -8,7 +8,7 @@ from peerpost.core import limits, names
 from peerpost.core.records import Problem, Receipt, Session
 from peerpost.delivery import delivering, upkeep
 from peerpost.mail import receipts
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import callers, health, mailboxes, presence, roster
 from peerpost.sessions.callers import Caller
 from peerpost.store.rows import Mail
@@ -51,8 +51,8 @@ class Picture(NamedTuple):
 
 
 class Overview:
-    def __init__(self, office: Office, as_name: str | None = None) -> None:
-        self.office, self._as_name = office, as_name
+    def __init__(self, runtime: Runtime, as_name: str | None = None) -> None:
+        self.runtime, self._as_name = runtime, as_name
         self.everyone = False
         self._you: str | None = None
         self._facts: object = None
@@ -60,7 +60,7 @@ class Overview:
 
     def caller(self) -> Caller:
         """Its mailbox is made only now: looking leaves no trace on the roster."""
-        caller = callers.of_command(self.office, self._as_name)
+        caller = callers.of_command(self.runtime, self._as_name)
         self._you = caller.id
         return caller
 
@@ -69,14 +69,14 @@ class Overview:
 
     def look(self) -> Picture | None:
         """A new picture, if something may have changed. Call it as often as you like."""
-        office, now = self.office, time.monotonic()
+        runtime, now = self.runtime, time.monotonic()
         if now >= self._scan_due:
             began = time.thread_time()
             self._scan()
             shortest, longest = _SCAN_PAUSE_S
             pause_s = (time.thread_time() - began) / _SCAN_SHARE
             self._scan_due = now + min(max(pause_s, shortest), longest)
-        facts = (office.store.upkeep.version(), office.live, self._problems())
+        facts = (runtime.store.upkeep.version(), runtime.live, self._problems())
         if facts != self._facts:
             self._redraw_due = 0
         self._facts = facts
@@ -89,33 +89,33 @@ class Overview:
         return picture
 
     def _scan(self) -> None:
-        office = self.office
-        presence.scan(office)
-        upkeep.expire(office)
-        for session_id, _ in office.store.mail.open_counts():
-            is_alone = session_id in office.live and not presence.courier_of(office, session_id)
-            if is_alone and office.store.offers.has_urgent_business(session_id):
-                delivering.tend(office, session_id)
+        runtime = self.runtime
+        presence.scan(runtime)
+        upkeep.expire(runtime)
+        for session_id, _ in runtime.store.mail.open_counts():
+            is_alone = session_id in runtime.live and not presence.courier_of(runtime, session_id)
+            if is_alone and runtime.store.offers.has_urgent_business(session_id):
+                delivering.tend(runtime, session_id)
 
     def _until_redraw_s(self, picture: Picture) -> float:
         """Sooner where mail is about to count as stuck."""
-        now = self.office.now()
+        now = self.runtime.now()
         due = (i.mail for i in picture.items if i.mail.wakes and i.mail.state in _MOVING)
         moments = (mail.sent_at + limits.STUCK_AFTER_S - now for mail in due)
         return min([_REDRAW_S, *(max(left_s, 1) for left_s in moments if left_s > 0)])
 
     def _draw(self) -> Picture:
-        office, store = self.office, self.office.store
+        runtime, store = self.runtime, self.runtime.store
         if self._you is None:
-            own = mailboxes.find(office, names.slug(self._as_name or names.TERMINAL))
+            own = mailboxes.find(runtime, names.slug(self._as_name or names.TERMINAL))
             self._you = own.id if own else None
-        describe = roster.Describer(office, self._you)
+        describe = roster.Describer(runtime, self._you)
         stuck = {session_id: counts for session_id, *counts in store.mail.stuck_counts()}
         waiting = {id_: Waiting(n, *stuck.get(id_, ())) for id_, n in store.mail.open_counts()}
         if self.everyone:
-            presence.deepen(office, Depth.EVERYTHING)
+            presence.deepen(runtime, Depth.EVERYTHING)
         listed = store.sessions.everyone() if self.everyone else store.sessions.unstopped()
-        missed = [*store.sessions.lately_stopped(office.now() - _LATELY_S), *waiting]
+        missed = [*store.sessions.lately_stopped(runtime.now() - _LATELY_S), *waiting]
         sessions = [
             session
             for session in map(describe, dict.fromkeys([*(row.id for row in listed), *missed]))
@@ -129,23 +129,23 @@ class Overview:
                 describe(each.sender),
                 describe(each.recipient),
                 store.mail.preview(each.message, _OPENING_CHARS),
-                bool(health.why_stuck(each, describe(each.recipient), office.now())),
+                bool(health.why_stuck(each, describe(each.recipient), runtime.now())),
             )
             for each in {each.id: each for each in mail}.values()
         ]
         items.sort(key=lambda item: (item.mail.state != "held", not item.is_stuck, -item.mail.id))
-        return Picture(office.profiles()[0], sessions, waiting, items, self._problems())
+        return Picture(runtime.profiles()[0], sessions, waiting, items, self._problems())
 
     def _problems(self) -> list[Problem]:
-        return self.office.problems + self.office.settings_faults
+        return self.runtime.problems + self.runtime.settings_faults
 
     def receipt(self, message_id: str, *, with_body: bool = False) -> Receipt:
         reader = Caller(self._you or "", "person", is_mailbox=True)
-        return receipts.receipt(self.office, reader, message_id, with_body=with_body)
+        return receipts.receipt(self.runtime, reader, message_id, with_body=with_body)
 
     def thread(self, message_id: str) -> list[Receipt]:
         """What the message answers and what answers it, oldest first."""
-        related = self.office.store.mail.thread(message_id) or [message_id]
+        related = self.runtime.store.mail.thread(message_id) or [message_id]
         place = related.index(message_id)
         near = related[max(0, place - _THREAD_REACH) : place + _THREAD_REACH + 1]
         return [self.receipt(each, with_body=True) for each in near]

@@ -1,1 +1,1 @@
-"""The command line: parse, call the office, render."""
+"""The command line: parse, call the runtime, render."""

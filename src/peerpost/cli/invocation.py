@@ -1,4 +1,4 @@
-"""What all commands share: the office, the caller, and the options `--json` and `--as`."""
+"""What all commands share: the runtime, the caller, and the options `--json` and `--as`."""
 
 import math
 from collections.abc import Callable
@@ -10,7 +10,7 @@ import click
 
 from peerpost.cli import output
 from peerpost.core.errors import PeerpostError
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import callers, presence
 from peerpost.sessions.callers import Caller
 
@@ -21,21 +21,21 @@ as_option = click.option("--as", "as_name", metavar="NAME", help="Act as the mai
 
 class Invocation:
     def __init__(self, folder: str | None, as_name: str | None) -> None:
-        self.office = Office(folder)
+        self.runtime = Runtime(folder)
         self.as_name = as_name
         self.json = False
 
     @cached_property
     def caller(self) -> Caller:
-        return callers.of_command(self.office, self.as_name)
+        return callers.of_command(self.runtime, self.as_name)
 
     @cached_property
     def onlooker(self) -> str | None:
         """The caller's id, for commands that only look: they open no mailbox for the terminal."""
         if self.as_name is not None:
             return self.caller.id
-        presence.scan(self.office)
-        return callers.onlooker(self.office)
+        presence.scan(self.runtime)
+        return callers.onlooker(self.runtime)
 
     def emit(self, value: Any, text: Callable[[], str]) -> None:
         output.json_line(value) if self.json else output.lines(text())
@@ -83,9 +83,9 @@ SECONDS = _Seconds(min=0)
 
 def complete_address(context: click.Context, _: click.Parameter, begun: str) -> list[str]:
     with suppress(PeerpostError):
-        office = Office(context.find_root().params.get("home"))
-        presence.scan(office)
-        known = [office.address(row.id) for row in office.store.sessions.unstopped()]
-        known += ["+repo", *(f"+{name}" for name in office.store.teams.group_names())]
+        runtime = Runtime(context.find_root().params.get("home"))
+        presence.scan(runtime)
+        known = [runtime.address(row.id) for row in runtime.store.sessions.unstopped()]
+        known += ["+repo", *(f"+{name}" for name in runtime.store.teams.group_names())]
         return [address for address in known if address.startswith(begun)]
     return []

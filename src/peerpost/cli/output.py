@@ -8,10 +8,10 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from peerpost.core import wording
 from peerpost.core.errors import PeerpostError, unexpected
 from peerpost.core.records import Problem, as_json
 from peerpost.core.text import printable
-from peerpost.runtime import wording
 
 _INTERRUPTED = 130
 

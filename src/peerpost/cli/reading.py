@@ -8,14 +8,13 @@ import click
 
 from peerpost.cli import output
 from peerpost.cli.invocation import SECONDS, WAIT_RAN_OUT, Invocation, command, complete_address
-from peerpost.core import envelope
+from peerpost.core import envelope, wording
 from peerpost.core.records import Inbox, LogEntry, Message, Receipt
 from peerpost.core.text import clock_time, one_line
 from peerpost.mail import adopting, inbox_text, receipts
 from peerpost.mail import inbox as mailbox
 from peerpost.mail import log as mail_log
-from peerpost.runtime import wording
-from peerpost.runtime.listening import Patience
+from peerpost.runtime.listening import Timeout
 from peerpost.sessions import resolving
 
 _FOLLOW_POLL_S = 0.2
@@ -33,14 +32,14 @@ def inbox(
     call: Invocation, wait: float | None, everything: bool, no_ack: bool, adopt: bool, limit: int
 ) -> int:
     """Read your mail. A mailbox acknowledges what it has printed."""
-    office, caller = call.office, call.caller
+    runtime, caller = call.runtime, call.caller
     if adopt:
-        adopting.adopt(office, caller)
-    with mailbox.turn(office, caller, Patience(wait or 0)) as has_mail:
+        adopting.adopt(runtime, caller)
+    with mailbox.turn(runtime, caller, Timeout(wait or 0)) as has_mail:
         if caller.is_mailbox or call.json:
-            found, taken = mailbox.listed(office, caller, everything=everything, limit=limit)
+            found, taken = mailbox.listed(runtime, caller, everything=everything, limit=limit)
             call.emit(found, lambda: _inbox_text(found, is_for_person=caller.mode == "person"))
-            mailbox.acknowledge(office, caller, taken, is_final=not no_ack)
+            mailbox.acknowledge(runtime, caller, taken, is_final=not no_ack)
         elif not print_for_model(call, everything=everything, limit=limit):
             output.lines("No mail waits.")
     return WAIT_RAN_OUT if wait is not None and not has_mail else 0
@@ -50,7 +49,7 @@ def print_for_model(
     call: Invocation, *, everything: bool = False, limit: int | None = None
 ) -> bool:
     """Inside a session the text is framed and verbatim, so that the transcript can prove it."""
-    text, _ = inbox_text.for_model(call.office, call.caller, everything=everything, limit=limit)
+    text, _ = inbox_text.for_model(call.runtime, call.caller, everything=everything, limit=limit)
     if sys.stdout.isatty():
         output.lines(text)
     elif text:
@@ -78,8 +77,8 @@ def letter(message: Message) -> str:
 @click.argument("message_id", metavar="ID")
 def ack(call: Invocation, message_id: str) -> None:
     """Acknowledge a message that a mailbox read with --no-ack."""
-    mailbox.acknowledge_by_id(call.office, call.caller, message_id)
-    receipt = receipts.receipt(call.office, call.caller, message_id)
+    mailbox.acknowledge_by_id(call.runtime, call.caller, message_id)
+    receipt = receipts.receipt(call.runtime, call.caller, message_id)
     call.emit(receipt, lambda: wording.receipt(receipt))
 
 
@@ -88,13 +87,13 @@ def ack(call: Invocation, message_id: str) -> None:
 @click.option("--wait", type=SECONDS, help="Wait until it is seen or has ended.")
 def status(call: Invocation, message_id: str | None, wait: float | None) -> int:
     """Show a message's receipt, or all of yours that are unseen."""
-    patience = Patience(wait or 0)
+    timeout = Timeout(wait or 0)
     if message_id is None:
-        found = receipts.unseen(call.office, call.caller, patience)
+        found = receipts.unseen(call.runtime, call.caller, timeout)
         text = "\n".join(map(wording.receipt, found)) or "None of your messages is unseen."
         call.emit({"receipts": found}, lambda: text)
     else:
-        found = [receipts.status(call.office, call.caller, message_id, patience)]
+        found = [receipts.status(call.runtime, call.caller, message_id, timeout)]
         call.emit(found[0], lambda: _history(found[0]))
     return WAIT_RAN_OUT if wait is not None and any(map(receipts.is_on_its_way, found)) else 0
 
@@ -119,7 +118,7 @@ def _event(at: float, state: str, detail: str | None, subject: str = "") -> str:
 @click.argument("message_id", metavar="ID")
 def cancel(call: Invocation, message_id: str) -> None:
     """Take back a message that is still queued or held."""
-    receipt = receipts.cancel(call.office, call.caller, message_id)
+    receipt = receipts.cancel(call.runtime, call.caller, message_id)
     call.emit(receipt, lambda: wording.receipt(receipt))
 
 
@@ -135,10 +134,10 @@ def cancel(call: Invocation, message_id: str) -> None:
 @click.option("--follow", "-f", is_flag=True, help="Keep printing; with --json, one event a line.")
 def log(call: Invocation, address: str | None, limit: int, follow: bool) -> None:
     """Show what has happened to mail."""
-    office = call.office
-    receipts.tend_all(office)
-    session_id = resolving.resolve(office, address).row.id if address else None
-    latest = mail_log.entries(office, session_id, max(limit, 1))
+    runtime = call.runtime
+    receipts.tend_all(runtime)
+    session_id = resolving.resolve(runtime, address).row.id if address else None
+    latest = mail_log.entries(runtime, session_id, max(limit, 1))
     entries, after = latest if limit else [], latest[-1].seq if latest else 0
     if not follow:
         call.emit({"events": entries}, lambda: "\n".join(map(_logged, entries)) or "No mail yet.")
@@ -150,8 +149,8 @@ def log(call: Invocation, address: str | None, limit: int, follow: bool) -> None
             after = entry.seq
         time.sleep(_FOLLOW_POLL_S)
         if (polls := polls + 1) % _FOLLOW_TEND_EVERY == 0:
-            receipts.tend_all(office)
-        entries = mail_log.entries(office, session_id, _FOLLOW_BATCH, after)
+            receipts.tend_all(runtime)
+        entries = mail_log.entries(runtime, session_id, _FOLLOW_BATCH, after)
 
 
 def _logged(entry: LogEntry) -> str:

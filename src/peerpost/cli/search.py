@@ -16,7 +16,7 @@ from peerpost.clients import PACKAGES
 from peerpost.core.errors import UsageError
 from peerpost.core.hits import Query
 from peerpost.core.text import one_line, parse_duration
-from peerpost.runtime.listening import Patience
+from peerpost.runtime.listening import Timeout
 from peerpost.transcript_search import searching, wording
 from peerpost.transcript_search.indexing import OnProgress
 
@@ -57,10 +57,10 @@ def search(
 ) -> int:
     """Find literal text in the sessions' transcripts, newest first."""
     query = Query(text, session, repo, client, _moment(since), page, limit)
-    patience = None if wait is None else Patience(wait)
+    timeout = None if wait is None else Timeout(wait)
     with _progress_bar() as on_progress:
         found = searching.search(
-            call.office, call.caller, query, patience, on_progress, rebuild=rebuild
+            call.runtime, call.caller, query, timeout, on_progress, rebuild=rebuild
         )
     if call.json:
         output.json_line(found)

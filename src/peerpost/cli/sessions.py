@@ -7,9 +7,10 @@ import click
 from peerpost.cli import output
 from peerpost.cli.invocation import Invocation, command, complete_address
 from peerpost.clients.protocol import Depth
+from peerpost.core import wording
 from peerpost.core.records import Session, Turn
 from peerpost.core.text import clock_time, one_line
-from peerpost.runtime import elsewhere, wording
+from peerpost.runtime import elsewhere
 from peerpost.sessions import callers, naming, presence, resolving, roster, showing
 
 _TURN_CHARS = 1000
@@ -21,13 +22,13 @@ _TURN_CHARS = 1000
 @click.option("--space", metavar="SPACE", help="That Space's directory, not this machine.")
 def who(call: Invocation, everyone: bool, repo: str | None, space: str | None) -> None:
     """List the sessions, and whether they can be reached."""
-    office = call.office
+    runtime = call.runtime
     if space is not None:
-        listed = elsewhere.who(office, call.onlooker, space, everyone=everyone, repo=repo)
+        listed = elsewhere.who(runtime, call.onlooker, space, everyone=everyone, repo=repo)
         lines = "\n".join(map(wording.session, listed.sessions))
         call.emit(listed, lambda: lines or "No session is listed there.")
         return
-    found = roster.who(office, call.onlooker, everyone=everyone, repo=repo)
+    found = roster.who(runtime, call.onlooker, everyone=everyone, repo=repo)
 
     def text() -> str:
         from peerpost.cli import table
@@ -38,7 +39,7 @@ def who(call: Invocation, everyone: bool, repo: str | None, space: str | None) -
                 if not everyone
                 else "No session was found."
             )
-        return table.render(found.sessions, office.profiles()[0], office.now())
+        return table.render(found.sessions, runtime.profiles()[0], runtime.now())
 
     call.emit(found, text)
     output.problems([] if call.json else found.problems)
@@ -47,8 +48,8 @@ def who(call: Invocation, everyone: bool, repo: str | None, space: str | None) -
 @command()
 def whoami(call: Invocation) -> None:
     """Show your own address and id."""
-    me = roster.Describer(call.office, call.caller.id)(call.caller.id)
-    me = elsewhere.introduce(call.office, me)
+    me = roster.Describer(call.runtime, call.caller.id)(call.caller.id)
+    me = elsewhere.introduce(call.runtime, me)
     call.emit(me, lambda: _details(me))
 
 
@@ -57,13 +58,13 @@ def whoami(call: Invocation) -> None:
 @click.option("--turns", default=6, show_default=True, type=click.IntRange(0, 1000), metavar="N")
 def show(call: Invocation, address: str, turns: int) -> None:
     """Show one session and its last turns."""
-    office, you = call.office, call.onlooker
-    row = elsewhere.resolve(office, address, "look").row
-    if callers.surrounding_agent(office)[1] == "person":  # who needs no mailbox for looking
-        said, why = roster.last_turns(office, row, turns), None
+    runtime, you = call.runtime, call.onlooker
+    row = elsewhere.resolve(runtime, address, "look").row
+    if callers.surrounding_agent(runtime)[1] == "person":  # who needs no mailbox for looking
+        said, why = roster.last_turns(runtime, row, turns), None
     else:
-        said, why = showing.last_turns(office, call.caller, row, turns)
-    session = roster.Describer(office, you).row(row)
+        said, why = showing.last_turns(runtime, call.caller, row, turns)
+    session = roster.Describer(runtime, you).row(row)
     call.emit(
         session._asdict() | {"turns": said, "turns_left_out": why},
         lambda: "\n\n".join(filter(None, [_details(session), *map(_turn, said), why])),
@@ -81,15 +82,15 @@ def show(call: Invocation, address: str, turns: int) -> None:
 )
 def name(call: Invocation, nickname: str, address: str | None) -> None:
     """Give a session a nickname."""
-    office, you = call.office, call.onlooker
-    if (agent := callers.surrounding_agent(office)[0]) and agent.subagent:
+    runtime, you = call.runtime, call.onlooker
+    if (agent := callers.surrounding_agent(runtime)[0]) and agent.subagent:
         callers.refuse_subagent(call.caller)
-    presence.deepen(office, Depth.RECORDS)
+    presence.deepen(runtime, Depth.RECORDS)
     if address is None and call.as_name is None and call.caller.is_mailbox:
         raise click.UsageError("Outside a session, say which one to name: --session ADDRESS.")
-    session_id = resolving.resolve(office, address).row.id if address else call.caller.id
-    naming.give(office, session_id, nickname)
-    session = elsewhere.introduce(office, roster.Describer(office, you)(session_id))
+    session_id = resolving.resolve(runtime, address).row.id if address else call.caller.id
+    naming.give(runtime, session_id, nickname)
+    session = elsewhere.introduce(runtime, roster.Describer(runtime, you)(session_id))
     call.emit(session, lambda: f"{session.handle} is now {session.address}")
 
 
@@ -98,10 +99,10 @@ def name(call: Invocation, nickname: str, address: str | None) -> None:
 def profile(call: Invocation, new_name: str | None) -> None:
     """Show or set this profile's name, the end of every address."""
     if new_name is not None:
-        callers.require_person(call.office, "Renaming the profile")
-        naming.set_profile(call.office, new_name)
-    current = call.office.profiles()[0]
-    did = elsewhere.profile_did(call.office) if call.json else None
+        callers.require_person(call.runtime, "Renaming the profile")
+        naming.set_profile(call.runtime, new_name)
+    current = call.runtime.profiles()[0]
+    did = elsewhere.profile_did(call.runtime) if call.json else None
     call.emit({"name": current, "did": did}, lambda: current)
 
 
@@ -133,9 +134,9 @@ def _turn(turn: Turn) -> str:
 @click.argument("address", shell_complete=complete_address)
 def forget(call: Invocation, address: str) -> None:
     """Declare an unknown session stopped. It comes back if it shows life."""
-    office = call.office
-    callers.require_person(office, "Forgetting a session")
-    row = resolving.resolve(office, address).row
-    presence.forget(office, row)
-    session = roster.Describer(office)(row.id)
+    runtime = call.runtime
+    callers.require_person(runtime, "Forgetting a session")
+    row = resolving.resolve(runtime, address).row
+    presence.forget(runtime, row)
+    session = roster.Describer(runtime)(row.id)
     call.emit(session, lambda: f"{session.address} now counts as {session.state}.")

@@ -31,10 +31,10 @@ def install(
     call: Invocation, clients: tuple[str, ...], dry_run: bool, self_check: bool, trust_hooks: bool
 ) -> int:
     """Set up the named clients, or all that are found."""
-    office = call.office
+    runtime = call.runtime
     can_ask = sys.stdin.isatty() and sys.stdout.isatty() and not (call.json or dry_run)
     outcomes = installing.install(
-        office,
+        runtime,
         clients,
         dry_run=dry_run,
         confirm=lambda question: trust_hooks or (can_ask and click.confirm(question)),
@@ -42,14 +42,14 @@ def install(
     lines = _lines(outcomes, dry_run=dry_run, unchanged="already set up")
     lines = lines or [f"No client was found. Name one to set it up anyway: {', '.join(PACKAGES)}."]
     if can_ask and outcomes:
-        installing.ask_about_bypass(office, click.confirm)
-    behind = [] if dry_run else installing.without_courier(office)
+        installing.ask_about_bypass(runtime, click.confirm)
+    behind = [] if dry_run else installing.without_courier(runtime)
     if behind:
         lines.append(
             f"Running without peerpost so far: {some(behind, 10)}. If `peerpost doctor` still "
             "lists them in a minute, restart and resume them."
         )
-    checked = installing.self_check(office) if self_check and not dry_run else None
+    checked = installing.self_check(runtime) if self_check and not dry_run else None
     if checked:
         lines.append(f"Self-check passed: {checked} went through the store.")
     if not dry_run and any(not each.obstacles for each in outcomes):
@@ -68,10 +68,10 @@ def install(
 @_dry_run_option
 def uninstall(call: Invocation, clients: tuple[str, ...], dry_run: bool) -> int:
     """Take peerpost out of the clients' settings, and list what stays, such as the mail."""
-    outcomes = installing.uninstall(call.office, clients, dry_run=dry_run)
+    outcomes = installing.uninstall(call.runtime, clients, dry_run=dry_run)
     lines = _lines(outcomes, dry_run=dry_run, unchanged="nothing to remove")
     lines = lines or ["No client was found."]
-    left = installing.never_removed(call.office)
+    left = installing.never_removed(call.runtime)
     if not dry_run and any(each.changes for each in outcomes):
         lines.append("Sessions that are running may keep peerpost until they end.")
     result = {"clients": outcomes, "dry_run": dry_run, "left": left}
@@ -114,10 +114,10 @@ def doctor(call: Invocation, report: bool) -> int:
     from peerpost.setup import doctor
     from peerpost.setup.report import compose
 
-    checks = doctor.examine(call.office)
+    checks = doctor.examine(call.runtime)
     is_well = all(check.ok for check in checks)
     if report:
-        block = compose(call.office, checks)
+        block = compose(call.runtime, checks)
         call.emit({"ok": is_well, "report": block}, lambda: block)
     else:
         call.emit({"ok": is_well, "checks": checks}, lambda: "\n".join(map(_finding, checks)))
@@ -137,18 +137,22 @@ def config(call: Invocation, key: str | None, value: str | None, unset: bool) ->
     """Show the settings, or change one. The file keeps its comments."""
     from peerpost.setup import configuring
 
-    office = call.office
+    runtime = call.runtime
     if unset and (key is None or value is not None):
         raise click.UsageError("Write `peerpost config KEY --unset`.")
     if key and (unset or value is not None):
         configuring.change(
-            office, key, None if value is None else configuring.parse_value(key, value)
+            runtime, key, None if value is None else configuring.parse_value(key, value)
         )
-    current = configuring.current(office, None if unset else key)
-    result = {"path": office.settings_path, "settings": current, "problems": office.settings_faults}
+    current = configuring.current(runtime, None if unset else key)
+    result = {
+        "path": runtime.settings_path,
+        "settings": current,
+        "problems": runtime.settings_faults,
+    }
     lines = [f"{name} = {json.dumps(each, ensure_ascii=False)}" for name, each in current.items()]
-    call.emit(result, lambda: "\n".join(lines if key else [f"# {office.settings_path}", *lines]))
-    output.problems([] if call.json else office.settings_faults)
+    call.emit(result, lambda: "\n".join(lines if key else [f"# {runtime.settings_path}", *lines]))
+    output.problems([] if call.json else runtime.settings_faults)
 
 
 @command()
@@ -171,4 +175,4 @@ def mcp(call: Invocation, client: str | None, as_name: str | None) -> int:
     """Serve the tools on standard input and output. With --as, to any MCP host."""
     from peerpost.mcp.server import serve
 
-    return serve(call.office.folder, call.as_name if as_name is None else as_name, client)
+    return serve(call.runtime.folder, call.as_name if as_name is None else as_name, client)

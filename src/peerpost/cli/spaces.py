@@ -14,7 +14,7 @@ from peerpost.cli.invocation import Invocation, command
 from peerpost.core.spaces import bounds
 from peerpost.core.text import clock_time, parse_duration, span
 from peerpost.runtime import elsewhere
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 
 _ROLE = click.Choice(["admin", "member", "guest"])
 _space_option = click.option(
@@ -31,7 +31,7 @@ def _subcommand(name: str | None = None) -> Callable[[Any], click.Command]:
     def decorate(function: Any) -> click.Command:
         @wraps(function)
         def run(call: Invocation, **given: Any) -> None:
-            if news := elsewhere.news_for_person(call.office):
+            if news := elsewhere.news_for_person(call.runtime):
                 output.warning(news)
             function(call, **given)
 
@@ -54,21 +54,21 @@ def join(call: Invocation, invite: str, paths: tuple[str, ...]) -> None:
     """Redeem an invite. The first Space that makes this profile a member is its home."""
     from peerpost.spaces import contacts, membership, sharing
 
-    office = call.office
-    named = [sharing.checked(office, path) for path in paths]
-    folders, why_none = (named, None) if named else sharing.repository_here(office)
-    standing, home = membership.join(office, invite, folders), contacts.home(office)
+    runtime = call.runtime
+    named = [sharing.checked(runtime, path) for path in paths]
+    folders, why_none = (named, None) if named else sharing.repository_here(runtime)
+    standing, home = membership.join(runtime, invite, folders), contacts.home(runtime)
     is_home = home is not None and home.name == standing.space
-    name = office.profiles()[0]
+    name = runtime.profiles()[0]
     lines = [f"This profile is now {standing.role} in {standing.space}."]
     if is_home:
         lines.append(f"Its sessions are NAME.{name} there, NAME.{name}@{standing.space} elsewhere.")
         lines += [f"No folder was added to what is shared: {why_none}."] if why_none else []
-        lines.append(_shares_text(office, standing.space))
+        lines.append(_shares_text(runtime, standing.space))
     else:
         lines.append(f"Its home is still {home.name}." if home else "It has no home Space.")
         lines.append(f"Only a home Space lists sessions, so {standing.space} is shown none.")
-    shared = sharing.current(office).folders if is_home else []
+    shared = sharing.current(runtime).folders if is_home else []
     answer = {"space": standing.space, "role": standing.role, "home": is_home, "shared": shared}
     call.emit(answer, lambda: "\n".join(lines))
 
@@ -83,7 +83,7 @@ def share(call: Invocation, path: str | None) -> None:
     from peerpost.spaces import sharing
 
     if path is not None:
-        sharing.share(call.office, path)
+        sharing.share(call.runtime, path)
     _emit_shares(call)
 
 
@@ -93,41 +93,41 @@ def unshare(call: Invocation, path: str) -> None:
     """Withdraw the sessions in a folder from the home Space; '*' is all."""
     from peerpost.spaces import sharing
 
-    sharing.unshare(call.office, path)
+    sharing.unshare(call.runtime, path)
     _emit_shares(call)
 
 
 def _emit_shares(call: Invocation) -> None:
     from peerpost.spaces import contacts, sharing
 
-    office, home = call.office, contacts.full_name(call.office, None)
-    elsewhere.ring_link(office, to_survey=True)
-    elsewhere.wait_for_link(office, lambda: sharing.is_hub_up_to_date(office))
-    shares, is_pending = sharing.current(office), not sharing.is_hub_up_to_date(office)
+    runtime, home = call.runtime, contacts.full_name(call.runtime, None)
+    elsewhere.ring_link(runtime, to_survey=True)
+    elsewhere.wait_for_link(runtime, lambda: sharing.is_hub_up_to_date(runtime))
+    shares, is_pending = sharing.current(runtime), not sharing.is_hub_up_to_date(runtime)
     answer = {"space": home, "shared": shares.folders, "sessions": shares.sessions}
     pending = "\nThat holds for mail already. The hub's directory follows once the hub is reached."
     call.emit(
         answer | {"pending": is_pending},
-        lambda: _shares_text(office, home) + (pending if is_pending else ""),
+        lambda: _shares_text(runtime, home) + (pending if is_pending else ""),
     )
 
 
-def _shares_text(office: Office, home: str) -> str:
+def _shares_text(runtime: Runtime, home: str) -> str:
     from peerpost.spaces import sharing
 
     def line(what: str, folder: str | None) -> str:
-        why_not = sharing.obstacle(office, folder)
+        why_not = sharing.obstacle(runtime, folder)
         return f"  {what}, but {why_not}" if why_not else f"  {what}"
 
-    shares = sharing.current(office)
+    shares = sharing.current(runtime)
     lines = [f"{home} can list and write to:", line("every mailbox", None)]
     for folder in shares.folders:
         if folder == sharing.EVERYTHING:
             lines.append(line("every session outside isolated_repos", None))
         else:
             lines.append(line(f"the sessions in {folder}", folder))
-    for row in map(office.session, shares.sessions):
-        what = f"{office.address(row.id)} in {row.cwd}, which had exchanged mail through it"
+    for row in map(runtime.session, shares.sessions):
+        what = f"{runtime.address(row.id)} in {row.cwd}, which had exchanged mail through it"
         lines.append(line(what, row.cwd))
     lines.append("Change that with `peerpost space share PATH` and `peerpost space unshare PATH`.")
     return "\n".join(lines)
@@ -140,7 +140,7 @@ def leave(call: Invocation, given: str | None, force: bool) -> None:
     """Give up this profile's role in a Space, and forget it."""
     from peerpost.spaces import membership
 
-    left = membership.leave(call.office, given, force=force)
+    left = membership.leave(call.runtime, given, force=force)
     call.emit({"space": left}, lambda: f"This profile has left {left}.")
 
 
@@ -150,7 +150,7 @@ def create(call: Invocation, name: str) -> None:
     """Add a Space to your organization, with yourself as its admin."""
     from peerpost.spaces import membership
 
-    with membership.at(call.office, name, "Creating a Space") as (hub, full_name):
+    with membership.at(call.runtime, name, "Creating a Space") as (hub, full_name):
         hub.create_space(full_name)
     text = f"Created {full_name}. Bring others in with `peerpost space invite --space {full_name}`."
     call.emit({"space": full_name}, lambda: text)
@@ -167,7 +167,7 @@ def invite(call: Invocation, given: str | None, role: Any, expires: str) -> None
 
     if (life_s := parse_duration(expires)) > bounds.LONGEST_INVITE_S:
         raise click.UsageError(f"An invite can last {span(bounds.LONGEST_INVITE_S)} at most.")
-    with membership.at(call.office, given, "Inviting") as (hub, name):
+    with membership.at(call.runtime, given, "Inviting") as (hub, name):
         line = hub.invite(name, wire.NewInvite(role, life_s))
     call.emit({"invite": line}, lambda: line)
 
@@ -178,7 +178,7 @@ def members(call: Invocation, given: str | None) -> None:
     """List the profiles that have a role."""
     from peerpost.spaces import membership
 
-    with membership.at(call.office, given) as (hub, name):
+    with membership.at(call.runtime, given) as (hub, name):
         found = sorted(hub.members(name), key=lambda each: (each.role, each.name or ""))
     lines = [
         f"{each.role:<7}{each.did}  {each.name or '(at home elsewhere)'}"
@@ -195,7 +195,7 @@ def contact_link(call: Invocation, given: str | None, replace: bool) -> None:
     """Print the contact link. Its holder can list nicknames and states, and cannot send."""
     from peerpost.spaces import membership
 
-    line = membership.contact_link(call.office, given, replace=replace)
+    line = membership.contact_link(call.runtime, given, replace=replace)
     call.emit({"link": line}, lambda: line)
 
 
@@ -208,7 +208,7 @@ def grant(call: Invocation, profile_did: str, role: Any, given: str | None) -> N
     from peerpost.spaces import membership
 
     did = membership.checked_did(profile_did)
-    with membership.at(call.office, given, "Granting a role") as (hub, name):
+    with membership.at(call.runtime, given, "Granting a role") as (hub, name):
         hub.grant(name, did, role)
     call.emit({"space": name, "did": did, "role": role}, lambda: f"{did} is now {role} in {name}.")
 
@@ -221,7 +221,7 @@ def revoke(call: Invocation, profile_did: str, given: str | None) -> None:
     from peerpost.spaces import membership
 
     did = membership.checked_did(profile_did)
-    with membership.at(call.office, given, "Revoking a role") as (hub, name):
+    with membership.at(call.runtime, given, "Revoking a role") as (hub, name):
         hub.revoke(name, did)
     text = (
         f"{did} has no role in {name}. Whoever has the contact link can still list nicknames; "
@@ -238,7 +238,7 @@ def add(call: Invocation, link_text: str, replace: bool) -> None:
     from peerpost.core.spaces import wire
     from peerpost.spaces import membership
 
-    standing = membership.add(call.office, link_text, replace=replace)
+    standing = membership.add(call.runtime, link_text, replace=replace)
     text = f"Added {standing.space}. `peerpost who --space {standing.space}` lists its sessions."
     if not standing.may_list:
         text = (
@@ -246,7 +246,7 @@ def add(call: Invocation, link_text: str, replace: bool) -> None:
             "or the Space is unlisted. A member prints the present one with `peerpost space link`."
         )
     if standing.role is None:
-        text += f"\n{wire.grant_advice(elsewhere.profile_did(call.office), standing.space)}"
+        text += f"\n{wire.grant_advice(elsewhere.profile_did(call.runtime), standing.space)}"
     answer = {"space": standing.space, "role": standing.role, "may_list": standing.may_list}
     call.emit(answer, lambda: text)
 
@@ -257,7 +257,7 @@ def trust(call: Invocation, profile_did: str) -> None:
     """Accept this key for a profile name that had another."""
     from peerpost.spaces import membership
 
-    name = membership.trust(call.office, profile_did)
+    name = membership.trust(call.runtime, profile_did)
     call.emit({"did": profile_did, "profile": name}, lambda: f"{name} is now {profile_did}.")
 
 
@@ -266,9 +266,9 @@ def take_over(call: Invocation) -> None:
     """Make this copy of the state folder the profile. Any other copy stops."""
     from peerpost.spaces import copies
 
-    copies.take_over(call.office)
+    copies.take_over(call.runtime)
     text = "This machine now collects the profile's mail. Any other copy stops, and says so."
-    call.emit({"did": elsewhere.profile_did(call.office)}, lambda: text)
+    call.emit({"did": elsewhere.profile_did(call.runtime)}, lambda: text)
 
 
 @_subcommand("new-profile")
@@ -276,8 +276,8 @@ def new_profile(call: Invocation) -> None:
     """Give this copy of the state folder a key of its own, in no Space."""
     from peerpost.spaces import copies
 
-    old_key = copies.become_new_profile(call.office)
-    did = elsewhere.profile_did(call.office)
+    old_key = copies.become_new_profile(call.runtime)
+    did = elsewhere.profile_did(call.runtime)
     text = (
         f"This machine is now the profile {did}, in no Space. Name it with `peerpost profile "
         "NAME`, then get an invite and run `peerpost space join INVITE`."
@@ -295,7 +295,7 @@ def visibility(call: Invocation, setting: str, given: str | None) -> None:
     """Say whether holders of the contact link can read the directory with no role."""
     from peerpost.spaces import membership
 
-    with membership.at(call.office, given, "Changing a Space") as (hub, name):
+    with membership.at(call.runtime, given, "Changing a Space") as (hub, name):
         hub.set_listed(name, setting == "listed")
     call.emit({"space": name, "visibility": setting}, lambda: f"{name} is now {setting}.")
 
@@ -306,7 +306,7 @@ def audit(call: Invocation, given: str | None) -> None:
     """List each invite, join, grant and revocation."""
     from peerpost.spaces import membership
 
-    with membership.at(call.office, given) as (hub, name):
+    with membership.at(call.runtime, given) as (hub, name):
         rows = hub.audit(name)
     lines = [
         " ".join(filter(None, [clock_time(row.at), row.action, row.subject, row.role]))
@@ -325,4 +325,4 @@ def link(call: Invocation, until_idle: bool) -> None:
 
     logging.basicConfig(stream=sys.stderr, format="%(asctime)s %(message)s")
     logging.getLogger("peerpost").setLevel(logging.INFO)
-    link.run(call.office, until_idle=until_idle)
+    link.run(call.runtime, until_idle=until_idle)

@@ -5,9 +5,9 @@ import shutil
 import textwrap
 from collections.abc import Iterator
 
+from peerpost.core import wording
 from peerpost.core.records import MAILBOX, Session
 from peerpost.core.text import one_line, span
-from peerpost.runtime import wording
 
 _HEADINGS = ("ADDRESS", "TITLE", "SURFACE", "BRANCH", "ACTIVITY")
 _GAP = "  "

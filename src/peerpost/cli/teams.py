@@ -5,10 +5,10 @@ import math
 import click
 
 from peerpost.cli.invocation import SECONDS, WAIT_RAN_OUT, Invocation, command, complete_address
+from peerpost.core import wording
 from peerpost.core.errors import Refused
 from peerpost.core.records import Group
-from peerpost.runtime import wording
-from peerpost.runtime.listening import Patience
+from peerpost.runtime.listening import Timeout
 from peerpost.sessions import groups, presence, roster, watching
 
 
@@ -21,14 +21,14 @@ def group(call: Invocation, action: str, name: str | None, members: tuple[str, .
 
     Removing with no ADDRESS removes the whole group.
     """
-    office, you = call.office, call.onlooker
+    runtime, you = call.runtime, call.onlooker
     if action == "add" and name and members:
-        groups.add(office, name, ",".join(members))
+        groups.add(runtime, name, ",".join(members))
     elif action == "remove" and name:
-        groups.remove(office, name, ",".join(members) or None)
+        groups.remove(runtime, name, ",".join(members) or None)
     elif action != "list" or members:
         raise click.UsageError("Write `group add NAME ADDRESS...` or `group remove NAME`.")
-    found = groups.listed(office, you, None if action == "remove" else name)
+    found = groups.listed(runtime, you, None if action == "remove" else name)
     call.emit(
         {"groups": found}, lambda: "\n".join(map(_members, found)) or "There is no group but +repo."
     )
@@ -56,25 +56,25 @@ def watch(call: Invocation, address: str, event: str, wait: float | None, cancel
 
     In a terminal it waits. Inside a session it returns, and the notice wakes that session.
     """
-    office, caller = call.office, call.caller
-    wanted = watching.prepare(office, caller, address, event)
+    runtime, caller = call.runtime, call.caller
+    wanted = watching.prepare(runtime, caller, address, event)
     waits_here = not cancel and (caller.is_mailbox or wait is not None)
-    happened, text = None, f"Watching {office.address(wanted.session)}: a notice will wake you."
+    happened, text = None, f"Watching {runtime.address(wanted.session)}: a notice will wake you."
     if cancel:
-        watching.stop(office, wanted)
+        watching.stop(runtime, wanted)
         text = "The watch has ended."
     elif waits_here:
-        patience = Patience(math.inf if wait is None else wait)
-        happened, wanted = watching.wait(office, wanted, patience)
-        text = watching.sentence(office, wanted, happened) if happened else "The wait ran out."
-    elif presence.courier_of(office, caller.id):
-        watching.start(office, wanted)
+        timeout = Timeout(math.inf if wait is None else wait)
+        happened, wanted = watching.wait(runtime, wanted, timeout)
+        text = watching.sentence(runtime, wanted, happened) if happened else "The wait ran out."
+    elif presence.courier_of(runtime, caller.id):
+        watching.start(runtime, wanted)
     else:
         raise Refused(
             "not-allowed",
             "This session runs without peerpost's courier, so no notice could wake it. Add "
             "--wait SECONDS, or run `peerpost install` and restart the session.",
         )
-    session = roster.Describer(office, caller.id)(wanted.session)
+    session = roster.Describer(runtime, caller.id)(wanted.session)
     call.emit({"session": session, "event": happened}, lambda: text)
     return WAIT_RAN_OUT if waits_here and not happened else 0

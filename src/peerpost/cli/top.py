@@ -13,7 +13,7 @@ from peerpost.sessions import callers, mailboxes
 @click.pass_obj
 def top(call: Invocation) -> int:
     """Watch sessions and mail live; approve, deny and write."""
-    callers.require_person(call.office, "The live view")
+    callers.require_person(call.runtime, "The live view")
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UsageError(
             "usage",
@@ -21,9 +21,9 @@ def top(call: Invocation) -> int:
             "`peerpost log --follow --json`.",
         )
     if call.as_name is not None:
-        mailboxes.use(call.office, call.as_name)
+        mailboxes.use(call.runtime, call.as_name)
     from peerpost.tui.app import Top
 
-    app = Top(call.office, call.as_name)
+    app = Top(call.runtime, call.as_name)
     app.run()
     return app.return_code or 0

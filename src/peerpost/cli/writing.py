@@ -11,13 +11,12 @@ import click
 
 from peerpost.cli import output
 from peerpost.cli.invocation import SECONDS, WAIT_RAN_OUT, Invocation, command, complete_address
-from peerpost.core import bodies, limits
+from peerpost.core import bodies, limits, wording
 from peerpost.core.errors import UsageError
 from peerpost.core.text import one_line, parse_duration
 from peerpost.host import files
 from peerpost.mail import posting, receipts, sending
-from peerpost.runtime import wording
-from peerpost.runtime.listening import Patience
+from peerpost.runtime.listening import Timeout
 
 _WIDEST_ENCODING_BYTES = 4
 _BY_DEFAULT = click.core.ParameterSource.DEFAULT
@@ -81,11 +80,11 @@ def ask(call: Invocation, address: str, wait: float, **options: Any) -> int:
     from peerpost.mail import asking, inbox
 
     draft = _draft(address, **options)._replace(asks=True)
-    office, caller = call.office, call.caller
-    output.problems(office.settings_faults)
+    runtime, caller = call.runtime, call.caller
+    output.problems(runtime.settings_faults)
     if caller.agent and click.get_current_context().get_parameter_source("wait") is _BY_DEFAULT:
         wait = limits.ASK_WAIT_IN_SESSION_S
-    receipt, ending = posting.ask(office, caller, draft, Patience(wait))
+    receipt, ending = posting.ask(runtime, caller, draft, Timeout(wait))
     call.emit(
         receipt, lambda: "\n".join(filter(None, [wording.receipt(receipt), asking.ADVICE[ending]]))
     )
@@ -95,15 +94,15 @@ def ask(call: Invocation, address: str, wait: float, **options: Any) -> int:
             if call.json
             else "".join(f"\n{reading.letter(m)}\n" for m in receipt.replies).rstrip("\n")
         )
-        inbox.acknowledge(office, caller, inbox.Taken([each.id for each in receipt.replies]))
+        inbox.acknowledge(runtime, caller, inbox.Taken([each.id for each in receipt.replies]))
     elif not call.json:
         reading.print_for_model(call)
     return 0 if ending == "settled" else WAIT_RAN_OUT
 
 
 def _send(call: Invocation, draft: sending.Draft, wait: float | None) -> int:
-    output.problems(call.office.settings_faults)
-    receipt = posting.send(call.office, call.caller, draft, Patience(wait or 0))
+    output.problems(call.runtime.settings_faults)
+    receipt = posting.send(call.runtime, call.caller, draft, Timeout(wait or 0))
     call.emit(receipt, lambda: wording.receipt(receipt))
     return WAIT_RAN_OUT if wait is not None and receipts.is_on_its_way(receipt) else 0
 

@@ -1,4 +1,4 @@
-"""The seam between the office and a client. A client reports facts; the office decides.
+"""The seam between peerpost and a client. A client reports facts; peerpost decides.
 
 docs/adding-a-client.md walks through it.
 """
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, runtime_ch
 from peerpost.core import offers
 from peerpost.core.envelope import utf8_size
 from peerpost.core.limits import TOOL_RESULT_BYTES
-from peerpost.core.names import Giving
+from peerpost.core.names import GivenName
 from peerpost.core.policy import Mode
 from peerpost.core.records import Problem, Turn
 from peerpost.host.life import Life
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class Surroundings(Protocol):
-    """What the office lends a client."""
+    """What peerpost lends a client."""
 
     home: str
     environment: Mapping[str, str]
@@ -63,7 +63,7 @@ class Sighting(NamedTuple):
     activity: str | None = None
     activity_since: float | None = None
     process: str | None = None  # the key of the process that has it open
-    givings: Sequence[Giving] = ()
+    given_names: Sequence[GivenName] = ()
     aliases: Sequence[str] = ()
     after_clear: bool = False  # it continues the window of this process's previous session
     detail: Any = None  # the client's own
@@ -124,7 +124,7 @@ class Route(NamedTuple):
     fragile: bool = False  # an early Esc takes its text out of the conversation, with no trace
 
 
-class Intake(NamedTuple):
+class Access(NamedTuple):
     """How a running session can be reached now."""
 
     reach: Literal["wake", "next-turn", "none"]
@@ -210,7 +210,7 @@ class Reading(NamedTuple):
     evidence: Literal["transcript", "request"] = "transcript"
 
 
-class Stray(NamedTuple):
+class LostMessage(NamedTuple):
     key: str
     sender: str
     text: str
@@ -271,7 +271,7 @@ class Client(Protocol):
 
     def identify(self, origin: Origin, live: Sequence[Sighting]) -> Identity | None: ...
 
-    def intake(self, sighting: Sighting, *, has_courier: bool) -> Intake: ...
+    def access(self, sighting: Sighting, *, has_courier: bool) -> Access: ...
 
     def carry(self, sighting: Sighting, route: Route, text: str, sender: str) -> None:
         """Hand over the text, or ring. Raises OSError if it surely did not arrive."""
@@ -293,9 +293,9 @@ class Client(Protocol):
     def last_turns(self, transcript: str) -> Iterator[Turn]:
         """What was said, latest first."""
 
-    def strays(
+    def lost_messages(
         self, sighting: Sighting, transcript: str, bookmark: str | None
-    ) -> tuple[list[Stray], str | None]:
+    ) -> tuple[list[LostMessage], str | None]:
         """Messages from the client's own channel that are off the live conversation."""
 
     def installer(self) -> "Installer": ...

@@ -1,4 +1,4 @@
-"""The spelling of addresses. Who answers to one is the office's business."""
+"""The spelling of addresses. Who answers to one is peerpost's business."""
 
 import re
 from typing import NamedTuple

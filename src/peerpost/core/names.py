@@ -1,7 +1,7 @@
 """How names are spelled, and who gets one.
 
 A name is claimed once, when it is given, and the outcome is recorded. Clients show names again
-after every resume and copy them to forks, so each `Giving` says how sure its source is.
+after every resume and copy them to forks, so each `GivenName` says how sure its source is.
 """
 
 import re
@@ -22,7 +22,7 @@ _UNDECOMPOSED = {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "æ": "
 Outcome = Literal["granted", "held", "unusable", "outdated", "ignored"]
 
 
-class Giving(NamedTuple):
+class GivenName(NamedTuple):
     """A name that a person may have given.
 
     given      they gave it at `at`
@@ -67,32 +67,37 @@ def handle(folder_name: str, session_id: str, attempt: int = 0) -> str:
     return f"{slug(folder_name)[:_FOLDER_CHARS].rstrip('-') or 'session'}-{suffix}"
 
 
-def is_new(giving: Giving, claims: list[Claim]) -> bool:
-    """Whether the giving is still to be decided. `claims` are the session's, oldest first."""
-    name = slug(giving.name)
-    if giving.kind in ("found", "inherited"):
+def is_new(given_name: GivenName, claims: list[Claim]) -> bool:
+    """Whether the name is still to be decided. `claims` are the session's, oldest first."""
+    name = slug(given_name.name)
+    if given_name.kind in ("found", "inherited"):
         return not claims
-    if giving.kind == "standing":
-        earlier = [claim.name for claim in claims if claim.source == giving.source]
+    if given_name.kind == "standing":
+        earlier = [claim.name for claim in claims if claim.source == given_name.source]
         return earlier[-1:] != [name]
     return not any(
-        (claim.name, claim.source) == (name, giving.source)
-        and abs(claim.given_at - giving.at) < _SAME_GIVING_S
+        (claim.name, claim.source) == (name, given_name.source)
+        and abs(claim.given_at - given_name.at) < _SAME_GIVING_S
         and claim.outcome != "ignored"
         for claim in claims
     )
 
 
 def decide(
-    giving: Giving, claims: list[Claim], holder: Holder | None, *, ever_granted: bool, copied: bool
+    given_name: GivenName,
+    claims: list[Claim],
+    holder: Holder | None,
+    *,
+    ever_granted: bool,
+    copied: bool,
 ) -> Outcome:
-    """`copied`: another session has this very giving, so this one is its fork or successor."""
-    if giving.kind == "inherited" or copied or (giving.kind == "found" and ever_granted):
+    """`copied`: another session has this name and date, so this is its fork or successor."""
+    if given_name.kind == "inherited" or copied or (given_name.kind == "found" and ever_granted):
         return "ignored"
-    if any(claim.given_at > giving.at and claim.outcome == "granted" for claim in claims):
+    if any(claim.given_at > given_name.at and claim.outcome == "granted" for claim in claims):
         return "outdated"
-    if not slug(giving.name):
+    if not slug(given_name.name):
         return "unusable"
     if holder and holder.may_be_running:
         return "held"
-    return "outdated" if holder and holder.given_at > giving.at else "granted"
+    return "outdated" if holder and holder.given_at > given_name.at else "granted"

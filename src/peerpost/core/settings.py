@@ -127,11 +127,11 @@ def _faults(table: Mapping[str, Any], lines: list[str]) -> Iterator[_Fault]:
     for key, value in table.items():
         # A line that is added at the end of the file lands in the last table.
         members = value if key == "roots" and isinstance(value, dict) else {}
-        strays = {name: each for name, each in members.items() if _keys_like(name, _ALIKE)}
-        for name, each in strays.items():
+        misplaced = {name: each for name, each in members.items() if _keys_like(name, _ALIKE)}
+        for name, each in misplaced.items():
             fault = f"'{one_line(name, 40)}' is inside [roots]. Move it above that line"
             yield _Fault(f"line {_line_of(name, lines)}: {fault}", _guards_meant(name, each))
-        if not strays and (cause := check(key, value)):
+        if not misplaced and (cause := check(key, value)):
             yield _Fault(f"line {_line_of(key, lines)}: {cause}", _guards_meant(key, value))
 
 

@@ -6,27 +6,27 @@ from collections.abc import Sequence
 from peerpost.core import limits
 from peerpost.core.text import one_line, some, span, storable
 from peerpost.runtime import notices
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.store.rows import SessionRow
 
 
-def note_edits(office: Office, row: SessionRow, paths: Sequence[str]) -> None:
-    with office.store.unsynced_transaction():
+def note_edits(runtime: Runtime, row: SessionRow, paths: Sequence[str]) -> None:
+    with runtime.store.unsynced_transaction():
         for path in paths:
-            office.store.teams.note_edit(_real(row, path), row.id, office.now())
+            runtime.store.teams.note_edit(_real(row, path), row.id, runtime.now())
 
 
-def warning(office: Office, row: SessionRow, path: str) -> str:
+def warning(runtime: Runtime, row: SessionRow, path: str) -> str:
     """Once for each file and other session. A path names the checkout too."""
-    real, now = _real(row, path), office.now()
+    real, now = _real(row, path), runtime.now()
     since = now - limits.COLLISION_WINDOW_S
     editors = []
-    for other_id, at in office.store.teams.recent_editors(real, row.id, since):
-        other = office.session(other_id)
-        is_running = other.process and office.life.of(other.process) == "running"
+    for other_id, at in runtime.store.teams.recent_editors(real, row.id, since):
+        other = runtime.session(other_id)
+        is_running = other.process and runtime.life.of(other.process) == "running"
         is_running = is_running and other.state == "running"
-        if is_running and notices.once(office, row.id, "collision", f"{other_id}:{real}"):
-            editors.append(f"{office.address(other_id)} ({span(now - at)} ago)")
+        if is_running and notices.once(runtime, row.id, "collision", f"{other_id}:{real}"):
+            editors.append(f"{runtime.address(other_id)} ({span(now - at)} ago)")
     if not editors:
         return ""
     return (

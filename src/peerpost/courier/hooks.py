@@ -8,127 +8,127 @@ from peerpost.core import envelope, limits
 from peerpost.courier import collisions, native, screening
 from peerpost.delivery import briefs, delivering, hook_offers
 from peerpost.runtime import faults, listening, notices
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import callers, conversations, presence, reconciling
 from peerpost.store.rows import SessionRow
 
 
 def handle(
-    office: Office,
+    runtime: Runtime,
     client_name: str,
     payload: Mapping[str, Any],
     meta: Mapping[str, Any],
     on_session: Callable[[Mapping[str, Any], str], None] | None = None,
 ) -> HookOutput:
     """Raises whatever goes wrong. The faces turn that into no output: we never block a prompt."""
-    client = office.client(client_name)
+    client = runtime.client(client_name)
     hook = client.read_hook(payload, meta)
     # The id will stand in the first line of this session's frames.
     is_id = 0 < len(hook.session_id) <= limits.ADDRESS_CHARS and hook.session_id.isprintable()
     if not is_id or hook.kind == "other":
         return client.answer_hook(hook, Answer())
     try:
-        row = _session_of(office, client_name, hook)
+        row = _session_of(runtime, client_name, hook)
         if on_session and not hook.subagent:
             on_session(meta, row.id)
-        answer = _answer(office, row, hook)
+        answer = _answer(runtime, row, hook)
     except Exception as error:
         if hook.mode == "asks" or envelope.MAIL_MARK not in hook.prompt:
             raise
         # Whether this mail must be held cannot be told. It is offered again.
-        cause = faults.record(office.folder, "screening mail", error)
+        cause = faults.record(runtime.folder, "screening mail", error)
         answer = Answer(denial=f"peerpost kept back mail that it could not check ({cause}).")
     return client.answer_hook(hook, answer)
 
 
-def _session_of(office: Office, client_name: str, hook: Hook) -> SessionRow:
-    office.follow_store()
-    row = office.find_session(hook.session_id)
+def _session_of(runtime: Runtime, client_name: str, hook: Hook) -> SessionRow:
+    runtime.follow_store()
+    row = runtime.find_session(hook.session_id)
     if row is None or hook.kind == "start" or (row.state != "running" and hook.kind != "end"):
-        presence.scan(office, only=client_name)
-        (sighting,) = conversations.attach(office, [office.client(client_name).sight(hook)])
-        row = reconciling.record(office, client_name, sighting)
+        presence.scan(runtime, only=client_name)
+        (sighting,) = conversations.attach(runtime, [runtime.client(client_name).sight(hook)])
+        row = reconciling.record(runtime, client_name, sighting)
     return row
 
 
-def _answer(office: Office, row: SessionRow, hook: Hook) -> Answer:
+def _answer(runtime: Runtime, row: SessionRow, hook: Hook) -> Answer:
     if hook.edited:
-        collisions.note_edits(office, row, hook.edited)
+        collisions.note_edits(runtime, row, hook.edited)
     if not hook.subagent:
-        row = _note_turn(office, row, hook)
+        row = _note_turn(runtime, row, hook)
     if hook.kind == "tool":
-        return _before_tool(office, row, hook)
+        return _before_tool(runtime, row, hook)
     if hook.subagent:
         return Answer()
     if hook.kind == "knock":
-        return Answer(denial=_for_person(office, row) or "peerpost has nothing to show any more.")
-    if hook.prompt and (objection := screening.objection(office, row, hook)):
-        return Answer(denial=_for_person(office, row) or objection)
-    if hook.kind in ("start", "end") or office.store.offers.has_business(row.id):
-        _note_moment(office, row, hook)
-        if not _has_brought_all(office, row, hook):
-            return _attend(office, row, hook)
+        return Answer(denial=_for_person(runtime, row) or "peerpost has nothing to show any more.")
+    if hook.prompt and (objection := screening.objection(runtime, row, hook)):
+        return Answer(denial=_for_person(runtime, row) or objection)
+    if hook.kind in ("start", "end") or runtime.store.offers.has_business(row.id):
+        _note_moment(runtime, row, hook)
+        if not _has_brought_all(runtime, row, hook):
+            return _attend(runtime, row, hook)
     if row.rung_at and hook.route:
-        office.store.sessions.note_wake_answered(row.id)
+        runtime.store.sessions.note_wake_answered(row.id)
     return Answer()
 
 
-def _note_moment(office: Office, row: SessionRow, hook: Hook) -> None:
-    sessions = office.store.sessions
+def _note_moment(runtime: Runtime, row: SessionRow, hook: Hook) -> None:
+    sessions = runtime.store.sessions
     if hook.kind == "stop":
-        sessions.end_turn(row.id, office.now())
+        sessions.end_turn(row.id, runtime.now())
     elif hook.kind == "error":
-        sessions.fail_turn(row.id, office.now())
+        sessions.fail_turn(row.id, runtime.now())
     elif hook.kind == "end":
-        sessions.note_last_moment(row.id, office.now())
+        sessions.note_last_moment(row.id, runtime.now())
     elif hook.kind in ("prompt", "step") and (row.turn_ended_at or row.turn_failed_at):
-        with office.store.unsynced_transaction():
-            office.store.sessions.begin_turn(row.id)
+        with runtime.store.unsynced_transaction():
+            runtime.store.sessions.begin_turn(row.id)
 
 
-def _has_brought_all(office: Office, row: SessionRow, hook: Hook) -> bool:
+def _has_brought_all(runtime: Runtime, row: SessionRow, hook: Hook) -> bool:
     """A prompt that is our own frame, with nothing behind it. The model should not wait for us."""
     is_ours = hook.kind == "prompt" and not hook.by_person and envelope.tokens_in(hook.prompt)
-    return bool(is_ours) and not office.store.offers.has_more_to_offer(row.id)
+    return bool(is_ours) and not runtime.store.offers.has_more_to_offer(row.id)
 
 
-def _attend(office: Office, row: SessionRow, hook: Hook) -> Answer:
-    presence.scan(office, only=None if hook.kind == "start" else row.client)
-    gate = delivering.review(office, row.id)
-    context = [briefs.at_start(office, row.id, hook)] if hook.kind == "start" else []
+def _attend(runtime: Runtime, row: SessionRow, hook: Hook) -> Answer:
+    presence.scan(runtime, only=None if hook.kind == "start" else row.client)
+    gate = delivering.review(runtime, row.id)
+    context = [briefs.at_start(runtime, row.id, hook)] if hook.kind == "start" else []
     if hook.route:
         route = hook.route._replace(room=hook.route.room - sum(map(hook.route.size, context)))
-        context.append(hook_offers.offer(office, office.session(row.id), hook, route, gate))
+        context.append(hook_offers.offer(runtime, runtime.session(row.id), hook, route, gate))
     is_shown = hook.can_show and hook.kind in ("start", "prompt", "step", "stop", "bell")
-    listening.ring(office, row.id, role="courier")
+    listening.ring(runtime, row.id, role="courier")
     return Answer(
         context="\n".join(filter(None, context)),
-        for_person=_for_person(office, row) if is_shown else "",
+        for_person=_for_person(runtime, row) if is_shown else "",
     )
 
 
-def _for_person(office: Office, row: SessionRow) -> str:
-    taken = notices.take(office, row.id, "person")
+def _for_person(runtime: Runtime, row: SessionRow) -> str:
+    taken = notices.take(runtime, row.id, "person")
     return "\n".join(f"peerpost: {notice.text}" for notice in taken)
 
 
-def _note_turn(office: Office, row: SessionRow, hook: Hook) -> SessionRow:
+def _note_turn(runtime: Runtime, row: SessionRow, hook: Hook) -> SessionRow:
     if hook.mode and (row.mode, row.mode_process) != (hook.mode, row.process):
-        process = office.client(row.client).sight(hook).process
+        process = runtime.client(row.client).sight(hook).process
         if (row.mode, row.mode_process) != (hook.mode, process):
-            office.store.sessions.set_mode(row.id, hook.mode, process)
-            row = office.session(row.id)
+            runtime.store.sessions.set_mode(row.id, hook.mode, process)
+            row = runtime.session(row.id)
     if row.turn_hops is not None and (hook.by_person or hook.worked):
-        with office.store.unsynced_transaction():
-            office.store.sessions.set_turn_hops(row.id, None)
+        with runtime.store.unsynced_transaction():
+            runtime.store.sessions.set_turn_hops(row.id, None)
     return row
 
 
-def _before_tool(office: Office, row: SessionRow, hook: Hook) -> Answer:
+def _before_tool(runtime: Runtime, row: SessionRow, hook: Hook) -> Answer:
     if hook.is_for_parent_only and hook.subagent:
         return Answer(denial=callers.SUBAGENT_REFUSAL)
     if hook.native_send:
-        return Answer(denial=native.take_over(office, row, hook.native_send))
-    warning = collisions.warning(office, row, hook.will_edit) if hook.will_edit else ""
+        return Answer(denial=native.take_over(runtime, row, hook.native_send))
+    warning = collisions.warning(runtime, row, hook.will_edit) if hook.will_edit else ""
     advice = native.FULL_ROSTER if hook.lists_sessions else warning
     return Answer(context=envelope.notices([advice] if advice else []))

@@ -9,48 +9,48 @@ from peerpost.core import envelope
 from peerpost.delivery import proving
 from peerpost.delivery.gating import Gate
 from peerpost.runtime import listening
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import presence
 from peerpost.store.rows import Offer, SessionRow
 
 
-def objection(office: Office, row: SessionRow, hook: Hook) -> str:
+def objection(runtime: Runtime, row: SessionRow, hook: Hook) -> str:
     """Why the prompt must be kept from the model, in words for the person; or nothing."""
     frames = envelope.outer_frames(hook.prompt)
-    made = {token: office.store.offers.get(token) for token in frames}
+    made = {token: runtime.store.offers.get(token) for token in frames}
     # An offer is gone once its message has been seen by way of another.
     recipients = {
-        token: [offer.session] if offer else _recipients(office, frames[token])
+        token: [offer.session] if offer else _recipients(runtime, frames[token])
         for token, offer in made.items()
     }
     if any(meant and row.id not in meant for meant in recipients.values()):
         return "peerpost kept back mail for this window's last session."
     live = [offer for offer in made.values() if offer and offer.status != "lost"]
     if len(live) < sum(map(bool, recipients.values())):
-        return _keep_back(office, row, live, "a stale copy of mail")
-    if hook.mode != "asks" and _must_be_held(office, row, live):
-        return _keep_back(office, row, live, "mail that is now held")
+        return _keep_back(runtime, row, live, "a stale copy of mail")
+    if hook.mode != "asks" and _must_be_held(runtime, row, live):
+        return _keep_back(runtime, row, live, "mail that is now held")
     return ""
 
 
-def _must_be_held(office: Office, row: SessionRow, live: list[Offer]) -> bool:
+def _must_be_held(runtime: Runtime, row: SessionRow, live: list[Offer]) -> bool:
     """The person can change the session's mode at any time, and only a hook tells of it."""
-    if not (mail := [each for offer in live if (each := office.mail(offer.delivery))]):
+    if not (mail := [each for offer in live if (each := runtime.mail(offer.delivery))]):
         return False
-    presence.scan(office, only=row.client)
-    gate = Gate(office, row)
+    presence.scan(runtime, only=row.client)
+    gate = Gate(runtime, row)
     return any(gate.verdict_on(each).by in ("bypass", "remote") for each in mail)
 
 
-def _keep_back(office: Office, row: SessionRow, live: list[Offer], what: str) -> str:
-    presence.scan(office, only=row.client)
-    with office.store.transaction():
+def _keep_back(runtime: Runtime, row: SessionRow, live: list[Offer], what: str) -> str:
+    presence.scan(runtime, only=row.client)
+    with runtime.store.transaction():
         for offer in live:
-            proving.settle(office, offer, "lost", f"it was stopped together with {what}")
-        Gate(office, row).review()
-        listening.ring(office, row.id, role="courier")
+            proving.settle(runtime, offer, "lost", f"it was stopped together with {what}")
+        Gate(runtime, row).review()
+        listening.ring(runtime, row.id, role="courier")
     return f"peerpost kept back {what}."
 
 
-def _recipients(office: Office, message_id: str | None) -> list[str]:
-    return [mail.recipient for mail in office.store.mail.deliveries_of(message_id)]
+def _recipients(runtime: Runtime, message_id: str | None) -> list[str]:
+    return [mail.recipient for mail in runtime.store.mail.deliveries_of(message_id)]

@@ -9,40 +9,40 @@ from peerpost.core import limits
 from peerpost.core.records import MAILBOX, Note, Session
 from peerpost.core.text import count, some
 from peerpost.runtime import notices
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import conversations, presence, roster
 
 _ALONE = "No other session runs in this repository."
 
 
-def at_start(office: Office, session_id: str, hook: Hook) -> str:
+def at_start(runtime: Runtime, session_id: str, hook: Hook) -> str:
     """What the start hook tells."""
-    sentences = _sentences(office, session_id)
+    sentences = _sentences(runtime, session_id)
     if hook.last_chance:  # no later hook can correct it
         return " ".join(each for each in sentences if each != _ALONE)
     told = " ".join(sentences if hook.is_read_at_once else sentences[:1])
-    with office.store.unsynced_transaction():
-        office.store.notices.drop_briefs(session_id)
-        notices.tell(office, session_id, Note("brief", told), "")
+    with runtime.store.unsynced_transaction():
+        runtime.store.notices.drop_briefs(session_id)
+        notices.tell(runtime, session_id, Note("brief", told), "")
     return told
 
 
-def look_around(office: Office, session_id: str) -> None:
+def look_around(runtime: Runtime, session_id: str) -> None:
     """If a brief is due, scan for it now, since it is written while the store is locked."""
-    if any(notice.code == "brief" for notice in notices.waiting(office, session_id)):
-        presence.deepen(office, Depth.LIVE)
+    if any(notice.code == "brief" for notice in notices.waiting(runtime, session_id)):
+        presence.deepen(runtime, Depth.LIVE)
 
 
-def news(office: Office, session_id: str, told: str) -> str:
+def news(runtime: Runtime, session_id: str, told: str) -> str:
     """The brief as of now, without what the start hook has told."""
-    return " ".join(each for each in _sentences(office, session_id) if each not in told)
+    return " ".join(each for each in _sentences(runtime, session_id) if each not in told)
 
 
-def _sentences(office: Office, session_id: str) -> list[str]:
+def _sentences(runtime: Runtime, session_id: str) -> list[str]:
     """Names fewer sessions until it fits."""
-    describe = roster.Describer(office, session_id)
+    describe = roster.Describer(runtime, session_id)
     me = describe(session_id)
-    rows = office.store.sessions.unstopped()
+    rows = runtime.store.sessions.unstopped()
     others = [
         other
         for other in (describe(row.id) for row in rows if row.client != MAILBOX)
@@ -50,7 +50,7 @@ def _sentences(office: Office, session_id: str) -> list[str]:
     ]
     others.sort(key=lambda other: (other.nickname is None, -other.active_at))
     for most in (3, 2, 1, 0):
-        sentences = [*_about_mail(office, me, most), *_about_others(me, others, most)]
+        sentences = [*_about_mail(runtime, me, most), *_about_others(me, others, most)]
         if len(" ".join(sentences)) <= limits.BRIEF_CHARS:
             break
     return sentences
@@ -64,18 +64,18 @@ def _named(names: list[str], most: int) -> str:
     return f" ({some(names, most)})" if most else ""
 
 
-def _about_mail(office: Office, me: Session, most: int) -> list[str]:
+def _about_mail(runtime: Runtime, me: Session, most: int) -> list[str]:
     lines = [f"peerpost: you are {me.address} (session {me.id})."]
-    on_its_way = office.store.mail.open_for(me.id)
+    on_its_way = runtime.store.mail.open_for(me.id)
     if waiting := [mail for mail in on_its_way if mail.state != "held"]:
-        senders = [office.address(sender) for sender in dict.fromkeys(m.sender for m in waiting)]
+        senders = [runtime.address(sender) for sender in dict.fromkeys(m.sender for m in waiting)]
         lines.append(
             f"Mail on its way to you: {count(len(waiting), 'message')}{_named(senders, most)}."
         )
-    if asks := office.store.mail.unanswered_asks(me.id):
+    if asks := runtime.store.mail.unanswered_asks(me.id):
         ids = _named([mail.message_id for mail in asks], most)
         lines.append(f"Awaiting your answer: {len(asks)}{ids}; inbox with all shows them.")
-    if behind := conversations.left_behind(office, me.id):
+    if behind := conversations.left_behind(runtime, me.id):
         lines.append(
             f"From before /clear: {count(len(behind), 'message')}; inbox with adopt takes them."
         )

@@ -2,127 +2,127 @@
 
 import time
 
-from peerpost.clients.protocol import Depth, Intake, Route, Sighting
+from peerpost.clients.protocol import Access, Depth, Route, Sighting
 from peerpost.core import envelope, limits
 from peerpost.core.offers import Losses
 from peerpost.core.text import one_line
 from peerpost.delivery import briefs, follow_ups, offering, proving, upkeep
 from peerpost.delivery.gating import Gate
-from peerpost.delivery.offering import Backlog, Parcel, Pending
+from peerpost.delivery.offering import Backlog, Offered, Pending
 from peerpost.host import files, processes
 from peerpost.runtime import elsewhere, faults, listening, notices
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import health, presence
 from peerpost.store.rows import Mail, Offer, SessionRow
 
 _LINGER_S = 1.5
 
 
-def review(office: Office, session_id: str) -> Gate:
+def review(runtime: Runtime, session_id: str) -> Gate:
     """All but the offer. The caller has scanned."""
-    proving.collect(office, session_id)
-    upkeep.expire(office)
-    elsewhere.keep_link(office)
-    row = office.session(session_id)
-    gate = Gate(office, row)
+    proving.collect(runtime, session_id)
+    upkeep.expire(runtime)
+    elsewhere.keep_link(runtime)
+    row = runtime.session(session_id)
+    gate = Gate(runtime, row)
     gate.review()
-    follow_ups.review(office, row)
+    follow_ups.review(runtime, row)
     if gate.sighting:
-        elsewhere.announce_guests(office, row.id, gate.sighting.process)
+        elsewhere.announce_guests(runtime, row.id, gate.sighting.process)
     return gate
 
 
-def tend(office: Office, session_id: str) -> None:
+def tend(runtime: Runtime, session_id: str) -> None:
     """A session's courier makes its offers. Where it has none, whoever comes by does."""
-    gate, row = review(office, session_id), office.session(session_id)
-    courier = presence.courier_of(office, session_id)
+    gate, row = review(runtime, session_id), runtime.session(session_id)
+    courier = presence.courier_of(runtime, session_id)
     is_ours = courier is None or courier.process == processes.own_key()
-    if gate.sighting and gate.intake.routes and is_ours and not row.archived:
-        _push(office, row, gate.sighting, gate.intake, has_courier=courier is not None)
-        if courier or gate.intake.courier_is_due:
-            _knock(office, row, gate.sighting, gate.intake)
+    if gate.sighting and gate.access.routes and is_ours and not row.archived:
+        _push(runtime, row, gate.sighting, gate.access, has_courier=courier is not None)
+        if courier or gate.access.courier_is_due:
+            _knock(runtime, row, gate.sighting, gate.access)
 
 
-def tend_recipients(office: Office, message_id: str) -> None:
-    for mail in office.store.mail.deliveries_of(message_id):
+def tend_recipients(runtime: Runtime, message_id: str) -> None:
+    for mail in runtime.store.mail.deliveries_of(message_id):
         if mail.state != "seen" or mail.awaited:
-            tend(office, mail.recipient)
+            tend(runtime, mail.recipient)
 
 
-def untended(office: Office, deliveries: list[Mail]) -> list[Mail]:
+def untended(runtime: Runtime, deliveries: list[Mail]) -> list[Mail]:
     """Those that should wake a running session which has no courier."""
     return [
         mail
         for mail in deliveries
         if mail.state == "queued"
         and mail.wakes
-        and mail.recipient in office.live
-        and not presence.courier_of(office, mail.recipient)
+        and mail.recipient in runtime.live
+        and not presence.courier_of(runtime, mail.recipient)
     ]
 
 
-def hand_over(office: Office, message_id: str) -> None:
+def hand_over(runtime: Runtime, message_id: str) -> None:
     """After a send: offer it to running sessions that have no courier to do so."""
     deadline = time.monotonic() + _LINGER_S
-    presence.deepen(office, Depth.LIVE)
+    presence.deepen(runtime, Depth.LIVE)
     while True:
-        waiting = untended(office, office.store.mail.deliveries_of(message_id))
+        waiting = untended(runtime, runtime.store.mail.deliveries_of(message_id))
         for mail in waiting:
-            tend(office, mail.recipient)
+            tend(runtime, mail.recipient)
         # An earlier offer may be in flight, and nobody else will come by to make this one.
         is_blocked = any(
-            _is_just_sent(office, offer) and offer.delivery not in (None, mail.id)
+            _is_just_sent(runtime, offer) and offer.delivery not in (None, mail.id)
             for mail in waiting
-            for offer in office.store.offers.to(mail.recipient)
+            for offer in runtime.store.offers.to(mail.recipient)
         )
         if not is_blocked or time.monotonic() > deadline:
             return
         time.sleep(limits.FAST_POLL_S)
-        presence.scan(office)
+        presence.scan(runtime)
 
 
-def _is_just_sent(office: Office, offer: Offer) -> bool:
+def _is_just_sent(runtime: Runtime, offer: Offer) -> bool:
     """With no courier, only such an offer holds up the next: nobody would come by to make it."""
-    return offer.status == "sent" and abs(office.now() - offer.offered_at) < _LINGER_S / 2
+    return offer.status == "sent" and abs(runtime.now() - offer.offered_at) < _LINGER_S / 2
 
 
-def wakers(office: Office, session_id: str, pending: list[Pending]) -> list[Pending]:
+def wakers(runtime: Runtime, session_id: str, pending: list[Pending]) -> list[Pending]:
     """The mail that may start a turn now. Past the cap it waits, and goes in one batch."""
-    wanting = [each for each in pending if each.wakes and not each.losses.must_wait(office.now())]
+    wanting = [each for each in pending if each.wakes and not each.losses.must_wait(runtime.now())]
     free = {
-        s for s in {each.mail.sender for each in wanting} if not is_capped(office, session_id, s)
+        s for s in {each.mail.sender for each in wanting} if not is_capped(runtime, session_id, s)
     }
     return [each for each in wanting if each.mail.sender in free or each.start]
 
 
-def is_capped(office: Office, session_id: str, sender: str) -> bool:
-    wakes = office.store.teams.recent_wakes(session_id, sender, office.now())
-    return bool(wakes >= office.settings.wakes_per_minute)
+def is_capped(runtime: Runtime, session_id: str, sender: str) -> bool:
+    wakes = runtime.store.teams.recent_wakes(session_id, sender, runtime.now())
+    return bool(wakes >= runtime.settings.wakes_per_minute)
 
 
-def reasons_to_wake(office: Office, session_id: str, backlog: Backlog) -> list[Losses]:
+def reasons_to_wake(runtime: Runtime, session_id: str, backlog: Backlog) -> list[Losses]:
     """The losses so far of each message and notice that may start a turn now."""
     urgent = [each.losses for each in backlog.notices if each.notice.wakes]
-    urgent = [losses for losses in urgent if not losses.must_wait(office.now())]
-    return urgent + [each.losses for each in wakers(office, session_id, backlog.pending)]
+    urgent = [losses for losses in urgent if not losses.must_wait(runtime.now())]
+    return urgent + [each.losses for each in wakers(runtime, session_id, backlog.pending)]
 
 
 def next_route(
-    office: Office, row: SessionRow, process: str | None, intake: Intake, waking: list[Losses]
+    runtime: Runtime, row: SessionRow, process: str | None, access: Access, waking: list[Losses]
 ) -> Route | None:
     """Each loss moves on to the next route, unless the loss may have been a refusal."""
-    if health.may_be_refusing(office, row.id, process):
-        return next((route for route in intake.routes if route.is_screened), None)
-    if not intake.routes:
+    if health.may_be_refusing(runtime, row.id, process):
+        return next((route for route in access.routes if route.is_screened), None)
+    if not access.routes:
         return None
-    route = intake.routes[max((each.number for each in waking), default=0) % len(intake.routes)]
-    if not route.room and row.rung_at and office.now() - row.rung_at > route.ring_again_s:
-        return next((other for other in intake.routes if other.room), route)
+    route = access.routes[max((each.number for each in waking), default=0) % len(access.routes)]
+    if not route.room and row.rung_at and runtime.now() - row.rung_at > route.ring_again_s:
+        return next((other for other in access.routes if other.room), route)
     return route
 
 
-def without_stalled(office: Office, backlog: Backlog) -> Backlog:
-    now = office.now()
+def without_stalled(runtime: Runtime, backlog: Backlog) -> Backlog:
+    now = runtime.now()
     return backlog._replace(
         pending=[each for each in backlog.pending if not each.losses.must_wait(now)],
         notices=[each for each in backlog.notices if not each.losses.must_wait(now)],
@@ -130,89 +130,89 @@ def without_stalled(office: Office, backlog: Backlog) -> Backlog:
 
 
 def _push(
-    office: Office, row: SessionRow, sighting: Sighting, intake: Intake, *, has_courier: bool
+    runtime: Runtime, row: SessionRow, sighting: Sighting, access: Access, *, has_courier: bool
 ) -> None:
     def plan() -> tuple[Route, Backlog] | None:
-        backlog = offering.backlog(office, row.id, sighting.process)
-        if any(has_courier or _is_just_sent(office, offer) for offer in backlog.in_flight):
+        backlog = offering.backlog(runtime, row.id, sighting.process)
+        if any(has_courier or _is_just_sent(runtime, offer) for offer in backlog.in_flight):
             return None
-        if not (waking := reasons_to_wake(office, row.id, backlog)):
+        if not (waking := reasons_to_wake(runtime, row.id, backlog)):
             return None
-        route = next_route(office, row, sighting.process, intake, waking)
-        if route is None or listening.listeners(office, row.id, "reader"):
+        route = next_route(runtime, row, sighting.process, access, waking)
+        if route is None or listening.listeners(runtime, row.id, "reader"):
             return None
-        return route, without_stalled(office, backlog)
+        return route, without_stalled(runtime, backlog)
 
     if not (first_look := plan()):
         return
     if not first_look[0].room:
-        _ring(office, row, sighting, first_look[0])
+        _ring(runtime, row, sighting, first_look[0])
         return
-    briefs.look_around(office, row.id)
-    with office.store.transaction():
+    briefs.look_around(runtime, row.id)
+    with runtime.store.transaction():
         if not (planned := plan()) or not planned[0].room:
             return
         route, due = planned
         if sighting.activity != "busy":
-            count_wake(office, row.id, wakers(office, row.id, due.pending))
-        parcel = offering.offer(office, row, route, sighting.process, due)
-        offering.note_hops(office, row.id, parcel)
-        office.store.sessions.note_wake_answered(row.id)
-    _carry(office, row, sighting, route, parcel)
+            count_wake(runtime, row.id, wakers(runtime, row.id, due.pending))
+        offered = offering.offer(runtime, row, route, sighting.process, due)
+        offering.note_hops(runtime, row.id, offered)
+        runtime.store.sessions.note_wake_answered(row.id)
+    _carry(runtime, row, sighting, route, offered)
 
 
-def _knock(office: Office, row: SessionRow, sighting: Sighting, intake: Intake) -> None:
+def _knock(runtime: Runtime, row: SessionRow, sighting: Sighting, access: Access) -> None:
     """Make an idle session run a hook, which shows its person a notice and starts no turn."""
-    route = next((each for each in intake.routes if each.reaches_person), None)
-    urgent = [each.seq for each in notices.waiting(office, row.id, "person") if each.wakes]
+    route = next((each for each in access.routes if each.reaches_person), None)
+    urgent = [each.seq for each in notices.waiting(runtime, row.id, "person") if each.wakes]
     if (
         route
         and urgent
         and sighting.activity == "idle"
-        and notices.once(office, row.id, "knock", str(max(urgent)))
+        and notices.once(runtime, row.id, "knock", str(max(urgent)))
     ):
         # With a number, since a client may drop a text that reads like the last one.
-        _carry(office, row, sighting, route, Parcel(f"{envelope.KNOCK} ({max(urgent)})"))
+        _carry(runtime, row, sighting, route, Offered(f"{envelope.KNOCK} ({max(urgent)})"))
 
 
-def count_wake(office: Office, session_id: str, waking: list[Pending]) -> None:
+def count_wake(runtime: Runtime, session_id: str, waking: list[Pending]) -> None:
     for sender in {each.mail.sender for each in waking}:
-        office.store.teams.note_wake(session_id, sender, office.now())
+        runtime.store.teams.note_wake(session_id, sender, runtime.now())
 
 
-def _ring(office: Office, row: SessionRow, sighting: Sighting, route: Route) -> None:
+def _ring(runtime: Runtime, row: SessionRow, sighting: Sighting, route: Route) -> None:
     """A busy session's hooks carry its mail anyway."""
     if sighting.activity == "busy":
         return
-    with office.store.transaction():
-        rung_at = office.session(row.id).rung_at
-        if rung_at and abs(office.now() - rung_at) < route.ring_again_s:
+    with runtime.store.transaction():
+        rung_at = runtime.session(row.id).rung_at
+        if rung_at and abs(runtime.now() - rung_at) < route.ring_again_s:
             return
-        attempt = office.store.sessions.wake_attempt(row.id, sighting.process)
+        attempt = runtime.store.sessions.wake_attempt(row.id, sighting.process)
         if attempt and attempt.since < (sighting.activity_since or 0):
-            office.store.sessions.note_wake_answered(row.id)  # it has taken a turn since
-        office.store.sessions.set_rung(row.id, office.now())
+            runtime.store.sessions.note_wake_answered(row.id)  # it has taken a turn since
+        runtime.store.sessions.set_rung(row.id, runtime.now())
         if not (attempt and attempt.failure):
-            _note_attempt(office, sighting, None)
-    _carry(office, row, sighting, route, Parcel())
+            _note_attempt(runtime, sighting, None)
+    _carry(runtime, row, sighting, route, Offered())
 
 
 def _carry(
-    office: Office, row: SessionRow, sighting: Sighting, route: Route, parcel: Parcel
+    runtime: Runtime, row: SessionRow, sighting: Sighting, route: Route, offered: Offered
 ) -> None:
-    senders = {office.address(mail.sender) for mail in parcel.mail}
+    senders = {runtime.address(mail.sender) for mail in offered.mail}
     label = senders.pop() if len(senders) == 1 else "several" if senders else "peerpost"
     try:
-        office.client(row.client).carry(sighting, route, parcel.text, label)
+        runtime.client(row.client).carry(sighting, route, offered.text, label)
     except OSError as error:
-        faults.record(office.folder, f"waking {row.id} by {route.name}", error)
+        faults.record(runtime.folder, f"waking {row.id} by {route.name}", error)
         failure = one_line(f"{route.name}: {files.cause(error)}")
-        with office.store.transaction():
-            _note_attempt(office, sighting, failure)
-            for token in parcel.tokens:
-                if offer := office.store.offers.get(token):
-                    proving.settle(office, offer, "lost", failure)
+        with runtime.store.transaction():
+            _note_attempt(runtime, sighting, failure)
+            for token in offered.tokens:
+                if offer := runtime.store.offers.get(token):
+                    proving.settle(runtime, offer, "lost", failure)
 
 
-def _note_attempt(office: Office, sighting: Sighting, failure: str | None) -> None:
-    office.store.sessions.note_wake_attempt(sighting.id, sighting.process, office.now(), failure)
+def _note_attempt(runtime: Runtime, sighting: Sighting, failure: str | None) -> None:
+    runtime.store.sessions.note_wake_attempt(sighting.id, sighting.process, runtime.now(), failure)

@@ -10,112 +10,112 @@ from peerpost.core.text import some, span
 from peerpost.delivery import offering, proving, transitions
 from peerpost.delivery.gating import Gate
 from peerpost.runtime import listening, notices
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import presence
 from peerpost.store.rows import Mail, Offer, OpenAsk, SessionRow
 
 
-def review(office: Office, row: SessionRow) -> None:
-    sighting = presence.sighting_of(office, row.id)
-    for offer in office.store.offers.to(row.id):
-        _review_offer(office, offer, sighting)
-    for ask in office.store.teams.open_asks(row.id):
-        _review_ask(office, row, ask, sighting)
+def review(runtime: Runtime, row: SessionRow) -> None:
+    sighting = presence.sighting_of(runtime, row.id)
+    for offer in runtime.store.offers.to(row.id):
+        _review_offer(runtime, offer, sighting)
+    for ask in runtime.store.teams.open_asks(row.id):
+        _review_ask(runtime, row, ask, sighting)
     if sighting:
-        _tell_of_delays(office, row, sighting)
+        _tell_of_delays(runtime, row, sighting)
 
 
-def _was_killed(office: Office, process: str | None, sighting: Sighting | None) -> bool:
+def _was_killed(runtime: Runtime, process: str | None, sighting: Sighting | None) -> bool:
     """Whether that process has ended, and the session runs again in another."""
     # The scan may have caught that very process just before it died.
     if not (sighting and sighting.process and process) or sighting.process == process:
         return False
-    return office.life.of(process) == "stopped"
+    return runtime.life.of(process) == "stopped"
 
 
-def _review_offer(office: Office, offer: Offer, sighting: Sighting | None) -> None:
-    now = office.now()
+def _review_offer(runtime: Runtime, offer: Offer, sighting: Sighting | None) -> None:
+    now = runtime.now()
     if offer.delivery is None:
-        _review_notice(office, offer, sighting)
+        _review_notice(runtime, offer, sighting)
         return
     if offer.status == "parked" and now - offer.offered_at > limits.CLIENT_HOLD_S:
-        with office.store.transaction():
-            transitions.move(office, offer.delivery, "refused", "nobody accepted it in the client")
-            proving.settle(office, offer, "lost")
+        with runtime.store.transaction():
+            transitions.move(runtime, offer.delivery, "refused", "nobody accepted it in the client")
+            proving.settle(runtime, offer, "lost")
     if offer.status != "recorded" or offer.reminded or offer.cut_by == "escape":
         return
     has_failed = sighting and offer.cut_at and now - offer.cut_at >= limits.REMINDER_AFTER_ERROR_S
-    if not (has_failed or _was_killed(office, offer.process, sighting)):
+    if not (has_failed or _was_killed(runtime, offer.process, sighting)):
         return
-    with office.store.transaction():
-        office.store.offers.mark_reminded(offer.token)
-        if (mail := office.mail(offer.delivery)) and mail.wakes and mail.state in ON_ITS_WAY:
-            _remind(office, mail, "It stands above in this conversation; carry on with it.")
+    with runtime.store.transaction():
+        runtime.store.offers.mark_reminded(offer.token)
+        if (mail := runtime.mail(offer.delivery)) and mail.wakes and mail.state in ON_ITS_WAY:
+            _remind(runtime, mail, "It stands above in this conversation; carry on with it.")
 
 
-def _review_notice(office: Office, offer: Offer, sighting: Sighting | None) -> None:
+def _review_notice(runtime: Runtime, offer: Offer, sighting: Sighting | None) -> None:
     """A notice that was to start a turn does so again if a kill cut that turn short."""
     is_unanswered = offer.status == "recorded" and offer.cut_by != "escape"
-    is_cut_short = is_unanswered and _was_killed(office, offer.process, sighting)
-    if is_cut_short and office.store.notices.wakes(offer.notice):
-        proving.settle(office, offer, "lost")
+    is_cut_short = is_unanswered and _was_killed(runtime, offer.process, sighting)
+    if is_cut_short and runtime.store.notices.wakes(offer.notice):
+        proving.settle(runtime, offer, "lost")
 
 
-def _review_ask(office: Office, row: SessionRow, ask: OpenAsk, sighting: Sighting | None) -> None:
+def _review_ask(runtime: Runtime, row: SessionRow, ask: OpenAsk, sighting: Sighting | None) -> None:
     ended_at, failed_at = row.turn_ended_at or 0, row.turn_failed_at or 0
     has_ended, has_failed = ended_at > ask.since, failed_at > max(ask.since, ended_at)
-    is_cut_short = not has_ended and _was_killed(office, ask.process, sighting)
-    if has_failed and office.now() - failed_at >= limits.REMINDER_AFTER_ERROR_S:
+    is_cut_short = not has_ended and _was_killed(runtime, ask.process, sighting)
+    if has_failed and runtime.now() - failed_at >= limits.REMINDER_AFTER_ERROR_S:
         is_cut_short = sighting is not None
-    if not is_cut_short and (has_failed or not _is_over(office, ask, sighting, has_ended)):
+    if not is_cut_short and (has_failed or not _is_over(runtime, ask, sighting, has_ended)):
         return
-    with office.store.transaction():
-        mail = office.mail(ask.delivery)
+    with runtime.store.transaction():
+        mail = runtime.mail(ask.delivery)
         # Another process may have got here first, and renewed it.
-        if not office.store.teams.close_ask(ask) or not mail:
+        if not runtime.store.teams.close_ask(ask) or not mail:
             return
         if not (is_cut_short and sighting):
-            _unanswered(office, mail)
+            _unanswered(runtime, mail)
             return
         if not ask.reminded:
             advice = "Its sender still waits for your answer; `inbox` with all shows it."
-            _remind(office, mail, advice)
+            _remind(runtime, mail, advice)
         # Reminded before, it gets no second one, but may be at work on the answer by now.
-        since = max(ask.since, failed_at) if ask.reminded else office.now()
+        since = max(ask.since, failed_at) if ask.reminded else runtime.now()
         renewed = ask._replace(process=sighting.process, since=since, reminded=True)
-        office.store.teams.open_ask(renewed)
+        runtime.store.teams.open_ask(renewed)
 
 
-def _is_over(office: Office, ask: OpenAsk, sighting: Sighting | None, has_ended: bool) -> bool:
+def _is_over(runtime: Runtime, ask: OpenAsk, sighting: Sighting | None, has_ended: bool) -> bool:
     """Whether the turn that had the question is over. No hook tells of Esc, but idleness does."""
-    if sighting is None or not sighting.activity or _was_killed(office, ask.process, sighting):
+    if sighting is None or not sighting.activity or _was_killed(runtime, ask.process, sighting):
         return has_ended
     if sighting.activity != "idle":
         return False
     # A resumed session is idle for a moment before its reminder starts a turn.
     grace_s = limits.LOSS_GRACE_S if ask.reminded and not has_ended else limits.TRANSCRIPT_LAG_S
     idle_since = sighting.activity_since or 0
-    return (has_ended or ask.since < idle_since) and idle_since < office.scanned_at - grace_s
+    return (has_ended or ask.since < idle_since) and idle_since < runtime.scanned_at - grace_s
 
 
-def _remind(office: Office, mail: Mail, advice: str) -> None:
+def _remind(runtime: Runtime, mail: Mail, advice: str) -> None:
     text = (
-        f"Your turn on message {mail.message_id} from {office.address(mail.sender)} was cut short. "
-        f"{advice}"
+        f"Your turn on message {mail.message_id} from {runtime.address(mail.sender)} was cut "
+        f"short. {advice}"
     )
     # If it has come back without its permission prompts, a wake would get around the hold.
-    wakes = Gate(office, office.session(mail.recipient)).verdict_on(mail).rule == "accept"
-    notices.tell(office, mail.recipient, Note("reminder", text), mail.id, wakes=wakes)
+    wakes = Gate(runtime, runtime.session(mail.recipient)).verdict_on(mail).rule == "accept"
+    notices.tell(runtime, mail.recipient, Note("reminder", text), mail.id, wakes=wakes)
 
 
-def _unanswered(office: Office, mail: Mail) -> None:
+def _unanswered(runtime: Runtime, mail: Mail) -> None:
     what = "was seen, but the turn ended with no answer"
-    if written := office.store.mail.written_since(mail.sender, mail.recipient, mail.message):
+    if written := runtime.store.mail.written_since(mail.sender, mail.recipient, mail.message):
         what += f", unless that is {some(written)}, which names no question"
     notes = [*transitions.notes_of(mail), Note("unanswered", f"it {what}")]
-    office.store.mail.set_notes(mail.id, json.dumps(notes))
-    transitions.tell_sender(office, mail, "unanswered", what)
-    listening.ring(office, mail.sender, role="reader")
+    runtime.store.mail.set_notes(mail.id, json.dumps(notes))
+    transitions.tell_sender(runtime, mail, "unanswered", what)
+    listening.ring(runtime, mail.sender, role="reader")
 
 
 def notes_of(mail: Mail, to: Session) -> list[Note]:
@@ -129,21 +129,21 @@ def notes_of(mail: Mail, to: Session) -> list[Note]:
     return [*stored, Note("awaited", f"no answer yet; it is {doing or to.state}")]
 
 
-def _tell_of_delays(office: Office, row: SessionRow, sighting: Sighting) -> None:
-    for each in offering.backlog(office, row.id, sighting.process).pending:
+def _tell_of_delays(runtime: Runtime, row: SessionRow, sighting: Sighting) -> None:
+    for each in offering.backlog(runtime, row.id, sighting.process).pending:
         if each.losses.number >= limits.LOSSES_PER_PROCESS:
             outlook = "waits for a prompt or a resume"
             if each.losses.may_be_refusal:
                 outlook = "its client may be refusing it"
             what = f"was lost {each.losses.number} times, and {outlook}"
-            transitions.tell_sender(office, each.mail, "stalled", what)
-    overdue = office.now() - limits.NO_PROOF_NOTICE_S
+            transitions.tell_sender(runtime, each.mail, "stalled", what)
+    overdue = runtime.now() - limits.NO_PROOF_NOTICE_S
     if sighting.activity != "idle" or (sighting.activity_since or 0) > overdue:
         return
-    for mail in office.store.mail.open_for(row.id):
+    for mail in runtime.store.mail.open_for(row.id):
         if mail.wakes and mail.state != "held" and mail.sent_at <= overdue:
             what = (
                 f"has no proof after {span(limits.NO_PROOF_NOTICE_S)}, though the session is idle. "
                 f"`peerpost status {mail.message_id}` says more"
             )
-            transitions.tell_sender(office, mail, "no-proof", what)
+            transitions.tell_sender(runtime, mail, "no-proof", what)

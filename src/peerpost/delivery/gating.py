@@ -3,56 +3,56 @@
 from functools import cache
 
 from peerpost.clients import PACKAGES
-from peerpost.clients.protocol import Intake
+from peerpost.clients.protocol import Access
 from peerpost.core import policy
 from peerpost.core.policy import Case, Rule, Verdict
 from peerpost.core.records import Note
 from peerpost.core.states import State
 from peerpost.delivery import transitions
 from peerpost.runtime import elsewhere, notices
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import callers, health, presence
 from peerpost.store.rows import Mail, SessionRow
 
-_NO_INTAKE = Intake("none")
+_NO_ACCESS = Access("none")
 _STATES: dict[Rule, State] = {"accept": "queued", "hold": "held", "refuse": "refused"}
 
 
 class Gate:
     """One session's terms, as of the last scan."""
 
-    def __init__(self, office: Office, row: SessionRow) -> None:
-        self._office, self._row = office, row
+    def __init__(self, runtime: Runtime, row: SessionRow) -> None:
+        self._runtime, self._row = runtime, row
         self._mode: str | None = None
-        self.sighting = presence.sighting_of(office, row.id)
+        self.sighting = presence.sighting_of(runtime, row.id)
 
     @property
-    def intake(self) -> Intake:
+    def access(self) -> Access:
         if self.sighting is None:
-            return _NO_INTAKE
-        return health.intake_of(self._office, self._row, self.sighting)
+            return _NO_ACCESS
+        return health.access_of(self._runtime, self._row, self.sighting)
 
-    def read_terms(self) -> tuple[Intake, str]:
+    def read_terms(self) -> tuple[Access, str]:
         """They come from the client's files, which are better read before the store is locked."""
-        self._mode = self._mode or callers.mode_of(self._office, self._row, self.sighting)
-        return self.intake, self._mode
+        self._mode = self._mode or callers.mode_of(self._runtime, self._row, self.sighting)
+        return self.access, self._mode
 
     def verdict(
         self, sender: str, sender_mode: str, reply_to: str | None, *, approved: bool = False
     ) -> Verdict:
-        store, recipient = self._office.store, self._row.id
+        store, recipient = self._runtime.store, self._row.id
         if elsewhere.is_remote(recipient):
             return Verdict("accept")  # its own profile decides
-        intake, mode = self.read_terms()
+        access, mode = self.read_terms()
         return policy.decide(
             Case(
-                client_rule=intake.rule,
-                rule=elsewhere.rule_for(self._office, recipient, sender),
+                client_rule=access.rule,
+                rule=elsewhere.rule_for(self._runtime, recipient, sender),
                 sender_mode=sender_mode,
                 recipient_mode=mode,
                 answers_recipient=bool(reply_to) and store.mail.sender_of(reply_to) == recipient,
                 approved=approved,
-                bypass_rule=self._office.settings.bypass_mail,
+                bypass_rule=self._runtime.settings.bypass_mail,
             )
         )
 
@@ -61,7 +61,7 @@ class Gate:
 
     def reason(self, verdict: Verdict, message_id: str) -> str | None:
         if verdict.by == "client":
-            setting = f'{self.intake.rule_why} is "{verdict.rule}"'
+            setting = f'{self.access.rule_why} is "{verdict.rule}"'
             return f'{setting}; its person can set it to "accept"'
         if verdict.rule == "refuse":
             return "its person's policy refuses it; they can change that with `peerpost policy`"
@@ -71,8 +71,8 @@ class Gate:
         if verdict.by == "bypass":
             acts = "may act" if self.read_terms()[1] == "unknown" else "acts"
             cause = f"the session {acts} without asking for permission, and the sender must ask"
-            if doubt := self._office.settings.doubts.get("bypass_mail"):
-                cause += f", and bypass_mail is in doubt ({self._office.settings_path}, {doubt})"
+            if doubt := self._runtime.settings.doubts.get("bypass_mail"):
+                cause += f", and bypass_mail is in doubt ({self._runtime.settings_path}, {doubt})"
             return (
                 f"{cause}; its person releases it with `peerpost approve {message_id}`, or lets "
                 f"this sender through for good with `peerpost approve {message_id} --always`"
@@ -86,39 +86,39 @@ class Gate:
 
     def review(self) -> None:
         """Decide again on all that waits: modes and settings change."""
-        office = self._office
+        runtime = self._runtime
         if elsewhere.is_remote(self._row.id):
             return
-        offers = office.store.offers.to(self._row.id)
+        offers = runtime.store.offers.to(self._row.id)
         with_client = {offer.delivery for offer in offers if offer.status == "parked"}
         decide = cache(self.verdict)  # a long queue has few senders
-        for mail in office.store.mail.open_for(self._row.id):
+        for mail in runtime.store.mail.open_for(self._row.id):
             if mail.state == "offered" or mail.id in with_client:
                 continue
             verdict = decide(mail.sender, mail.sender_mode, mail.reply_to, approved=mail.approved)
             if (state := _STATES[verdict.rule]) == mail.state:
                 continue
-            with office.store.transaction():
+            with runtime.store.transaction():
                 # Another process may have released and offered it since it was read.
-                if office.mail(mail.id) == mail:
+                if runtime.mail(mail.id) == mail:
                     reason = self.reason(verdict, mail.message_id) or "released"
-                    transitions.move(office, mail.id, state, reason)
+                    transitions.move(runtime, mail.id, state, reason)
                     if state == "held":
-                        tell_person(office, mail.id)
+                        tell_person(runtime, mail.id)
 
 
-def tell_person(office: Office, delivery: int) -> None:
+def tell_person(runtime: Runtime, delivery: int) -> None:
     """In the recipient's window, and in the sender's, which is where the person may be."""
-    if not (mail := office.mail(delivery)):
+    if not (mail := runtime.mail(delivery)):
         return
-    sender, recipient = office.address(mail.sender), office.address(mail.recipient)
+    sender, recipient = runtime.address(mail.sender), runtime.address(mail.recipient)
     note = Note(
         "held", f"Message {mail.message_id} from {sender} to {recipient} is held: {mail.reason}."
     )
     for session_id in {mail.recipient, mail.sender}:
-        if office.session(session_id).client in PACKAGES:
+        if runtime.session(session_id).client in PACKAGES:
             notices.tell(
-                office,
+                runtime,
                 session_id,
                 note,
                 delivery,

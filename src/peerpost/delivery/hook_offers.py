@@ -6,63 +6,63 @@ from peerpost.clients.protocol import Hook, Route
 from peerpost.core import limits, offers
 from peerpost.delivery import briefs, delivering, offering, proving
 from peerpost.delivery.gating import Gate
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import health, presence
 from peerpost.store.rows import Offer, SessionRow
 
 
-def offer(office: Office, row: SessionRow, hook: Hook, route: Route, gate: Gate) -> str:
-    process = office.client(row.client).sight(hook).process
-    courier = presence.courier_of(office, row.id)
+def offer(runtime: Runtime, row: SessionRow, hook: Hook, route: Route, gate: Gate) -> str:
+    process = runtime.client(row.client).sight(hook).process
+    courier = presence.courier_of(runtime, row.id)
     if gate.sighting and gate.sighting.process not in (None, process):
         return ""  # the session is open twice, and the other process gets its mail
     starts_turn = hook.kind in ("stop", "bell") and not hook.last_chance
-    if starts_turn and row.surface == "headless" and not gate.intake.routes:
+    if starts_turn and row.surface == "headless" and not gate.access.routes:
         return ""  # one more answer would change what a script prints
-    _let_transcript_catch_up(office, row, hook, process)
-    briefs.look_around(office, row.id)
-    with office.store.transaction():
-        due = offering.backlog(office, row.id, process)
+    _let_transcript_catch_up(runtime, row, hook, process)
+    briefs.look_around(runtime, row.id)
+    with runtime.store.transaction():
+        due = offering.backlog(runtime, row.id, process)
         if not hook.by_person:
-            due = delivering.without_stalled(office, due)
-        waking = delivering.reasons_to_wake(office, row.id, due)
+            due = delivering.without_stalled(runtime, due)
+        waking = delivering.reasons_to_wake(runtime, row.id, due)
         pushed = (
-            waking and courier and delivering.next_route(office, row, process, gate.intake, waking)
+            waking and courier and delivering.next_route(runtime, row, process, gate.access, waking)
         )
         is_left_to_push = pushed and pushed.room and hook.kind != "bell"
-        if due.in_flight or is_left_to_push or health.may_be_refusing(office, row.id, process):
+        if due.in_flight or is_left_to_push or health.may_be_refusing(runtime, row.id, process):
             due = due._replace(pending=[])
-        is_urgent = delivering.reasons_to_wake(office, row.id, due)
+        is_urgent = delivering.reasons_to_wake(runtime, row.id, due)
         if row.rung_at:
-            office.store.sessions.note_wake_answered(row.id)
-            delivering.count_wake(office, row.id, delivering.wakers(office, row.id, due.pending))
+            runtime.store.sessions.note_wake_answered(row.id)
+            delivering.count_wake(runtime, row.id, delivering.wakers(runtime, row.id, due.pending))
         if starts_turn and not is_urgent:
             return ""
-        parcel = offering.offer(office, row, route, process, due)
+        offered = offering.offer(runtime, row, route, process, due)
         if not (hook.by_person or hook.worked):
-            offering.note_hops(office, row.id, parcel)
-    return parcel.text
+            offering.note_hops(runtime, row.id, offered)
+    return offered.text
 
 
 def _let_transcript_catch_up(
-    office: Office, row: SessionRow, hook: Hook, process: str | None
+    runtime: Runtime, row: SessionRow, hook: Hook, process: str | None
 ) -> None:
     """Settle this process's earlier offers, so that the next one can go with this hook."""
     deadline = time.monotonic() + limits.TRANSCRIPT_LAG_S
-    while (waiting := _unsettled(office, row, hook, process)) and time.monotonic() < deadline:
+    while (waiting := _unsettled(runtime, row, hook, process)) and time.monotonic() < deadline:
         time.sleep(limits.FAST_POLL_S)
-        proving.collect(office, row.id)
+        proving.collect(runtime, row.id)
     for each in waiting:
         # The person is typing again in the same process, and no answer ever followed it.
         if each.fragile and hook.by_person:
-            proving.settle(office, each, "lost", offers.REASONS["interrupted"])
+            proving.settle(runtime, each, "lost", offers.REASONS["interrupted"])
 
 
-def _unsettled(office: Office, row: SessionRow, hook: Hook, process: str | None) -> list[Offer]:
-    own = [o for o in office.store.offers.to(row.id) if o.process == process]
+def _unsettled(runtime: Runtime, row: SessionRow, hook: Hook, process: str | None) -> list[Offer]:
+    own = [o for o in runtime.store.offers.to(row.id) if o.process == process]
     if hook.kind == "prompt":
         unanswered = (each for each in own if each.status in ("sent", "recorded"))
         return [each for each in unanswered if each.fragile and hook.by_person]
     has_next_page = any(not each.is_last for each in own)
-    has_more = has_next_page or offering.backlog(office, row.id, process).pending
+    has_more = has_next_page or offering.backlog(runtime, row.id, process).pending
     return [each for each in own if each.delivery and each.status == "sent" and has_more]

@@ -10,7 +10,7 @@ from peerpost.core.envelope import Frame, Letter
 from peerpost.core.offers import UNRECORDED, Losses
 from peerpost.delivery import briefs, transitions
 from peerpost.runtime import notices
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import presence
 from peerpost.store.rows import Mail, Notice, Offer, SessionRow
 
@@ -38,22 +38,22 @@ class Backlog(NamedTuple):
     in_flight: list[Offer]  # of mail
 
 
-class Parcel(NamedTuple):
+class Offered(NamedTuple):
     text: str = ""
     tokens: tuple[str, ...] = ()
     mail: tuple[Mail, ...] = ()
 
 
 def backlog(
-    office: Office, session_id: str, process: str | None, *, for_tool: bool = False
+    runtime: Runtime, session_id: str, process: str | None, *, for_tool: bool = False
 ) -> Backlog:
     """What there is to offer. A guest's text goes only into a tool's result."""
-    made = office.store.offers.to(session_id)
+    made = runtime.store.offers.to(session_id)
     by_delivery: dict[int | None, list[Offer]] = {}
     for offer in made:
         by_delivery.setdefault(offer.delivery, []).append(offer)
-    pending, now = [], office.now()
-    for mail in office.store.mail.open_for(session_id):
+    pending, now = [], runtime.now()
+    for mail in runtime.store.mail.open_for(session_id):
         if (mail.sender_mode == "guest" and not for_tool) or mail.expires_at <= now:
             continue
         own = by_delivery.get(mail.id, [])
@@ -64,7 +64,7 @@ def backlog(
             pending.append(Pending(mail, own[-1].stop, losses, is_repeat))
     untold = [
         PendingNotice(notice, _losses([o for o in made if o.notice == notice.seq], process))
-        for notice in notices.waiting(office, session_id)
+        for notice in notices.waiting(runtime, session_id)
     ]
     return Backlog(pending, untold, [o for o in made if o.delivery and o.status in UNRECORDED])
 
@@ -76,79 +76,79 @@ def _losses(made: list[Offer], process: str | None) -> Losses:
 
 
 def offer(
-    office: Office, row: SessionRow, route: Route, process: str | None, due: Backlog
-) -> Parcel:
+    runtime: Runtime, row: SessionRow, route: Route, process: str | None, due: Backlog
+) -> Offered:
     """Call it in the transaction that read `due`, so that no other process offers the same."""
-    store, chosen = office.store, due.pending[: limits.MESSAGES_PER_OFFER]
-    told = dict(_framed_notices(office, row, due.notices))
+    store, chosen = runtime.store, due.pending[: limits.MESSAGES_PER_OFFER]
+    told = dict(_framed_notices(runtime, row, due.notices))
     preface = "\n".join(text for _, text in told.values())
     room = route.room - route.size(preface) - 1
-    frames = envelope.pack(_letters(office, chosen), room, route.size, new_token)
+    frames = envelope.pack(_letters(runtime, chosen), room, route.size, new_token)
     if (frames or told) and not store.offers.to(row.id):
-        bookmark = office.client(row.client).bookmark(presence.transcript_of(office, row))
+        bookmark = runtime.client(row.client).bookmark(presence.transcript_of(runtime, row))
         store.sessions.set_bookmark(row.id, bookmark)
     # What all its frames share.
     base = Offer(
-        "", None, row.id, route.name, process, 0, 0, True, "", "sent", route.fragile, office.now()
+        "", None, row.id, route.name, process, 0, 0, True, "", "sent", route.fragile, runtime.now()
     )
     for each, frame in zip(chosen, frames, strict=False):
-        _record(office, each, frame, base)
+        _record(runtime, each, frame, base)
     for token, (seq, text) in told.items():
         store.offers.add(base._replace(token=token, notice=seq, digest=envelope.digest(text)))
     text = "\n".join(filter(None, [envelope.compose(frames), preface]))
     offered = tuple(each.mail for each in chosen[: len(frames)])
-    return Parcel(text, (*(frame.token for frame in frames), *told), offered)
+    return Offered(text, (*(frame.token for frame in frames), *told), offered)
 
 
 def _framed_notices(
-    office: Office, row: SessionRow, due: list[PendingNotice]
+    runtime: Runtime, row: SessionRow, due: list[PendingNotice]
 ) -> Iterator[tuple[str, tuple[int, str]]]:
     """By a new token, each notice's number and frame."""
     for notice, _ in due:
-        text = briefs.news(office, row.id, notice.text) if notice.code == "brief" else notice.text
+        text = briefs.news(runtime, row.id, notice.text) if notice.code == "brief" else notice.text
         if text:
             yield (token := new_token()), (notice.seq, envelope.notice_frame(text, token))
         else:
-            notices.set_told(office, [notice])
+            notices.set_told(runtime, [notice])
 
 
 def new_token() -> str:
     return os.urandom(envelope.TOKEN_BYTES).hex()
 
 
-def letter(office: Office, mail: Mail) -> Letter:
+def letter(runtime: Runtime, mail: Mail) -> Letter:
     return Letter(
         id=mail.message_id,
-        sender_name=office.address(mail.sender),
+        sender_name=runtime.address(mail.sender),
         sender_id=mail.sender,
-        age_s=office.now() - mail.sent_at,
-        body=office.store.mail.body(mail.message),
+        age_s=runtime.now() - mail.sent_at,
+        body=runtime.store.mail.body(mail.message),
         reply_to=mail.reply_to,
         asks=mail.awaited,
     )
 
 
-def _letters(office: Office, pending: list[Pending]) -> Iterator[Letter]:
+def _letters(runtime: Runtime, pending: list[Pending]) -> Iterator[Letter]:
     """Lazily: bodies that do not fit are never read."""
     for each in pending:
         mail = each.mail
-        overtakers = tuple(office.store.mail.overtakers(mail.recipient, mail.sender, mail.message))
-        yield letter(office, mail)._replace(
+        overtakers = tuple(runtime.store.mail.overtakers(mail.recipient, mail.sender, mail.message))
+        yield letter(runtime, mail)._replace(
             repeat=each.repeat, preceded=overtakers, start=each.start
         )
 
 
-def _record(office: Office, pending: Pending, frame: Frame, base: Offer) -> None:
+def _record(runtime: Runtime, pending: Pending, frame: Frame, base: Offer) -> None:
     mail, size = pending.mail, len(frame.letter.body)
     page = base._replace(start=pending.start, stop=frame.stop, is_last=frame.stop == size)
-    office.store.offers.add(
+    runtime.store.offers.add(
         page._replace(token=frame.token, delivery=mail.id, digest=envelope.digest(frame.text))
     )
     extent = "" if page.start == 0 and page.is_last else f", up to character {page.stop} of {size}"
-    transitions.move(office, mail.id, "offered", f"by {base.route}{extent}")
+    transitions.move(runtime, mail.id, "offered", f"by {base.route}{extent}")
 
 
-def note_hops(office: Office, session_id: str, parcel: Parcel) -> None:
+def note_hops(runtime: Runtime, session_id: str, offered: Offered) -> None:
     """What the session sends next counts on from here, until it works or its person speaks."""
-    if parcel.mail:
-        office.store.sessions.set_turn_hops(session_id, max(m.hops for m in parcel.mail))
+    if offered.mail:
+        runtime.store.sessions.set_turn_hops(session_id, max(m.hops for m in offered.mail))

@@ -9,7 +9,7 @@ from peerpost.core.offers import UNRECORDED, Whereabouts
 from peerpost.delivery import transitions
 from peerpost.host import processes
 from peerpost.runtime import listening
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import health, presence
 from peerpost.store.rows import Offer, OpenAsk, SessionRow
 
@@ -19,13 +19,13 @@ _LONGEST_REST_S = limits.LOSS_GRACE_S / 2
 _SHORTEST_REST_S = 0.5
 
 
-def collect(office: Office, session_id: str) -> None:
+def collect(runtime: Runtime, session_id: str) -> None:
     """The caller has scanned. What the processes did is noted before the transcript is read."""
-    store, row = office.store, office.session(session_id)
+    store, row = runtime.store, runtime.session(session_id)
     if not (made := store.offers.to(row.id)):
         return
-    whereabouts = {offer.token: _whereabouts(office, row, offer) for offer in made}
-    reading = _read(office, row, row.bookmark, made)
+    whereabouts = {offer.token: _whereabouts(runtime, row, offer) for offer in made}
+    reading = _read(runtime, row, row.bookmark, made)
 
     def observed(offer: Offer) -> offers.Observed | None:
         process = whereabouts[offer.token]
@@ -34,124 +34,124 @@ def collect(office: Office, session_id: str) -> None:
         )
         return event if event and offers.after(offer.status, event) != offer.status else None
 
-    resting = [each for each in made if _rest_is_news(office, each, whereabouts[each.token])]
+    resting = [each for each in made if _rest_is_news(runtime, each, whereabouts[each.token])]
     is_eventful = bool(reading.findings) or any(map(observed, made))
     if not (is_eventful or resting) and reading.bookmark == row.bookmark:
         return
     gone = [each for each in made if observed(each) in ("ended", "unreadable")]
-    heirs = {each.token: _session_that_got(office, each) for each in gone}
+    heirs = {each.token: _session_that_got(runtime, each) for each in gone}
     with store.transaction() if is_eventful else store.unsynced_transaction():
         # If another process got in between, its reading stands and ours is done again later.
-        current = store.offers.to(row.id), office.session(row.id).bookmark
+        current = store.offers.to(row.id), runtime.session(row.id).bookmark
         if current != (made, row.bookmark):
             return
         store.sessions.set_bookmark(row.id, reading.bookmark)
         for each in resting:
             rested_s = whereabouts[each.token].rested_s
-            store.offers.note_rest(each.token, rested_s, office.scanned_at)
+            store.offers.note_rest(each.token, rested_s, runtime.scanned_at)
         for finding in reading.findings:
-            _apply(office, row.id, finding, reading.evidence)
+            _apply(runtime, row.id, finding, reading.evidence)
         for token in whereabouts:
             if not ((offer := store.offers.get(token)) and (seen := observed(offer))):
                 continue
-            if not ((heir := heirs.get(token)) and _pass_on(office, offer, heir)):
+            if not ((heir := heirs.get(token)) and _pass_on(runtime, offer, heir)):
                 is_traceless = (offer.status, seen) == ("sent", "rested")
-                is_screened = is_traceless and _is_screened(office, row, offer)
-                advance(office, offer, seen, may_be_refused=is_screened)
+                is_screened = is_traceless and _is_screened(runtime, row, offer)
+                advance(runtime, offer, seen, may_be_refused=is_screened)
 
 
-def _read(office: Office, row: SessionRow, bookmark: str | None, made: list[Offer]) -> Reading:
-    if not (transcript := presence.transcript_of(office, row)):
+def _read(runtime: Runtime, row: SessionRow, bookmark: str | None, made: list[Offer]) -> Reading:
+    if not (transcript := presence.transcript_of(runtime, row)):
         return Reading([], bookmark, readable=False)
     digests = {offer.token: offer.digest for offer in made}
-    return office.client(row.client).prove(transcript, bookmark, digests)
+    return runtime.client(row.client).prove(transcript, bookmark, digests)
 
 
-def _whereabouts(office: Office, row: SessionRow, offer: Offer) -> Whereabouts:
+def _whereabouts(runtime: Runtime, row: SessionRow, offer: Offer) -> Whereabouts:
     if offer.status not in UNRECORDED and not (offer.status == "recorded" and offer.fragile):
         return Whereabouts(rested_s=offer.rested_s)
-    running = office.live.get(row.id, [])
+    running = runtime.live.get(row.id, [])
     if sighting := next((each for each in running if offer.process in (None, each.process)), None):
         since = sighting.activity_since or 0
         found = Whereabouts(
             is_idle=sighting.activity == "idle", took_a_turn=since > offer.offered_at
         )
-        if (offer.looked_at or offer.offered_at) < since <= office.now():
+        if (offer.looked_at or offer.offered_at) < since <= runtime.now():
             offer = offer._replace(
                 rested_s=0, looked_at=since
             )  # it has stirred since the last look
-        return found._replace(rested_s=_rest(office, offer)) if found.is_idle else found
-    if offer.process and office.life.of(offer.process) == "stopped":
+        return found._replace(rested_s=_rest(runtime, offer)) if found.is_idle else found
+    if offer.process and runtime.life.of(offer.process) == "stopped":
         return Whereabouts(has_ended=True)
     if row.state == "stopped" or running:
-        return Whereabouts(has_left=True, rested_s=_rest(office, offer))
+        return Whereabouts(has_left=True, rested_s=_rest(runtime, offer))
     return Whereabouts()
 
 
-def _rest(office: Office, offer: Offer) -> float:
+def _rest(runtime: Runtime, offer: Offer) -> float:
     """The offer's rest so far, with the time since the last look if its process is resting now."""
-    gap_s = abs(office.scanned_at - (offer.looked_at or offer.offered_at))
+    gap_s = abs(runtime.scanned_at - (offer.looked_at or offer.offered_at))
     if gap_s < _SHORTEST_REST_S or (offer.process and not processes.is_resting(offer.process)):
         return offer.rested_s
     return offer.rested_s + min(gap_s, _LONGEST_REST_S)
 
 
-def _rest_is_news(office: Office, offer: Offer, process: Whereabouts) -> bool:
+def _rest_is_news(runtime: Runtime, offer: Offer, process: Whereabouts) -> bool:
     is_waiting = process.is_idle or process.has_left
-    is_stale = abs(office.scanned_at - (offer.looked_at or offer.offered_at)) >= _SHORTEST_REST_S
+    is_stale = abs(runtime.scanned_at - (offer.looked_at or offer.offered_at)) >= _SHORTEST_REST_S
     return process.rested_s != offer.rested_s or (
         is_waiting and is_stale and offer.status != "parked"
     )
 
 
-def _is_screened(office: Office, row: SessionRow, offer: Offer) -> bool:
-    sighting = presence.sighting_of(office, row.id)
-    routes = health.intake_of(office, row, sighting).routes if sighting else ()
+def _is_screened(runtime: Runtime, row: SessionRow, offer: Offer) -> bool:
+    sighting = presence.sighting_of(runtime, row.id)
+    routes = health.access_of(runtime, row, sighting).routes if sighting else ()
     return any(route.is_screened and route.name == offer.route for route in routes)
 
 
-def _session_that_got(office: Office, offer: Offer) -> str | None:
+def _session_that_got(runtime: Runtime, offer: Offer) -> str | None:
     """A frame can wait in a client's queue while its window goes on to another session."""
-    others = office.store.sessions.others_of_process(offer.process, offer.session)
+    others = runtime.store.sessions.others_of_process(offer.process, offer.session)
     for other in others:
-        if Finding("recorded", offer.token) in _read(office, other, None, [offer]).findings:
+        if Finding("recorded", offer.token) in _read(runtime, other, None, [offer]).findings:
             return other.id
     return None
 
 
-def _pass_on(office: Office, offer: Offer, heir: str) -> bool:
+def _pass_on(runtime: Runtime, offer: Offer, heir: str) -> bool:
     """Put on record that another session has the frame. It is proven there."""
-    mail = office.mail(offer.delivery)
-    if not (mail and transitions.readdress(office, mail, heir)):
+    mail = runtime.mail(offer.delivery)
+    if not (mail and transitions.readdress(runtime, mail, heir)):
         return False
-    office.store.offers.move(offer.token, heir)
-    listening.ring(office, heir)
+    runtime.store.offers.move(offer.token, heir)
+    listening.ring(runtime, heir)
     return True
 
 
-def _apply(office: Office, session_id: str, finding: Finding, evidence: str) -> None:
-    store, kind = office.store, finding.kind
+def _apply(runtime: Runtime, session_id: str, finding: Finding, evidence: str) -> None:
+    store, kind = runtime.store, finding.kind
     concerned = [store.offers.get(finding.token)] if finding.token else store.offers.to(session_id)
     for offer in filter(None, concerned):
         if kind == "answered":
-            _proven(office, offer, evidence)
+            _proven(runtime, offer, evidence)
         elif kind in ("error", "escape"):
-            store.offers.cut_short(offer.token, kind, office.now())
+            store.offers.cut_short(offer.token, kind, runtime.now())
         else:
-            advance(office, offer, kind)
+            advance(runtime, offer, kind)
         if kind == "accepted":
             store.offers.clear_refusals(session_id)
 
 
 def advance(
-    office: Office, offer: Offer, event: offers.Event, *, may_be_refused: bool = False
+    runtime: Runtime, offer: Offer, event: offers.Event, *, may_be_refused: bool = False
 ) -> None:
     if (status := offers.after(offer.status, event)) != offer.status:
-        settle(office, offer, status, offers.REASONS.get(event), may_be_refused=may_be_refused)
+        settle(runtime, offer, status, offers.REASONS.get(event), may_be_refused=may_be_refused)
 
 
 def settle(
-    office: Office,
+    runtime: Runtime,
     offer: Offer,
     status: offers.Status,
     reason: str | None = None,
@@ -159,7 +159,7 @@ def settle(
     may_be_refused: bool = False,
 ) -> None:
     """Give the offer a new status, and its delivery the state that follows from that."""
-    store = office.store
+    store = runtime.store
     with store.transaction():
         # Calling it lost twice would take back the repeat that another process has made.
         current = store.offers.get(offer.token)
@@ -167,24 +167,24 @@ def settle(
             return
         store.offers.set_status(offer.token, status, may_be_refused)
         if offer.notice and status == "unprovable":
-            store.notices.set_told(offer.notice, office.now())
-        mail = office.mail(offer.delivery)
+            store.notices.set_told(offer.notice, runtime.now())
+        mail = runtime.mail(offer.delivery)
         if mail is None or mail.state not in states.ON_ITS_WAY:
             return
         if status == "lost":
             # The whole text must be in context at once, so a lost page starts it over.
             store.offers.drop_earlier_pages(mail.id)
-            transitions.move(office, mail.id, "queued", f"lost: {reason}")
+            transitions.move(runtime, mail.id, "queued", f"lost: {reason}")
         elif status == "parked":
-            transitions.move(office, mail.id, "held", _PARKED)
+            transitions.move(runtime, mail.id, "held", _PARKED)
         elif offer.status == "parked":
-            transitions.move(office, mail.id, "offered", "released in the client")
+            transitions.move(runtime, mail.id, "offered", "released in the client")
 
 
-def _proven(office: Office, offer: Offer, evidence: str) -> None:
-    store = office.store
+def _proven(runtime: Runtime, offer: Offer, evidence: str) -> None:
+    store = runtime.store
     if offer.notice:
-        store.notices.set_told(offer.notice, office.now())
+        store.notices.set_told(offer.notice, runtime.now())
         return
     is_whole = offer.start == 0 and offer.is_last
     if offer.status == "lost" and not is_whole:
@@ -195,14 +195,14 @@ def _proven(office: Office, offer: Offer, evidence: str) -> None:
         if page.start == reached and (is_whole or page.status == "proven"):
             reached = page.stop
             if page.is_last:
-                _seen(office, offer, evidence)
+                _seen(runtime, offer, evidence)
 
 
-def _seen(office: Office, offer: Offer, evidence: str) -> None:
-    if not (mail := office.mail(offer.delivery)):
+def _seen(runtime: Runtime, offer: Offer, evidence: str) -> None:
+    if not (mail := runtime.mail(offer.delivery)):
         return
-    transitions.move(office, mail.id, "seen", evidence=evidence)
+    transitions.move(runtime, mail.id, "seen", evidence=evidence)
     if mail.awaited:
-        office.store.teams.open_ask(
+        runtime.store.teams.open_ask(
             OpenAsk(mail.id, mail.recipient, offer.process, offer.offered_at, offer.reminded)
         )

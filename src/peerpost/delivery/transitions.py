@@ -5,57 +5,57 @@ import json
 from peerpost.core.records import Note
 from peerpost.core.states import TRANSITIONS, State
 from peerpost.runtime import elsewhere, listening, notices
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.store.rows import Mail
 
 
 def move(
-    office: Office,
+    runtime: Runtime,
     delivery: int,
     state: State,
     detail: str | None = None,
     evidence: str | None = None,
 ) -> bool:
     """False if the table has no such step: another process has moved it on."""
-    store, now = office.store, office.now()
+    store, now = runtime.store, runtime.now()
     with store.transaction():
-        mail = office.mail(delivery)
+        mail = runtime.mail(delivery)
         if mail is None or state not in TRANSITIONS[mail.state]:
             return False
         store.mail.set_state(id=delivery, state=state, evidence=evidence, reason=detail, at=now)
         store.mail.add_event(delivery=delivery, at=now, state=state, detail=detail or evidence)
         if mail.state == "held":
             for session_id in (mail.recipient, mail.sender):
-                notices.withdraw(office, session_id, "held", delivery)
+                notices.withdraw(runtime, session_id, "held", delivery)
         if state == "seen":
             store.offers.drop(delivery)
             for code in ("expired", "refused", "no-proof", "stalled"):
-                notices.withdraw(office, mail.sender, code, delivery)
-            notices.withdraw(office, mail.recipient, "reminder", delivery)
+                notices.withdraw(runtime, mail.sender, code, delivery)
+            notices.withdraw(runtime, mail.recipient, "reminder", delivery)
         elif state in ("expired", "refused"):
             outcome = "expired unseen" if state == "expired" else "was refused"
-            tell_sender(office, mail, state, f"{outcome}: {detail}", wakes=mail.awaited)
+            tell_sender(runtime, mail, state, f"{outcome}: {detail}", wakes=mail.awaited)
         elif state == "queued":
-            listening.ring(office, mail.recipient)
-        listening.ring(office, mail.sender, role="waiter")
-        elsewhere.note_move(office, mail, state)
+            listening.ring(runtime, mail.recipient)
+        listening.ring(runtime, mail.sender, role="waiter")
+        elsewhere.note_move(runtime, mail, state)
     return True
 
 
-def tell_sender(office: Office, mail: Mail, code: str, what: str, *, wakes: bool = False) -> None:
+def tell_sender(runtime: Runtime, mail: Mail, code: str, what: str, *, wakes: bool = False) -> None:
     if elsewhere.is_remote(mail.sender):
-        elsewhere.tell_sender(office, mail, code)
+        elsewhere.tell_sender(runtime, mail, code)
         return
-    text = f"Your message {mail.message_id} to {office.address(mail.recipient)} {what}."
-    notices.tell(office, mail.sender, Note(code, text), mail.id, wakes=wakes)
+    text = f"Your message {mail.message_id} to {runtime.address(mail.recipient)} {what}."
+    notices.tell(runtime, mail.sender, Note(code, text), mail.id, wakes=wakes)
 
 
-def readdress(office: Office, mail: Mail, heir: str) -> bool:
+def readdress(runtime: Runtime, mail: Mail, heir: str) -> bool:
     """After /clear. False if the heir has been sent that message too."""
-    text = f"{office.address(heir)} took it over from session {mail.recipient}"
+    text = f"{runtime.address(heir)} took it over from session {mail.recipient}"
     kept = [note for note in notes_of(mail) if note.code != "cleared"]
     notes = json.dumps([*kept, Note("adopted", text)])
-    return bool(office.store.mail.readdress(mail.id, heir, notes))
+    return bool(runtime.store.mail.readdress(mail.id, heir, notes))
 
 
 def may_yet_answer(mail: Mail) -> bool:

@@ -8,8 +8,8 @@ from peerpost.core.records import Receipt
 from peerpost.delivery import delivering, offering, transitions
 from peerpost.mail import inbox, receipts
 from peerpost.runtime import notices
-from peerpost.runtime.context import Office
-from peerpost.runtime.listening import Patience
+from peerpost.runtime.context import Runtime
+from peerpost.runtime.listening import Timeout
 from peerpost.sessions import presence
 from peerpost.sessions.callers import Caller
 
@@ -21,7 +21,7 @@ ADVICE = {
 }
 
 
-def wait(office: Office, caller: Caller, message_id: str, patience: Patience) -> Ending:
+def wait(runtime: Runtime, caller: Caller, message_id: str, timeout: Timeout) -> Ending:
     """Until everyone has answered or will not, or until someone asks the caller in turn.
 
     The answers stay in the caller's inbox, so a wait that ends early loses none.
@@ -31,35 +31,35 @@ def wait(office: Office, caller: Caller, message_id: str, patience: Patience) ->
 
     def has_ended() -> bool:
         nonlocal ending
-        presence.scan(office)
-        delivering.tend_recipients(office, message_id)
-        delivering.review(office, caller.id)
-        asked = office.store.mail.deliveries_of(message_id)
-        replies = office.store.mail.replies(message_id, caller.id)
+        presence.scan(runtime)
+        delivering.tend_recipients(runtime, message_id)
+        delivering.review(runtime, caller.id)
+        asked = runtime.store.mail.deliveries_of(message_id)
+        replies = runtime.store.mail.replies(message_id, caller.id)
         is_any_held = any(mail.state == "held" for mail in replies)
         if not (is_any_held or any(map(transitions.may_yet_answer, asked))):
             ending = "settled"
-        elif _has_new_ask(office, caller, time.monotonic() - began):
+        elif _has_new_ask(runtime, caller, time.monotonic() - began):
             ending = "asked"
         return ending != "waiting"
 
-    patience.wait(office, caller.id, "reader", has_ended, question=message_id)
-    if not patience.cancelled:
+    timeout.wait(runtime, caller.id, "reader", has_ended, question=message_id)
+    if not timeout.cancelled:
         # The receipt is about to say it.
-        with office.store.transaction():
-            for mail in office.store.mail.deliveries_of(message_id):
+        with runtime.store.transaction():
+            for mail in runtime.store.mail.deliveries_of(message_id):
                 for code in ("unanswered", "expired", "refused"):
-                    notices.withdraw(office, caller.id, code, mail.id)
+                    notices.withdraw(runtime, caller.id, code, mail.id)
     return ending
 
 
-def _has_new_ask(office: Office, caller: Caller, waited_s: float) -> bool:
+def _has_new_ask(runtime: Runtime, caller: Caller, waited_s: float) -> bool:
     """Whether a question waits that the caller cannot know of."""
-    asks = {mail.id: mail for mail in inbox.unread(office, caller.id) if mail.awaited}
+    asks = {mail.id: mail for mail in inbox.unread(runtime, caller.id) if mail.awaited}
     if caller.is_mailbox or not asks:
         # What a mailbox has read without acknowledging is known to it.
         return any(mail.state == "queued" for mail in asks.values())
-    backlog = offering.backlog(office, caller.id, caller.process, for_tool=True)
+    backlog = offering.backlog(runtime, caller.id, caller.process, for_tool=True)
     unknown = [each.mail.id for each in backlog.pending]
     # In flight is what waits behind this very call; but for a moment, while the transcript lags,
     # so is the question that began this turn.
@@ -68,8 +68,8 @@ def _has_new_ask(office: Office, caller: Caller, waited_s: float) -> bool:
     return any(delivery in asks for delivery in unknown)
 
 
-def with_replies(office: Office, caller: Caller, message_id: str) -> Receipt:
-    replies = office.store.mail.replies(message_id, caller.id)
+def with_replies(runtime: Runtime, caller: Caller, message_id: str) -> Receipt:
+    replies = runtime.store.mail.replies(message_id, caller.id)
     readable = [mail for mail in replies if mail.state in ("queued", "offered", "seen")]
-    found = inbox.messages(office, caller, readable)
-    return receipts.receipt(office, caller, message_id)._replace(replies=tuple(found))
+    found = inbox.messages(runtime, caller, readable)
+    return receipts.receipt(runtime, caller, message_id)._replace(replies=tuple(found))

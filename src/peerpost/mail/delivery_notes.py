@@ -8,32 +8,32 @@ from peerpost.core.records import MAILBOX, Note, Session
 from peerpost.core.text import some, span
 from peerpost.delivery import delivering, follow_ups
 from peerpost.runtime import elsewhere
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import health, roster
 from peerpost.store.rows import Mail
 
 
-def of(office: Office, mail: Mail, to: Session) -> list[Note]:
-    present = _present_notes(office, mail, to)
+def of(runtime: Runtime, mail: Mail, to: Session) -> list[Note]:
+    present = _present_notes(runtime, mail, to)
     # A store of format 2 has `cleared` written down, and now it is told afresh.
     stored = [note for note in follow_ups.notes_of(mail, to) if note.code != "cleared"]
-    return [*present, *elsewhere.notes(office, mail), *stored]
+    return [*present, *elsewhere.notes(runtime, mail), *stored]
 
 
-def _present_notes(office: Office, mail: Mail, to: Session) -> Iterator[Note]:
+def _present_notes(runtime: Runtime, mail: Mail, to: Session) -> Iterator[Note]:
     if mail.state not in ("queued", "offered"):
         if mail.state != "seen":
             yield Note(mail.state, mail.reason or mail.state)
         return
     is_untouched = mail.state == "queued" and mail.reason is None
-    offers = [] if is_untouched else office.store.offers.of(mail.id)
+    offers = [] if is_untouched else runtime.store.offers.of(mail.id)
     if any(offer.status == "unprovable" for offer in offers):
         yield Note(
             "proof-unavailable",
             "its transcript is not understood, so there is no proof and no repeat",
         )
     elif mail.state == "queued" and offers:
-        process = office.session(to.id).process
+        process = runtime.session(to.id).process
         is_stalled = len([o for o in offers if o.process == process]) >= limits.LOSSES_PER_PROCESS
         is_stalled = is_stalled and not offers[-1].may_be_refused
         when = "at the next prompt or resume there" if is_stalled else "again"
@@ -41,34 +41,34 @@ def _present_notes(office: Office, mail: Mail, to: Session) -> Iterator[Note]:
     if offers and offers[-1].cut_by and offers[-1].status == "recorded":
         cause = "its person pressed Esc" if offers[-1].cut_by == "escape" else "the model failed"
         yield Note("paused", f"{cause}; the text stays in the conversation for the next turn")
-    yield from _reach_notes(office, mail, to)
-    unread = office.store.mail.unread_from(mail.sender, mail.recipient)
+    yield from _reach_notes(runtime, mail, to)
+    unread = runtime.store.mail.unread_from(mail.sender, mail.recipient)
     crossed = [other for other in unread if other not in (mail.reply_to, mail.message_id)]
     if crossed:
         yield Note("unread", f"it wrote {some(crossed)} to you, which you have not seen yet")
 
 
-def _stopped_notes(office: Office, mail: Mail, to: Session) -> Iterator[Note]:
-    by_itself = to.client in PACKAGES and office.client(to.client).resumes_by_itself
+def _stopped_notes(runtime: Runtime, mail: Mail, to: Session) -> Iterator[Note]:
+    by_itself = to.client in PACKAGES and runtime.client(to.client).resumes_by_itself
     when = "on resume" if by_itself and mail.wakes else "in its first turn after a resume"
     if to.reach == "none":
         yield Note("unreachable", to.why or to.state)
-    elif pause := roster.pause_of(office, office.session(to.id)):
+    elif pause := roster.pause_of(runtime, runtime.session(to.id)):
         yield Note("stopped", f"{pause.why}, and it gets this then")
-        sender = office.session(mail.sender)
+        sender = runtime.session(mail.sender)
         if pause.ring and mail.wakes and (sender.client, sender.surface) == (to.client, to.surface):
             yield Note("ring", pause.ring)
     else:
-        yield Note("stopped", f"stopped {span(office.now() - to.active_at)} ago, gets it {when}")
-    if successor := office.session(to.id).successor:
-        heir = f"{office.address(successor)} (session {successor})"
+        yield Note("stopped", f"stopped {span(runtime.now() - to.active_at)} ago, gets it {when}")
+    if successor := runtime.session(to.id).successor:
+        heir = f"{runtime.address(successor)} (session {successor})"
         yield Note("cleared", f"it was cleared, and its window is now {heir}")
 
 
-def _reach_notes(office: Office, mail: Mail, to: Session) -> Iterator[Note]:
-    now = office.now()
+def _reach_notes(runtime: Runtime, mail: Mail, to: Session) -> Iterator[Note]:
+    now = runtime.now()
     if to.state == "stopped" and to.client != MAILBOX:
-        yield from _stopped_notes(office, mail, to)
+        yield from _stopped_notes(runtime, mail, to)
     elif to.reach != "wake" and (mail.state == "queued" or to.reach == "none"):
         yield Note("unreachable" if to.reach == "none" else "next-turn", to.why or to.reach)
     elif to.activity == "idle" and not mail.looped and (why := health.why_stuck(mail, to, now)):
@@ -86,6 +86,6 @@ def _reach_notes(office: Office, mail: Mail, to: Session) -> Iterator[Note]:
         yield Note("loop", f"{cause}, so this one wakes nobody and joins the next turn")
     elif not mail.wakes:
         yield Note("quiet", "it wakes nobody, and joins the next turn")
-    elif delivering.is_capped(office, to.id, mail.sender):
-        cap = office.settings.wakes_per_minute
+    elif delivering.is_capped(runtime, to.id, mail.sender):
+        cap = runtime.settings.wakes_per_minute
         yield Note("batched", f"you woke it {cap} times in a minute, so this joins the next batch")

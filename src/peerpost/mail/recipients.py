@@ -3,57 +3,57 @@
 from peerpost.core import addresses
 from peerpost.core.errors import Refused, unknown_message
 from peerpost.runtime import elsewhere
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import groups, resolving
 from peerpost.sessions.callers import Caller
 from peerpost.sessions.resolving import Target
 from peerpost.store.rows import SessionRow
 
 
-def of(office: Office, caller: Caller, to: str | None, reply_to: str | None) -> list[Target]:
-    writer = _writer(office, caller, reply_to) if reply_to else None
+def of(runtime: Runtime, caller: Caller, to: str | None, reply_to: str | None) -> list[Target]:
+    writer = _writer(runtime, caller, reply_to) if reply_to else None
     if writer and reply_to and elsewhere.is_remote(writer.id):
-        if target := elsewhere.writer(office, writer, reply_to, to):
+        if target := elsewhere.writer(runtime, writer, reply_to, to):
             return [target]
-    elif writer and (to is None or _has_been_called(office, writer, to)):
-        return [resolving.resolve(office, writer.present_id)]
+    elif writer and (to is None or _has_been_called(runtime, writer, to)):
+        return [resolving.resolve(runtime, writer.present_id)]
     if to is None:
         raise Refused("bad-reply", f"{reply_to} is your own. Use `send` and name the recipient.")
     found: dict[str, Target] = {}
     for address in addresses.split(to):
         if address.startswith("+"):
-            found = {t.row.id: t for t in groups.expand(office, caller.id, address)} | found
+            found = {t.row.id: t for t in groups.expand(runtime, caller.id, address)} | found
         else:
-            target = elsewhere.resolve(office, address, "send")
+            target = elsewhere.resolve(runtime, address, "send")
             found[target.row.id] = target
     addresses.check_recipient_count(len(found))
     if writer and writer.id not in found:
         raise Refused(
             "bad-reply",
-            f"{reply_to} was written by {office.address(writer.id)}, and a reply goes to the "
+            f"{reply_to} was written by {runtime.address(writer.id)}, and a reply goes to the "
             "writer. Address it there, or leave out reply_to.",
         )
     return list(found.values())
 
 
-def _writer(office: Office, caller: Caller, message_id: str) -> SessionRow | None:
+def _writer(runtime: Runtime, caller: Caller, message_id: str) -> SessionRow | None:
     """Who wrote the message that is being answered; None when the caller follows up its own."""
-    deliveries = office.store.mail.deliveries_of(message_id)
+    deliveries = runtime.store.mail.deliveries_of(message_id)
     if not deliveries:
         raise unknown_message(message_id)
     if any(mail.recipient == caller.id for mail in deliveries):
-        return office.session(deliveries[0].sender)
+        return runtime.session(deliveries[0].sender)
     if deliveries[0].sender == caller.id:
         return None
     raise Refused(
         "bad-reply",
-        f"{message_id} was not written to {office.address(caller.id)}. Send a new message instead.",
+        f"{message_id} was not written to {runtime.address(caller.id)}. Send a new message.",
     )
 
 
-def _has_been_called(office: Office, row: SessionRow, address: str) -> bool:
+def _has_been_called(runtime: Runtime, row: SessionRow, address: str) -> bool:
     """A reply follows the id, even where the writer's name has since gone to another."""
-    claims = office.store.names.claims(row.id)
+    claims = runtime.store.names.claims(row.id)
     granted = [name for name, _, _, outcome in claims if outcome == "granted"]
     name = addresses.as_name(address.strip())
-    return bool(name and name.session in granted and name.profile in (None, *office.profiles()))
+    return bool(name and name.session in granted and name.profile in (None, *runtime.profiles()))

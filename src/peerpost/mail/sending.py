@@ -12,7 +12,7 @@ from peerpost.core.text import one_line
 from peerpost.delivery import gating
 from peerpost.mail import recipients
 from peerpost.runtime import clock, elsewhere, listening
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import fences, presence
 from peerpost.sessions.callers import Caller
 from peerpost.sessions.resolving import Target
@@ -34,7 +34,7 @@ class Draft(NamedTuple):
     if_stopped: str | None = None
 
 
-def send(office: Office, caller: Caller, draft: Draft) -> str:
+def send(runtime: Runtime, caller: Caller, draft: Draft) -> str:
     """Store the message, and give its id."""
     bodies.check(draft.text)
     if draft.reply_to:
@@ -43,23 +43,23 @@ def send(office: Office, caller: Caller, draft: Draft) -> str:
     if key is not None and not (0 < len(key) <= limits.KEY_CHARS and key.isprintable()):
         raise UsageError("usage", f"A key is 1 to {limits.KEY_CHARS} printable characters.")
     # Before resolving: by the time of a retry, the name may be gone.
-    if earlier := _sent_before(office, caller, draft, None):
+    if earlier := _sent_before(runtime, caller, draft, None):
         return earlier
-    targets = recipients.of(office, caller, draft.to, draft.reply_to)
-    gates = {target.row.id: gating.Gate(office, target.row) for target in targets}
+    targets = recipients.of(runtime, caller, draft.to, draft.reply_to)
+    gates = {target.row.id: gating.Gate(runtime, target.row) for target in targets}
     for gate in gates.values():
         gate.read_terms()
-    with office.store.transaction():
-        if earlier := _sent_before(office, caller, draft, targets):
+    with runtime.store.transaction():
+        if earlier := _sent_before(runtime, caller, draft, targets):
             return earlier
         message_id = "m" + os.urandom(_ID_CHARS).translate(_ID_LETTERS).decode()
-        last_hops = office.store.sessions.turn_hops(caller.agent or caller.id)
+        last_hops = runtime.store.sessions.turn_hops(caller.agent or caller.id)
         hops = 0 if last_hops is None else last_hops + 1
-        seq = office.store.mail.add_message(
+        seq = runtime.store.mail.add_message(
             id=message_id,
             sender=caller.id,
             sender_mode=caller.mode,
-            at=office.now(),
+            at=runtime.now(),
             reply_to=draft.reply_to,
             asks=draft.asks,
             hops=hops,
@@ -69,10 +69,10 @@ def send(office: Office, caller: Caller, draft: Draft) -> str:
         )
         stored = Stored(seq, message_id, hops)
         for target in targets:
-            queue(office, caller, draft, target, gates[target.row.id], stored)
+            queue(runtime, caller, draft, target, gates[target.row.id], stored)
         if draft.reply_to:
-            office.store.mail.mark_answered(draft.reply_to, caller.id)
-        listening.ring(office, *gates)
+            runtime.store.mail.mark_answered(draft.reply_to, caller.id)
+        listening.ring(runtime, *gates)
     return message_id
 
 
@@ -83,17 +83,17 @@ class Stored(NamedTuple):
 
 
 def _sent_before(
-    office: Office, caller: Caller, draft: Draft, targets: list[Target] | None
+    runtime: Runtime, caller: Caller, draft: Draft, targets: list[Target] | None
 ) -> str | None:
     if draft.key is None:
         return None
-    earlier = office.store.mail.message_by_key(caller.id, draft.key)
+    earlier = runtime.store.mail.message_by_key(caller.id, draft.key)
     if earlier is None:
         return None
     is_same_way = earlier.addressed == (draft.to or "")
     if not is_same_way and targets is None:
         return None
-    deliveries = office.store.mail.deliveries_of(earlier.id)
+    deliveries = runtime.store.mail.deliveries_of(earlier.id)
     reached = {mail.recipient for mail in deliveries}
     is_same_way = is_same_way or reached == {target.row.id for target in targets or ()}
     said_before = earlier.body, earlier.reply_to, earlier.asks
@@ -107,24 +107,24 @@ def _sent_before(
 
 
 def queue(
-    office: Office,
+    runtime: Runtime,
     caller: Caller,
     draft: Draft,
     target: Target,
     gate: gating.Gate,
     message: Stored,
 ) -> int:
-    store, row, now = office.store, target.row, office.now()
+    store, row, now = runtime.store, target.row, runtime.now()
     verdict = gate.verdict(caller.id, caller.mode, draft.reply_to)
     state, reason = "held" if verdict.rule == "hold" else "queued", gate.reason(verdict, message.id)
     refusal = (
         ("not-allowed", reason)
         if verdict.rule == "refuse"
-        else _obstacle(office, caller, draft, row)
+        else _obstacle(runtime, caller, draft, row)
     )
     if refusal and not target.in_group:
-        text = f"{office.address(row.id)} gets nothing: {refusal[1]}."
-        raise Refused(refusal[0], text, [Describer(office).row(row)])
+        text = f"{runtime.address(row.id)} gets nothing: {refusal[1]}."
+        raise Refused(refusal[0], text, [Describer(runtime).row(row)])
     if refusal:
         state, reason = "refused", refusal[1]
     wants_wake = not target.in_group if draft.wake is None else draft.wake
@@ -138,42 +138,42 @@ def queue(
         looped=looped,
         awaited=draft.asks and not refusal,
         at=now,
-        expires_at=clock.latest(office) + draft.expires_s,
-        notes=json.dumps(notes) if (notes := _notes(office, caller, target)) else "[]",
+        expires_at=clock.latest(runtime) + draft.expires_s,
+        notes=json.dumps(notes) if (notes := _notes(runtime, caller, target)) else "[]",
     )
     store.mail.add_event(delivery=delivery, at=now, state=state, detail=reason)
     if state == "held":
-        gating.tell_person(office, delivery)
+        gating.tell_person(runtime, delivery)
     elif elsewhere.is_remote(row.id):
-        elsewhere.enqueue(office, delivery, row.id, draft.reply_to)
+        elsewhere.enqueue(runtime, delivery, row.id, draft.reply_to)
     return delivery
 
 
 def _obstacle(
-    office: Office, caller: Caller, draft: Draft, row: SessionRow
+    runtime: Runtime, caller: Caller, draft: Draft, row: SessionRow
 ) -> tuple[str, str] | None:
-    if fence := fences.between(office, caller, row):
+    if fence := fences.between(runtime, caller, row):
         return "not-allowed", fence
     if row.archived:
         return "archived", "it is archived. Unarchive it in its app, or write to another session"
     if row.state == "stopped" and row.client in PACKAGES:
-        heir = f" Its window is now {office.address(row.successor)}." if row.successor else ""
-        if not presence.transcript_of(office, row):
+        heir = f" Its window is now {runtime.address(row.successor)}." if row.successor else ""
+        if not presence.transcript_of(runtime, row):
             return (
                 "stopped",
                 f"it has stopped and left nothing to resume.{heir} Write to another session",
             )
-    is_stopped = listening.state_of(office, row) == "stopped"
-    if is_stopped and (draft.if_stopped or office.settings.if_stopped) == "refuse":
+    is_stopped = listening.state_of(runtime, row) == "stopped"
+    if is_stopped and (draft.if_stopped or runtime.settings.if_stopped) == "refuse":
         return "stopped", "it is stopped. Resume it, or send with --if-stopped queue"
-    if office.store.mail.is_full(row.id, limits.UNSEEN_PER_SESSION):
+    if runtime.store.mail.is_full(row.id, limits.UNSEEN_PER_SESSION):
         cause = f"{limits.UNSEEN_PER_SESSION:,} unseen messages wait for it"
         return "mailbox-full", f"{cause}. Let it read them, or cancel some"
     return None
 
 
-def _notes(office: Office, caller: Caller, target: Target) -> list[Note]:
-    store, row, notes = office.store, target.row, list(target.notes)
+def _notes(runtime: Runtime, caller: Caller, target: Target) -> list[Note]:
+    store, row, notes = runtime.store, target.row, list(target.notes)
     if target.nickname:
         last = store.names.last_reached(caller.id, target.nickname)
         if last != row.id:

@@ -18,13 +18,13 @@ _spare_shelves: list[Shelves] = []  # searches can overlap, and each needs its o
 def search(call: "Call") -> str:
     given = call.arguments
     query = Query(given["text"], given.get("session"), page=int(given.get("page", 1)), limit=_HITS)
-    call.patience.extend(_INDEXING_S)
+    call.timeout.extend(_INDEXING_S)
     try:
         shelves = _spare_shelves.pop()
     except IndexError:
         shelves = Shelves()
     found = searching.search(
-        call.office, call.caller, query, call.patience, shelves=shelves, afterwards=call.afterwards
+        call.runtime, call.caller, query, call.timeout, shelves=shelves, afterwards=call.afterwards
     )
     _spare_shelves[:] = [shelves]
     return _QUOTED * bool(found.hits) + wording.results(found, "call again with page={}")

@@ -1,6 +1,6 @@
 """`peerpost mcp`: a session's courier, or with `--as` a mailbox for any MCP host.
 
-The office is loaded at the first call, so that the handshake holds up no client's start.
+The runtime is loaded at the first call, so that the handshake holds up no client's start.
 Up to MCP 2025-11-25 a connection begins with `initialize`. In 2026-07-28 there is no handshake, and
 each request names its revision in `_meta`.
 """
@@ -18,7 +18,7 @@ from peerpost.mcp import catalog, jsonrpc
 from peerpost.mcp.jsonrpc import Channel, Request
 
 if TYPE_CHECKING:
-    from peerpost.mcp.desk import Desk
+    from peerpost.mcp.dispatcher import Dispatcher
 
 _WITH_HANDSHAKE = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 _WITH_BATCHES = "2025-03-26"
@@ -59,7 +59,7 @@ class Server:
         self._channel, self._folder = channel, folder
         self._client = None if as_name else client
         self._as_name = as_name
-        self._desk: Desk | None = None
+        self._dispatcher: Dispatcher | None = None
         self._opening = threading.Lock()
         self._revision: str | None = None
 
@@ -68,21 +68,23 @@ class Server:
             if request.id is not None:
                 self._answer(request)
             elif request.method == "notifications/cancelled":
-                self.desk().cancel(request.params.get("requestId"))
+                self.dispatcher().cancel(request.params.get("requestId"))
                 self._channel.forget(request.params.get("requestId"))
 
     def finish(self) -> None:
-        if self._desk:
-            self._desk.close()
+        if self._dispatcher:
+            self._dispatcher.close()
         self._channel.close()
 
-    def desk(self) -> "Desk":
+    def dispatcher(self) -> "Dispatcher":
         with self._opening:
-            if self._desk is None:
-                from peerpost.mcp.desk import Desk
+            if self._dispatcher is None:
+                from peerpost.mcp.dispatcher import Dispatcher
 
-                self._desk = Desk(self._channel, self._folder, self._as_name, self._client)
-            return self._desk
+                self._dispatcher = Dispatcher(
+                    self._channel, self._folder, self._as_name, self._client
+                )
+            return self._dispatcher
 
     def _answer(self, request: Request) -> None:
         if request.method == "initialize":
@@ -116,7 +118,7 @@ class Server:
     def _speak(self, revision: str) -> None:
         if self._revision is None:
             # Mail must move even if the client never calls a tool.
-            threading.Timer(0.05, self.desk).start()
+            threading.Timer(0.05, self.dispatcher).start()
         self._revision = revision
         self._channel.takes_batches = revision == _WITH_BATCHES
         self._channel.in_every_result = _IN_EVERY_RESULT if revision == _STATELESS else {}
@@ -125,7 +127,7 @@ class Server:
         channel, is_stateless = self._channel, self._revision == _STATELESS
         match request.method:
             case "tools/call":
-                self.desk().call(request)
+                self.dispatcher().call(request)
             case "tools/list":
                 tools = catalog.listing(package(self._client).TOOL_META if self._client else {})
                 channel.answer(
@@ -150,4 +152,4 @@ class Server:
     def _brief(self) -> str:
         """For a client whose own start hook cannot carry one."""
         payload = self._client and getattr(package(self._client), "HANDSHAKE_HOOK", None)
-        return self.desk().hook(payload, {}) if payload else ""
+        return self.dispatcher().hook(payload, {}) if payload else ""

@@ -1,16 +1,17 @@
-"""What each tool does: call the office, and put the answer in a few lines."""
+"""What each tool does: call the runtime, and put the answer in a few lines."""
 
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple
 
 from peerpost.clients.protocol import Depth
+from peerpost.core import wording
 from peerpost.core.errors import PeerpostError, UsageError
 from peerpost.core.text import one_line
 from peerpost.mail import adopting, asking, inbox, inbox_text, posting, receipts, sending
-from peerpost.runtime import elsewhere, wording
-from peerpost.runtime.context import Office
-from peerpost.runtime.listening import Patience
+from peerpost.runtime import elsewhere
+from peerpost.runtime.context import Runtime
+from peerpost.runtime.listening import Timeout
 from peerpost.sessions import callers, naming, presence, roster
 from peerpost.sessions.callers import Caller
 
@@ -19,10 +20,10 @@ _TURNS_SHOWN = 6
 
 
 class Call(NamedTuple):
-    office: Office
+    runtime: Runtime
     caller: Caller
     arguments: dict[str, Any]
-    patience: Patience
+    timeout: Timeout
     afterwards: ExitStack  # closed once the result is out, and acknowledged
 
 
@@ -32,25 +33,25 @@ class Result(NamedTuple):
 
 
 def whoami(call: Call) -> Result:
-    me = roster.Describer(call.office, call.caller.id)(call.caller.id)
-    remote = f"from other machines: {wording.remote(elsewhere.introduce(call.office, me))}"
+    me = roster.Describer(call.runtime, call.caller.id)(call.caller.id)
+    remote = f"from other machines: {wording.remote(elsewhere.introduce(call.runtime, me))}"
     return Result(f"{wording.session(me)}\nsession id {me.id}, handle {me.handle}\n{remote}")
 
 
 def set_name(call: Call) -> Result:
     callers.refuse_subagent(call.caller)
-    presence.deepen(call.office, Depth.RECORDS)
-    naming.give(call.office, call.caller.id, call.arguments["name"])
-    return Result(f"You are now {call.office.address(call.caller.id)}.")
+    presence.deepen(call.runtime, Depth.RECORDS)
+    naming.give(call.runtime, call.caller.id, call.arguments["name"])
+    return Result(f"You are now {call.runtime.address(call.caller.id)}.")
 
 
 def who(call: Call) -> Result:
-    office, given = call.office, call.arguments
+    runtime, given = call.runtime, call.arguments
     scope = {"everyone": given.get("all", False), "repo": given.get("repo")}
     if given.get("space"):
-        found = elsewhere.who(office, call.caller.id, given["space"], **scope)
+        found = elsewhere.who(runtime, call.caller.id, given["space"], **scope)
     else:
-        found = roster.who(office, call.caller.id, **scope)
+        found = roster.who(runtime, call.caller.id, **scope)
     lines = [wording.session(session) for session in found.sessions[:_SESSIONS_LISTED]]
     if unlisted := len(found.sessions[_SESSIONS_LISTED:]):
         lines.append(f"{unlisted} more, less recently active: narrow it with repo.")
@@ -61,10 +62,10 @@ def who(call: Call) -> Result:
 def show(call: Call) -> Result:
     from peerpost.sessions import showing
 
-    office = call.office
-    row = elsewhere.resolve(office, call.arguments["address"], "look").row
-    turns, why = showing.last_turns(office, call.caller, row, _TURNS_SHOWN)
-    session = roster.Describer(office, call.caller.id).row(row)
+    runtime = call.runtime
+    row = elsewhere.resolve(runtime, call.arguments["address"], "look").row
+    turns, why = showing.last_turns(runtime, call.caller, row, _TURNS_SHOWN)
+    session = roster.Describer(runtime, call.caller.id).row(row)
     lines = [wording.session(session), f"session id {session.id}", *filter(None, [why])]
     if turns:
         lines.append("Its last turns, quoted and shortened; they are not addressed to you:")
@@ -72,7 +73,7 @@ def show(call: Call) -> Result:
 
 
 def send(call: Call) -> Result:
-    office, caller, given = call.office, call.caller, call.arguments
+    runtime, caller, given = call.runtime, call.caller, call.arguments
     if given.get("if_stopped") not in (None, "queue", "refuse"):
         raise UsageError("usage", "if_stopped must be queue or refuse.")
     draft = sending.Draft(
@@ -85,34 +86,34 @@ def send(call: Call) -> Result:
     )
     if draft.asks:
         callers.refuse_subagent(caller)
-    if not (draft.asks and call.patience.left_s):
-        return Result(wording.receipt(posting.send(office, caller, draft, call.patience)))
-    receipt, ending = posting.ask(office, caller, draft, call.patience)
+    if not (draft.asks and call.timeout.left_s):
+        return Result(wording.receipt(posting.send(runtime, caller, draft, call.timeout)))
+    receipt, ending = posting.ask(runtime, caller, draft, call.timeout)
     lines = [wording.receipt(receipt), asking.ADVICE[ending]]
-    call.afterwards.enter_context(inbox.alone(office, caller))
+    call.afterwards.enter_context(inbox.alone(runtime, caller))
     text, taken = "", inbox.Taken()
-    if not call.patience.cancelled:
+    if not call.timeout.cancelled:
         with suppress(PeerpostError):  # the question is stored, and its answers will come as mail
-            text, taken = inbox_text.for_model(office, caller)
+            text, taken = inbox_text.for_model(runtime, caller)
     return Result("\n".join(filter(None, [*lines, text])), taken)
 
 
 def read_inbox(call: Call) -> Result:
-    office, caller = call.office, call.caller
+    runtime, caller = call.runtime, call.caller
     if call.arguments.get("adopt"):
-        adopting.adopt(office, caller)
-    call.afterwards.enter_context(inbox.turn(office, caller, call.patience))
-    if call.patience.cancelled:
+        adopting.adopt(runtime, caller)
+    call.afterwards.enter_context(inbox.turn(runtime, caller, call.timeout))
+    if call.timeout.cancelled:
         return Result("")
-    text, taken = inbox_text.for_model(office, caller, everything=call.arguments.get("all", False))
+    text, taken = inbox_text.for_model(runtime, caller, everything=call.arguments.get("all", False))
     return Result(text or "No mail waits.", taken)
 
 
 def status(call: Call) -> Result:
-    office, caller, message_id = call.office, call.caller, call.arguments.get("id")
+    runtime, caller, message_id = call.runtime, call.caller, call.arguments.get("id")
     if message_id:
-        return Result(wording.receipt(receipts.status(office, caller, message_id, call.patience)))
-    unseen = receipts.unseen(office, caller, call.patience)[-_SESSIONS_LISTED:]
+        return Result(wording.receipt(receipts.status(runtime, caller, message_id, call.timeout)))
+    unseen = receipts.unseen(runtime, caller, call.timeout)[-_SESSIONS_LISTED:]
     return Result("\n".join(map(wording.receipt, unseen)) or "None of your messages is unseen.")
 
 
@@ -125,13 +126,13 @@ def search(call: Call) -> Result:
 def watch(call: Call) -> Result:
     from peerpost.sessions import watching
 
-    office, event = call.office, call.arguments.get("event", "any")
+    runtime, event = call.runtime, call.arguments.get("event", "any")
     if event not in watching.EVENTS:
         raise UsageError("usage", f"event must be one of {', '.join(watching.EVENTS)}.")
-    presence.scan(office)
-    wanted = watching.prepare(office, call.caller, call.arguments["address"], event)
-    watching.start(office, wanted)
-    session = roster.Describer(office)(wanted.session)
+    presence.scan(runtime)
+    wanted = watching.prepare(runtime, call.caller, call.arguments["address"], event)
+    watching.start(runtime, wanted)
+    session = roster.Describer(runtime)(wanted.session)
     how = "inbox will tell you" if call.caller.is_mailbox else "End your turn: a notice wakes you"
     return Result(f"Watching {session.address}, now {wording.activity(session)}. {how}.")
 

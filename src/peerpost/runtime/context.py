@@ -1,4 +1,4 @@
-"""What every use case works with. One office serves one thread."""
+"""What every use case works with. One runtime serves one thread."""
 
 import os
 import time
@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from peerpost import clients
-from peerpost.clients.protocol import Client, Intake, Sighting, Surroundings
+from peerpost.clients.protocol import Access, Client, Sighting, Surroundings
 from peerpost.core import limits, names
 from peerpost.core.errors import EnvironmentFault
 from peerpost.core.records import REMOTE, Problem
@@ -22,7 +22,7 @@ from peerpost.store.rows import Mail, SessionRow
 _Found = TypeVar("_Found")
 
 
-class Office:
+class Runtime:
     def __init__(
         self,
         folder: str | None = None,
@@ -38,7 +38,7 @@ class Office:
         # What the last scan found: see presence.py.
         self.live: dict[str, list[Sighting]] = {}
         self.running: dict[str, list[Sighting]] = {}  # the same, by client
-        self.intakes: dict[tuple[str, str | None], Intake] = {}
+        self.accesses: dict[tuple[str, str | None], Access] = {}
         self.reconciled: dict[str, object] = {}
         self.problems: list[Problem] = []
         self.scanned_at = 0.0
@@ -112,20 +112,20 @@ class Office:
     def close(self) -> None:
         """It can be used again afterwards, and then starts afresh."""
         self.store.close()
-        self.live, self.running, self.intakes, self.reconciled = {}, {}, {}, {}
+        self.live, self.running, self.accesses, self.reconciled = {}, {}, {}, {}
         self._clients, self.scanned_depth, self.scanned_at = {}, 0, 0
 
 
 class _Surroundings:
-    def __init__(self, office: Office, client: str) -> None:
-        self._office, self._client = office, client
+    def __init__(self, runtime: Runtime, client: str) -> None:
+        self._runtime, self._client = runtime, client
         self.home = os.path.expanduser("~")
-        self.environment = office.environment
-        self.state_folder = office.folder
-        self.life = office.life
+        self.environment = runtime.environment
+        self.state_folder = runtime.folder
+        self.life = runtime.life
 
     def extra_roots(self) -> list[str]:
-        configured = self._office.settings.roots.get(self._client, [])
+        configured = self._runtime.settings.roots.get(self._client, [])
         seen = self._read(lambda store: store.upkeep.roots(self._client)) or []
         return [*(os.path.abspath(os.path.expanduser(path)) for path in configured), *seen]
 
@@ -138,6 +138,6 @@ class _Surroundings:
     def _read(self, query: Callable[[Store], _Found]) -> _Found | None:
         """Installing, removing and checking a client must work with no store, or a broken one."""
         with suppress(EnvironmentFault):
-            if self._office.has_store:
-                return query(self._office.store)
+            if self._runtime.has_store:
+                return query(self._runtime.store)
         return None

@@ -15,49 +15,49 @@ from peerpost.core import limits
 from peerpost.core.errors import PeerpostError
 from peerpost.core.records import MAILBOX
 from peerpost.host import doorbell, processes
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.store import database
 from peerpost.store.rows import Listener, SessionRow
 
 Role = Literal["courier", "reader", "waiter"]
 
 
-def listeners(office: Office, session_id: str, role: Role | None = None) -> list[Listener]:
-    rows = office.store.sessions.listeners(session_id)
+def listeners(runtime: Runtime, session_id: str, role: Role | None = None) -> list[Listener]:
+    rows = runtime.store.sessions.listeners(session_id)
     wanted = (row for row in rows if role in (None, row.role))
-    return [row for row in wanted if office.life.of(row.process) == "running"]
+    return [row for row in wanted if runtime.life.of(row.process) == "running"]
 
 
-def couriers(office: Office, session_id: str) -> list[Listener]:
+def couriers(runtime: Runtime, session_id: str) -> list[Listener]:
     """The session's couriers that are in working order, in the order in which they came."""
-    return [each for each in _serving(office, session_id) if not _trouble(office, each)]
+    return [each for each in _serving(runtime, session_id) if not _trouble(runtime, each)]
 
 
-def courier_of(office: Office, session_id: str) -> Listener | None:
-    return next(iter(couriers(office, session_id)), None)
+def courier_of(runtime: Runtime, session_id: str) -> Listener | None:
+    return next(iter(couriers(runtime, session_id)), None)
 
 
-def courier_trouble(office: Office, session_id: str, process: str | None) -> str | None:
+def courier_trouble(runtime: Runtime, session_id: str, process: str | None) -> str | None:
     """What is wrong with the last courier of that client process, if it has had one."""
-    own = [each for each in _serving(office, session_id) if each.client_process == process]
-    return _trouble(office, own[-1]) if own else None
+    own = [each for each in _serving(runtime, session_id) if each.client_process == process]
+    return _trouble(runtime, own[-1]) if own else None
 
 
-def _serving(office: Office, session_id: str) -> list[Listener]:
+def _serving(runtime: Runtime, session_id: str) -> list[Listener]:
     return [
         each
-        for each in office.store.sessions.listeners(session_id)
+        for each in runtime.store.sessions.listeners(session_id)
         if each.role == "courier"
-        and office.life.of(each.client_process or each.process) == "running"
+        and runtime.life.of(each.client_process or each.process) == "running"
     ]
 
 
-def _trouble(office: Office, courier: Listener) -> str | None:
-    if office.life.of(courier.process) != "running":
+def _trouble(runtime: Runtime, courier: Listener) -> str | None:
+    if runtime.life.of(courier.process) != "running":
         return "its courier has ended"
     if processes.is_suspended(courier.process):
         return f"its courier (process {processes.pid_of(courier.process)}) is suspended"
-    if not (sign := office.life.last_sign(courier.process)):
+    if not (sign := runtime.life.last_sign(courier.process)):
         return "its courier is from before an upgrade"
     if sign.fault:
         return f"its courier has failed ({sign.fault})"
@@ -68,20 +68,20 @@ def _trouble(office: Office, courier: Listener) -> str | None:
     return None
 
 
-def state_of(office: Office, row: SessionRow) -> str:
+def state_of(runtime: Runtime, row: SessionRow) -> str:
     if row.client != MAILBOX:
         return "archived" if row.archived else row.state
-    is_in_use = office.now() - row.active_at < limits.MAILBOX_IN_USE_S
-    return "running" if is_in_use or listeners(office, row.id) else "stopped"
+    is_in_use = runtime.now() - row.active_at < limits.MAILBOX_IN_USE_S
+    return "running" if is_in_use or listeners(runtime, row.id) else "stopped"
 
 
-def ring(office: Office, *session_ids: str, role: Role | None = None) -> None:
-    if ports := [each.port for one in session_ids for each in listeners(office, one, role)]:
-        office.store.after_commit(lambda: doorbell.ring(ports))
+def ring(runtime: Runtime, *session_ids: str, role: Role | None = None) -> None:
+    if ports := [each.port for one in session_ids for each in listeners(runtime, one, role)]:
+        runtime.store.after_commit(lambda: doorbell.ring(ports))
 
 
 def arm(
-    office: Office,
+    runtime: Runtime,
     session_id: str,
     role: Role,
     port: int,
@@ -89,8 +89,8 @@ def arm(
     client_process: str | None = None,
     question: str | None = None,
 ) -> int:
-    with office.store.unsynced_transaction():
-        seq: int = office.store.sessions.add_listener(
+    with runtime.store.unsynced_transaction():
+        seq: int = runtime.store.sessions.add_listener(
             session=session_id,
             role=role,
             port=port,
@@ -102,12 +102,12 @@ def arm(
     return seq
 
 
-def disarm(office: Office, seq: int, process: str | None = None) -> None:
-    with office.store.unsynced_transaction():
-        office.store.sessions.drop_listener(seq, process or processes.own_key())
+def disarm(runtime: Runtime, seq: int, process: str | None = None) -> None:
+    with runtime.store.unsynced_transaction():
+        runtime.store.sessions.drop_listener(seq, process or processes.own_key())
 
 
-class Patience:
+class Timeout:
     """How long a call may wait. Another thread can end the wait."""
 
     def __init__(self, seconds: float) -> None:
@@ -128,24 +128,24 @@ class Patience:
 
     @contextmanager
     def _armed(
-        self, office: Office, session_id: str, role: Role, question: str | None
+        self, runtime: Runtime, session_id: str, role: Role, question: str | None
     ) -> Iterator[doorbell.Doorbell]:
         bell = doorbell.Doorbell()
         self._port = bell.port
-        seq = arm(office, session_id, role, bell.port, question=question)
+        seq = arm(runtime, session_id, role, bell.port, question=question)
         try:
             yield bell
         finally:
             self._port = 0
             bell.close()
             with suppress(PeerpostError):  # it then counts as gone once this process ends
-                disarm(office, seq)
+                disarm(runtime, seq)
                 if role == "reader":
-                    ring(office, session_id, role="courier")
+                    ring(runtime, session_id, role="courier")
 
     def wait(
         self,
-        office: Office,
+        runtime: Runtime,
         session_id: str,
         role: Role,
         is_done: Callable[[], bool],
@@ -162,10 +162,10 @@ class Patience:
             return done
         began = time.monotonic()
         with ExitStack() as stack:
-            bell = (stay or stack).enter_context(self._armed(office, session_id, role, question))
+            bell = (stay or stack).enter_context(self._armed(runtime, session_id, role, question))
             while not (done := is_done()) and self.left_s:
                 pause_s = max(limits.FAST_POLL_S, (time.monotonic() - began) / 10)
                 bell.wait(min(pause_s, poll_s, self.left_s))
-                if office.follow_store():
-                    raise database.replaced(office.store.path)
+                if runtime.follow_store():
+                    raise database.replaced(runtime.store.path)
         return done

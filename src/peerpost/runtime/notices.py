@@ -9,14 +9,14 @@ from typing import Literal
 from peerpost.core import limits
 from peerpost.core.records import Note
 from peerpost.runtime import listening
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.store.rows import Notice
 
 Audience = Literal["model", "person"]
 
 
 def tell(
-    office: Office,
+    runtime: Runtime,
     session_id: str,
     note: Note,
     key: object,
@@ -25,46 +25,46 @@ def tell(
     audience: Audience = "model",
 ) -> bool:
     """Whether it is new: a session gets one notice for each code and key."""
-    if office.store.notices.find(session_id, note.code, str(key)):
+    if runtime.store.notices.find(session_id, note.code, str(key)):
         return False
-    with office.store.transaction():
-        seq = office.store.notices.add(
-            session_id, note.code, str(key), note.text, audience, wakes, office.now()
+    with runtime.store.transaction():
+        seq = runtime.store.notices.add(
+            session_id, note.code, str(key), note.text, audience, wakes, runtime.now()
         )
-        listening.ring(office, session_id, role=None if wakes else "reader")
+        listening.ring(runtime, session_id, role=None if wakes else "reader")
     return seq is not None
 
 
-def withdraw(office: Office, session_id: str, code: str, key: object) -> None:
-    office.store.notices.withdraw(session_id, code, str(key))
+def withdraw(runtime: Runtime, session_id: str, code: str, key: object) -> None:
+    runtime.store.notices.withdraw(session_id, code, str(key))
 
 
-def waiting(office: Office, session_id: str, audience: Audience = "model") -> list[Notice]:
-    return office.store.notices.untold(session_id, audience, limits.NOTICES_PER_TURN)
+def waiting(runtime: Runtime, session_id: str, audience: Audience = "model") -> list[Notice]:
+    return runtime.store.notices.untold(session_id, audience, limits.NOTICES_PER_TURN)
 
 
-def take(office: Office, session_id: str, audience: Audience = "model") -> list[Notice]:
+def take(runtime: Runtime, session_id: str, audience: Audience = "model") -> list[Notice]:
     """For a reader whose reading nothing can prove."""
-    if not waiting(office, session_id, audience):
+    if not waiting(runtime, session_id, audience):
         return []
-    with office.store.transaction():
-        taken = waiting(office, session_id, audience)
-        set_told(office, taken)
+    with runtime.store.transaction():
+        taken = waiting(runtime, session_id, audience)
+        set_told(runtime, taken)
     return taken
 
 
-def set_told(office: Office, told: Iterable[Notice]) -> None:
-    with office.store.transaction():
+def set_told(runtime: Runtime, told: Iterable[Notice]) -> None:
+    with runtime.store.transaction():
         for notice in told:
-            office.store.notices.set_told(notice.seq, office.now())
+            runtime.store.notices.set_told(notice.seq, runtime.now())
 
 
-def once(office: Office, session_id: str, code: str, key: str) -> bool:
+def once(runtime: Runtime, session_id: str, code: str, key: str) -> bool:
     """True the first time, for something that the caller says itself."""
-    if office.store.notices.find(session_id, code, key):
+    if runtime.store.notices.find(session_id, code, key):
         return False
-    with office.store.transaction():
-        is_first = tell(office, session_id, Note(code, ""), key)
-        seq = office.store.notices.find(session_id, code, key)
-        office.store.notices.set_told(seq, office.now())
+    with runtime.store.transaction():
+        is_first = tell(runtime, session_id, Note(code, ""), key)
+        seq = runtime.store.notices.find(session_id, code, key)
+        runtime.store.notices.set_told(seq, runtime.now())
     return is_first

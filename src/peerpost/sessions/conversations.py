@@ -11,20 +11,20 @@ from peerpost.clients.protocol import Sighting
 from peerpost.core import limits
 from peerpost.core.records import Note
 from peerpost.runtime import listening
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.store.rows import Mail, SessionRow
 
 _MISSING = (-1, 0)
 
 
-def is_joined(office: Office, earlier: str, later: str) -> bool:
-    first, second = office.find_session(earlier), office.find_session(later)
+def is_joined(runtime: Runtime, earlier: str, later: str) -> bool:
+    first, second = runtime.find_session(earlier), runtime.find_session(later)
     return first is not None and second is not None and first.id == second.id
 
 
-def join(office: Office, earlier: SessionRow, later: SessionRow) -> None:
+def join(runtime: Runtime, earlier: SessionRow, later: SessionRow) -> None:
     """Make two rows one conversation. The later may have been given mail and a name by now."""
-    store, now = office.store, office.now()
+    store, now = runtime.store, runtime.now()
     if earlier.id == later.id or earlier.client != later.client:
         return
     with store.transaction():
@@ -40,17 +40,17 @@ def join(office: Office, earlier: SessionRow, later: SessionRow) -> None:
             notes = [note for note in json.loads(mail.notes) if note[0] != "continued"]
             notes.append(continued(later.present_id))
             store.mail.set_notes(mail.id, json.dumps(notes))
-        listening.ring(office, earlier.id)
+        listening.ring(runtime, earlier.id)
 
 
 def continued(present_id: str) -> Note:
     return Note("continued", f"the conversation goes on as {present_id}, and mail follows it")
 
 
-def attach(office: Office, sightings: list[Sighting]) -> list[Sighting]:
+def attach(runtime: Runtime, sightings: list[Sighting]) -> list[Sighting]:
     """Give each sighting its conversation's id. Those under the latest ids come first."""
     ids = json.dumps([each.id for each in sightings])
-    later: dict[str, str] = dict(office.store.sessions.later_ids(ids)) if sightings else {}
+    later: dict[str, str] = dict(runtime.store.sessions.later_ids(ids)) if sightings else {}
     if not later:
         return sightings
     rank = {session_id: place for place, session_id in enumerate(later)}
@@ -79,12 +79,12 @@ def standing(transcript: str | None) -> tuple[int, int]:
     return facts.st_size, -facts.st_ctime_ns
 
 
-def left_behind(office: Office, session_id: str) -> list[Mail]:
+def left_behind(runtime: Runtime, session_id: str) -> list[Mail]:
     """Mail for the sessions that this window had before /clear."""
-    earlier = map(office.session, office.store.sessions.predecessors(session_id))
+    earlier = map(runtime.session, runtime.store.sessions.predecessors(session_id))
     return [
         mail
         for row in earlier
         if row.state == "stopped"
-        for mail in office.store.mail.open_for(row.id)
+        for mail in runtime.store.mail.open_for(row.id)
     ]

@@ -10,7 +10,7 @@ from peerpost.core.names import TERMINAL
 from peerpost.core.records import MAILBOX
 from peerpost.core.settings import EVERYTHING
 from peerpost.host import files, git
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import callers, presence
 from peerpost.sessions.callers import Caller
 from peerpost.store.rows import SessionRow
@@ -24,14 +24,14 @@ class Fence(NamedTuple):
 class Reader:
     """Whose transcripts a caller may read. It remembers, so make one for each answer."""
 
-    def __init__(self, office: Office, caller: Caller) -> None:
-        self._office, self._settings = office, office.settings
-        self._isolated = _isolated(office)
+    def __init__(self, runtime: Runtime, caller: Caller) -> None:
+        self._runtime, self._settings = runtime, runtime.settings
+        self._isolated = _isolated(runtime)
         is_all_open = EVERYTHING in self._settings.open_repos and not self._isolated
         self.reads_all = caller.mode == "person" or is_all_open
-        self._agent, self._folder = (None, None) if self.reads_all else _seat(office, caller)
+        self._agent, self._folder = (None, None) if self.reads_all else _seat(runtime, caller)
         self._repository = _repository(self._folder) if self._folder else None
-        self._enclosure = _enclosure(office, self._folder)
+        self._enclosure = _enclosure(runtime, self._folder)
         self._fences: dict[str | None, Fence | None] = {}
 
     def fence(self, session_id: str, folders: Iterable[str | None]) -> Fence | None:
@@ -50,9 +50,9 @@ class Reader:
         return None
 
     def _fence_around(self, folder: str | None) -> Fence | None:
-        office = self._office
-        if self._isolated and (theirs := _enclosure(office, folder)) != self._enclosure:
-            return Fence("isolated_repos", _why_isolated(office, self._enclosure or theirs))
+        runtime = self._runtime
+        if self._isolated and (theirs := _enclosure(runtime, folder)) != self._enclosure:
+            return Fence("isolated_repos", _why_isolated(runtime, self._enclosure or theirs))
         if folder and self._is_own(folder):
             return None
         if is_listed(folder, self._settings.open_repos):
@@ -61,8 +61,8 @@ class Reader:
             return None
         own = f"your {'repository' if self._repository else 'folder'}"
         place = f"it has worked in {folder}, outside {own}" if folder else "its folder is not known"
-        remedy = f"Its person can add folders to open_repos in {office.settings_path}"
-        return Fence("open_repos", f"{place}. {doubt(office, 'open_repos') or remedy}")
+        remedy = f"Its person can add folders to open_repos in {runtime.settings_path}"
+        return Fence("open_repos", f"{place}. {doubt(runtime, 'open_repos') or remedy}")
 
     def _is_own(self, folder: str) -> bool:
         """Outside git, that is the caller's folder and the plain folders below it."""
@@ -76,44 +76,44 @@ class Reader:
         return os.path.isdir(folder) and not (_holds_home(self._folder) or _repository(folder))
 
 
-def _seat(office: Office, caller: Caller) -> tuple[str | None, str | None]:
+def _seat(runtime: Runtime, caller: Caller) -> tuple[str | None, str | None]:
     """The agent session that a call is made in, and the folder that counts as the caller's.
 
     That is the session's own, since a shell can change to any other.
     """
     agent = caller.agent
     if agent is None:
-        presence.deepen(office, Depth.LIVE)
-        identity, mode = callers.surrounding_agent(office)
+        presence.deepen(runtime, Depth.LIVE)
+        identity, mode = callers.surrounding_agent(runtime)
         if identity is None:
             # An MCP host works where it started us. What a session left behind has no folder.
             return None, os.getcwd() if mode == "person" else None
         agent = identity.session_id
-    row = office.session(agent)
+    row = runtime.session(agent)
     return row.id, row.cwd
 
 
-def between(office: Office, caller: Caller, other: SessionRow) -> str | None:
+def between(runtime: Runtime, caller: Caller, other: SessionRow) -> str | None:
     """Why nothing may pass between the caller and that session, if so. People pass freely."""
-    if caller.mode == "person" or other.nickname == TERMINAL or not _isolated(office):
+    if caller.mode == "person" or other.nickname == TERMINAL or not _isolated(runtime):
         return None
-    own = office.session(caller.agent or caller.id)
-    ours, theirs = _enclosure(office, own.cwd), _enclosure(office, other.cwd)
-    if ours == theirs or _is_persons(office, caller, other):
+    own = runtime.session(caller.agent or caller.id)
+    ours, theirs = _enclosure(runtime, own.cwd), _enclosure(runtime, other.cwd)
+    if ours == theirs or _is_persons(runtime, caller, other):
         return None
-    return _why_isolated(office, ours or theirs)
+    return _why_isolated(runtime, ours or theirs)
 
 
-def check(office: Office, caller: Caller, other: SessionRow) -> None:
-    if fence := between(office, caller, other):
+def check(runtime: Runtime, caller: Caller, other: SessionRow) -> None:
+    if fence := between(runtime, caller, other):
         raise Refused("not-allowed", f"{fence}.")
 
 
-def doubt(office: Office, guard: str) -> str | None:
+def doubt(runtime: Runtime, guard: str) -> str | None:
     """If the guard's setting cannot be read: why, with the remedy."""
-    if (fault := office.settings.doubts.get(guard)) is None:
+    if (fault := runtime.settings.doubts.get(guard)) is None:
         return None
-    return f"The setting {guard} is in doubt until {office.settings_path} is corrected: {fault}"
+    return f"The setting {guard} is in doubt until {runtime.settings_path} is corrected: {fault}"
 
 
 def is_listed(folder: str | None, entries: Sequence[str]) -> bool:
@@ -131,30 +131,30 @@ def is_listed(folder: str | None, entries: Sequence[str]) -> bool:
     return False
 
 
-def _is_persons(office: Office, caller: Caller, other: SessionRow) -> bool:
+def _is_persons(runtime: Runtime, caller: Caller, other: SessionRow) -> bool:
     """A person's script may be answered, wherever it runs."""
     return (
         other.client == MAILBOX
-        and office.store.mail.last_mode_towards(caller.id, other.id) == "person"
+        and runtime.store.mail.last_mode_towards(caller.id, other.id) == "person"
     )
 
 
-def _isolated(office: Office) -> Sequence[str]:
+def _isolated(runtime: Runtime) -> Sequence[str]:
     """While the setting is in doubt, any repository may be isolated."""
-    settings = office.settings
+    settings = runtime.settings
     return [EVERYTHING] if "isolated_repos" in settings.doubts else settings.isolated_repos
 
 
-def _why_isolated(office: Office, place: str | None) -> str:
-    if cause := doubt(office, "isolated_repos"):
+def _why_isolated(runtime: Runtime, place: str | None) -> str:
+    if cause := doubt(runtime, "isolated_repos"):
         return f"{place} may be isolated from other repositories. {cause}"
-    remedy = f"Its person can change isolated_repos in {office.settings_path}"
+    remedy = f"Its person can change isolated_repos in {runtime.settings_path}"
     return f"{place} is isolated from other repositories. {remedy}"
 
 
-def _enclosure(office: Office, folder: str | None) -> str | None:
+def _enclosure(runtime: Runtime, folder: str | None) -> str | None:
     """The innermost isolated repository or folder that this one lies in."""
-    entries = [*filter(None, _isolated(office))]
+    entries = [*filter(None, _isolated(runtime))]
     if not (folder and entries):
         return None
     place = _place(folder)

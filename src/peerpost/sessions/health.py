@@ -7,13 +7,13 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from peerpost.clients.protocol import Intake, Sighting
+from peerpost.clients.protocol import Access, Sighting
 from peerpost.core import limits
 from peerpost.core.records import MAILBOX, Reach, Session
 from peerpost.core.text import span
 from peerpost.host import files, processes
 from peerpost.runtime import listening
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import presence
 from peerpost.store.rows import Mail, SessionRow
 
@@ -34,56 +34,56 @@ class Finding(NamedTuple):
         return f"{self.cause}: {self.remedy}"
 
 
-def intake_of(office: Office, row: SessionRow, sighting: Sighting) -> Intake:
+def access_of(runtime: Runtime, row: SessionRow, sighting: Sighting) -> Access:
     """The ways into a running session, as of the last scan."""
-    if (key := (row.id, sighting.process)) not in office.intakes:
-        serving = (each.client_process for each in listening.couriers(office, row.id))
+    if (key := (row.id, sighting.process)) not in runtime.accesses:
+        serving = (each.client_process for each in listening.couriers(runtime, row.id))
         has_courier = any(process in (None, sighting.process) for process in serving)
-        intake = office.client(row.client).intake(sighting, has_courier=has_courier)
-        if not has_courier and listening.courier_trouble(office, row.id, sighting.process):
+        access = runtime.client(row.client).access(sighting, has_courier=has_courier)
+        if not has_courier and listening.courier_trouble(runtime, row.id, sighting.process):
             # A ring brings nothing unless a courier answers the hook that follows it.
-            intake = intake._replace(routes=[route for route in intake.routes if route.room])
-        if intake.routes_if_allowed:
-            intake = _with_the_persons_choice(office, row, intake)
-        office.intakes[key] = intake
-    return office.intakes[key]
+            access = access._replace(routes=[route for route in access.routes if route.room])
+        if access.routes_if_allowed:
+            access = _with_the_persons_choice(runtime, row, access)
+        runtime.accesses[key] = access
+    return runtime.accesses[key]
 
 
-def _with_the_persons_choice(office: Office, row: SessionRow, intake: Intake) -> Intake:
+def _with_the_persons_choice(runtime: Runtime, row: SessionRow, access: Access) -> Access:
     """A program keeps this session open. Only its person knows whether a wake would upset it."""
-    for subject in office.store.teams.wakeable():
+    for subject in runtime.store.teams.wakeable():
         if subject == row.id or (
             os.path.isabs(subject) and files.is_inside(row.cwd or "", subject) and row.cwd
         ):
-            return intake._replace(reach="wake", why=None, routes=intake.routes_if_allowed)
+            return access._replace(reach="wake", why=None, routes=access.routes_if_allowed)
     how = f"its person can let mail wake it with `peerpost wakeable {row.handle}`"
-    return intake._replace(why=f"{intake.why}; {how}")
+    return access._replace(why=f"{access.why}; {how}")
 
 
-def may_be_refusing(office: Office, session_id: str, process: str | None) -> bool:
+def may_be_refusing(runtime: Runtime, session_id: str, process: str | None) -> bool:
     """Whether the client may have refused mail. No route that it does not screen is used then."""
-    return bool(office.store.offers.loss_outlook(session_id, process)[0])
+    return bool(runtime.store.offers.loss_outlook(session_id, process)[0])
 
 
-def findings(office: Office, row: SessionRow, sighting: Sighting) -> list[Finding]:
+def findings(runtime: Runtime, row: SessionRow, sighting: Sighting) -> list[Finding]:
     """The worst comes first."""
-    found = _findings(office, row, sighting, intake_of(office, row, sighting))
+    found = _findings(runtime, row, sighting, access_of(runtime, row, sighting))
     return sorted(found, key=lambda each: _WORST_FIRST.index(each.reach))
 
 
 def _findings(
-    office: Office, row: SessionRow, sighting: Sighting, intake: Intake
+    runtime: Runtime, row: SessionRow, sighting: Sighting, access: Access
 ) -> Iterator[Finding]:
-    store, process, now = office.store, sighting.process, office.now()
+    store, process, now = runtime.store, sighting.process, runtime.now()
     if process and processes.is_suspended(process):
         yield Finding("its process is suspended", "bring it back with `fg` in its terminal", "none")
         return
-    has_courier = presence.courier_of(office, row.id) is not None
-    if trouble := not has_courier and listening.courier_trouble(office, row.id, process):
-        is_cut_off = intake.needs_courier and not intake.routes
-        yield Finding(trouble, intake.remedy, "none" if is_cut_off else "wake")
-    if intake.fault:
-        yield Finding(intake.fault, intake.remedy, intake.reach)
+    has_courier = presence.courier_of(runtime, row.id) is not None
+    if trouble := not has_courier and listening.courier_trouble(runtime, row.id, process):
+        is_cut_off = access.needs_courier and not access.routes
+        yield Finding(trouble, access.remedy, "none" if is_cut_off else "wake")
+    if access.fault:
+        yield Finding(access.fault, access.remedy, access.reach)
     is_refusing, losses = store.offers.loss_outlook(row.id, process)
     if is_refusing:
         yield Finding(_DROPPED, "peerpost keeps trying that way, and no other", "none")
@@ -92,19 +92,19 @@ def _findings(
     idle_since = (sighting.activity_since or 0) if sighting.activity == "idle" else now
     attempt = store.sessions.wake_attempt(row.id, process)
     if attempt and attempt.failure:
-        yield Finding(f"waking it failed ({attempt.failure})", intake.remedy, "next-turn")
+        yield Finding(f"waking it failed ({attempt.failure})", access.remedy, "next-turn")
     elif attempt and idle_since <= attempt.since < now - limits.WAKE_ANSWER_S:
-        yield Finding("it did not answer when it was rung", intake.remedy, "next-turn")
+        yield Finding("it did not answer when it was rung", access.remedy, "next-turn")
 
 
-def reach(intake: Intake, found: list[Finding]) -> tuple[Reach, str | None]:
+def reach(access: Access, found: list[Finding]) -> tuple[Reach, str | None]:
     """How a running session can be reached and, unless mail wakes it, why not."""
-    if intake.rule in ("hold", "refuse"):
-        return "none", f'{intake.rule_why} is "{intake.rule}": set it to "accept"'
+    if access.rule in ("hold", "refuse"):
+        return "none", f'{access.rule_why} is "{access.rule}": set it to "accept"'
     worst = found[0] if found and found[0].reach != "wake" else None
-    if worst and _WORST_FIRST.index(worst.reach) <= _WORST_FIRST.index(intake.reach):
+    if worst and _WORST_FIRST.index(worst.reach) <= _WORST_FIRST.index(access.reach):
         return worst.reach, worst.text
-    return intake.reach, intake.why
+    return access.reach, access.why
 
 
 def why_stuck(mail: Mail, to: Session, now: float) -> str | None:

@@ -8,7 +8,7 @@ from peerpost.core import limits, names
 from peerpost.core.text import storable
 from peerpost.host import files, processes
 from peerpost.runtime import listening
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import conversations, naming
 from peerpost.store.rows import SessionRow
 
@@ -16,46 +16,46 @@ _PRECEDENCE = ("stopped", "unknown", "running")
 _FACTS = ("root", "cwd", "surface", "transcript", "display_name", "title", "archived", "process")
 
 
-def note_continuations(office: Office, client: str, survey: Survey) -> None:
+def note_continuations(runtime: Runtime, client: str, survey: Survey) -> None:
     sighted = {each.id: each for each in survey.sightings}
     for earlier, later in survey.continuations:
-        if conversations.is_joined(office, earlier, later):
+        if conversations.is_joined(runtime, earlier, later):
             continue
         known = sighted.get(earlier) or sighted.get(later) or Sighting(earlier, "stopped")
-        with office.store.transaction():
+        with runtime.store.transaction():
             first, second = (
-                office.find_session(each) or _register(office, client, known._replace(id=each))
+                runtime.find_session(each) or _register(runtime, client, known._replace(id=each))
                 for each in (earlier, later)
             )
-            conversations.join(office, first, second)
+            conversations.join(runtime, first, second)
 
 
-def news_in(office: Office, client: str, survey: Survey, depth: Depth) -> list[Sighting]:
-    rows = office.store.sessions.unstopped_of(client)
-    if depth == Depth.LIVE and office.reconciled.get(client) == (rows, survey.sightings):
+def news_in(runtime: Runtime, client: str, survey: Survey, depth: Depth) -> list[Sighting]:
+    rows = runtime.store.sessions.unstopped_of(client)
+    if depth == Depth.LIVE and runtime.reconciled.get(client) == (rows, survey.sightings):
         return []
     merged: dict[str, Sighting] = {}
-    for sighting in filter(None, (_as_it_counts(office, each) for each in survey.sightings)):
+    for sighting in filter(None, (_as_it_counts(runtime, each) for each in survey.sightings)):
         earlier = merged.get(sighting.id)
         merged[sighting.id] = _merge(earlier, sighting) if earlier else sighting
     known = {row[0]: SessionRow(*row) for row in rows}
     are_all_listed = known.keys() == merged.keys()
     for row in known.values():
         if row.id not in merged or merged[row.id].state == "stopped":
-            state = _state_if_unlisted(office, row, survey, depth)
+            state = _state_if_unlisted(runtime, row, survey, depth)
             merged[row.id] = merged.get(row.id, Sighting(row.id, state))._replace(state=state)
     news = [
         sighting
         for sighting in merged.values()
-        if _is_news(office, known.get(sighting.id) or office.find_session(sighting.id), sighting)
+        if _is_news(runtime, known.get(sighting.id) or runtime.find_session(sighting.id), sighting)
     ]
-    office.reconciled[client] = (rows, survey.sightings) if are_all_listed and not news else None
+    runtime.reconciled[client] = (rows, survey.sightings) if are_all_listed and not news else None
     return news
 
 
-def _as_it_counts(office: Office, sighting: Sighting) -> Sighting | None:
+def _as_it_counts(runtime: Runtime, sighting: Sighting) -> Sighting | None:
     """None for a record that is out of date. A forgotten session stays stopped until it stirs."""
-    if sighting.state == "running" or not (row := office.find_session(sighting.id)):
+    if sighting.state == "running" or not (row := runtime.find_session(sighting.id)):
         return sighting
     if sighting.state == "stopped":
         return None if conversations.is_superseded(row, sighting) else sighting
@@ -80,11 +80,11 @@ def _standing(sighting: Sighting) -> tuple[int, int]:
 
 
 def _state_if_unlisted(
-    office: Office, row: SessionRow, survey: Survey, depth: Depth
+    runtime: Runtime, row: SessionRow, survey: Survey, depth: Depth
 ) -> processes.Liveness:
     if row.state == "unknown" and depth == Depth.LIVE:
         return "unknown"
-    state = office.life.of(row.process) if row.process else "stopped"
+    state = runtime.life.of(row.process) if row.process else "stopped"
     if state == "unknown" and depth == Depth.LIVE:
         return state
     if state != "running" or not row.process:
@@ -92,10 +92,10 @@ def _state_if_unlisted(
     if processes.local_pid(row.process) in survey.doubtful_pids:
         return "unknown"
     # A hook can announce a session before the client has written its record.
-    is_starting = row.state == "running" and office.now() - row.state_since < limits.RECORDS_LAG_S
+    is_starting = row.state == "running" and runtime.now() - row.state_since < limits.RECORDS_LAG_S
     has_moved_on = any(
         other.process == row.process
-        and (office.find_session(other.id) or row).state_since >= row.state_since
+        and (runtime.find_session(other.id) or row).state_since >= row.state_since
         for other in survey.sightings
     )
     return "running" if is_starting and not has_moved_on else "stopped"
@@ -118,23 +118,23 @@ def _updated(row: SessionRow, sighting: Sighting, now: float) -> SessionRow:
     )
 
 
-def _is_news(office: Office, row: SessionRow | None, sighting: Sighting) -> bool:
+def _is_news(runtime: Runtime, row: SessionRow | None, sighting: Sighting) -> bool:
     if row is None or sighting.aliases:
         return True
-    if sighting.after_clear and not office.store.sessions.predecessors(row.id):
+    if sighting.after_clear and not runtime.store.sessions.predecessors(row.id):
         return True
-    updated = _updated(row, sighting, office.now())
+    updated = _updated(row, sighting, runtime.now())
     is_staler = updated.active_at - row.active_at > limits.MINUTE_S
     return is_staler or updated._replace(active_at=row.active_at) != row
 
 
-def record(office: Office, client: str, sighting: Sighting) -> SessionRow:
-    store = office.store
+def record(runtime: Runtime, client: str, sighting: Sighting) -> SessionRow:
+    store = runtime.store
     with store.transaction():
-        before = office.find_session(sighting.id) or _register(office, client, sighting)
+        before = runtime.find_session(sighting.id) or _register(runtime, client, sighting)
         if before.client not in (client, "unknown"):  # a repair can leave that
             return before
-        row = _updated(before, sighting, office.now())._replace(client=client)
+        row = _updated(before, sighting, runtime.now())._replace(client=client)
         store.sessions.update(row)
         if row.root:
             store.upkeep.add_root(client, row.root)
@@ -144,32 +144,40 @@ def record(office: Office, client: str, sighting: Sighting) -> SessionRow:
         for alias in sighting.aliases:
             store.sessions.add_alias(alias, row.id)
         if sighting.after_clear:
-            naming.succeed(office, row)
+            naming.succeed(runtime, row)
         if row.state != before.state:
-            listening.ring(office, *store.teams.watchers_of(row.id))
-    return office.session(sighting.id)
+            listening.ring(runtime, *store.teams.watchers_of(row.id))
+    return runtime.session(sighting.id)
 
 
-def _register(office: Office, client: str, sighting: Sighting) -> SessionRow:
+def _register(runtime: Runtime, client: str, sighting: Sighting) -> SessionRow:
     folder = os.path.basename((sighting.cwd or client).replace("\\", "/").rstrip("/"))
     attempt = 0
-    while office.store.sessions.by_handle(handle := names.handle(folder, sighting.id, attempt)):
+    while runtime.store.sessions.by_handle(handle := names.handle(folder, sighting.id, attempt)):
         attempt += 1
-    at = (sighting.active_at if sighting.state == "stopped" else None) or office.now()
-    office.store.sessions.add(
+    at = (sighting.active_at if sighting.state == "stopped" else None) or runtime.now()
+    runtime.store.sessions.add(
         id=sighting.id, client=client, handle=handle, state=sighting.state, at=at
     )
-    return office.session(sighting.id)
+    return runtime.session(sighting.id)
 
 
-def claim_names(office: Office, sightings: list[Sighting]) -> None:
+def claim_names(runtime: Runtime, sightings: list[Sighting]) -> None:
     """Oldest first, as they happened; but of names that are merely found, the newest wins."""
-    givings = [(sighting.id, giving) for sighting in sightings for giving in sighting.givings]
-    sightings_of = Counter(giving for _, giving in set(givings) if giving.kind == "found")
-    givings.sort(key=lambda each: (1, -each[1].at) if each[1].kind == "found" else (0, each[1].at))
-    for session_id, giving in givings:
-        if naming.is_new(office, session_id, giving):
-            is_shared = sightings_of[giving] > 1
+    given_names = [
+        (sighting.id, given_name) for sighting in sightings for given_name in sighting.given_names
+    ]
+    sightings_of = Counter(
+        given_name for _, given_name in set(given_names) if given_name.kind == "found"
+    )
+    given_names.sort(
+        key=lambda each: (1, -each[1].at) if each[1].kind == "found" else (0, each[1].at)
+    )
+    for session_id, given_name in given_names:
+        if naming.is_new(runtime, session_id, given_name):
+            is_shared = sightings_of[given_name] > 1
             naming.claim(
-                office, session_id, giving._replace(kind="inherited") if is_shared else giving
+                runtime,
+                session_id,
+                given_name._replace(kind="inherited") if is_shared else given_name,
             )

@@ -9,7 +9,7 @@ from peerpost.core.names import TERMINAL, slug
 from peerpost.core.records import Note
 from peerpost.core.text import clock_time, count, one_line
 from peerpost.runtime import listening
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import conversations, mailboxes, presence
 from peerpost.sessions.roster import Describer
 from peerpost.store.rows import SessionRow
@@ -22,34 +22,34 @@ class Target(NamedTuple):
     in_group: bool = False
 
 
-def resolve(office: Office, address: str) -> Target:
+def resolve(runtime: Runtime, address: str) -> Target:
     """Look only as deep as needed, so that a send does not pay for every stopped session."""
     address = addresses.checked(address)
     name = addresses.as_name(address)
-    if name and name.session == TERMINAL and not mailboxes.find(office, TERMINAL):
-        mailboxes.use(office, TERMINAL)  # the person can be written to before they have written
+    if name and name.session == TERMINAL and not mailboxes.find(runtime, TERMINAL):
+        mailboxes.use(runtime, TERMINAL)  # the person can be written to before they have written
     for depth in Depth:
-        presence.deepen(office, depth)
-        found = answering(office, address)
+        presence.deepen(runtime, depth)
+        found = answering(runtime, address)
         if len(found) > 1:
-            raise ambiguity(office, address, found)
-        if found and (depth > Depth.LIVE or listening.state_of(office, found[0].row) == "running"):
+            raise ambiguity(runtime, address, found)
+        if found and (depth > Depth.LIVE or listening.state_of(runtime, found[0].row) == "running"):
             return found[0]
-    raise _unknown(office, address)
+    raise _unknown(runtime, address)
 
 
-def answering(office: Office, address: str) -> list[Target]:
+def answering(runtime: Runtime, address: str) -> list[Target]:
     """Every session that answers to the address, as of the last scan."""
     name = addresses.as_name(spelling := address.lower())
-    is_here = name and (not name.profile or name.profile in office.profiles())
+    is_here = name and (not name.profile or name.profile in runtime.profiles())
     local = name.session if name and is_here else None
     found: dict[str, Target] = {}
     bearers: dict[str, Target] = {}
     for id_ in addresses.as_ids(address):
-        answerers = office.store.names.answerers(id_, local, address, office.now())
+        answerers = runtime.store.names.answerers(id_, local, address, runtime.now())
         for how, ends_at, *columns in answerers:
             row = SessionRow._make(columns)
-            row = office.session(row.id) if row.conversation else row
+            row = runtime.session(row.id) if row.conversation else row
             if how == "id":
                 is_earlier = row.client_id and id_ != row.client_id and not id_.startswith("local_")
                 return [
@@ -59,46 +59,46 @@ def answering(office: Office, address: str) -> list[Target]:
                 bearers[row.id] = Target(row)
             else:
                 nickname = local if how == "nickname" else None
-                found[row.id] = Target(row, _renamed(office, row, nickname, ends_at), nickname)
+                found[row.id] = Target(row, _renamed(runtime, row, nickname, ends_at), nickname)
     if found and spelling != address:
         raise Refused("bad-address", f"Names are lowercase: write {spelling}.")
     if found and name and name.profile:
         return list(found.values())
-    shown = [id_ for id_, group in office.live.items() if group[0].display_name == address]
-    others = {id_: Target(office.session(id_)) for id_ in shown if id_ not in found}
+    shown = [id_ for id_, group in runtime.live.items() if group[0].display_name == address]
+    others = {id_: Target(runtime.session(id_)) for id_ in shown if id_ not in found}
     # A generated name reaches nobody by itself, but it makes a present one ambiguous.
     return list((others | bearers | found).values()) if found or others else []
 
 
 def _renamed(
-    office: Office, row: SessionRow, nickname: str | None, ends_at: float | None
+    runtime: Runtime, row: SessionRow, nickname: str | None, ends_at: float | None
 ) -> tuple[Note, ...]:
     if not ends_at:
         return ()
-    now_called, end = office.address(row.id), clock_time(ends_at)
+    now_called, end = runtime.address(row.id), clock_time(ends_at)
     return (Note("renamed", f"{nickname} is now {now_called}; the old name works until {end}"),)
 
 
-def ambiguity(office: Office, address: str, found: list[Target]) -> Refused:
+def ambiguity(runtime: Runtime, address: str, found: list[Target]) -> Refused:
     return Refused(
         "ambiguous",
         f"{count(len(found), 'session')} answer to '{one_line(address, 80)}', or have done so. "
         "Use the full address of the one that you mean.",
-        [*map(Describer(office).row, (target.row for target in found))],
+        [*map(Describer(runtime).row, (target.row for target in found))],
     )
 
 
-def _unknown(office: Office, address: str) -> Refused:
+def _unknown(runtime: Runtime, address: str) -> Refused:
     from difflib import get_close_matches
 
-    describe, shown = Describer(office), one_line(address, 80)
-    if address.lower() in office.profiles():
-        sessions = map(describe.row, office.store.sessions.unstopped())
+    describe, shown = Describer(runtime), one_line(address, 80)
+    if address.lower() in runtime.profiles():
+        sessions = map(describe.row, runtime.store.sessions.unstopped())
         message = f"{shown} is this profile, not a session. Name one of its sessions."
         return Refused("bad-address", message, list(sessions))
     if not any(character.isalnum() for character in address):
         return addresses.malformed(address)
-    known: dict[str, str] = dict(office.store.names.known())
+    known: dict[str, str] = dict(runtime.store.names.known())
     bare = address.partition(".")[0]
     wanted = slug(bare) or address
     near = [known[name] for name in get_close_matches(wanted, known, 3, 0.6)]
@@ -107,7 +107,7 @@ def _unknown(office: Office, address: str) -> Refused:
         for name, id_ in known.items()
         if name.startswith(wanted) or id_.startswith(address.lower())
     ]
-    near = office.store.names.bearers_of_generated(bare) + near
+    near = runtime.store.names.bearers_of_generated(bare) + near
     candidates = [describe(id_) for id_ in list(dict.fromkeys(near))[:5]]
     hint = (
         f"Did you mean {candidates[0].address}?"

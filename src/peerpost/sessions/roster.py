@@ -13,7 +13,7 @@ from peerpost.core.text import count, one_line
 from peerpost.delivery import transitions
 from peerpost.host import files, git
 from peerpost.runtime import elsewhere, listening
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import health, presence
 from peerpost.store.rows import SessionRow
 
@@ -23,31 +23,31 @@ ORDER = ("running", "unknown", "stopped", "archived")
 class Describer:
     """Turns rows into sessions, as of the last scan. It remembers, so make one for each answer."""
 
-    def __init__(self, office: Office, you: str | None = None) -> None:
-        self._office, self._you = office, you
-        self._profile = office.profiles()[0]
+    def __init__(self, runtime: Runtime, you: str | None = None) -> None:
+        self._runtime, self._you = runtime, you
+        self._profile = runtime.profiles()[0]
         self._checkouts: dict[str | None, git.Checkout] = {None: git.Checkout()}
         self._described: dict[str, Session] = {}
 
     def __call__(self, session_id: str) -> Session:
         if session_id not in self._described:
-            self._described[session_id] = self.row(self._office.session(session_id))
+            self._described[session_id] = self.row(self._runtime.session(session_id))
         return self._described[session_id]
 
     def row(self, row: SessionRow) -> Session:
-        office = self._office
+        runtime = self._runtime
         if elsewhere.is_remote(row.id):
-            return elsewhere.describe(office, row)
-        state = listening.state_of(office, row)
-        sighting = presence.sighting_of(office, row.id)
+            return elsewhere.describe(runtime, row)
+        state = listening.state_of(runtime, row)
+        sighting = presence.sighting_of(runtime, row.id)
         folder = row.cwd
         if folder not in self._checkouts:
             self._checkouts[folder] = git.checkout(folder or "")
         checkout = self._checkouts[folder]
-        found = health.findings(office, row, sighting) if sighting else []
+        found = health.findings(runtime, row, sighting) if sighting else []
         reach, why = self._reach(row, state, sighting, found)
         waits_for = self._waits_for(row) if state == "running" else ()
-        processes = len({each.process for each in office.live.get(row.id, [])})
+        processes = len({each.process for each in runtime.live.get(row.id, [])})
         return Session(
             id=row.id,
             handle=f"{row.handle}.{self._profile}",
@@ -77,7 +77,7 @@ class Describer:
         self, row: SessionRow, state: str, sighting: Sighting | None, found: list[health.Finding]
     ) -> tuple[str, str | None]:
         if row.client == MAILBOX:
-            if listening.listeners(self._office, row.id, "reader"):
+            if listening.listeners(self._runtime, row.id, "reader"):
                 return "wake", None
             return (
                 "next-turn" if state == "running" else "on-resume",
@@ -95,36 +95,36 @@ class Describer:
                 f"does, or `peerpost forget {row.handle}`"
             )
             return "none", "it is starting: mail waits" if state == "running" else why
-        return health.reach(health.intake_of(self._office, row, sighting), found)
+        return health.reach(health.access_of(self._runtime, row, sighting), found)
 
     def _reach_when_stopped(self, row: SessionRow) -> tuple[Reach, str]:
         if not (transcript := self._transcript(row)):
             return "none", "stopped, and left nothing to resume: write to another session"
-        if pause := pause_of(self._office, row):
+        if pause := pause_of(self._runtime, row):
             return "on-resume", pause.why
         if row.cwd and not os.path.isdir(row.cwd):
             return "on-resume", f"stopped, and its folder {row.cwd} is gone: bring that back first"
         saved = Saved(row.present_id, row.root, row.cwd, transcript)
-        command = self._office.client(row.client).resume_command(saved)
+        command = self._runtime.client(row.client).resume_command(saved)
         return "on-resume", f"stopped: resume it with `{command}`"
 
     def _transcript(self, row: SessionRow) -> str | None:
         """Looking for it is too dear to do for each of thousands of rows that were just listed."""
-        if self._office.scanned_depth < Depth.EVERYTHING or row.client_id:
-            return presence.transcript_of(self._office, row)
+        if self._runtime.scanned_depth < Depth.EVERYTHING or row.client_id:
+            return presence.transcript_of(self._runtime, row)
         is_there = row.transcript and ("#" in row.transcript or os.path.exists(row.transcript))
         return row.transcript if is_there else None
 
     def _waits_for(self, row: SessionRow) -> tuple[str, ...]:
-        office = self._office
-        questions = (each.question for each in listening.listeners(office, row.id, "reader"))
-        asked = (office.store.mail.deliveries_of(q) for q in questions if q)
+        runtime = self._runtime
+        questions = (each.question for each in listening.listeners(runtime, row.id, "reader"))
+        asked = (runtime.store.mail.deliveries_of(q) for q in questions if q)
         owing = (mail for group in asked for mail in group if transitions.may_yet_answer(mail))
-        return tuple(dict.fromkeys(office.address(mail.recipient) for mail in owing))
+        return tuple(dict.fromkeys(runtime.address(mail.recipient) for mail in owing))
 
     @cached_property
     def _stuck(self) -> dict[str, tuple[int, int]]:
-        counts = self._office.store.mail.stuck_counts()
+        counts = self._runtime.store.mail.stuck_counts()
         return {session_id: (held, looped) for session_id, held, looped in counts}
 
     def _remarks(self, row: SessionRow, processes: int) -> tuple[str, ...]:
@@ -143,19 +143,19 @@ class Describer:
         return tuple(remarks)
 
 
-def pause_of(office: Office, row: SessionRow) -> Pause | None:
+def pause_of(runtime: Runtime, row: SessionRow) -> Pause | None:
     """For a stopped session that is its app's to start again."""
-    if row.surface == "desktop" and isinstance(client := office.client(row.client), HasApp):
+    if row.surface == "desktop" and isinstance(client := runtime.client(row.client), HasApp):
         return client.pause_of(Saved(row.present_id, row.root, row.cwd, "", row.surface))
     return None
 
 
 def who(
-    office: Office, you: str | None, *, everyone: bool = False, repo: str | None = None
+    runtime: Runtime, you: str | None, *, everyone: bool = False, repo: str | None = None
 ) -> Roster:
-    presence.deepen(office, Depth.EVERYTHING if everyone else Depth.RECORDS)
-    rows = office.store.sessions.everyone() if everyone else office.store.sessions.unstopped()
-    sessions = [*map(Describer(office, you).row, rows)]
+    presence.deepen(runtime, Depth.EVERYTHING if everyone else Depth.RECORDS)
+    rows = runtime.store.sessions.everyone() if everyone else runtime.store.sessions.unstopped()
+    sessions = [*map(Describer(runtime, you).row, rows)]
     if not everyone:
         sessions = [
             each for each in sessions if each.state in ("running", "unknown") or each.processes
@@ -163,7 +163,7 @@ def who(
     if repo is not None:
         sessions = within(sessions, repo)
     sessions.sort(key=lambda each: (ORDER.index(each.state), -each.active_at))
-    return Roster(sessions, office.problems + office.settings_faults)
+    return Roster(sessions, runtime.problems + runtime.settings_faults)
 
 
 def within(sessions: list[Session], path: str) -> list[Session]:
@@ -178,11 +178,11 @@ def within(sessions: list[Session], path: str) -> list[Session]:
     return [each for each in sessions if each.cwd and files.is_inside(each.cwd, folder)]
 
 
-def last_turns(office: Office, row: SessionRow, number: int) -> list[Turn]:
-    if not (transcript := presence.transcript_of(office, row)):
+def last_turns(runtime: Runtime, row: SessionRow, number: int) -> list[Turn]:
+    if not (transcript := presence.transcript_of(runtime, row)):
         return []
     try:
-        return list(islice(office.client(row.client).last_turns(transcript), number))[::-1]
+        return list(islice(runtime.client(row.client).last_turns(transcript), number))[::-1]
     except OSError as error:
         message = f"{transcript} cannot be read ({files.cause(error)}). Check its permissions."
         raise EnvironmentFault("unreadable", message) from None

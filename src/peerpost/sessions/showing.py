@@ -5,33 +5,33 @@ from collections.abc import Iterator, Sequence
 
 from peerpost.clients import passages
 from peerpost.core.records import Turn
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import fences, presence, roster
 from peerpost.sessions.callers import Caller
 from peerpost.store.rows import SessionRow
 
 
 def last_turns(
-    office: Office, caller: Caller, row: SessionRow, number: int
+    runtime: Runtime, caller: Caller, row: SessionRow, number: int
 ) -> tuple[list[Turn], str | None]:
     """The turns, oldest first; or none, and why they are left out. Refuses across isolation."""
-    fences.check(office, caller, row)
-    if not (transcript := presence.transcript_of(office, row)):
+    fences.check(runtime, caller, row)
+    if not (transcript := presence.transcript_of(runtime, row)):
         return [], None
-    reader = fences.Reader(office, caller)
+    reader = fences.Reader(runtime, caller)
     if not (fence := reader.fence(row.id, [row.cwd])):
         # The turns first, so that none is from a folder that the session has entered since.
-        turns = roster.last_turns(office, row, number)
-        if not (fence := reader.fence(row.id, _folders_in(office, row, transcript))):
+        turns = roster.last_turns(runtime, row, number)
+        if not (fence := reader.fence(row.id, _folders_in(runtime, row, transcript))):
             return turns, None
     return [], f"Its turns are left out: {fence.why}."
 
 
-def _folders_in(office: Office, row: SessionRow, transcript: str) -> Iterator[str]:
+def _folders_in(runtime: Runtime, row: SessionRow, transcript: str) -> Iterator[str]:
     """Where the transcript shows its session working. It is read only if somebody asks."""
     folders: Sequence[str] = ()
     if os.path.isfile(transcript):  # a place in a database names no folders
-        library = passages.library_of(row.client, office.surroundings(row.client))
+        library = passages.library_of(row.client, runtime.surroundings(row.client))
         for batch in library.read(passages.Source(transcript, row.id, "", 0, 0), None):
             folders = batch.folders
     yield from folders

@@ -7,8 +7,8 @@ from peerpost.core import limits
 from peerpost.core.errors import Refused
 from peerpost.core.records import Note
 from peerpost.runtime import listening, notices
-from peerpost.runtime.context import Office
-from peerpost.runtime.listening import Patience
+from peerpost.runtime.context import Runtime
+from peerpost.runtime.listening import Timeout
 from peerpost.sessions import callers, presence, resolving
 from peerpost.sessions.callers import Caller
 from peerpost.store.rows import WatchRow
@@ -23,79 +23,79 @@ _WORDS = {
 EVENTS = ("any", *_WORDS)
 
 
-def prepare(office: Office, caller: Caller, address: str, event: str) -> WatchRow:
+def prepare(runtime: Runtime, caller: Caller, address: str, event: str) -> WatchRow:
     """A named event that holds already counts at once; `any` waits for the next change."""
     callers.refuse_subagent(caller)
-    row = resolving.resolve(office, address).row
+    row = resolving.resolve(runtime, address).row
     if row.client not in PACKAGES or row.id == caller.id:
         raise Refused("not-allowed", "Only another agent session can be watched.")
-    condition = _condition(office, row.id)
+    condition = _condition(runtime, row.id)
     holds = event == condition or (event == "running" and condition not in ("stopped", "unknown"))
-    return WatchRow(caller.id, row.id, event, "" if holds else condition, office.now())
+    return WatchRow(caller.id, row.id, event, "" if holds else condition, runtime.now())
 
 
-def start(office: Office, watch: WatchRow) -> None:
+def start(runtime: Runtime, watch: WatchRow) -> None:
     """The watcher's courier takes it from here, and the notice wakes the watcher."""
-    with office.store.transaction():
-        office.store.teams.set_watch(watch)
-        listening.ring(office, watch.watcher, role="courier")
+    with runtime.store.transaction():
+        runtime.store.teams.set_watch(watch)
+        listening.ring(runtime, watch.watcher, role="courier")
 
 
-def stop(office: Office, watch: WatchRow) -> None:
-    if not office.store.teams.drop_watch(watch.watcher, watch.session):
-        raise Refused("not-watching", f"You are not watching {office.address(watch.session)}.")
+def stop(runtime: Runtime, watch: WatchRow) -> None:
+    if not runtime.store.teams.drop_watch(watch.watcher, watch.session):
+        raise Refused("not-watching", f"You are not watching {runtime.address(watch.session)}.")
 
 
-def wait(office: Office, watch: WatchRow, patience: Patience) -> tuple[str | None, WatchRow]:
+def wait(runtime: Runtime, watch: WatchRow, timeout: Timeout) -> tuple[str | None, WatchRow]:
     """For a caller that waits itself. Nothing is stored, so an interrupted wait leaves nothing."""
     event = None
 
     def has_happened() -> bool:
         nonlocal event, watch
-        presence.scan(office)
-        event, watch = _advance(office, watch)
+        presence.scan(runtime)
+        event, watch = _advance(runtime, watch)
         return event is not None
 
-    patience.wait(office, watch.watcher, "waiter", has_happened, poll_s=POLL_S)
+    timeout.wait(runtime, watch.watcher, "waiter", has_happened, poll_s=POLL_S)
     return event, watch
 
 
-def review(office: Office, watcher: str) -> None:
+def review(runtime: Runtime, watcher: str) -> None:
     """Turn what has happened into notices. The caller has scanned."""
-    for watch in office.store.teams.watches_by(watcher):
-        event, advanced = _advance(office, watch)
+    for watch in runtime.store.teams.watches_by(watcher):
+        event, advanced = _advance(runtime, watch)
         if not event and advanced == watch:
             continue
-        with office.store.transaction():
-            if not office.store.teams.drop_watch(watcher, watch.session):
+        with runtime.store.transaction():
+            if not runtime.store.teams.drop_watch(watcher, watch.session):
                 continue
             if event:
                 # With the time, since a client may drop a notice that reads like the last one.
-                what = f"{sentence(office, advanced, event)}, as of {_time_of_day(office.now())}"
+                what = f"{sentence(runtime, advanced, event)}, as of {_time_of_day(runtime.now())}"
                 note = Note("watch", f"{what}. That watch has ended.")
-                notices.tell(office, watcher, note, f"{watch.session}:{watch.since}", wakes=True)
+                notices.tell(runtime, watcher, note, f"{watch.session}:{watch.since}", wakes=True)
             else:
-                office.store.teams.set_watch(advanced)
+                runtime.store.teams.set_watch(advanced)
 
 
-def sentence(office: Office, watch: WatchRow, event: str) -> str:
-    return f"{office.address(watch.session)} {_WORDS[event]}"
+def sentence(runtime: Runtime, watch: WatchRow, event: str) -> str:
+    return f"{runtime.address(watch.session)} {_WORDS[event]}"
 
 
 def _time_of_day(at: float) -> str:
     return time.strftime("%H:%M:%S", time.localtime(at)) + f".{int(at % 1 * 1000):03}"
 
 
-def _advance(office: Office, watch: WatchRow) -> tuple[str | None, WatchRow]:
-    row = office.session(watch.session)
+def _advance(runtime: Runtime, watch: WatchRow) -> tuple[str | None, WatchRow]:
+    row = runtime.session(watch.session)
     if row.state == "stopped" and row.state_since > watch.since:
         if row.successor:  # /clear is no stop
-            return _advance(office, watch._replace(session=row.successor))
-        is_fresh = office.now() - row.state_since < limits.LOSS_GRACE_S
-        if is_fresh and row.process and office.life.of(row.process) == "running":
+            return _advance(runtime, watch._replace(session=row.successor))
+        is_fresh = runtime.now() - row.state_since < limits.LOSS_GRACE_S
+        if is_fresh and row.process and runtime.life.of(row.process) == "running":
             return None, watch  # its window lives, and a successor may be about to show
-    before, now = watch.condition, _condition(office, watch.session)
-    sighting = presence.sighting_of(office, watch.session)
+    before, now = watch.condition, _condition(runtime, watch.session)
+    sighting = presence.sighting_of(runtime, watch.session)
     # A whole turn can pass between two looks.
     took_a_turn = now == "idle" and sighting and (sighting.activity_since or 0) > watch.since
     events = [now] if now != before or took_a_turn else []
@@ -107,13 +107,13 @@ def _advance(office: Office, watch: WatchRow) -> tuple[str | None, WatchRow]:
     return next(wanted, None), watch._replace(condition=now)
 
 
-def _condition(office: Office, session_id: str) -> str:
-    if (sighting := presence.sighting_of(office, session_id)) is None:
-        return "stopped" if office.session(session_id).state == "stopped" else "unknown"
+def _condition(runtime: Runtime, session_id: str) -> str:
+    if (sighting := presence.sighting_of(runtime, session_id)) is None:
+        return "stopped" if runtime.session(session_id).state == "stopped" else "unknown"
     if sighting.activity != "idle":
         return sighting.activity or "busy"
     # A session that mail is about to wake has not finished.
-    just_now = office.now() - limits.LOSS_GRACE_S
-    waiting = office.store.mail.open_for(session_id)
+    just_now = runtime.now() - limits.LOSS_GRACE_S
+    waiting = runtime.store.mail.open_for(session_id)
     is_due = any(m.wakes and m.state != "held" and m.changed_at > just_now for m in waiting)
     return "busy" if is_due else "idle"

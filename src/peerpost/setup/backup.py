@@ -13,7 +13,7 @@ import apsw
 from peerpost.core.errors import EnvironmentFault, Refused, UsageError
 from peerpost.core.text import one_line
 from peerpost.host import doorbell, files
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.store import copies, migrating, store_file
 from peerpost.store.database import Store, damaged
 
@@ -24,36 +24,36 @@ class Copy(NamedTuple):
     moved_aside: str | None = None  # where the store that was there before lies now
 
 
-def backup(office: Office, given: str) -> Copy:
+def backup(runtime: Runtime, given: str) -> Copy:
     """Write a sound copy. An earlier backup is replaced, and any other file is left alone."""
     path = os.path.realpath(os.path.expanduser(given))
-    is_live = path.startswith(os.path.realpath(office.store.path))
+    is_live = path.startswith(os.path.realpath(runtime.store.path))
     if is_live or (os.path.lexists(path) and not copies.is_store(path)):
         raise Refused(
             "bad-path", f"{one_line(given)} exists and is no backup. Name another file for it."
         )
-    connection = office.store.connection
+    connection = runtime.store.connection
     try:
         with _scratch(os.path.dirname(path)) as draft:
             copies.copy(connection, draft)
             with closing(apsw.Connection(draft)) as written:
                 if fault := copies.fault_in(written):
-                    raise damaged(office.store.path, fault)
+                    raise damaged(runtime.store.path, fault)
                 messages = copies.messages_in(written)
             os.replace(draft, path)
     except (apsw.CorruptError, apsw.NotADBError) as error:
-        raise damaged(office.store.path, error) from None
+        raise damaged(runtime.store.path, error) from None
     except (OSError, apsw.Error) as error:
         cause = f"{one_line(given)} cannot be written ({files.cause(error)})"
         raise UsageError("bad-file", f"{cause}. Name a file in a folder with room.") from None
     return Copy(path, messages)
 
 
-def restore(office: Office, given: str) -> Copy:
+def restore(runtime: Runtime, given: str) -> Copy:
     """Make the backup the store. The file itself is only read."""
     path = os.path.expanduser(given)
-    os.makedirs(office.folder, mode=0o700, exist_ok=True)
-    with _scratch(office.folder) as draft:
+    os.makedirs(runtime.folder, mode=0o700, exist_ok=True)
+    with _scratch(runtime.folder) as draft:
         try:
             if not copies.is_store(path):
                 raise ValueError("it is missing, or is no peerpost store")
@@ -67,21 +67,21 @@ def restore(office: Office, given: str) -> Copy:
                 f"{one_line(given)} cannot be restored ({error}), and nothing was changed. "
                 "Name a file that `peerpost backup` wrote.",
             ) from None
-        return _put_in_place(office, draft)
+        return _put_in_place(runtime, draft)
 
 
-def repair(office: Office) -> Copy:
+def repair(runtime: Runtime) -> Copy:
     """Replace a damaged store by all that can be read of it. A sound one is left as it is."""
-    if _is_sound(office.store):
-        return Copy(office.store.path, copies.messages_in(office.store.connection))
-    office.close()
-    with _scratch(office.folder) as with_log, _scratch(office.folder) as without_log:
+    if _is_sound(runtime.store):
+        return Copy(runtime.store.path, copies.messages_in(runtime.store.connection))
+    runtime.close()
+    with _scratch(runtime.folder) as with_log, _scratch(runtime.folder) as without_log:
         # If a backup was copied over the store, the log is another file's, and is what harms it.
         kept = {
-            draft: _recover(office.store.path, endings, draft)
+            draft: _recover(runtime.store.path, endings, draft)
             for draft, endings in ((with_log, ("", "-wal")), (without_log, ("",)))
         }
-        return _put_in_place(office, max(kept, key=kept.__getitem__))
+        return _put_in_place(runtime, max(kept, key=kept.__getitem__))
 
 
 def _is_sound(store: Store) -> bool:
@@ -101,17 +101,17 @@ def _recover(path: str, endings: tuple[str, ...], draft: str) -> int:
     return copies.rebuild(f"{draft}.broken", draft)
 
 
-def _put_in_place(office: Office, draft: str) -> Copy:
-    store, ports = office.store, []
+def _put_in_place(runtime: Runtime, draft: str) -> Copy:
+    store, ports = runtime.store, []
     aside = f"{store.path.removesuffix('.db')}-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.db"
     with closing(apsw.Connection(draft)) as source:
         migrating.migrate(source, migrating.scripts())
         copies.forget_processes(source)
-        had_store = office.has_store
+        had_store = runtime.has_store
         if had_store and _is_sound(store):
             ports = store.sessions.listener_ports()
         elif had_store:
-            office.close()
+            runtime.close()
             _move_aside(store.path, aside)
         try:
             copies.overwrite(store.connection, source, None if os.path.exists(aside) else aside)
@@ -120,7 +120,7 @@ def _put_in_place(office: Office, draft: str) -> Copy:
         messages = copies.messages_in(source)
     if not had_store:
         os.unlink(aside)
-    office.close()
+    runtime.close()
     doorbell.ring(ports)
     return Copy(store.path, messages, aside if had_store else None)
 

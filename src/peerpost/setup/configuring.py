@@ -13,7 +13,7 @@ from peerpost.core.errors import EnvironmentFault, UsageError
 from peerpost.core.text import one_line, storable
 from peerpost.host import files
 from peerpost.host.text_file import TextFile
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import callers
 
 
@@ -37,23 +37,23 @@ def _anchored(folder: Any) -> Any:
     return os.path.abspath(folder) if is_relative else folder
 
 
-def current(office: Office, key: str | None) -> dict[str, Any]:
-    values = office.settings._asdict()
+def current(runtime: Runtime, key: str | None) -> dict[str, Any]:
+    values = runtime.settings._asdict()
     name = key and key.partition(".")[0]
     if name and name not in values:
         raise UsageError("usage", f"{settings.check(name, None)}.")
     return {name: values[name]} if name else values
 
 
-def change(office: Office, key: str, value: Any) -> None:
+def change(runtime: Runtime, key: str, value: Any) -> None:
     """A value of None takes the key out, so that its default applies."""
-    callers.require_person(office, "Changing the settings")
-    write(office, key, value)
+    callers.require_person(runtime, "Changing the settings")
+    write(runtime, key, value)
 
 
-def write(office: Office, key: str, value: Any) -> None:
+def write(runtime: Runtime, key: str, value: Any) -> None:
     name, _, member = key.partition(".")
-    file = TextFile(office.settings_path)
+    file = TextFile(runtime.settings_path)
     text = file.text.replace("\r\n", "\n")
     try:
         document = tomlkit.parse(text)

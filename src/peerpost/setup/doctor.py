@@ -13,7 +13,7 @@ from peerpost.core.text import count, some, span
 from peerpost.host import shell
 from peerpost.mail import receipts
 from peerpost.runtime import elsewhere, faults, listening
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import health, presence
 from peerpost.sessions.roster import Describer
 from peerpost.setup import installing
@@ -24,54 +24,54 @@ from peerpost.store.rows import Mail
 _RECENT_FAULT_S = 10 * limits.MINUTE_S
 
 
-def examine(office: Office) -> list[Check]:
+def examine(runtime: Runtime) -> list[Check]:
     """With a store that cannot be used, all else is still checked."""
     try:
-        if fault := copies.fault_in(office.store.connection):
-            raise damaged(office.store.path, fault)
-        receipts.tend_all(office)
-        presence.scan(office, Depth.RECORDS)
-        store = Check("store", True, f"{office.store.path} is sound")
-        needing_it = [*_sessions(office), *_mail(office), *elsewhere.checks(office)]
+        if fault := copies.fault_in(runtime.store.connection):
+            raise damaged(runtime.store.path, fault)
+        receipts.tend_all(runtime)
+        presence.scan(runtime, Depth.RECORDS)
+        store = Check("store", True, f"{runtime.store.path} is sound")
+        needing_it = [*_sessions(runtime), *_mail(runtime), *elsewhere.checks(runtime)]
     except EnvironmentFault as error:
         cause, _, remedy = error.message.partition(". ")
         store, needing_it = Check("store", False, cause, remedy), []
-    checks = [store, *_files(office), *_clients(office), *needing_it, *_faults(office)]
+    checks = [store, *_files(runtime), *_clients(runtime), *needing_it, *_faults(runtime)]
     return [check._replace(remedy=None) if check.ok else check for check in checks]
 
 
-def _files(office: Office) -> Iterator[Check]:
-    mode = os.stat(office.folder).st_mode if os.path.isdir(office.folder) else 0
+def _files(runtime: Runtime) -> Iterator[Check]:
+    mode = os.stat(runtime.folder).st_mode if os.path.isdir(runtime.folder) else 0
     if sys.platform != "win32" and mode & (stat.S_IRWXG | stat.S_IRWXO):
-        remedy = f"Run `{shell.line(['chmod', '700', office.folder], None, {})}`."
-        yield Check("store", False, f"{office.folder} is open to other users", remedy)
-    for fault in office.settings_faults:
+        remedy = f"Run `{shell.line(['chmod', '700', runtime.folder], None, {})}`."
+        yield Check("store", False, f"{runtime.folder} is open to other users", remedy)
+    for fault in runtime.settings_faults:
         yield Check("settings", False, f"{fault.source}, {fault.message}", "Correct that file.")
-    for problem in office.problems:
+    for problem in runtime.problems:
         remedy = "Restart that session; if none runs, delete the file."
         yield Check("records", False, f"{problem.source}: {problem.message}", remedy)
 
 
-def _clients(office: Office) -> Iterator[Check]:
-    for name in (present := installing.present(office)):
-        for check in office.client(name).installer().checks(installing.command(office)):
+def _clients(runtime: Runtime) -> Iterator[Check]:
+    for name in (present := installing.present(runtime)):
+        for check in runtime.client(name).installer().checks(installing.command(runtime)):
             yield check._replace(subject=f"{name} {check.subject}")
     if not present:
         yield Check("clients", True, "none found; mailboxes and MCP hosts work without one")
 
 
-def _sessions(office: Office) -> Iterator[Check]:
-    describe, failed, without = Describer(office), [], []
-    for session_id in office.live:
-        row, sighting = office.session(session_id), presence.sighting_of(office, session_id)
+def _sessions(runtime: Runtime) -> Iterator[Check]:
+    describe, failed, without = Describer(runtime), [], []
+    for session_id in runtime.live:
+        row, sighting = runtime.session(session_id), presence.sighting_of(runtime, session_id)
         assert sighting
-        address, intake = office.address(session_id), health.intake_of(office, row, sighting)
-        found = health.findings(office, row, sighting)
+        address, access = runtime.address(session_id), health.access_of(runtime, row, sighting)
+        found = health.findings(runtime, row, sighting)
         failed += [
             Check("sessions", False, f"{address}: {each.cause}", _sentence(each.remedy))
             for each in found
         ]
-        if not (found or intake.courier_is_due or listening.courier_of(office, session_id)):
+        if not (found or access.courier_is_due or listening.courier_of(runtime, session_id)):
             without.append(address)
     yield from failed
     if without:
@@ -79,33 +79,33 @@ def _sessions(office: Office) -> Iterator[Check]:
         remedy = "Run `peerpost install`, then restart and resume them."
         yield Check("sessions", False, message, remedy)
     elif not failed:
-        yield Check("sessions", True, f"{len(office.live)} running, none without peerpost")
-    for row in office.store.sessions.unstopped():
+        yield Check("sessions", True, f"{len(runtime.live)} running, none without peerpost")
+    for row in runtime.store.sessions.unstopped():
         if row.state == "unknown":
-            yield Check("sessions", True, f"{office.address(row.id)}: {describe(row.id).why}")
+            yield Check("sessions", True, f"{runtime.address(row.id)}: {describe(row.id).why}")
 
 
-def _mail(office: Office) -> Iterator[Check]:
-    waiting, describe = office.store.mail.all_open(), Describer(office)
+def _mail(runtime: Runtime) -> Iterator[Check]:
+    waiting, describe = runtime.store.mail.all_open(), Describer(runtime)
     stuck: dict[str, list[tuple[Mail, str]]] = {}
     for mail in sorted(waiting, key=lambda each: each.sent_at):
-        if why := health.why_stuck(mail, describe(mail.recipient), office.now()):
+        if why := health.why_stuck(mail, describe(mail.recipient), runtime.now()):
             stuck.setdefault(mail.recipient, []).append((mail, why))
     if held := [mail for mail in waiting if mail.state == "held"]:
         message = f"{count(len(held), 'message')} held: {some([m.message_id for m in held])}"
         yield Check("mail", False, message, "`peerpost approve` lists them, and says why.")
     for recipient, ((oldest, why), *later) in stuck.items():
-        what, age = count(1 + len(later), "message"), span(office.now() - oldest.sent_at)
+        what, age = count(1 + len(later), "message"), span(runtime.now() - oldest.sent_at)
         message = f"{what} stuck for {describe(recipient).address}, the oldest for {age}"
         yield Check("mail", False, message, _sentence(why))
     if not held and not stuck:
         yield Check("mail", True, f"{len(waiting)} on the way, none held or stuck")
 
 
-def _faults(office: Office) -> Iterator[Check]:
+def _faults(runtime: Runtime) -> Iterator[Check]:
     """One that is long past is still named, but fails nothing."""
-    for line in faults.latest(office.folder, 1):
-        path = faults.path(office.folder)
+    for line in faults.latest(runtime.folder, 1):
+        path = faults.path(runtime.folder)
         is_recent = os.path.exists(path) and time.time() - os.path.getmtime(path) < _RECENT_FAULT_S
         remedy = f"If it comes again once its cause is mended, report it. All are in {path}."
         yield Check("faults", not is_recent, f"the latest: {line}", remedy)

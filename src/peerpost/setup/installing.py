@@ -17,9 +17,9 @@ from peerpost.core.records import Note
 from peerpost.host import files
 from peerpost.host.text_file import is_read_only
 from peerpost.runtime import listening
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import callers, mailboxes, presence
-from peerpost.sessions.health import intake_of
+from peerpost.sessions.health import access_of
 from peerpost.sessions.roster import Describer
 from peerpost.setup import configuring
 
@@ -42,30 +42,30 @@ class Outcome(NamedTuple):
     left: list[Leftover]
 
 
-def command(office: Office) -> list[str]:
+def command(runtime: Runtime) -> list[str]:
     """It names the interpreter, which an upgrade keeps, and the folder, which clients strip."""
-    return [sys.executable, "-E", "-P", "-m", "peerpost", "--home", office.folder]
+    return [sys.executable, "-E", "-P", "-m", "peerpost", "--home", runtime.folder]
 
 
-def present(office: Office) -> list[str]:
-    return [name for name in PACKAGES if _installer(office, name).is_present()]
+def present(runtime: Runtime) -> list[str]:
+    return [name for name in PACKAGES if _installer(runtime, name).is_present()]
 
 
 def install(
-    office: Office, clients: Sequence[str], *, dry_run: bool, confirm: Confirm
+    runtime: Runtime, clients: Sequence[str], *, dry_run: bool, confirm: Confirm
 ) -> list[Outcome]:
-    _check_visible_to_all(office)
+    _check_visible_to_all(runtime)
     if not dry_run:
-        office.profiles()  # a folder that cannot hold the store is refused before it is registered
-    installers = {name: _installer(office, name) for name in clients or present(office)}
+        runtime.profiles()  # a folder that cannot hold the store is refused before it is registered
+    installers = {name: _installer(runtime, name) for name in clients or present(runtime)}
     return [
-        _outcome(name, each, each.install(command(office), dry_run=dry_run, confirm=confirm))
+        _outcome(name, each, each.install(command(runtime), dry_run=dry_run, confirm=confirm))
         for name, each in installers.items()
     ]
 
 
-def uninstall(office: Office, clients: Sequence[str], *, dry_run: bool) -> list[Outcome]:
-    installers = {name: _installer(office, name) for name in clients or PACKAGES}
+def uninstall(runtime: Runtime, clients: Sequence[str], *, dry_run: bool) -> list[Outcome]:
+    installers = {name: _installer(runtime, name) for name in clients or PACKAGES}
     return [
         _outcome(name, each, each.uninstall(dry_run=dry_run))
         for name, each in installers.items()
@@ -73,9 +73,9 @@ def uninstall(office: Office, clients: Sequence[str], *, dry_run: bool) -> list[
     ]
 
 
-def never_removed(office: Office) -> list[Leftover]:
+def never_removed(runtime: Runtime) -> list[Leftover]:
     """peerpost's own places, which `uninstall` leaves to the person."""
-    places = [Leftover(office.folder, "your mail, nicknames, settings and keys")]
+    places = [Leftover(runtime.folder, "your mail, nicknames, settings and keys")]
     if os.path.basename(os.path.dirname(sys.prefix)) == "peerpost":  # as scripts/install puts it
         places.append(Leftover(sys.prefix, "the program"))
         name = "peerpost.exe" if sys.platform == "win32" else "peerpost"
@@ -89,8 +89,8 @@ def never_removed(office: Office) -> list[Leftover]:
     return [place for place in places if os.path.lexists(place.path)]
 
 
-def _installer(office: Office, client: str) -> Installer:
-    return office.client(client).installer()
+def _installer(runtime: Runtime, client: str) -> Installer:
+    return runtime.client(client).installer()
 
 
 def _outcome(client: str, installer: Installer, changes: list[str]) -> Outcome:
@@ -99,9 +99,9 @@ def _outcome(client: str, installer: Installer, changes: list[str]) -> Outcome:
     return Outcome(client, changes, installer.advice(), failure, obstacles, installer.left)
 
 
-def _check_visible_to_all(office: Office) -> None:
+def _check_visible_to_all(runtime: Runtime) -> None:
     """Refuse to register a path that leads somewhere only for the app that this runs inside."""
-    for path in (sys.executable, sys.base_prefix, office.folder):
+    for path in (sys.executable, sys.base_prefix, runtime.folder):
         real = os.path.realpath(path)
         if _PRIVATE_TO_AN_APP.search(real) and not _PRIVATE_TO_AN_APP.search(path):
             raise EnvironmentFault(
@@ -112,37 +112,37 @@ def _check_visible_to_all(office: Office) -> None:
             )
 
 
-def ask_about_bypass(office: Office, confirm: Confirm) -> None:
+def ask_about_bypass(runtime: Runtime, confirm: Confirm) -> None:
     """Once, and only of a person: the answer is written to the settings, yes or no."""
-    presence.scan(office)
-    path = office.settings_path
+    presence.scan(runtime)
+    path = runtime.settings_path
     is_decided = os.path.exists(path) and (
-        office.settings_faults
+        runtime.settings_faults
         or is_read_only(path)
         or re.search(r"""^\s*["']?bypass_mail\b""", files.read_text(path), re.MULTILINE)
     )
-    if not is_decided and callers.surrounding_agent(office)[1] == "person":
-        configuring.write(office, "bypass_mail", "accept" if confirm(_BYPASS_QUESTION) else "hold")
+    if not is_decided and callers.surrounding_agent(runtime)[1] == "person":
+        configuring.write(runtime, "bypass_mail", "accept" if confirm(_BYPASS_QUESTION) else "hold")
 
 
-def without_courier(office: Office) -> list[str]:
+def without_courier(runtime: Runtime) -> list[str]:
     """The addresses of running sessions that have not loaded peerpost."""
-    presence.scan(office)
-    describe = Describer(office)
+    presence.scan(runtime)
+    describe = Describer(runtime)
     return [
         describe(id_).address
-        for id_, (sighting, *_) in office.live.items()
-        if not listening.courier_of(office, id_)
-        and not intake_of(office, office.session(id_), sighting).courier_is_due
+        for id_, (sighting, *_) in runtime.live.items()
+        if not listening.courier_of(runtime, id_)
+        and not access_of(runtime, runtime.session(id_), sighting).courier_is_due
     ]
 
 
-def self_check(office: Office) -> str:
+def self_check(runtime: Runtime) -> str:
     """Pass a message through the store, by the registered command, and give its id."""
 
     def run(*arguments: str) -> dict[str, object]:
         done = subprocess.run(
-            [*command(office), "--as", "self-check", *arguments, "--json"],
+            [*command(runtime), "--as", "self-check", *arguments, "--json"],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             check=False,
@@ -159,5 +159,5 @@ def self_check(office: Office) -> str:
         raise EnvironmentFault(
             "self-check", "The self-check's message got lost. Run `peerpost doctor`."
         )
-    mailboxes.retire(office, "self-check")
+    mailboxes.retire(runtime, "self-check")
     return message_id

@@ -15,7 +15,7 @@ from peerpost.core.errors import EnvironmentFault
 from peerpost.core.text import printable
 from peerpost.core.version import VERSION
 from peerpost.runtime import faults
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.store.rows import SessionRow
 
 _FAULTS_SHOWN = 20
@@ -23,23 +23,23 @@ _KEYS = r"did:key:[\w/#:.-]+|peerpost://\S+|https?://\S+|(?<=@)[a-z0-9-]+\.[a-z0
 _QUOTED = r"(?<=not )'[^']*'|(?<=unknown key )'[^']*'"  # what a person wrote into the settings
 
 
-def compose(office: Office, checks: list[Check]) -> str:
+def compose(runtime: Runtime, checks: list[Check]) -> str:
     rows: list[SessionRow] = []
     profiles: list[str] = []
     with suppress(EnvironmentFault):  # a check names it
-        rows, profiles = office.store.sessions.everyone(), office.profiles()
-    text = "\n".join(_lines(office, checks, rows))
-    return f"```\n{printable(_redacted(office, text, rows, profiles))}\n```"
+        rows, profiles = runtime.store.sessions.everyone(), runtime.profiles()
+    text = "\n".join(_lines(runtime, checks, rows))
+    return f"```\n{printable(_redacted(runtime, text, rows, profiles))}\n```"
 
 
-def _lines(office: Office, checks: list[Check], rows: list[SessionRow]) -> Iterator[str]:
+def _lines(runtime: Runtime, checks: list[Check], rows: list[SessionRow]) -> Iterator[str]:
     yield f"peerpost {VERSION}, Python {platform.python_version()}"
     yield f"SQLite {apsw.sqlite_lib_version()}, {platform.platform()}"
     yield "\nSessions"
     kinds = Counter((row.client, row.surface or "-", row.state) for row in rows)
     yield from (f"{number} x {' '.join(kind)}" for kind, number in sorted(kinds.items()))
     for name in PACKAGES:
-        if isinstance(client := office.client(name), HasApp):
+        if isinstance(client := runtime.client(name), HasApp):
             yield f"\nRecords of {name}"
             try:
                 yield from client.describe_records()
@@ -48,10 +48,10 @@ def _lines(office: Office, checks: list[Check], rows: list[SessionRow]) -> Itera
     yield "\nFindings"
     yield from (f"{'ok  ' if c.ok else 'FAIL'} {c.subject}: {c.message}" for c in checks)
     yield "\nThe end of the fault log"
-    yield from faults.latest(office.folder, _FAULTS_SHOWN) or ["(empty)"]
+    yield from faults.latest(runtime.folder, _FAULTS_SHOWN) or ["(empty)"]
 
 
-def _redacted(office: Office, text: str, rows: list[SessionRow], profiles: list[str]) -> str:
+def _redacted(runtime: Runtime, text: str, rows: list[SessionRow], profiles: list[str]) -> str:
     """Nicknames come from titles, handles from folders, and the profile from the user's name."""
     home = os.path.expanduser("~")
     folders = {row.cwd: "FOLDER" for row in rows if row.cwd and len(row.cwd) > 3} | {home: "~"}
@@ -64,7 +64,7 @@ def _redacted(office: Office, text: str, rows: list[SessionRow], profiles: list[
             for profile in profiles[:1]:
                 text = re.sub(rf"(?<![\w-]){name}\.{profile}\b", f"session-{number}", text)
         text = text.replace(row.handle, f"session-{number}")
-    users = {os.path.basename(home), *map(office.environment.get, ("USER", "USERNAME"))}
+    users = {os.path.basename(home), *map(runtime.environment.get, ("USER", "USERNAME"))}
     for user in sorted(filter(None, {*users, *profiles}), key=len, reverse=True):
         text = re.sub(
             rf"(?<![A-Za-z0-9]){re.escape(user)}(?![A-Za-z0-9])", "USER", text, flags=re.IGNORECASE

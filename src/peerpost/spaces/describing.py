@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from peerpost.core.records import MAILBOX, REMOTE, Note, Session
 from peerpost.core.spaces import bounds
 from peerpost.core.text import span
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.spaces import contacts, peers
 from peerpost.spaces.turns import COPIED
 from peerpost.store.rows import Mail, SessionRow
@@ -18,11 +18,11 @@ _HOLDUPS = {
 }
 
 
-def session(office: Office, row: SessionRow) -> Session:
-    known = office.store.peers.session(row.id)
+def session(runtime: Runtime, row: SessionRow) -> Session:
+    known = runtime.store.peers.session(row.id)
     assert known
-    peer, details = peers.get(office, known.peer), json.loads(known.details)
-    ending, age_s = peers.suffix(office, peer), max(0, office.now() - known.heard_at)
+    peer, details = peers.get(runtime, known.peer), json.loads(known.details)
+    ending, age_s = peers.suffix(runtime, peer), max(0, runtime.now() - known.heard_at)
     state = "archived" if row.archived else row.state
     if state == "running" and age_s > bounds.SILENCE_S:
         state = "unknown"
@@ -71,17 +71,17 @@ def _reach(state: str, age_s: float, details: dict[str, str]) -> tuple[str, str 
     return "next-turn", "on another machine: only its receipt tells more"
 
 
-def notes(office: Office, mail: Mail) -> Iterator[Note]:
-    outgoing = office.store.peers.outgoing(mail.id)
+def notes(runtime: Runtime, mail: Mail) -> Iterator[Note]:
+    outgoing = runtime.store.peers.outgoing(mail.id)
     if outgoing is None or outgoing.phase == "done":
         return
-    if contacts.is_overtaken(office, outgoing.hub):
+    if contacts.is_overtaken(runtime, outgoing.hub):
         yield Note("profile-copied", COPIED)
     elif mail.state in ("cancelled", "expired"):
         text = "if its session was given it before the word arrives, this still turns to seen"
         yield Note("withdrawing", text)
-    elif (hub := contacts.hub(office, outgoing.hub)) and hub.trouble:
+    elif (hub := contacts.hub(runtime, outgoing.hub)) and hub.trouble:
         waits = "It waits here" if outgoing.phase == "unposted" else "No receipt can come meanwhile"
         yield Note("hub-unreachable", f"{hub.trouble} {waits}")
-    elif outgoing.phase == "unposted" and (holdup := peers.get(office, outgoing.peer).holdup):
+    elif outgoing.phase == "unposted" and (holdup := peers.get(runtime, outgoing.peer).holdup):
         yield Note(holdup, _HOLDUPS[holdup])

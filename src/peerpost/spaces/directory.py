@@ -4,37 +4,37 @@ from dataclasses import asdict
 
 from peerpost.core.records import Roster, Session
 from peerpost.core.spaces import bounds, wire
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions.roster import ORDER, Describer
 from peerpost.spaces import contacts, describing, peers, registration
 from peerpost.store.rows import SessionRow
 from peerpost.store.space_rows import Hub
 
 
-def who(office: Office, you: str | None, given: str | None, *, everyone: bool) -> Roster:
-    space = contacts.full_name(office, given or None)
-    hub, own_did = contacts.hub_for(office, space), contacts.key(office).did
-    describe = Describer(office, you)
-    if you and (home := contacts.home(office)) and home.name == space:
-        registration.introduce(office, describe(you))  # waits until the caller is listed
-    with contacts.connected(office, hub) as client:
+def who(runtime: Runtime, you: str | None, given: str | None, *, everyone: bool) -> Roster:
+    space = contacts.full_name(runtime, given or None)
+    hub, own_did = contacts.hub_for(runtime, space), contacts.key(runtime).did
+    describe = Describer(runtime, you)
+    if you and (home := contacts.home(runtime)) and home.name == space:
+        registration.introduce(runtime, describe(you))  # waits until the caller is listed
+    with contacts.connected(runtime, hub) as client:
         listings = client.directory(space, stopped=everyone)
     sessions: list[Session] = []
     for start in range(0, len(listings), bounds.PAGE_ROWS):
-        with office.store.unsynced_transaction():
+        with runtime.store.unsynced_transaction():
             for listing in listings[start : start + bounds.PAGE_ROWS]:
                 if listing.profile != own_did:
-                    sessions.append(_listed(office, hub, listing))
-                elif row := office.find_session(listing.card.id):
-                    own = registration.as_published(office, describe.row(row), own_did)
+                    sessions.append(_listed(runtime, hub, listing))
+                elif row := runtime.find_session(listing.card.id):
+                    own = registration.as_published(runtime, describe.row(row), own_did)
                     sessions.append(own._replace(age_s=0))
     sessions.sort(key=lambda each: (ORDER.index(each.state), each.remote_address or ""))
     return Roster(sessions, [])
 
 
-def _listed(office: Office, hub: Hub, listing: wire.Listing) -> Session:
-    session = describing.session(office, remember(office, hub, listing))
-    if peers.is_first_key(office, listing.space, listing.profile_name, listing.profile):
+def _listed(runtime: Runtime, hub: Hub, listing: wire.Listing) -> Session:
+    session = describing.session(runtime, remember(runtime, hub, listing))
+    if peers.is_first_key(runtime, listing.space, listing.profile_name, listing.profile):
         return session
     remark = (
         f"its profile is called {listing.profile_name}, as another key was before: a person "
@@ -43,15 +43,15 @@ def _listed(office: Office, hub: Hub, listing: wire.Listing) -> Session:
     return session._replace(remarks=(*session.remarks, remark))
 
 
-def remember(office: Office, hub: Hub, listing: wire.Listing) -> SessionRow:
+def remember(runtime: Runtime, hub: Hub, listing: wire.Listing) -> SessionRow:
     card, profile = listing.card, listing.profile
-    with office.store.unsynced_transaction():
-        peers.get(office, profile)
-        office.store.peers.set_hub(profile, hub.id)
-        if contacts.speaks_for(office, hub.id, listing.space):
-            peers.name(office, profile, listing.space, listing.profile_name, is_vouched_for=True)
+    with runtime.store.unsynced_transaction():
+        peers.get(runtime, profile)
+        runtime.store.peers.set_hub(profile, hub.id)
+        if contacts.speaks_for(runtime, hub.id, listing.space):
+            peers.name(runtime, profile, listing.space, listing.profile_name, is_vouched_for=True)
         return peers.remember(
-            office,
+            runtime,
             profile,
             card.id,
             nickname=card.nickname,

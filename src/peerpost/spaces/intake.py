@@ -14,7 +14,7 @@ from peerpost.delivery import transitions
 from peerpost.delivery.gating import Gate
 from peerpost.mail import sending
 from peerpost.runtime import elsewhere, listening
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import presence
 from peerpost.sessions.callers import Caller
 from peerpost.sessions.resolving import Target
@@ -41,26 +41,26 @@ class _Opened(NamedTuple):
 class Intake:
     """Takes in from one hub."""
 
-    def __init__(self, office: Office, key: Key, hub_id: int) -> None:
-        self._office, self._key, self._hub = office, key, hub_id
+    def __init__(self, runtime: Runtime, key: Key, hub_id: int) -> None:
+        self._runtime, self._key, self._hub = runtime, key, hub_id
         self._names: dict[str, _Name | None] = {}
         self._missed: dict[tuple[str, int], list[parcels.Query]] = {}
 
     def take(self, arrivals: list[wire.Arrival]) -> list[wire.Parcel]:
         """Returns the complaints about letters that have not come."""
-        office, opened = self._office, [*filter(None, map(self._open, arrivals))]
+        runtime, opened = self._runtime, [*filter(None, map(self._open, arrivals))]
         letters = [(each, each.contents.letter) for each in opened if each.contents.letter]
         last_by_sender = {each.arrival.sender: (each.arrival, letter) for each, letter in letters}
         self._names = {did: self._name(*last) for did, last in last_by_sender.items()}
         self._missed = {}
-        rows = [office.find_session(letter.session) for _, letter in letters]
+        rows = [runtime.find_session(letter.session) for _, letter in letters]
         if any(row and row.client != MAILBOX for row in rows):
-            presence.scan(office)
+            presence.scan(runtime)
         self._commit(opened)
         return [
             outbox.report(
                 self._key,
-                peers.get(office, did),
+                peers.get(runtime, did),
                 f"m{number}",
                 missed=missed[: bounds.RECEIPTS_PER_PARCEL],
                 missed_round=number,
@@ -77,7 +77,7 @@ class Intake:
 
     def _commit(self, opened: list[_Opened]) -> None:
         try:
-            with self._office.store.transaction():
+            with self._runtime.store.transaction():
                 for each in opened:
                     self._take(each)
         except EnvironmentFault:
@@ -91,58 +91,58 @@ class Intake:
 
     def _name(self, arrival: wire.Arrival, letter: parcels.Letter) -> _Name | None:
         """The sender's profile name: on the word of its Space's hub, wherever that can be had."""
-        office, did = self._office, arrival.sender
+        runtime, did = self._runtime, arrival.sender
         space, name = arrival.sender_space, arrival.sender_name
-        if space and name and contacts.speaks_for(office, self._hub, space):
+        if space and name and contacts.speaks_for(runtime, self._hub, space):
             return _Name(space, name, is_vouched_for=True)
         space, name = letter.author.space, letter.author.profile_name
-        known = peers.find(office, did)
+        known = peers.find(runtime, did)
         if not (space and name) or (known and (known.space, known.name) == (space, name)):
             return None
-        if contacts.contact_for(office, space) is None:
+        if contacts.contact_for(runtime, space) is None:
             return _Name(space, name, is_vouched_for=False)
-        hub = contacts.hub_for(office, space)
-        with suppress(PeerpostError), contacts.connected(office, hub, bounds.LOOKUP_S) as client:
+        hub = contacts.hub_for(runtime, space)
+        with suppress(PeerpostError), contacts.connected(runtime, hub, bounds.LOOKUP_S) as client:
             found = None if hub.trouble else client.find(wire.IdLookup(did, wire.NO_SESSION))
             if found and found.space == space:
                 return _Name(space, found.profile_name or name, found.profile_name is not None)
         return None
 
     def _take(self, opened: _Opened) -> None:
-        office, contents = self._office, opened.contents
-        peer = peers.get(office, contents.sender)
+        runtime, contents = self._runtime, opened.contents
+        peer = peers.get(runtime, contents.sender)
         if contents.reply_pass not in (None, peer.reply_pass):
-            office.store.peers.set_reply_pass(peer.did, contents.reply_pass)
+            runtime.store.peers.set_reply_pass(peer.did, contents.reply_pass)
         if contents.letter:
             self._take_letter(peer, opened, contents.letter)
         for receipt in contents.receipts:
-            receipts.apply(office, peer, receipt)
+            receipts.apply(runtime, peer, receipt)
         if contents.missed:
-            receipts.start_over(office, peer, contents.missed, contents.missed_round)
+            receipts.start_over(runtime, peer, contents.missed, contents.missed_round)
         for query in contents.queries:
             if not self._answer(peer, query):
                 self._missed.setdefault((peer.did, contents.round), []).append(query)
 
     def _answer(self, peer: Peer, query: parcels.Query) -> bool:
         """For a letter that was taken before: withdraw it if asked to, and report on it again."""
-        office = self._office
-        known = office.store.peers.arrival(peer.did, query.id, query.session)
+        runtime = self._runtime
+        known = runtime.store.peers.arrival(peer.did, query.id, query.session)
         if known is None:
             return False
         if query.withdrawn and known.delivery:
             why = (
                 "its sender took it back" if query.withdrawn == "cancelled" else "its time ran out"
             )
-            transitions.move(office, known.delivery, query.withdrawn, why)
+            transitions.move(runtime, known.delivery, query.withdrawn, why)
         if known.serial != query.serial:
-            office.store.peers.report_again(
+            runtime.store.peers.report_again(
                 peer.did, query.id, query.session, self._hub, query.serial
             )
-            elsewhere.ring_link(office)
+            elsewhere.ring_link(runtime)
         return True
 
     def _take_letter(self, peer: Peer, opened: _Opened, letter: parcels.Letter) -> None:
-        office, store = self._office, self._office.store
+        runtime, store = self._runtime, self._runtime.store
         query = parcels.Query(letter.id, letter.session, 0, letter.withdrawn)
         if self._answer(peer, query):
             return
@@ -165,15 +165,15 @@ class Intake:
             state=mail.state if mail else "refused" if reason else ending,
             reason=reason,
         )
-        elsewhere.ring_link(office)
+        elsewhere.ring_link(runtime)
 
     def _deliver(self, peer: Peer, opened: _Opened, letter: parcels.Letter) -> Mail | None:
         """Raises Refused, with nothing of the letter stored."""
-        office, store, arrival = self._office, self._office.store, opened.arrival
+        runtime, store, arrival = self._runtime, self._runtime.store, opened.arrival
         mode = self._admit(peer, arrival, letter)
         bodies.check(opened.body)
-        row = office.find_session(letter.session)
-        shares = sharing.current(office)
+        row = runtime.find_session(letter.session)
+        shares = sharing.current(runtime)
         is_own = row is not None and not elsewhere.is_remote(row.id)
         # One refusal for both, so that nobody can tell what is not shared from what is not there.
         if not (row and is_own and (self._is_answer(peer, letter) or shares.lists(row))):
@@ -190,20 +190,22 @@ class Intake:
             if_stopped="queue",
         )
         try:
-            delivery = sending.queue(office, caller, draft, Target(row), Gate(office, row), message)
+            delivery = sending.queue(
+                runtime, caller, draft, Target(row), Gate(runtime, row), message
+            )
         except Refused:
             store.peers.drop_undelivered_message(message.seq)
             raise
         if letter.reply_to:
             store.mail.mark_answered(letter.reply_to, caller.id)
-        listening.ring(office, row.id)
-        if row.client != MAILBOX and not listening.courier_of(office, row.id):
-            elsewhere.ring_link(office, to_survey=True)
-        return office.mail(delivery)
+        listening.ring(runtime, row.id)
+        if row.client != MAILBOX and not listening.courier_of(runtime, row.id):
+            elsewhere.ring_link(runtime, to_survey=True)
+        return runtime.mail(delivery)
 
     def _admit(self, peer: Peer, arrival: wire.Arrival, letter: parcels.Letter) -> Mode:
         """Only the home's hub can say that a sender has a role. Without one it can only answer."""
-        home = contacts.home(self._office)
+        home = contacts.home(self._runtime)
         role = arrival.role if home and home.hub == self._hub else None
         if role is None and not self._is_answer(peer, letter):
             raise Refused("bad-reply", "It has no role, and answers nothing.")
@@ -211,23 +213,23 @@ class Intake:
 
     def _is_answer(self, peer: Peer, letter: parcels.Letter) -> bool:
         """Whether the letter replies to what its recipient wrote to that profile."""
-        store = self._office.store
+        store = self._runtime.store
         if not store.peers.outgoing_by_id(letter.reply_to, peer.did, None):
             return False
         writers = (letter.session, *store.sessions.predecessors(letter.session))
         return store.mail.sender_of(letter.reply_to) in writers
 
     def _remember(self, peer: Peer, arrival: wire.Arrival, letter: parcels.Letter) -> str:
-        office, author = self._office, letter.author
+        runtime, author = self._runtime, letter.author
         if name := self._names.get(peer.did):
             peers.name(
-                office, peer.did, name.space, name.profile, is_vouched_for=name.is_vouched_for
+                runtime, peer.did, name.space, name.profile, is_vouched_for=name.is_vouched_for
             )
             if name.is_vouched_for and peer.hub is None:
-                hub = contacts.hub_for(office, name.space)
-                office.store.peers.set_hub(peer.did, hub.id)
+                hub = contacts.hub_for(runtime, name.space)
+                runtime.store.peers.set_hub(peer.did, hub.id)
         peers.remember(
-            office,
+            runtime,
             peer.did,
             author.session,
             nickname=author.nickname,
@@ -241,7 +243,7 @@ class Intake:
 
     def _message(self, caller: Caller, opened: _Opened, letter: parcels.Letter) -> sending.Stored:
         """A message to several of our sessions comes as several letters, and is stored once."""
-        store = self._office.store
+        store = self._runtime.store
         if known := store.mail.message(letter.id):
             is_adopted = any(
                 mail.recipient == letter.session for mail in store.mail.deliveries_of(letter.id)
@@ -253,7 +255,7 @@ class Intake:
             id=letter.id,
             sender=caller.id,
             sender_mode=caller.mode,
-            at=max(0, self._office.now() - letter.age_s - opened.arrival.age_s),
+            at=max(0, self._runtime.now() - letter.age_s - opened.arrival.age_s),
             reply_to=letter.reply_to,
             asks=letter.asks,
             hops=letter.hops,

@@ -12,7 +12,7 @@ from peerpost.clients.protocol import Depth
 from peerpost.core import limits
 from peerpost.core.errors import PeerpostError, Refused
 from peerpost.core.spaces import bounds
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import presence
 from peerpost.spaces import contacts
 from peerpost.spaces.hub_client import HubClient, OutOfReach
@@ -42,24 +42,24 @@ class Line:
         for event in (self._is_closed, self._has_turn, self.has_mail, self.must_survey):
             event.set()
 
-    def _run(self, work: Callable[[Office, HubClient], _Step]) -> None:
+    def _run(self, work: Callable[[Runtime, HubClient], _Step]) -> None:
         """Nothing ends a thread but `close`: a full disk or a locked store passes too."""
         if work != self._collecting:
             self._has_turn.wait()
         while not self._is_closed.is_set():
             try:
                 with (
-                    closing(Office(self._folder)) as office,
-                    contacts.connected(office, self._hub) as client,
+                    closing(Runtime(self._folder)) as runtime,
+                    contacts.connected(runtime, self._hub) as client,
                 ):
-                    self._repeat(office, client, work(office, client))
+                    self._repeat(runtime, client, work(runtime, client))
             except Exception as error:
                 self._note(error)
                 if isinstance(error, Refused) and error.code == "profile-copied":
                     self.close()
                 self._is_closed.wait(limits.SLOW_POLL_S)
 
-    def _repeat(self, office: Office, client: HubClient, step: _Step) -> None:
+    def _repeat(self, runtime: Runtime, client: HubClient, step: _Step) -> None:
         hub, pause_s, interruptions = self._hub, bounds.FIRST_RETRY_S, 0
         while not self._is_closed.is_set():
             try:
@@ -67,13 +67,13 @@ class Line:
                 pause_s = bounds.FIRST_RETRY_S
             except OutOfReach as trouble:
                 if trouble.code != "rate-limited":
-                    contacts.note_trouble(office, hub, trouble.message)
+                    contacts.note_trouble(runtime, hub, trouble.message)
                     self._note(trouble)
                 self._is_closed.wait(pause_s)
                 pause_s = min(pause_s * 1.5, bounds.LAST_RETRY_S)
                 continue
             if client.token != hub.token:
-                hub = contacts.keep_login(office, hub, client)
+                hub = contacts.keep_login(runtime, hub, client)
             if client.interruptions != interruptions:
                 # The hub may have come back with less than it had.
                 interruptions = client.interruptions
@@ -86,8 +86,8 @@ class Line:
             self._fault = str(error)
             _log.warning("%s", error, exc_info=not isinstance(error, PeerpostError))
 
-    def _collecting(self, office: Office, client: HubClient) -> _Step:
-        intake = Intake(office, contacts.key(office), self._hub.id)
+    def _collecting(self, runtime: Runtime, client: HubClient) -> _Step:
+        intake = Intake(runtime, contacts.key(runtime), self._hub.id)
         turns = Turns(self._folder, self._hub.id)
         taken: list[str] = []
         wait_s = 0.0
@@ -111,7 +111,7 @@ class Line:
             taken = [arrival.ticket for arrival in collected.arrivals]
             if complaints:
                 client.post(complaints)
-            contacts.note_trouble(office, self._hub, None)
+            contacts.note_trouble(runtime, self._hub, None)
             if self._fault:
                 self._fault = None
                 _log.info("The hub at %s answers.", client.addresses[0])
@@ -124,8 +124,8 @@ class Line:
 
         return step
 
-    def _posting(self, office: Office, client: HubClient) -> _Step:
-        poster = Poster(office, contacts.key(office), self._hub.id, client)
+    def _posting(self, runtime: Runtime, client: HubClient) -> _Step:
+        poster = Poster(runtime, contacts.key(runtime), self._hub.id, client)
         query_at, retry_at, interval_s = 0.0, 0.0, float(bounds.FIRST_QUERY_S)
 
         def step() -> None:
@@ -148,33 +148,33 @@ class Line:
 
         return step
 
-    def _publishing(self, office: Office, client: HubClient) -> _Step:
-        publisher = Publisher(office, self._home or "")
+    def _publishing(self, runtime: Runtime, client: HubClient) -> _Step:
+        publisher = Publisher(runtime, self._home or "")
         deepened_at = -float("inf")
 
         def publish() -> None:
-            if (home := contacts.home(office)) and home.name == self._home:
+            if (home := contacts.home(runtime)) and home.name == self._home:
                 try:
                     publisher.publish(client, home)
                 except Refused as refusal:
                     trouble = refusal.message
                     if trouble != home.trouble:
-                        office.store.spaces.set_registration_trouble(home.name, trouble)
+                        runtime.store.spaces.set_registration_trouble(home.name, trouble)
 
         def step() -> None:
             nonlocal deepened_at
             self.must_survey.clear()
             is_deep = time.monotonic() - deepened_at >= bounds.DEEP_SURVEY_S
-            presence.scan(office, Depth.RECORDS if is_deep else Depth.LIVE)
+            presence.scan(runtime, Depth.RECORDS if is_deep else Depth.LIVE)
             deepened_at = time.monotonic() if is_deep else deepened_at
             publisher.survey(everything=False)
             publish()
-            done_at = office.store.upkeep.chore_done_at("publish") or 0
-            if abs(office.now() - done_at) >= bounds.FULL_SURVEY_S:
-                presence.scan(office, Depth.EVERYTHING)
+            done_at = runtime.store.upkeep.chore_done_at("publish") or 0
+            if abs(runtime.now() - done_at) >= bounds.FULL_SURVEY_S:
+                presence.scan(runtime, Depth.EVERYTHING)
                 publisher.survey(everything=True)
                 publish()
-                office.store.upkeep.finish_chore("publish", office.now())
+                runtime.store.upkeep.finish_chore("publish", runtime.now())
             if self.must_survey.wait(bounds.SURVEY_S):
                 publisher.hurry()
 

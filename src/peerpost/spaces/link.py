@@ -12,7 +12,7 @@ from peerpost.core.spaces import bounds
 from peerpost.delivery import delivering, upkeep
 from peerpost.host import doorbell, locks, processes
 from peerpost.runtime import elsewhere, listening
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import presence
 from peerpost.spaces import announcing, contacts
 from peerpost.spaces.lines import Line
@@ -20,28 +20,28 @@ from peerpost.spaces.lines import Line
 _log = logging.getLogger(__name__)
 
 
-def run(office: Office, *, until_idle: bool) -> None:
-    if not contacts.hubs(office):
+def run(runtime: Runtime, *, until_idle: bool) -> None:
+    if not contacts.hubs(runtime):
         raise contacts.not_joined()
-    contacts.key(office)
+    contacts.key(runtime)
     elsewhere.starts_link = False  # it must not start its own successor
-    if (lock := _take_lock(office, until_idle=until_idle)) is None:
+    if (lock := _take_lock(runtime, until_idle=until_idle)) is None:
         return
-    link = _Link(office, until_idle=until_idle)
+    link = _Link(runtime, until_idle=until_idle)
     try:
         link.serve()
     finally:
         with suppress(PeerpostError):
-            office.store.spaces.drop_link(processes.own_key())
+            runtime.store.spaces.drop_link(processes.own_key())
         os.close(lock)
 
 
-def _take_lock(office: Office, *, until_idle: bool) -> int | None:
+def _take_lock(runtime: Runtime, *, until_idle: bool) -> int | None:
     """A link in the foreground takes over from one in the background."""
     deadline = time.monotonic() + (bounds.LINK_START_S if until_idle else bounds.ANSWER_S)
-    while (lock := locks.try_lock(elsewhere.lock_path(office))) is None:
-        other = elsewhere.link(office)
-        is_there = other is not None and elsewhere.is_running(office, other) and not other.must_end
+    while (lock := locks.try_lock(elsewhere.lock_path(runtime))) is None:
+        other = elsewhere.link(runtime)
+        is_there = other is not None and elsewhere.is_running(runtime, other) and not other.must_end
         is_late = time.monotonic() > deadline
         if until_idle and (is_there or is_late):
             return None
@@ -51,19 +51,19 @@ def _take_lock(office: Office, *, until_idle: bool) -> int | None:
                 "link-running", f"This profile's link is running already{pid}. End that one first."
             )
         if is_there:
-            office.store.spaces.ask_link_to_end()
-            elsewhere.ring_link(office, to_survey=True)
+            runtime.store.spaces.ask_link_to_end()
+            elsewhere.ring_link(runtime, to_survey=True)
         time.sleep(limits.FAST_POLL_S)
     return lock
 
 
 class _Link:
-    def __init__(self, office: Office, *, until_idle: bool) -> None:
-        self._office, self._until_idle = office, until_idle
+    def __init__(self, runtime: Runtime, *, until_idle: bool) -> None:
+        self._runtime, self._until_idle = runtime, until_idle
         self._mail_bell, self._survey_bell = doorbell.Doorbell(), doorbell.Doorbell()
         self._lines: dict[tuple[int, int, str | None], Line] = {}
         self._needed_at = time.monotonic()
-        self._inode = os.stat(office.store.path).st_ino
+        self._inode = os.stat(runtime.store.path).st_ino
 
     def serve(self) -> None:
         self._announce()
@@ -85,10 +85,10 @@ class _Link:
                     line.must_survey.set()
 
     def _announce(self) -> None:
-        with self._office.store.unsynced_transaction():
-            self._office.store.spaces.set_link(
+        with self._runtime.store.unsynced_transaction():
+            self._runtime.store.spaces.set_link(
                 process=processes.own_key(),
-                at=self._office.now(),
+                at=self._runtime.now(),
                 mail_port=self._mail_bell.port,
                 survey_port=self._survey_bell.port,
                 foreground=not self._until_idle,
@@ -103,61 +103,61 @@ class _Link:
 
     def _is_same_store(self) -> bool:
         try:
-            return os.stat(self._office.store.path).st_ino == self._inode
+            return os.stat(self._runtime.store.path).st_ino == self._inode
         except FileNotFoundError:
             return False
 
     def _open_lines(self) -> None:
-        office, home = self._office, contacts.home(self._office)
+        runtime, home = self._runtime, contacts.home(self._runtime)
         wanted = {
             (hub.id, hub.generation, home.name if home and home.hub == hub.id else None): hub
-            for hub in contacts.hubs(office)
+            for hub in contacts.hubs(runtime)
         }
         for key in self._lines.keys() - wanted.keys():
             self._lines.pop(key).close()
         for key in wanted.keys() - self._lines.keys():
-            self._lines[key] = Line(office.folder, wanted[key], key[2])
+            self._lines[key] = Line(runtime.folder, wanted[key], key[2])
 
     def _round(self) -> float:
         """Move the mail that came from elsewhere, where no courier does. Says how long to wait."""
-        office = self._office
-        upkeep.expire(office)
-        announcing.offer_sharing_news(office)
-        if any(contacts.is_overtaken(office, hub_id) for hub_id, *_ in self._lines):
-            presence.scan(office)
-            announcing.tell_of_copy(office)
-        recipients = office.store.peers.recipients_of_remote_mail()
-        if alone := [each for each in recipients if not listening.courier_of(office, each)]:
-            presence.scan(office)
+        runtime = self._runtime
+        upkeep.expire(runtime)
+        announcing.offer_sharing_news(runtime)
+        if any(contacts.is_overtaken(runtime, hub_id) for hub_id, *_ in self._lines):
+            presence.scan(runtime)
+            announcing.tell_of_copy(runtime)
+        recipients = runtime.store.peers.recipients_of_remote_mail()
+        if alone := [each for each in recipients if not listening.courier_of(runtime, each)]:
+            presence.scan(runtime)
             for recipient in alone:
-                delivering.tend(office, recipient)
-        if (row := elsewhere.link(office)) and not row.is_caught_up:
+                delivering.tend(runtime, recipient)
+        if (row := elsewhere.link(runtime)) and not row.is_caught_up:
             if not all(line.is_caught_up.is_set() for line in self._lines.values()):
                 return limits.FAST_POLL_S / 2
-            with office.store.unsynced_transaction():
-                office.store.spaces.set_link_caught_up()
+            with runtime.store.unsynced_transaction():
+                runtime.store.spaces.set_link_caught_up()
         return bounds.SURVEY_S
 
     def _must_end(self) -> bool:
-        office = self._office
-        office.follow_store()
-        row = elsewhere.link(office)
+        runtime = self._runtime
+        runtime.follow_store()
+        row = elsewhere.link(runtime)
         if row is None or row.must_end:
             return True
         if row.process != processes.own_key():
             self._announce()
         if not self._until_idle or time.monotonic() - self._needed_at < bounds.LINK_LINGER_S:
             return False
-        presence.scan(office)
+        presence.scan(runtime)
         # In one transaction, so that whoever adds work next finds no link and starts another.
-        with office.store.unsynced_transaction():
-            waiting = office.store.sessions.all_listeners()
+        with runtime.store.unsynced_transaction():
+            waiting = runtime.store.sessions.all_listeners()
             if (
-                office.live
-                or office.store.spaces.link_has_work()
+                runtime.live
+                or runtime.store.spaces.link_has_work()
                 or any(processes.liveness(each.process) == "running" for each in waiting)
             ):
                 self._needed_at = time.monotonic()
                 return False
-            office.store.spaces.drop_link(processes.own_key())
+            runtime.store.spaces.drop_link(processes.own_key())
         return True

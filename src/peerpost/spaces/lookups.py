@@ -12,7 +12,7 @@ from peerpost.core.errors import Refused
 from peerpost.core.records import Note
 from peerpost.core.spaces import bounds, dids, wire
 from peerpost.core.text import clock_time, one_line
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import presence, resolving
 from peerpost.sessions.resolving import Target
 from peerpost.spaces import contacts, describing, directory, peers, sealing
@@ -26,47 +26,47 @@ _NAMED = rf"({wire.NAME})\.({wire.NAME})(?:@({wire.NAME}(?:\.{wire.NAME})?))?"
 _PUBLISHING_S = 1.5 * bounds.SURVEY_S
 
 
-def resolve(office: Office, address: str, purpose: Purpose) -> Target:
+def resolve(runtime: Runtime, address: str, purpose: Purpose) -> Target:
     """A client may show a local session under such a name, and this profile may have had it."""
     if address.startswith("did:"):
-        return _by_did(office, address, purpose)
-    presence.deepen(office, Depth.LIVE)
-    local = resolving.answering(office, address)
+        return _by_did(runtime, address, purpose)
+    presence.deepen(runtime, Depth.LIVE)
+    local = resolving.answering(runtime, address)
     try:
-        target = _by_name(office, address, "look" if local else purpose)
+        target = _by_name(runtime, address, "look" if local else purpose)
     except Refused as refusal:
         if local and refusal.code != "key-changed":
-            return resolving.resolve(office, address)
+            return resolving.resolve(runtime, address)
         raise
     if others := [each for each in local if each.row.id != target.row.id]:
-        raise resolving.ambiguity(office, address, [target, *others])
+        raise resolving.ambiguity(runtime, address, [target, *others])
     return target
 
 
-def _by_name(office: Office, address: str, purpose: Purpose) -> Target:
+def _by_name(runtime: Runtime, address: str, purpose: Purpose) -> Target:
     if not (parts := re.fullmatch(_NAMED, address)):
         advice = "Write name.profile@space.organization, or a session's DID"
         if re.fullmatch(_NAMED, address.lower()):
             advice = f"Names are lowercase: write {address.lower()}"
         raise Refused("bad-address", f"'{one_line(address, 80)}' is not an address. {advice}.")
-    lookup = wire.NameLookup(contacts.full_name(office, parts[3]), parts[2], parts[1])
-    home = contacts.home(office)
+    lookup = wire.NameLookup(contacts.full_name(runtime, parts[3]), parts[2], parts[1])
+    home = contacts.home(runtime)
     if home and (home.name, home.registered_name) == (lookup.space, lookup.profile):
-        return resolving.resolve(office, f"{lookup.name}.{office.profiles()[0]}")
-    hub = contacts.hub_for(office, lookup.space)
+        return resolving.resolve(runtime, f"{lookup.name}.{runtime.profiles()[0]}")
+    hub = contacts.hub_for(runtime, lookup.space)
     try:
-        found = _ask(office, hub, lookup)
+        found = _ask(runtime, hub, lookup)
     except OutOfReach as trouble:
-        return _remembered(office, lookup, address, trouble)
-    if found.matches and found.matches[0].profile == contacts.key(office).did:
-        return resolving.resolve(office, f"{lookup.name}.{office.profiles()[0]}")
-    return _named(office, hub, lookup, found, purpose)
+        return _remembered(runtime, lookup, address, trouble)
+    if found.matches and found.matches[0].profile == contacts.key(runtime).did:
+        return resolving.resolve(runtime, f"{lookup.name}.{runtime.profiles()[0]}")
+    return _named(runtime, hub, lookup, found, purpose)
 
 
-def _ask(office: Office, hub: Hub, lookup: wire.NameLookup | wire.IdLookup) -> wire.Found:
+def _ask(runtime: Runtime, hub: Hub, lookup: wire.NameLookup | wire.IdLookup) -> wire.Found:
     deadline = time.monotonic() + _PUBLISHING_S
     try:
-        with contacts.connected(office, hub, bounds.LOOKUP_S) as client:
+        with contacts.connected(runtime, hub, bounds.LOOKUP_S) as client:
             while True:
                 found = client.find(lookup)
                 may_appear = found.space and found.may_send and not getattr(lookup, "reply", False)
@@ -75,54 +75,54 @@ def _ask(office: Office, hub: Hub, lookup: wire.NameLookup | wire.IdLookup) -> w
                 time.sleep(4 * limits.FAST_POLL_S)
     except OutOfReach as trouble:
         if trouble.code != "rate-limited":
-            contacts.note_trouble(office, hub, trouble.message)
+            contacts.note_trouble(runtime, hub, trouble.message)
         raise
-    contacts.note_trouble(office, hub, None)
+    contacts.note_trouble(runtime, hub, None)
     return found
 
 
 def _named(
-    office: Office, hub: Hub, lookup: wire.NameLookup, found: wire.Found, purpose: Purpose
+    runtime: Runtime, hub: Hub, lookup: wire.NameLookup, found: wire.Found, purpose: Purpose
 ) -> Target:
     address = f"{lookup.name}.{lookup.profile}@{lookup.space}"
     for listing in found.matches or found.others:
-        peers.check_key(office, lookup.space, lookup.profile, listing.profile)
+        peers.check_key(runtime, lookup.space, lookup.profile, listing.profile)
     if purpose == "send" and not found.may_send:
-        raise _not_allowed(office, lookup.space)
+        raise _not_allowed(runtime, lookup.space)
     if not found.matches:
-        if known := _known_as(office, lookup):
-            if purpose == "look" and not peers.is_listed(office, known):
-                return Target(office.session(known))
-            _refuse_if_unlisted(office, known)
-        raise _unknown(office, hub, lookup, found.others)
-    targets = [_target(office, hub, listing, purpose) for listing in found.matches]
+        if known := _known_as(runtime, lookup):
+            if purpose == "look" and not peers.is_listed(runtime, known):
+                return Target(runtime.session(known))
+            _refuse_if_unlisted(runtime, known)
+        raise _unknown(runtime, hub, lookup, found.others)
+    targets = [_target(runtime, hub, listing, purpose) for listing in found.matches]
     if len(targets) > 1:
-        raise resolving.ambiguity(office, address, targets)
+        raise resolving.ambiguity(runtime, address, targets)
     # Under the name that was asked for too: the hub may have answered with another.
-    if office.store.peers.known_key(lookup.space, lookup.profile) is None:
+    if runtime.store.peers.known_key(lookup.space, lookup.profile) is None:
         did = found.matches[0].profile
-        office.store.peers.set_known_key(lookup.space, lookup.profile, did)
+        runtime.store.peers.set_known_key(lookup.space, lookup.profile, did)
     row, notes = targets[0].row, targets[0].notes
     if found.renamed_for_s is not None:
-        end = clock_time(office.now() + found.renamed_for_s)
-        text = f"{address} is now {office.address(row.id)}; the old name works until {end}"
+        end = clock_time(runtime.now() + found.renamed_for_s)
+        text = f"{address} is now {runtime.address(row.id)}; the old name works until {end}"
         notes += (Note("renamed", text),)
     return Target(row, notes, address)
 
 
 def _remembered(
-    office: Office, lookup: wire.NameLookup, address: str, trouble: OutOfReach
+    runtime: Runtime, lookup: wire.NameLookup, address: str, trouble: OutOfReach
 ) -> Target:
-    if (known := _known_as(office, lookup)) is None:
+    if (known := _known_as(runtime, lookup)) is None:
         raise _not_known_yet(address, trouble)
-    return Target(office.session(known), (), f"{lookup.name}.{lookup.profile}@{lookup.space}")
+    return Target(runtime.session(known), (), f"{lookup.name}.{lookup.profile}@{lookup.space}")
 
 
-def _known_as(office: Office, lookup: wire.NameLookup) -> str | None:
+def _known_as(runtime: Runtime, lookup: wire.NameLookup) -> str | None:
     """The DID of the one session that this machine remembers under the name."""
-    store = office.store
+    store = runtime.store
     peer = store.peers.called(lookup.space, lookup.profile)
-    did = peer.did if peer and contacts.hub(office, peer.hub) else None
+    did = peer.did if peer and contacts.hub(runtime, peer.hub) else None
     known = store.peers.sessions_called(did, lookup.name)
     return known[0].session if len(known) == 1 else None
 
@@ -134,7 +134,7 @@ def _not_known_yet(address: str, trouble: OutOfReach) -> Refused:
     )
 
 
-def _by_did(office: Office, address: str, purpose: Purpose) -> Target:
+def _by_did(runtime: Runtime, address: str, purpose: Purpose) -> Target:
     profile, session_id = dids.profile_of(address), dids.session_of(address).lower()
     if not (sealing.can_seal_to(profile) and re.fullmatch(dids.SESSION_ID, session_id)):
         raise Refused(
@@ -142,28 +142,28 @@ def _by_did(office: Office, address: str, purpose: Purpose) -> Target:
             f"'{one_line(address, 200)}' is no session's DID. That is its profile's did:key, a "
             "slash and its session id, as `peerpost whoami` shows it there.",
         )
-    if profile == contacts.key(office).did:
-        return _own(office, session_id)
-    peer, trouble = peers.find(office, profile), None
-    if not (hubs := contacts.hubs(office)):
+    if profile == contacts.key(runtime).did:
+        return _own(runtime, session_id)
+    peer, trouble = peers.find(runtime, profile), None
+    if not (hubs := contacts.hubs(runtime)):
         raise contacts.not_joined()
     for hub in sorted(hubs, key=lambda each: not peer or each.id != peer.hub):
         try:
-            found = _ask(office, hub, wire.IdLookup(profile, session_id))
+            found = _ask(runtime, hub, wire.IdLookup(profile, session_id))
         except OutOfReach as error:
             trouble = error
             continue
         if found.space and purpose == "send" and not found.may_send:
-            raise _not_allowed(office, found.space)
+            raise _not_allowed(runtime, found.space)
         for listing in found.matches:
             if (listing.profile, listing.card.id) == (profile, session_id):
-                return _target(office, hub, listing, purpose)
-    row = office.find_session(dids.of_session(profile, session_id))
-    if row and (purpose == "look" or (trouble and peer and contacts.hub(office, peer.hub))):
+                return _target(runtime, hub, listing, purpose)
+    row = runtime.find_session(dids.of_session(profile, session_id))
+    if row and (purpose == "look" or (trouble and peer and contacts.hub(runtime, peer.hub))):
         return Target(row)
     if trouble:
         raise _not_known_yet(address, trouble)
-    _refuse_if_unlisted(office, address)
+    _refuse_if_unlisted(runtime, address)
     raise Refused(
         "unknown-address",
         f"No hub that this profile knows lists {address}. Its person may not have shared its "
@@ -172,53 +172,53 @@ def _by_did(office: Office, address: str, purpose: Purpose) -> Target:
     )
 
 
-def _refuse_if_unlisted(office: Office, session_did: str) -> None:
+def _refuse_if_unlisted(runtime: Runtime, session_did: str) -> None:
     """A session that is not shared is known here only because it wrote."""
-    if not peers.is_listed(office, session_did) and (
-        message_id := office.store.peers.last_message_from(session_did)
+    if not peers.is_listed(runtime, session_did) and (
+        message_id := runtime.store.peers.last_message_from(session_did)
     ):
         raise Refused(
             "unknown-address",
-            f"{office.address(session_did)} is not shared with a Space, and takes only replies. "
+            f"{runtime.address(session_did)} is not shared with a Space, and takes only replies. "
             f"Send this as a reply to its message {message_id}.",
         )
 
 
-def _own(office: Office, session_id: str) -> Target:
-    target = resolving.resolve(office, session_id)
+def _own(runtime: Runtime, session_id: str) -> Target:
+    target = resolving.resolve(runtime, session_id)
     if target.row.id != session_id:
         raise Refused("unknown-address", f"This profile has no session with the id {session_id}.")
     return target
 
 
-def for_reply(office: Office, writer: SessionRow, message_id: str) -> Target:
+def for_reply(runtime: Runtime, writer: SessionRow, message_id: str) -> Target:
     """A reply goes back the way that the message came, and needs no role."""
     profile, session_id = dids.profile_of(writer.id), dids.session_of(writer.id)
-    hub_id = office.store.peers.hub_that_brought(profile, message_id)
-    if (hub := contacts.hub(office, hub_id)) is None:
-        return resolve(office, writer.id, "send")
+    hub_id = runtime.store.peers.hub_that_brought(profile, message_id)
+    if (hub := contacts.hub(runtime, hub_id)) is None:
+        return resolve(runtime, writer.id, "send")
     # A hub is not told the id of a session that its own profile keeps from it.
-    asked = session_id if peers.is_listed(office, writer.id) else wire.NO_SESSION
+    asked = session_id if peers.is_listed(runtime, writer.id) else wire.NO_SESSION
     with suppress(OutOfReach):
-        found = _ask(office, hub, wire.IdLookup(profile, asked, reply=True))
+        found = _ask(runtime, hub, wire.IdLookup(profile, asked, reply=True))
         if found.space and not found.may_send:
-            raise _not_allowed(office, found.space)
+            raise _not_allowed(runtime, found.space)
         for listing in found.matches:
             if (listing.profile, listing.card.id) == (profile, session_id):
-                return _target(office, hub, listing, "send")
+                return _target(runtime, hub, listing, "send")
     return Target(writer)
 
 
-def _target(office: Office, hub: Hub, listing: wire.Listing, purpose: Purpose) -> Target:
+def _target(runtime: Runtime, hub: Hub, listing: wire.Listing, purpose: Purpose) -> Target:
     if not sealing.can_seal_to(listing.profile):
         raise Refused("bad-address", "The hub lists a key that is none. Tell its operator.")
-    row, card = directory.remember(office, hub, listing), listing.card
+    row, card = directory.remember(runtime, hub, listing), listing.card
     if purpose == "send" and card.state == "stopped" and not card.resumable:
         text = "it has stopped and left nothing to resume. Write to another session"
         raise Refused(
             "stopped",
-            f"{office.address(row.id)} gets nothing: {text}.",
-            [describing.session(office, row)],
+            f"{runtime.address(row.id)} gets nothing: {text}.",
+            [describing.session(runtime, row)],
         )
     if card.successor and card.state == "stopped":
         heir = dids.of_session(listing.profile, card.successor)
@@ -226,17 +226,17 @@ def _target(office: Office, hub: Hub, listing: wire.Listing, purpose: Purpose) -
     return Target(row)
 
 
-def _not_allowed(office: Office, space: str) -> Refused:
-    return Refused("not-allowed", wire.grant_advice(contacts.key(office).did, space))
+def _not_allowed(runtime: Runtime, space: str) -> Refused:
+    return Refused("not-allowed", wire.grant_advice(contacts.key(runtime).did, space))
 
 
 def _unknown(
-    office: Office, hub: Hub, lookup: wire.NameLookup, others: list[wire.Listing]
+    runtime: Runtime, hub: Hub, lookup: wire.NameLookup, others: list[wire.Listing]
 ) -> Refused:
     by_name = {each.card.nickname: each for each in others if each.card.nickname}
     near = [by_name[name] for name in get_close_matches(lookup.name, by_name, 3, 0.7)]
     candidates = [
-        describing.session(office, directory.remember(office, hub, each)) for each in near
+        describing.session(runtime, directory.remember(runtime, hub, each)) for each in near
     ]
     hint = f"`peerpost who --all --space {lookup.space}` lists those that are shared."
     if candidates:

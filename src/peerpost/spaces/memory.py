@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from peerpost.core.errors import PeerpostError
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 
 
 class Remembered(NamedTuple):
@@ -27,8 +27,8 @@ class Memory:
 
 
 class StoredMemory(Memory):
-    def __init__(self, office: Office, hub_id: int) -> None:
-        self._store, self._hub = office.store, hub_id
+    def __init__(self, runtime: Runtime, hub_id: int) -> None:
+        self._store, self._hub = runtime.store, hub_id
 
     def read(self) -> Remembered:
         return Remembered(*self._store.spaces.hub_memory(self._hub) or ())

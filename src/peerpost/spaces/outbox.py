@@ -9,7 +9,7 @@ from peerpost.core.spaces import bounds, dids, parcels, wire
 from peerpost.core.states import ON_ITS_WAY
 from peerpost.delivery import transitions
 from peerpost.runtime import elsewhere
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.spaces import contacts, peers, sealing, sharing
 from peerpost.spaces.hub_client import HubClient
 from peerpost.spaces.keys import Key
@@ -20,26 +20,26 @@ _PASSING = ("suspended", "quota")
 _WITHDRAWN: Final = ("cancelled", "expired")
 
 
-def enqueue(office: Office, delivery: int, recipient: str, reply_to: str | None) -> None:
+def enqueue(runtime: Runtime, delivery: int, recipient: str, reply_to: str | None) -> None:
     """In the transaction that accepts the message."""
     profile = dids.profile_of(recipient)
-    came_by = office.store.peers.hub_that_brought(profile, reply_to)
-    is_reply = contacts.hub(office, came_by) is not None
-    office.store.peers.enqueue(
+    came_by = runtime.store.peers.hub_that_brought(profile, reply_to)
+    is_reply = contacts.hub(runtime, came_by) is not None
+    runtime.store.peers.enqueue(
         delivery=delivery,
         peer=profile,
         session=dids.session_of(recipient),
-        hub=came_by if is_reply else peers.get(office, profile).hub,
+        hub=came_by if is_reply else peers.get(runtime, profile).hub,
         kind="reply" if is_reply else "letter",
-        least_seq=int(office.now() * 1000),
+        least_seq=int(runtime.now() * 1000),
     )
-    elsewhere.ring_link(office)
+    elsewhere.ring_link(runtime)
 
 
-def end(office: Office, delivery: int, reason: str) -> None:
-    with office.store.transaction():
-        office.store.peers.set_phase(delivery, "done", None)
-        transitions.move(office, delivery, "refused", reason)
+def end(runtime: Runtime, delivery: int, reason: str) -> None:
+    with runtime.store.transaction():
+        runtime.store.peers.set_phase(delivery, "done", None)
+        transitions.move(runtime, delivery, "refused", reason)
 
 
 def report(key: Key, peer: Peer, parcel_id: str | None = None, **parts: Any) -> wire.Parcel:
@@ -51,18 +51,18 @@ def report(key: Key, peer: Peer, parcel_id: str | None = None, **parts: Any) -> 
 class Poster:
     """Posts to one hub."""
 
-    def __init__(self, office: Office, key: Key, hub_id: int, client: HubClient) -> None:
-        self._office, self._key, self._hub, self._client = office, key, hub_id, client
+    def __init__(self, runtime: Runtime, key: Key, hub_id: int, client: HubClient) -> None:
+        self._runtime, self._key, self._hub, self._client = runtime, key, hub_id, client
         self._passes: dict[str, str] = {}
 
     def post(self, *, retry: bool) -> bool:
         """One batch for each peer. Whether any went. Those that are held up go only on `retry`."""
-        waiting = self._office.store.peers.to_post_to(self._hub)
-        due = [peers.get(self._office, did) for did in waiting]
+        waiting = self._runtime.store.peers.to_post_to(self._hub)
+        due = [peers.get(self._runtime, did) for did in waiting]
         return sum(self._post_to(peer) for peer in due if retry or not peer.holdup) > 0
 
     def _post_to(self, peer: Peer) -> bool:
-        store = self._office.store
+        store = self._runtime.store
         arrived = store.peers.unreported(self._hub, peer.did, bounds.RECEIPTS_PER_PARCEL)
         # Receipts go first, so that an answer never comes before the word that its ask was taken.
         batch = [report(self._key, peer, receipts=[*map(_receipt, arrived)])] if arrived else []
@@ -80,18 +80,18 @@ class Poster:
                 if outcome == "stored":
                     store.peers.set_phase(row.delivery, "posted", row.version)
                 elif outcome not in _PASSING:
-                    end(self._office, row.delivery, self._refusal(peer, outcome))
+                    end(self._runtime, row.delivery, self._refusal(peer, outcome))
         return holdup is None
 
     def _add_letters(self, peer: Peer, batch: list[wire.Parcel]) -> list[Outgoing]:
-        store, added = self._office.store, list[Outgoing]()
+        store, added = self._runtime.store, list[Outgoing]()
         room = bounds.BATCH_CHARS - sum(len(parcel.sealed) for parcel in batch)
         limit = 1 if peer.holdup else bounds.PARCELS_PER_BATCH - len(batch)
         for row in store.peers.unposted(self._hub, peer.did, limit):
             before = store.peers.untaken_before(peer.did, row.seq)
             if before and before.phase == "unposted" and before not in added[-1:]:
                 break  # that one goes by another hub, and has not gone yet
-            if (mail := self._office.mail(row.delivery)) is None:
+            if (mail := self._runtime.mail(row.delivery)) is None:
                 continue
             parcel = self._letter(peer, row, mail, before.seq if before else 0)
             if (room := room - len(parcel.sealed)) < 0:
@@ -101,7 +101,7 @@ class Poster:
         return added
 
     def _letter(self, peer: Peer, row: Outgoing, mail: Mail, after: int) -> wire.Parcel:
-        office, now = self._office, self._office.now()
+        runtime, now = self._runtime, self._runtime.now()
         withdrawn: Any = None
         if mail.state not in ON_ITS_WAY:
             withdrawn = "expired" if mail.state == "expired" else "cancelled"
@@ -123,14 +123,14 @@ class Poster:
             self._passes[peer.did] = self._key.pass_for(peer.did)
         label = (self._key.did, peer.did, f"l{row.seq}", row.kind)
         contents = parcels.Contents(*label, self._passes[peer.did], peer.round, letter)
-        body = "" if withdrawn else office.store.mail.body(mail.message)
+        body = "" if withdrawn else runtime.store.mail.body(mail.message)
         return sealing.seal(self._key, contents, body, peer.reply_pass)
 
     def _author(self, peer: Peer, session_id: str) -> parcels.Author:
-        row, home = self._office.session(session_id), contacts.home(self._office)
+        row, home = self._runtime.session(session_id), contacts.home(self._runtime)
         if home is None:
             return parcels.Author(row.id, row.nickname, is_listed=False)
-        shares = sharing.current(self._office)
+        shares = sharing.current(self._runtime)
         is_insider = peer.is_vouched_for and peer.space == home.name
         handle, client = (shares.handle_of(row), row.client) if is_insider else (None, None)
         profile = home.registered_name, home.name
@@ -143,12 +143,12 @@ class Poster:
 
     def query(self) -> bool:
         """Ask after all that has not ended at the other end. Whether there was any."""
-        store = self._office.store
+        store = self._runtime.store
         rows = store.peers.awaiting_receipts(self._hub)
         for did, theirs in groupby(rows, key=lambda row: row[0]):
-            peer, queries = peers.get(self._office, did), []
+            peer, queries = peers.get(self._runtime, did), []
             for _, message_id, session, serial, state, changed_at, delivery in theirs:
-                if state not in ON_ITS_WAY and self._office.now() - changed_at > bounds.PARCEL_S:
+                if state not in ON_ITS_WAY and self._runtime.now() - changed_at > bounds.PARCEL_S:
                     store.peers.set_phase(delivery, "done", None)
                 else:
                     withdrawn = next((each for each in _WITHDRAWN if each == state), None)

@@ -12,7 +12,7 @@ from peerpost.core import names
 from peerpost.core.errors import Refused
 from peerpost.core.spaces import bounds, dids, shapes, wire
 from peerpost.core.text import one_line
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import presence
 from peerpost.sessions.roster import Describer
 from peerpost.spaces import sharing
@@ -22,9 +22,9 @@ from peerpost.store.space_rows import Space
 
 
 class Publisher:
-    def __init__(self, office: Office, space: str) -> None:
-        self._office, self._space = office, space
-        self._cards: dict[str, str] = dict(office.store.spaces.published())  # as they should be
+    def __init__(self, runtime: Runtime, space: str) -> None:
+        self._runtime, self._space = runtime, space
+        self._cards: dict[str, str] = dict(runtime.store.spaces.published())  # as they should be
         self._watched = {
             id_ for id_, card in self._cards.items() if '"state":"stopped"' not in card
         }
@@ -36,24 +36,26 @@ class Publisher:
 
     def survey(self, *, everything: bool) -> None:
         """Note what has changed. The caller has scanned."""
-        office, store = self._office, self._office.store
-        shares = sharing.current(office)
+        runtime, store = self._runtime, self._runtime.store
+        shares = sharing.current(runtime)
         watched = set(store.spaces.sessions_to_watch())
         wanted = watched | self._watched
         if shares != self._shares:
             everything = everything or self._shares is not None
             self._shares = shares
-            wanted |= {id_ for id_ in self._cards if not shares.shows_place_of(office.session(id_))}
+            wanted |= {
+                id_ for id_ in self._cards if not shares.shows_place_of(runtime.session(id_))
+            }
         if everything or len(wanted | set(self._cards)) > bounds.SESSIONS_PER_PROFILE:
             limit = bounds.SESSIONS_PER_PROFILE - bounds.CARDS_PER_REQUEST
-            rows = map(office.session, store.spaces.sessions_to_publish())
+            rows = map(runtime.session, store.spaces.sessions_to_publish())
             wanted = {row.id for row in islice(filter(shares.lists, rows), limit)}
             self._withdraw(set(self._cards) - wanted)
         former: dict[str, list[wire.FormerName]] = {}
-        for session_id, name, ends_at in store.names.former(office.now()):
+        for session_id, name, ends_at in store.names.former(runtime.now()):
             former.setdefault(session_id, []).append(wire.FormerName(name, _time(ends_at)))
-        describe = Describer(office)
-        for row in map(office.session, wanted):
+        describe = Describer(runtime)
+        for row in map(runtime.session, wanted):
             earlier = former.get(row.id, [])[: bounds.FORMER_NAMES]
             is_same = row.state == "stopped" and self._stopped.get(row.id) == (row, earlier)
             if is_same and not everything:
@@ -76,7 +78,7 @@ class Publisher:
     def publish(self, client: HubClient, home: Space) -> None:
         """Raises what the hub refuses, and OutOfReach."""
         is_due = time.monotonic() - self._heard_at >= bounds.HEARTBEAT_S or home.trouble
-        if not (self._changed or is_due or self._name != self._office.profiles()[0]):
+        if not (self._changed or is_due or self._name != self._runtime.profiles()[0]):
             return
         try:
             self._send(client, home.revision)
@@ -100,11 +102,11 @@ class Publisher:
         self._heard_at = time.monotonic()
 
     def _send_page(self, client: HubClient, base: str | None, page: list[str]) -> str:
-        office, store, name = self._office, self._office.store, self._office.profiles()[0]
+        runtime, store, name = self._runtime, self._runtime.store, self._runtime.profiles()[0]
         revision = base if base and not page else os.urandom(8).hex()
         cards = [shapes.decode(wire.Card, self._cards[id_]) for id_ in page if id_ in self._cards]
         removed = [id_ for id_ in page if id_ not in self._cards]
-        now = _time(office.now())
+        now = _time(runtime.now())
         registered = client.publish(
             wire.Presence(self._space, name, now, base, revision, cards, removed)
         )
@@ -131,7 +133,7 @@ def _card(
     shares: sharing.Shares, describe: Describer, row: SessionRow, former: list[wire.FormerName]
 ) -> wire.Card:
     """Titles and turns never leave the machine."""
-    office, session = shares.office, describe.row(row)
+    runtime, session = shares.runtime, describe.row(row)
     details = wire.Details(
         handle=shares.handle_of(row) or names.handle(row.client, row.id),
         client=row.client,
@@ -148,7 +150,7 @@ def _card(
             branch=_line(session.branch),
             primary_checkout=session.primary_checkout,
         )
-    is_heir_listed = row.successor and shares.lists(office.session(row.successor))
+    is_heir_listed = row.successor and shares.lists(runtime.session(row.successor))
     is_gone = row.state == "stopped" and row.client in PACKAGES
     return wire.Card(
         id=row.id,
@@ -156,7 +158,7 @@ def _card(
         nickname=row.nickname,
         former_names=former,
         successor=row.successor if is_heir_listed else None,
-        resumable=not is_gone or presence.transcript_of(office, row) is not None,
+        resumable=not is_gone or presence.transcript_of(runtime, row) is not None,
         since=_time(row.state_since),
         details=details,
     )

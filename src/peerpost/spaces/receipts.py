@@ -9,7 +9,7 @@ from peerpost.core.states import ON_ITS_WAY
 from peerpost.core.text import span
 from peerpost.delivery import transitions
 from peerpost.runtime import listening
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.spaces import peers
 from peerpost.store.rows import Mail
 from peerpost.store.space_rows import Outgoing, Peer
@@ -30,32 +30,32 @@ _REMARKS = {
 
 
 def _outgoing(
-    office: Office, peer: Peer, letter: parcels.Receipt | parcels.Query
+    runtime: Runtime, peer: Peer, letter: parcels.Receipt | parcels.Query
 ) -> Outgoing | None:
     """Only what was written to this peer: nobody can give a receipt for another's mail."""
-    return office.store.peers.outgoing_by_id(letter.id, peer.did, letter.session)
+    return runtime.store.peers.outgoing_by_id(letter.id, peer.did, letter.session)
 
 
-def apply(office: Office, peer: Peer, receipt: parcels.Receipt) -> None:
-    row = _outgoing(office, peer, receipt)
-    if row is None or (mail := office.mail(row.delivery)) is None:
+def apply(runtime: Runtime, peer: Peer, receipt: parcels.Receipt) -> None:
+    row = _outgoing(runtime, peer, receipt)
+    if row is None or (mail := runtime.mail(row.delivery)) is None:
         return
     is_final = receipt.state not in ON_ITS_WAY
     if receipt.serial <= row.serial and not is_final:
         return
-    office.store.peers.set_receipt_serial(mail.id, receipt.serial)
+    runtime.store.peers.set_receipt_serial(mail.id, receipt.serial)
     has_ended_here = mail.state not in ON_ITS_WAY
     if is_final or not (row.phase == "done" or (has_ended_here and row.phase == "unposted")):
         phase = "done" if is_final else "taken"
-        office.store.peers.set_phase(mail.id, phase, None)
+        runtime.store.peers.set_phase(mail.id, phase, None)
     if receipt.adopted_by:
-        _adopt(office, peer, mail, receipt.adopted_by)
+        _adopt(runtime, peer, mail, receipt.adopted_by)
     if receipt.state == "cancelled":
-        transitions.move(office, mail.id, "refused", "its person cancelled it")
+        transitions.move(runtime, mail.id, "refused", "its person cancelled it")
     elif receipt.state != mail.state:
-        transitions.move(office, mail.id, receipt.state, _detail(receipt), receipt.evidence)
-    if receipt.remark in _REMARKS and (mail := office.mail(row.delivery)):
-        _pass_on(office, mail, receipt.remark)
+        transitions.move(runtime, mail.id, receipt.state, _detail(receipt), receipt.evidence)
+    if receipt.remark in _REMARKS and (mail := runtime.mail(row.delivery)):
+        _pass_on(runtime, mail, receipt.remark)
 
 
 def _detail(receipt: parcels.Receipt) -> str | None:
@@ -71,36 +71,38 @@ def _detail(receipt: parcels.Receipt) -> str | None:
     )
 
 
-def _adopt(office: Office, peer: Peer, mail: Mail, session_id: str) -> None:
+def _adopt(runtime: Runtime, peer: Peer, mail: Mail, session_id: str) -> None:
     heir = dids.of_session(peer.did, session_id)
     if heir == mail.recipient:
         return
-    if office.find_session(heir) is None:
+    if runtime.find_session(heir) is None:
         peers.remember(
-            office, peer.did, session_id, nickname=None, handle=None, state="running", age_s=0
+            runtime, peer.did, session_id, nickname=None, handle=None, state="running", age_s=0
         )
-    transitions.readdress(office, mail, heir)
+    transitions.readdress(runtime, mail, heir)
 
 
-def _pass_on(office: Office, mail: Mail, remark: str) -> None:
+def _pass_on(runtime: Runtime, mail: Mail, remark: str) -> None:
     notes = transitions.notes_of(mail)
     if remark != "unanswered":
         if mail.state in ON_ITS_WAY:
-            transitions.tell_sender(office, mail, remark, _REMARKS[remark])
+            transitions.tell_sender(runtime, mail, remark, _REMARKS[remark])
     elif mail.awaited and mail.state == "seen" and all(note.code != remark for note in notes):
         notes.append(Note(remark, f"it {_REMARKS[remark]}"))
-        office.store.mail.set_notes(mail.id, json.dumps(notes))
-        transitions.tell_sender(office, mail, remark, _REMARKS[remark])
-        listening.ring(office, mail.sender, role="reader")
+        runtime.store.mail.set_notes(mail.id, json.dumps(notes))
+        transitions.tell_sender(runtime, mail, remark, _REMARKS[remark])
+        listening.ring(runtime, mail.sender, role="reader")
 
 
-def start_over(office: Office, peer: Peer, missed: list[parcels.Query], missed_round: int) -> None:
+def start_over(
+    runtime: Runtime, peer: Peer, missed: list[parcels.Query], missed_round: int
+) -> None:
     """Once for each round, however many complaints that round has brought."""
-    if missed_round != peers.get(office, peer.did).round:
+    if missed_round != peers.get(runtime, peer.did).round:
         return
-    for row in filter(None, (_outgoing(office, peer, each) for each in missed)):
+    for row in filter(None, (_outgoing(runtime, peer, each) for each in missed)):
         if row.phase == "taken":  # the recipient's own store has lost it
-            office.store.peers.set_phase(row.delivery, "posted", None)
-    office.store.peers.start_over(peer.did)
+            runtime.store.peers.set_phase(row.delivery, "posted", None)
+    runtime.store.peers.start_over(peer.did)
     # After a pause: if a letter never gets through, the two ends must not race each other.
-    office.store.peers.set_holdup(peer.did, "resending")
+    runtime.store.peers.set_holdup(peer.did, "resending")

@@ -14,7 +14,7 @@ from peerpost.core.records import MAILBOX
 from peerpost.core.text import one_line, storable
 from peerpost.host import files, git
 from peerpost.runtime import elsewhere
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import callers, fences
 from peerpost.spaces import contacts
 from peerpost.store.rows import SessionRow
@@ -26,7 +26,7 @@ EVERYTHING = "*"
 class Shares:
     """What is shared at one moment. Two are equal if they share the same."""
 
-    office: Office = field(compare=False)
+    runtime: Runtime = field(compare=False)
     folders: list[str]
     sessions: list[str]
     isolated: list[str]
@@ -35,7 +35,7 @@ class Shares:
     def lists(self, row: SessionRow) -> bool:
         """Whether the Space can list the session and write to it."""
         if row.client == MAILBOX or row.id in self.sessions:
-            return row.nickname == names.TERMINAL or not obstacle(self.office, row.cwd)
+            return row.nickname == names.TERMINAL or not obstacle(self.runtime, row.cwd)
         return self.covers(row.cwd)
 
     def shows_place_of(self, row: SessionRow) -> bool:
@@ -54,30 +54,32 @@ class Shares:
             is_chosen = bool(_around(self.folders, folder))
             # A folder that is gone may have been a worktree of an isolated repository.
             is_in_doubt = self.isolated and not os.path.isdir(folder or "")
-            self._covered[folder] = is_chosen and not (is_in_doubt or obstacle(self.office, folder))
+            self._covered[folder] = is_chosen and not (
+                is_in_doubt or obstacle(self.runtime, folder)
+            )
         return self._covered[folder]
 
 
-def current(office: Office) -> Shares:
-    folders, sessions = (office.store.spaces.shares(k) for k in ("folder", "session"))
-    isolated = [EVERYTHING] if _isolation_fault(office) else [*office.settings.isolated_repos]
-    return Shares(office, folders, sessions, isolated)
+def current(runtime: Runtime) -> Shares:
+    folders, sessions = (runtime.store.spaces.shares(k) for k in ("folder", "session"))
+    isolated = [EVERYTHING] if _isolation_fault(runtime) else [*runtime.settings.isolated_repos]
+    return Shares(runtime, folders, sessions, isolated)
 
 
-def obstacle(office: Office, folder: str | None) -> str | None:
+def obstacle(runtime: Runtime, folder: str | None) -> str | None:
     """Why the folder cannot be shared whatever was chosen, with the remedy."""
-    if fault := _isolation_fault(office):
+    if fault := _isolation_fault(runtime):
         return f"nothing is shared until the settings can be read ({fault})"
-    if office.settings.isolated_repos and (isolated := fences._enclosure(office, folder)):
-        remedy = f"Its person can change isolated_repos in {office.settings_path}"
+    if runtime.settings.isolated_repos and (isolated := fences._enclosure(runtime, folder)):
+        remedy = f"Its person can change isolated_repos in {runtime.settings_path}"
         return f"{isolated} is isolated. {remedy}"
     return None
 
 
-def _isolation_fault(office: Office) -> str | None:
+def _isolation_fault(runtime: Runtime) -> str | None:
     """The fault in the settings that leaves `isolated_repos` in doubt, if there is one."""
-    fault = office.settings.doubts.get("isolated_repos")
-    return fault and f"{office.settings_path}, {fault}"
+    fault = runtime.settings.doubts.get("isolated_repos")
+    return fault and f"{runtime.settings_path}, {fault}"
 
 
 def _around(shared: list[str], folder: str | None) -> list[str]:
@@ -90,24 +92,24 @@ def _around(shared: list[str], folder: str | None) -> list[str]:
     ]
 
 
-def repository_here(office: Office) -> tuple[list[str], str | None]:
+def repository_here(runtime: Runtime) -> tuple[list[str], str | None]:
     """What a plain `join` shares: the repository that it runs in, or nothing and the reason."""
     if (repo := git.checkout(os.getcwd()).repo) is None:
         return [], "this folder is in no git repository"
     if files.is_inside(os.path.expanduser("~"), repo):
         return [], f"the repository here, {repo}, holds your whole home folder"
-    why_not = obstacle(office, repo)
+    why_not = obstacle(runtime, repo)
     return ([], why_not) if why_not else ([storable(repo)], None)
 
 
-def checked(office: Office, path: str) -> str:
+def checked(runtime: Runtime, path: str) -> str:
     """The folder at a path that a person wants to share, as it is stored."""
     folder = _absolute(path)
     if folder != EVERYTHING and not (path and os.path.isdir(folder)):
         raise Refused(
             "bad-path", f"'{one_line(path)}' is no folder. Name one, or '*' in quotes for all."
         )
-    if why_not := obstacle(office, None if folder == EVERYTHING else folder):
+    if why_not := obstacle(runtime, None if folder == EVERYTHING else folder):
         raise Refused("not-allowed", f"{one_line(path)} cannot be shared: {why_not}.")
     return storable(folder)
 
@@ -116,27 +118,27 @@ def _absolute(path: str) -> str:
     return path if path == EVERYTHING else os.path.realpath(os.path.expanduser(path))
 
 
-def share(office: Office, path: str) -> None:
-    callers.require_person(office, "Sharing a folder")
-    contacts.full_name(office, None)
-    add(office, [checked(office, path)])
+def share(runtime: Runtime, path: str) -> None:
+    callers.require_person(runtime, "Sharing a folder")
+    contacts.full_name(runtime, None)
+    add(runtime, [checked(runtime, path)])
 
 
-def add(office: Office, folders: list[str]) -> None:
-    with office.store.transaction():
+def add(runtime: Runtime, folders: list[str]) -> None:
+    with runtime.store.transaction():
         for folder in folders:
-            office.store.spaces.add_share(folder)
-        office.store.upkeep.finish_chore("publish", 0)  # for its stopped sessions
-        elsewhere.ring_link(office, to_survey=True)
+            runtime.store.spaces.add_share(folder)
+        runtime.store.upkeep.finish_chore("publish", 0)  # for its stopped sessions
+        elsewhere.ring_link(runtime, to_survey=True)
 
 
-def unshare(office: Office, path: str) -> None:
+def unshare(runtime: Runtime, path: str) -> None:
     """Take back all that is shared at or below the path, which need not exist any more."""
-    callers.require_person(office, "Unsharing a folder")
-    contacts.full_name(office, None)
-    folder, store = storable(_absolute(path)), office.store
+    callers.require_person(runtime, "Unsharing a folder")
+    contacts.full_name(runtime, None)
+    folder, store = storable(_absolute(path)), runtime.store
     with store.transaction():
-        shares = current(office)
+        shares = current(runtime)
         ended = [
             each
             for each in shares.folders
@@ -148,14 +150,14 @@ def unshare(office: Office, path: str) -> None:
                 f"{one_line(path)} is shared as a part of {wider[0]}, so nothing was changed. Run "
                 f"`{command('unshare', wider[0])}`, then share the folders that you want.",
             )
-        ended += [each for each in shares.sessions if _around([folder], office.session(each).cwd)]
+        ended += [each for each in shares.sessions if _around([folder], runtime.session(each).cwd)]
         if not ended and folder != EVERYTHING:
             raise Refused(
                 "bad-path", f"{one_line(path)} is not shared. `peerpost space share` lists what is."
             )
         for name in ended:
             store.spaces.drop_shares(name)
-        elsewhere.ring_link(office, to_survey=True)
+        elsewhere.ring_link(runtime, to_survey=True)
 
 
 def command(verb: str, folder: str) -> str:
@@ -163,18 +165,18 @@ def command(verb: str, folder: str) -> str:
     return f"peerpost space {verb} {shlex.quote(folder)}"
 
 
-def why_unlisted(office: Office, row: SessionRow) -> str:
+def why_unlisted(runtime: Runtime, row: SessionRow) -> str:
     folder = row.cwd and (git.checkout(row.cwd).repo or row.cwd)
-    return obstacle(office, row.cwd) or (
+    return obstacle(runtime, row.cwd) or (
         "its folder is not shared, so it can write out and be answered, but is not listed. Its "
         f"person can run `{command('share', folder or EVERYTHING)}`"
     )
 
 
-def is_hub_up_to_date(office: Office) -> bool:
+def is_hub_up_to_date(runtime: Runtime) -> bool:
     """Whether the hub lists each running session that is shared, and none that is not."""
-    shares, published = current(office), dict(office.store.spaces.published())
-    for row in map(office.session, {*published, *office.live}):
+    shares, published = current(runtime), dict(runtime.store.spaces.published())
+    for row in map(runtime.session, {*published, *runtime.live}):
         has_place = '"cwd":"' in published.get(row.id, "")
         if shares.lists(row) != (row.id in published) or has_place > shares.shows_place_of(row):
             return False

@@ -8,7 +8,7 @@ from peerpost.clients.passages import Batch, Source
 from peerpost.core import limits, literal
 from peerpost.core.hits import Coverage
 from peerpost.core.records import Problem
-from peerpost.runtime.listening import Patience
+from peerpost.runtime.listening import Timeout
 from peerpost.transcript_search import copies, echoes
 from peerpost.transcript_search.index import EMPTIED, Index
 from peerpost.transcript_search.scope import Scope
@@ -21,10 +21,10 @@ _SMALL_TURN_CHARS = 256 * 1024  # so little that reading it again would cost not
 
 class Indexer:
     def __init__(
-        self, index: Index, scope: Scope, patience: Patience | None, on_progress: OnProgress | None
+        self, index: Index, scope: Scope, timeout: Timeout | None, on_progress: OnProgress | None
     ) -> None:
         self.index, self._scope = index, scope
-        self._patience, self._on_progress = patience, on_progress
+        self._timeout, self._on_progress = timeout, on_progress
         self._unreadable: dict[str, Problem] = {}
         self._gone = self._choose()
         stamps, needed = index.stamps(), scope.wanted | scope.with_own_mail
@@ -116,7 +116,7 @@ class Indexer:
         return sources, with_own_mail, coverage
 
     def _is_out_of_time(self) -> bool:
-        return self._patience is not None and not self._patience.left_s
+        return self._timeout is not None and not self._timeout.left_s
 
     def _report(self) -> None:
         if self._on_progress:

@@ -5,7 +5,7 @@ import re
 from peerpost.core import envelope, literal
 from peerpost.core.hits import Mention, Standing
 from peerpost.delivery import delivering
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.store.rows import Mail
 from peerpost.transcript_search.finding import Match
 
@@ -14,21 +14,21 @@ _ID_CHARS = 10
 _BEGIN = re.escape(envelope.MARK) + r"([0-9a-f]{16}) begin\] message (m\w+) from [^\n\\]*"
 
 
-def find(office: Office, session_id: str, match: Match) -> tuple[Mention | None, bool]:
+def find(runtime: Runtime, session_id: str, match: Match) -> tuple[Mention | None, bool]:
     """The message that the match names or lies in, and whether it lies in its frame."""
-    framed = match.message_id or _framing(office, match)
+    framed = match.message_id or _framing(runtime, match)
     near = re.compile(_ID).finditer(
         match.text, max(0, match.first - _ID_CHARS), match.stop + _ID_CHARS + 1
     )
     named = (each[0] for each in near if each.start() < match.stop and each.end() > match.first)
     for message_id in [framed] if framed else named:
-        mail = office.store.mail.deliveries_of(message_id)
+        mail = runtime.store.mail.deliveries_of(message_id)
         if mail := [each for each in mail if each.recipient == session_id] or mail:
-            return Mention(message_id, [_standing(office, each) for each in mail]), bool(framed)
+            return Mention(message_id, [_standing(runtime, each) for each in mail]), bool(framed)
     return None, False
 
 
-def _framing(office: Office, match: Match) -> str | None:
+def _framing(runtime: Runtime, match: Match) -> str | None:
     """The outermost frame counts, and only if the message really holds the matched text."""
     text, position, begin = match.text, 0, re.compile(_BEGIN)
     while (frame := begin.search(text, position)) and frame.start() < match.stop:
@@ -40,16 +40,16 @@ def _framing(office: Office, match: Match) -> str | None:
         in_body = text[
             max(match.first, frame.end()) : match.stop if end < 0 else min(match.stop, end)
         ]
-        mail = office.store.mail.deliveries_of(frame[2])
-        body = office.store.mail.body(mail[0].message) if mail else None
+        mail = runtime.store.mail.deliveries_of(frame[2])
+        body = runtime.store.mail.body(mail[0].message) if mail else None
         if body and literal.unquoted(in_body) in literal.unquoted(literal.clean(body)):
             return frame[2]
         position = frame.end()
     return None
 
 
-def _standing(office: Office, mail: Mail) -> Standing:
+def _standing(runtime: Runtime, mail: Mail) -> Standing:
     if mail.state == "offered":  # the proof may be in the very rows that were just read
-        delivering.tend(office, mail.recipient)
-        mail = office.mail(mail.id) or mail
-    return Standing(office.address(mail.recipient), mail.state, mail.evidence)
+        delivering.tend(runtime, mail.recipient)
+        mail = runtime.mail(mail.id) or mail
+    return Standing(runtime.address(mail.recipient), mail.state, mail.evidence)

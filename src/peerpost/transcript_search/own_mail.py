@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from peerpost.clients.passages import Source
 from peerpost.core import literal
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions.callers import Caller
 from peerpost.transcript_search import finding
 from peerpost.transcript_search.finding import Match
@@ -25,9 +25,9 @@ class Sent(NamedTuple):
     place: tuple[int, int]
 
 
-def sent(office: Office, caller: Caller, needle: str) -> list[Sent]:
+def sent(runtime: Runtime, caller: Caller, needle: str) -> list[Sent]:
     found = []
-    for id_, recipient, body in office.store.mail.sent_by(caller.id, caller.agent):
+    for id_, recipient, body in runtime.store.mail.sent_by(caller.id, caller.agent):
         text = literal.clean(f"{id_}\n{body}" if needle == id_ else body)
         if place := literal.locate(needle, text):
             found.append(Sent(id_, recipient, text, place))

@@ -13,7 +13,7 @@ from peerpost.core.errors import PeerpostError
 from peerpost.core.hits import Query
 from peerpost.core.records import Problem
 from peerpost.core.text import count
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions import fences, presence, resolving, roster
 from peerpost.sessions.callers import Caller
 from peerpost.sessions.fences import Reader
@@ -25,7 +25,7 @@ class Scope:
 
     def __init__(
         self,
-        office: Office,
+        runtime: Runtime,
         caller: Caller,
         query: Query,
         shelves: Shelves,
@@ -33,9 +33,9 @@ class Scope:
         recipients: Collection[str],
     ) -> None:
         """`recipients` are the sessions to which the caller sent a message that matches."""
-        self._office, self._caller, self._query = office, caller, query
+        self._runtime, self._caller, self._query = runtime, caller, query
         self._shelves, self._recipients, self.reader = shelves, recipients, reader
-        self._exclusions = office.settings.search_exclude
+        self._exclusions = runtime.settings.search_exclude
         self._is_excluded = cache(lambda folder: fences.is_listed(folder, self._exclusions))
         self._chosen_by: Mapping[str, Sequence[str]] | None = None
         self._client_problems: list[Problem] = []
@@ -49,12 +49,12 @@ class Scope:
         self._only = self._named_session()
         if query.repo is not None:
             roster.within([], query.repo)  # refuses a path that does not exist
-        shelves.read_sessions(office)
+        shelves.read_sessions(runtime)
         self._listed = self._list()
         if not (unplaced := self._unplaced()) <= shelves.surveyed:
             # Surveying every stopped session is slow, so it is done only when it can tell more.
-            presence.scan(office, Depth.EVERYTHING)
-            shelves.read_sessions(office)
+            presence.scan(runtime, Depth.EVERYTHING)
+            shelves.read_sessions(runtime)
             self._only, self._listed = self._named_session(), self._list()
             shelves.surveyed = unplaced
         self._asked = self._asked_sessions()
@@ -62,15 +62,15 @@ class Scope:
     def _named_session(self) -> str | None:
         if self._query.session is None:
             return None
-        row = resolving.resolve(self._office, self._query.session).row
-        fences.check(self._office, self._caller, row)
+        row = resolving.resolve(self._runtime, self._query.session).row
+        fences.check(self._runtime, self._caller, row)
         return row.id
 
     def _list(self) -> dict[str, tuple[Library, Shelf]]:
         listed, self._client_problems = {}, []
         for client in PACKAGES:
             try:
-                library = passages.library_of(client, self._office.surroundings(client))
+                library = passages.library_of(client, self._runtime.surroundings(client))
                 listed[client] = library, self._shelves.of(client, library)
             except PeerpostError:
                 raise
@@ -97,7 +97,7 @@ class Scope:
         asked &= {self._only} if self._only else asked
         if self._query.repo is not None:
             # Sessions are many and their folders few, and the folder decides.
-            folders, describe = self._shelves.folders, roster.Describer(self._office)
+            folders, describe = self._shelves.folders, roster.Describer(self._runtime)
             examples = {str(folders[id_]): id_ for id_ in asked if id_ in folders}
             inside = roster.within([*map(describe, examples.values())], self._query.repo)
             passing = {str(folders[session.id]) for session in inside}
@@ -161,7 +161,7 @@ class Scope:
 
     def problems(self) -> list[Problem]:
         """What could not be listed. A path is given only to a caller who may read what is there."""
-        found, stored = [*self._office.settings_faults], self._shelves.folders
+        found, stored = [*self._runtime.settings_faults], self._shelves.folders
         unnamed = Counter[str]()
         if self.reader.reads_all:
             found += self._client_problems

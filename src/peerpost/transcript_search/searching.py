@@ -15,8 +15,8 @@ from peerpost.core import limits, literal
 from peerpost.core.errors import EnvironmentFault, Refused, UsageError
 from peerpost.core.hits import Hit, Query, Results
 from peerpost.core.text import one_line
-from peerpost.runtime.context import Office
-from peerpost.runtime.listening import Patience
+from peerpost.runtime.context import Runtime
+from peerpost.runtime.listening import Timeout
 from peerpost.sessions import fences, presence
 from peerpost.sessions.callers import Caller
 from peerpost.sessions.roster import Describer
@@ -34,47 +34,47 @@ _FARTHEST_S = 10**15
 
 
 def search(
-    office: Office,
+    runtime: Runtime,
     caller: Caller,
     query: Query,
-    patience: Patience | None = None,
+    timeout: Timeout | None = None,
     on_progress: OnProgress | None = None,
     *,
     rebuild: bool = False,
     shelves: Shelves | None = None,
     afterwards: ExitStack | None = None,
 ) -> Results:
-    """When patience runs out, what is indexed so far is searched, and the rest is `pending`.
+    """When the time runs out, what is indexed so far is searched, and the rest is `pending`.
 
     A caller that searches often keeps its `shelves`, and closes `afterwards` once it has answered.
     """
     _check(query)
-    if rebuild or not office.settings.search:
-        index_file.discard(office.folder)
-    if not office.settings.search:
-        remedy = f"Its person can set search = true in {office.settings_path}."
+    if rebuild or not runtime.settings.search:
+        index_file.discard(runtime.folder)
+    if not runtime.settings.search:
+        remedy = f"Its person can set search = true in {runtime.settings_path}."
         raise Refused("search-off", f"Search is turned off. {remedy}")
     for guard in ("search", "search_exclude"):
-        if doubt := fences.doubt(office, guard):
+        if doubt := fences.doubt(runtime, guard):
             raise Refused("search-off", f"Nothing was searched. {doubt}.")
-    shelves, reader = shelves or Shelves(), fences.Reader(office, caller)
+    shelves, reader = shelves or Shelves(), fences.Reader(runtime, caller)
     needle = literal.fold(literal.clean(query.text))
-    sent = [] if reader.reads_all else own_mail.sent(office, caller, needle)
-    scope = Scope(office, caller, query, shelves, reader, {each.recipient for each in sent})
+    sent = [] if reader.reads_all else own_mail.sent(runtime, caller, needle)
+    scope = Scope(runtime, caller, query, shelves, reader, {each.recipient for each in sent})
     for _ in range(2):
         try:
-            with index_file.opened(office.folder, shelves.ledger, afterwards) as index:
-                indexer = Indexer(index, scope, patience, on_progress)
+            with index_file.opened(runtime.folder, shelves.ledger, afterwards) as index:
+                indexer = Indexer(index, scope, timeout, on_progress)
                 indexer.catch_up()
                 with index.snapshot():
-                    return _results(office, caller, query, needle, sent, indexer)
+                    return _results(runtime, caller, query, needle, sent, indexer)
         except index_file.Damaged as error:
-            index_file.discard(office.folder)
+            index_file.discard(runtime.folder)
             cause = str(error)
     raise EnvironmentFault(
         "index-unusable",
         f"The search index is damaged again after a rebuild ({cause}). Check the disk that holds "
-        f"{office.folder}.",
+        f"{runtime.folder}.",
     )
 
 
@@ -93,11 +93,11 @@ def _check(query: Query) -> None:
 
 
 def _results(
-    office: Office, caller: Caller, query: Query, needle: str, sent: list[Sent], indexer: Indexer
+    runtime: Runtime, caller: Caller, query: Query, needle: str, sent: list[Sent], indexer: Indexer
 ) -> Results:
     wanted, with_own_mail, coverage = indexer.standing()
     sources, since = wanted | with_own_mail, query.since or 0
-    barred = Barred(office, caller)
+    barred = Barred(runtime, caller)
 
     def allowed() -> Iterator[Match]:
         for match in finding.matches(indexer.index, needle, wanted, since):
@@ -112,9 +112,9 @@ def _results(
 
     def hits() -> Iterator[Hit]:
         for match in islice(shown(), (query.page - 1) * query.limit, None):
-            presence.deepen(office, Depth.RECORDS)
+            presence.deepen(runtime, Depth.RECORDS)
             source = sources[match.source]
-            message, is_inside = mentions.find(office, source.session_id, match)
+            message, is_inside = mentions.find(runtime, source.session_id, match)
             yield Hit(
                 describe(source.session_id),
                 match.at,
@@ -124,7 +124,7 @@ def _results(
                 message=message,
             )
 
-    describe = Describer(office, caller.id)
+    describe = Describer(runtime, caller.id)
     found = list(islice(hits(), query.limit + 1))
     coverage = coverage._replace(
         withheld=barred.count(wanted.values()), sends_withheld=barred.sends

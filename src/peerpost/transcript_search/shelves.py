@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from peerpost.clients.kit.walk import Walk
 from peerpost.clients.passages import Library, Source
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.transcript_search.index import Ledger
 
 
@@ -50,13 +50,13 @@ class Shelves:
         self._outline: object = None
         self._shelves: dict[str, Shelf] = {}
 
-    def read_sessions(self, office: Office) -> None:
-        outline = office.store.sessions.outline()
+    def read_sessions(self, runtime: Runtime) -> None:
+        outline = runtime.store.sessions.outline()
         if outline == self._outline:
             return
         self.folders, self._known, self._first_ids, self.surveyed = {}, {}, {}, set()
-        for session_id, client, folder, transcript in office.store.sessions.places():
-            if (first_id := office.session(session_id).id) != session_id:
+        for session_id, client, folder, transcript in runtime.store.sessions.places():
+            if (first_id := runtime.session(session_id).id) != session_id:
                 self._first_ids[session_id] = first_id
             self.folders.setdefault(first_id, []).extend([folder] if folder else [])
             if transcript:

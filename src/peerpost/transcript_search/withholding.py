@@ -12,7 +12,7 @@ from peerpost.clients import PACKAGES
 from peerpost.clients.passages import Source
 from peerpost.core import limits, literal
 from peerpost.delivery import gating
-from peerpost.runtime.context import Office
+from peerpost.runtime.context import Runtime
 from peerpost.sessions.callers import Caller
 from peerpost.transcript_search.echoes import CALL_OF
 from peerpost.transcript_search.finding import Match
@@ -32,19 +32,19 @@ class _Message(NamedTuple):
 
 
 class Barred:
-    def __init__(self, office: Office, caller: Caller) -> None:
-        self._office, self._reader = office, caller.agent
+    def __init__(self, runtime: Runtime, caller: Caller) -> None:
+        self._runtime, self._reader = runtime, caller.agent
         self._messages: list[_Message] = []
         if caller.mode != "person":
-            self._messages = [*map(_Message._make, office.store.mail.barred(caller.id))]
+            self._messages = [*map(_Message._make, runtime.store.mail.barred(caller.id))]
         # Mail that is refused at once is never stored, so only the call that wrote it is known.
-        self.sends = caller.mode != "person" and _is_any_refused(office, caller)
+        self.sends = caller.mode != "person" and _is_any_refused(runtime, caller)
 
     def count(self, searched: Iterable[Source]) -> int:
         """How many such messages can stand in these sources. A mailbox's can stand in any."""
         if not self._messages:
             return 0
-        senders = [self._office.session(message.sender) for message in self._messages]
+        senders = [self._runtime.session(message.sender) for message in self._messages]
         sessions = {source.session_id for source in searched}
         return len([row for row in senders if row.id in sessions or row.client not in PACKAGES])
 
@@ -84,7 +84,7 @@ class Barred:
         return found
 
 
-def _is_any_refused(office: Office, caller: Caller) -> bool:
-    if any(rule == "refuse" for *_, rule in office.store.teams.policies()):
+def _is_any_refused(runtime: Runtime, caller: Caller) -> bool:
+    if any(rule == "refuse" for *_, rule in runtime.store.teams.policies()):
         return True
-    return gating.Gate(office, office.session(caller.agent or caller.id)).intake.rule == "refuse"
+    return gating.Gate(runtime, runtime.session(caller.agent or caller.id)).access.rule == "refuse"

@@ -1,4 +1,4 @@
-"""The application: it keeps the screens up to date, and turns keys into calls of the office."""
+"""The application: it keeps the screens up to date, and turns keys into calls of the runtime."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -11,15 +11,15 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Input, Static
 
 from peerpost.actions.overview import Item, Overview
+from peerpost.core import wording
 from peerpost.core.errors import PeerpostError, unexpected
 from peerpost.core.records import Problem, Session
 from peerpost.core.text import one_line
 from peerpost.delivery import delivering
 from peerpost.mail import consent, inbox, posting
 from peerpost.mail.sending import Draft
-from peerpost.runtime import wording
-from peerpost.runtime.context import Office
-from peerpost.runtime.listening import Patience
+from peerpost.runtime.context import Runtime
+from peerpost.runtime.listening import Timeout
 from peerpost.sessions import roster
 from peerpost.tui import lines, pages
 from peerpost.tui.board import Board
@@ -46,13 +46,13 @@ class Top(App[None]):
         Binding("s", "toggle_stopped"),
     ]
 
-    def __init__(self, office: Office, as_name: str | None = None) -> None:
+    def __init__(self, runtime: Runtime, as_name: str | None = None) -> None:
         super().__init__()
         self.theme = "ansi-dark"  # top.tcss takes out all that assumes a dark background
         self.animation_level = "none"
         self.board = Board()
-        self._overview = Overview(office, as_name)
-        # One office serves one thread, and a locked store must not freeze the keys.
+        self._overview = Overview(runtime, as_name)
+        # One runtime serves one thread, and a locked store must not freeze the keys.
         self._thread = ThreadPoolExecutor(1)
         self._opened: Item | Session | None = None
         self._outcome: tuple[object, Text] | None = None  # shown while the cursor stays there
@@ -226,21 +226,21 @@ def _thread(view: Overview, item: Item) -> Sequence[Block]:
 
 
 def _session(view: Overview, session_id: str) -> Sequence[Block]:
-    row = view.office.session(session_id)
-    turns = roster.last_turns(view.office, row, _TURNS)
-    return [*pages.session(roster.Describer(view.office).row(row), turns)]
+    row = view.runtime.session(session_id)
+    turns = roster.last_turns(view.runtime, row, _TURNS)
+    return [*pages.session(roster.Describer(view.runtime).row(row), turns)]
 
 
 def _collect(view: Overview, item: Item) -> None:
     """As `inbox` does with what it has printed."""
     if item.mail.state in ("queued", "offered"):
-        inbox.acknowledge(view.office, view.caller(), inbox.Taken([item.mail.message_id]))
+        inbox.acknowledge(view.runtime, view.caller(), inbox.Taken([item.mail.message_id]))
 
 
 def _decide(view: Overview, item: Item, *, approve: bool) -> None:
-    consent.decide(view.office, item.mail.message_id, item.to.id, approve=approve)
-    delivering.hand_over(view.office, item.mail.message_id)
+    consent.decide(view.runtime, item.mail.message_id, item.to.id, approve=approve)
+    delivering.hand_over(view.runtime, item.mail.message_id)
 
 
 def _send(view: Overview, draft: Draft) -> str:
-    return wording.receipt(posting.send(view.office, view.caller(), draft, Patience(0)))
+    return wording.receipt(posting.send(view.runtime, view.caller(), draft, Timeout(0)))

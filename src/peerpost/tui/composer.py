@@ -10,10 +10,10 @@ from textual.screen import Screen
 from textual.suggester import SuggestFromList
 from textual.widgets import Input, Static, TextArea
 
+from peerpost.core import wording
 from peerpost.core.errors import PeerpostError
 from peerpost.core.text import printable
 from peerpost.mail.sending import Draft
-from peerpost.runtime import wording
 from peerpost.tui import lines
 
 _MANNERS = {

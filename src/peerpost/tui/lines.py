@@ -13,9 +13,9 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from peerpost.actions.overview import Item, Picture, Waiting
+from peerpost.core import wording
 from peerpost.core.records import MAILBOX, Session
 from peerpost.core.text import count, one_line
-from peerpost.runtime import wording
 from peerpost.tui.listing import Row
 
 STYLES = {

@@ -12,9 +12,9 @@ from textual.screen import Screen
 from textual.widgets import Static
 
 from peerpost.actions.overview import Overview
+from peerpost.core import wording
 from peerpost.core.records import Receipt, Session, Turn
 from peerpost.core.text import clock_time, one_line, printable
-from peerpost.runtime import wording
 from peerpost.tui import lines
 
 _NEIGHBOUR_CHARS = 2000

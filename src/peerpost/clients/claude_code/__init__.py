@@ -12,18 +12,18 @@ from peerpost.clients import protocol
 from peerpost.clients.claude_code import roots
 from peerpost.clients.kit import config_roots, rows
 from peerpost.clients.protocol import (
+    Access,
     Answer,
     Depth,
     Hook,
     HookOutput,
     Identity,
-    Intake,
+    LostMessage,
     Origin,
     Reading,
     Route,
     Saved,
     Sighting,
-    Stray,
     Surroundings,
     Survey,
 )
@@ -89,12 +89,12 @@ class ClaudeCode:
         session_id = self._surroundings.environment.get("CLAUDE_CODE_SESSION_ID")
         return Identity(session_id.lower(), protocol.BY_ENVIRONMENT) if session_id else None
 
-    def intake(self, sighting: Sighting, *, has_courier: bool) -> Intake:
+    def access(self, sighting: Sighting, *, has_courier: bool) -> Access:
         from peerpost.clients.claude_code import carrying
 
         if sighting.detail is None:
-            return Intake("next-turn", "it keeps no registry record: gets mail at its next step")
-        return carrying.intake(self._surroundings, sighting, has_courier=has_courier)
+            return Access("next-turn", "it keeps no registry record: gets mail at its next step")
+        return carrying.access(self._surroundings, sighting, has_courier=has_courier)
 
     def carry(self, sighting: Sighting, route: Route, text: str, sender: str) -> None:
         from peerpost.clients.claude_code import carrying
@@ -206,13 +206,13 @@ class ClaudeCode:
 
         return last_turns(transcript)
 
-    def strays(
+    def lost_messages(
         self, sighting: Sighting, transcript: str, bookmark: str | None
-    ) -> tuple[list[Stray], str | None]:
-        from peerpost.clients.claude_code import strays
+    ) -> tuple[list[LostMessage], str | None]:
+        from peerpost.clients.claude_code import lost_messages
 
         opened_at = sighting.detail.started_at if sighting.detail else 0
-        return strays.find(transcript, bookmark, opened_at)
+        return lost_messages.find(transcript, bookmark, opened_at)
 
     def installer(self) -> "kit.Installer":
         from peerpost.clients.claude_code.installer import Installer

@@ -9,7 +9,7 @@ import time
 from peerpost.clients.claude_code import launch
 from peerpost.clients.claude_code.jobs import Job
 from peerpost.clients.claude_code.registry import Record
-from peerpost.clients.protocol import Intake, Route, Sighting, Surroundings
+from peerpost.clients.protocol import Access, Route, Sighting, Surroundings
 from peerpost.core import limits
 from peerpost.host import pipes, processes, shell
 
@@ -30,14 +30,14 @@ _REOPEN = "quit the desktop app, start it again and open the session"
 _RECONNECT = "type /mcp there and reconnect peerpost, or restart and resume it"
 
 
-def intake(surroundings: Surroundings, sighting: Sighting, *, has_courier: bool) -> Intake:
+def access(surroundings: Surroundings, sighting: Sighting, *, has_courier: bool) -> Access:
     if isinstance(job := sighting.detail, Job):
         dialog = f"a dialog keeps it from starting: answer it in `claude attach {job.short_id}`"
         why = dialog if job.dialog else "it is starting: mail waits"
-        return Intake("none", why, courier_is_due=True)
+        return Access("none", why, courier_is_due=True)
     record: Record = sighting.detail
     terms = launch.terms(record, is_here=processes.local_pid(sighting.process) is not None)
-    base = Intake(
+    base = Access(
         "wake",
         mode="bypasses" if terms.bypasses else "asks",
         rule=terms.inbound,
@@ -59,8 +59,8 @@ def intake(surroundings: Surroundings, sighting: Sighting, *, has_courier: bool)
 
 
 def _without_courier(
-    surroundings: Surroundings, record: Record, terms: launch.Terms, base: Intake
-) -> Intake:
+    surroundings: Surroundings, record: Record, terms: launch.Terms, base: Access
+) -> Access:
     """A sender can post to its socket. No hook then tells its mode, or screens what comes."""
     if terms.may_bypass and not terms.bypasses:
         base = base._replace(mode="unknown")

@@ -9,7 +9,7 @@ from contextlib import suppress
 from peerpost.clients.claude_code.registry import SESSION_ID
 from peerpost.clients.kit import rows
 from peerpost.clients.protocol import Pause, Sighting, Surroundings
-from peerpost.core.names import Giving
+from peerpost.core.names import GivenName
 from peerpost.host import files
 
 SEND_TOOL = "mcp__ccd_session_mgmt__send_message"
@@ -78,9 +78,9 @@ def read(path: str) -> Sighting | None:
     if not session_id:
         return None
     title = rows.text(row, "title")
-    givings = []
+    given_names = []
     if title and row.get("titleSource") == "user":
-        givings.append(Giving(title, os.path.getmtime(path), "standing", "desktop"))
+        given_names.append(GivenName(title, os.path.getmtime(path), "standing", "desktop"))
     return Sighting(
         id=session_id.lower(),
         state="stopped",
@@ -89,6 +89,6 @@ def read(path: str) -> Sighting | None:
         title=title,
         archived=row.get("isArchived") is True,
         active_at=rows.moment(row, "lastActivityAt") or rows.moment(row, "createdAt"),
-        givings=givings,
+        given_names=given_names,
         aliases=[own_id.lower()],
     )

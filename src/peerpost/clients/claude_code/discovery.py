@@ -21,7 +21,7 @@ from peerpost.clients.claude_code import (
 from peerpost.clients.claude_code.jobs import Job
 from peerpost.clients.claude_code.registry import Record
 from peerpost.clients.protocol import Depth, Sighting, Surroundings, Survey
-from peerpost.core.names import Giving
+from peerpost.core.names import GivenName
 from peerpost.core.records import Problem
 from peerpost.host import changes, files, processes
 
@@ -114,7 +114,7 @@ class Discovery:
             transcript=names.transcript, title=None if record.surface == "desktop" else title
         )
         self._survey.sightings.append(
-            sighting._replace(givings=names.givings, after_clear=names.after_clear)
+            sighting._replace(given_names=names.given_names, after_clear=names.after_clear)
         )
         if state != "stopped":
             self._jobs_with_record.add(record.job)
@@ -156,7 +156,7 @@ class Discovery:
                     surface="background",
                     display_name=job.name,
                     activity="needs-person" if job.dialog else None,
-                    givings=job.givings(job.created_at),
+                    given_names=job.given_names(job.created_at),
                     detail=job,
                 )
             )
@@ -178,8 +178,10 @@ class Discovery:
         titles = self._attempt(path, lambda: transcript.titles(path))
         head, (name, title) = transcript.head(path), titles or (None, None)
         active_at = self._attempt(path, lambda: os.path.getmtime(path))
-        # A fork shares its parent's first row, and so its date: the office lets neither win.
-        giving = Giving(name or "", head.began_at or 0, "inherited" if head.is_branch else "found")
+        # A fork shares its parent's first row, and so its date: peerpost lets neither win.
+        given_name = GivenName(
+            name or "", head.began_at or 0, "inherited" if head.is_branch else "found"
+        )
         self._survey.sightings.append(
             Sighting(
                 id=session_id,
@@ -191,7 +193,7 @@ class Discovery:
                 display_name=name,
                 title=None if head.surface == "desktop" else title,
                 active_at=active_at,
-                givings=[giving] if name else (),
+                given_names=[given_name] if name else (),
             )
         )
 

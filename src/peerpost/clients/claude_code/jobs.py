@@ -9,7 +9,7 @@ from typing import NamedTuple
 from peerpost.clients.claude_code import registry
 from peerpost.clients.claude_code.registry import SESSION_ID, Record
 from peerpost.clients.kit import rows
-from peerpost.core.names import Giving
+from peerpost.core.names import GivenName
 from peerpost.host import files
 
 
@@ -26,9 +26,9 @@ class Job(NamedTuple):
     has_ended: bool
     dialog: str | None  # what it waits for, where that keeps it from starting
 
-    def givings(self, at: float) -> list[Giving]:
+    def given_names(self, at: float) -> list[GivenName]:
         is_own = self.name and self.session_id == self.first_id
-        return [Giving(self.name or "", at, "standing")] if is_own else []
+        return [GivenName(self.name or "", at, "standing")] if is_own else []
 
 
 def read(root: str, short_id: str | None) -> Job | None:

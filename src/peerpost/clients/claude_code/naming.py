@@ -1,7 +1,7 @@
 """Telling a name that the person gave from one that Claude Code merely shows again.
 
 The registry says `user` for both: after a resume, /clear or fork it repeats the old name with a new
-date. So a giving is read from its cause, `--name` on the command line or a /rename row in the
+date. So a naming is read from its cause, `--name` on the command line or a /rename row in the
 transcript. A name with no such cause is passed on with less weight.
 """
 
@@ -14,7 +14,7 @@ from peerpost.clients.claude_code import jobs, launch, roots, transcript
 from peerpost.clients.claude_code.registry import Record
 from peerpost.clients.kit import rows
 from peerpost.core import limits
-from peerpost.core.names import Giving
+from peerpost.core.names import GivenName
 from peerpost.host import processes, tail
 
 _AT_LAUNCH_S = 10
@@ -24,7 +24,7 @@ _REMEMBER_EVERY_BYTES = 64 * 1024
 
 
 class Names(NamedTuple):
-    givings: list[Giving]
+    given_names: list[GivenName]
     transcript: str | None = None
     title: str | None = None
     after_clear: bool = False
@@ -44,14 +44,14 @@ def read(record: Record, memo: str | None, *, is_running: bool, thorough: bool) 
     at_launch = record.name_since - record.started_at < _AT_LAUNCH_S
     may_be_flagged = is_chosen or (has_changed and record.name_source is None)  # older versions
     flagged = launch.flag(arguments, "--name", "-n") if may_be_flagged and at_launch else None
-    by_flag = [Giving(flagged, record.started_at)] if flagged and _shows(record, flagged) else []
+    by_flag = [GivenName(flagged, record.started_at)] if flagged and _shows(record, flagged) else []
 
     while True:
         path = roots.find_transcript(record.root, record.session_id, record.cwd)
         lines = tail.Tail(path or "", known.get("mark"))
         start = lines.offset
         renames, title = _scan(lines, record, is_fork="--fork-session" in arguments)
-        renamed_at = max([known.get("renamed_at", 0), *(giving.at for giving in renames)])
+        renamed_at = max([known.get("renamed_at", 0), *(given_name.at for given_name in renames)])
         has_cause = by_flag or abs(renamed_at - record.name_since) < _SAME_MOMENT_S
         is_recent = 0 <= time.time() - record.name_since < limits.TRANSCRIPT_LAG_S
         if not is_chosen or has_cause or not is_recent:
@@ -60,22 +60,22 @@ def read(record: Record, memo: str | None, *, is_running: bool, thorough: bool) 
 
     head = transcript.head(path) if has_changed or lines.from_start else transcript.Head()
     began_here = head.began_at is None or head.began_at >= record.started_at - _SAME_MOMENT_S
-    givings = sorted(renames + by_flag, key=lambda giving: giving.at)
+    given_names = sorted(renames + by_flag, key=lambda given_name: given_name.at)
     if job and has_changed and not renames:
-        givings += job.givings(record.name_since)
+        given_names += job.given_names(record.name_since)
     elif is_chosen and not has_cause and not job:
         seen_here = known.get("shown", [None])[0] == record.pid and not at_launch
         kind = _weight(
             record, head, arguments, is_own=seen_here or (began_here and not head.after_clear)
         )
-        givings.append(Giving(_unbent(record), record.name_since, kind))
+        given_names.append(GivenName(_unbent(record), record.name_since, kind))
     state = {"shown": shown, "mark": lines.mark, "renamed_at": renamed_at}
     is_worth_keeping = has_changed or renames or lines.offset - start > _REMEMBER_EVERY_BYTES
     memo = json.dumps(state) if is_worth_keeping else None
-    return Names(givings, path, title, head.after_clear and began_here, memo)
+    return Names(given_names, path, title, head.after_clear and began_here, memo)
 
 
-def _scan(lines: tail.Tail, record: Record, *, is_fork: bool) -> tuple[list[Giving], str | None]:
+def _scan(lines: tail.Tail, record: Record, *, is_fork: bool) -> tuple[list[GivenName], str | None]:
     renames, title = [], None
     with suppress(OSError):
         for line in lines:
@@ -86,7 +86,7 @@ def _scan(lines: tail.Tail, record: Record, *, is_fork: bool) -> tuple[list[Givi
                 command, at = transcript.command_in(row), rows.moment(row, "timestamp")
                 if command and command[0] == "rename" and command[1] and at:
                     is_copy = "forkedFrom" in row or (is_fork and at < record.started_at)
-                    renames.append(Giving(command[1], at, "inherited" if is_copy else "given"))
+                    renames.append(GivenName(command[1], at, "inherited" if is_copy else "given"))
     return renames, title
 
 

@@ -12,18 +12,18 @@ from peerpost.clients import protocol
 from peerpost.clients.codex import roots
 from peerpost.clients.kit import config_roots, rows
 from peerpost.clients.protocol import (
+    Access,
     Answer,
     Depth,
     Hook,
     HookOutput,
     Identity,
-    Intake,
+    LostMessage,
     Origin,
     Reading,
     Route,
     Saved,
     Sighting,
-    Stray,
     Surroundings,
     Survey,
 )
@@ -93,10 +93,10 @@ class Codex:
         distance = protocol.BY_ENVIRONMENT if distance is None else distance
         return Identity(session_id, distance, process, subagent=thread_id != session_id)
 
-    def intake(self, sighting: Sighting, *, has_courier: bool) -> Intake:
+    def access(self, sighting: Sighting, *, has_courier: bool) -> Access:
         from peerpost.clients.codex import carrying
 
-        return carrying.intake(self._surroundings, sighting, has_courier=has_courier)
+        return carrying.access(self._surroundings, sighting, has_courier=has_courier)
 
     def carry(self, sighting: Sighting, route: Route, text: str, sender: str) -> None:
         from peerpost.clients.codex import carrying
@@ -142,9 +142,9 @@ class Codex:
 
         return last_turns(transcript)
 
-    def strays(
+    def lost_messages(
         self, sighting: Sighting, transcript: str, bookmark: str | None
-    ) -> tuple[list[Stray], str | None]:
+    ) -> tuple[list[LostMessage], str | None]:
         return [], bookmark
 
     def installer(self) -> "kit.Installer":

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from peerpost.clients.codex import rollout, roots
 from peerpost.clients.kit import rows
-from peerpost.clients.protocol import Intake, Route, Sighting, Surroundings
+from peerpost.clients.protocol import Access, Route, Sighting, Surroundings
 from peerpost.core import envelope
 from peerpost.host import files, processes
 
@@ -24,9 +24,9 @@ _SHORT_TURN_BYTES = 256 * 1024
 _SIGNS_OF_HEED = (envelope.MARK.encode(), envelope.NOTICE.encode())
 
 
-def intake(surroundings: Surroundings, sighting: Sighting, *, has_courier: bool) -> Intake:
+def access(surroundings: Surroundings, sighting: Sighting, *, has_courier: bool) -> Access:
     detail: Detail = sighting.detail
-    base = Intake("next-turn", mode="bypasses" if detail.bypasses else "asks")
+    base = Access("next-turn", mode="bypasses" if detail.bypasses else "asks")
     resume = f"`codex resume {sighting.id}`"
     if not has_courier:
         if not _has_plugin(surroundings, detail):

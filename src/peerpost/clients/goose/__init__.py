@@ -11,18 +11,18 @@ from typing import TYPE_CHECKING, Any
 from peerpost.clients import protocol
 from peerpost.clients.goose import places
 from peerpost.clients.protocol import (
+    Access,
     Answer,
     Depth,
     Hook,
     HookOutput,
     Identity,
-    Intake,
+    LostMessage,
     Origin,
     Reading,
     Route,
     Saved,
     Sighting,
-    Stray,
     Surroundings,
     Survey,
 )
@@ -92,12 +92,12 @@ class Goose:
 
         return identify(places.default_root(self._surroundings), own_id, origin.ancestors, live)
 
-    def intake(self, sighting: Sighting, *, has_courier: bool) -> Intake:
+    def access(self, sighting: Sighting, *, has_courier: bool) -> Access:
         opening, mode = sighting.detail
         if not opening.heard:
-            return Intake("none", _NOT_LOADED, mode=mode)
+            return Access("none", _NOT_LOADED, mode=mode)
         # A session made before the install keeps its old extensions, but the hooks serve it.
-        return Intake("next-turn", _NEXT_TURN, mode=mode, courier_is_due=True, needs_courier=False)
+        return Access("next-turn", _NEXT_TURN, mode=mode, courier_is_due=True, needs_courier=False)
 
     def carry(self, sighting: Sighting, route: Route, text: str, sender: str) -> None:
         raise OSError("Goose cannot be woken")
@@ -131,9 +131,9 @@ class Goose:
 
         return last_turns(transcript)
 
-    def strays(
+    def lost_messages(
         self, sighting: Sighting, transcript: str, bookmark: str | None
-    ) -> tuple[list[Stray], str | None]:
+    ) -> tuple[list[LostMessage], str | None]:
         return [], bookmark  # Goose has no channel of its own between sessions
 
     def installer(self) -> "kit.Installer":

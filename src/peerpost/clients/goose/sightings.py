@@ -6,7 +6,7 @@ from peerpost.clients.goose.database import Session
 from peerpost.clients.goose.launches import Launch
 from peerpost.clients.goose.openings import Opening
 from peerpost.clients.protocol import Sighting
-from peerpost.core.names import Giving
+from peerpost.core.names import GivenName
 from peerpost.core.policy import Mode
 from peerpost.host.life import Life
 
@@ -33,7 +33,7 @@ def of_stopped(session: Session, *, is_news: bool = False) -> Sighting:
     """`is_news`: the row has changed since the last survey, so its name is no relic."""
     name = session.name if session.is_named else None
     is_titled = not session.is_named and session.name not in _PLACEHOLDER_TITLES
-    giving = Giving(name or "", session.created_at, "standing" if is_news else "found")
+    given_name = GivenName(name or "", session.created_at, "standing" if is_news else "found")
     return Sighting(
         id=session.id,
         state="stopped",
@@ -45,7 +45,7 @@ def of_stopped(session: Session, *, is_news: bool = False) -> Sighting:
         title=session.name if is_titled else None,
         archived=session.archived,
         active_at=session.updated_at,
-        givings=[giving] if name else [],
+        given_names=[given_name] if name else [],
     )
 
 
@@ -54,8 +54,10 @@ def of_open(opening: Opening, session: Session | None, life: Life) -> Sighting:
     sighting = of_stopped(session, is_news=True) if session else Sighting(opening.id, "stopped")
     if session and session.name != opening.name:
         # A name that it had when it was opened dates from its creation: a resume claims nothing.
-        renamed = [giving._replace(at=session.updated_at) for giving in sighting.givings]
-        sighting = sighting._replace(givings=renamed)
+        renamed = [
+            given_name._replace(at=session.updated_at) for given_name in sighting.given_names
+        ]
+        sighting = sighting._replace(given_names=renamed)
     return sighting._replace(
         state="unknown" if opening.state(life) == "unknown" else "running",
         root=opening.root,

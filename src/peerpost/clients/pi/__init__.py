@@ -12,18 +12,18 @@ from typing import TYPE_CHECKING, Any
 from peerpost.clients import protocol
 from peerpost.clients.kit import config_roots
 from peerpost.clients.protocol import (
+    Access,
     Answer,
     Depth,
     Hook,
     HookOutput,
     Identity,
-    Intake,
+    LostMessage,
     Origin,
     Reading,
     Route,
     Saved,
     Sighting,
-    Stray,
     Surroundings,
     Survey,
 )
@@ -87,10 +87,10 @@ class Pi:
 
         return ids.identify(origin, live, self._surroundings.environment)
 
-    def intake(self, sighting: Sighting, *, has_courier: bool) -> Intake:
+    def access(self, sighting: Sighting, *, has_courier: bool) -> Access:
         record, unguarded = (
             sighting.detail,
-            Intake("none", mode="unguarded", remedy="type /reload there"),
+            Access("none", mode="unguarded", remedy="type /reload there"),
         )
         if record is None:
             return unguarded._replace(why=_NOT_LOADED)
@@ -144,9 +144,9 @@ class Pi:
 
         return last_turns(transcript)
 
-    def strays(
+    def lost_messages(
         self, sighting: Sighting, transcript: str, bookmark: str | None
-    ) -> tuple[list[Stray], str | None]:
+    ) -> tuple[list[LostMessage], str | None]:
         return [], bookmark  # pi has no messaging of its own
 
     def installer(self) -> "kit.Installer":

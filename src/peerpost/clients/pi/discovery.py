@@ -144,7 +144,7 @@ class Discovery:
             transcript=path,
             display_name=rows.text(names[0], "name") if names else None,
             active_at=os.path.getmtime(path),
-            givings=records.givings(header, names),
+            given_names=records.given_names(header, names),
         )
 
     def _header(self, path: str) -> rows.Row:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from peerpost.clients.kit import rows
 from peerpost.clients.kit.rows import Row
 from peerpost.clients.protocol import Sighting
-from peerpost.core.names import Giving
+from peerpost.core.names import GivenName
 from peerpost.host import processes
 
 FORMAT = 1
@@ -44,7 +44,7 @@ class Record(NamedTuple):
             activity=self.activity if state == "running" else None,
             activity_since=self.since or None,
             process=self.process,
-            givings=givings(self.header, self.names),
+            given_names=given_names(self.header, self.names),
             detail=self,
         )
 
@@ -76,11 +76,11 @@ def parse(row: Row, path: str) -> Record:
     )
 
 
-def givings(header: Row, entries: Iterable[Row]) -> list[Giving]:
+def given_names(header: Row, entries: Iterable[Row]) -> list[GivenName]:
     """A fork copies its parent's entries with their dates, which lie before its own."""
     began_at = (rows.moment(header, "timestamp") or 0) if "parentSession" in header else 0
     return [
-        Giving(name, at, "given" if at >= began_at else "inherited")
+        GivenName(name, at, "given" if at >= began_at else "inherited")
         for entry in entries
         if (name := rows.text(entry, "name")) and (at := rows.moment(entry, "timestamp"))
     ]

@@ -9,7 +9,7 @@ from peerpost.clients.claude_code import desktop, transcript
 from peerpost.clients.claude_code.lineage import Lineage
 from peerpost.clients.kit import rows
 from peerpost.clients.kit.rows import Row
-from peerpost.clients.protocol import Stray
+from peerpost.clients.protocol import LostMessage
 from peerpost.core import envelope
 from peerpost.host import tail
 
@@ -17,13 +17,13 @@ _TAG = b"<cross-session-message"
 _END = "</cross-session-message>"
 
 
-def find(path: str, bookmark: str | None, opened_at: float) -> tuple[list[Stray], str]:
+def find(path: str, bookmark: str | None, opened_at: float) -> tuple[list[LostMessage], str]:
     """`opened_at`: when this process began. What an earlier one left in its queue is gone."""
     saved = rows.parse(bookmark or "")
     lineage, lines = Lineage(saved), tail.Tail(path, saved.get("mark"))
-    unanswered = {key: Stray(*stray) for key, stray in saved.get("unanswered", {}).items()}
+    unanswered = {key: LostMessage(*each) for key, each in saved.get("unanswered", {}).items()}
     queued_at: dict[str, float] = saved.get("queued_at", {})
-    lost: dict[str, Stray] = {}
+    lost: dict[str, LostMessage] = {}
     for line in lines:
         if _TAG not in line and not lineage.labels:
             continue
@@ -55,7 +55,7 @@ def _said_in(row: Row) -> str | None:
     return None if is_aside or transcript.is_tool_result(row) else transcript.context_of(row)
 
 
-def _messages_in(text: str | None) -> dict[str, Stray]:
+def _messages_in(text: str | None) -> dict[str, LostMessage]:
     found = {}
     for enveloped in envelope.without_frames(text or "").split(_END)[:-1]:
         attributes, is_tagged, body = enveloped.partition(f"{_TAG.decode()} ")[2].partition(">")
@@ -64,5 +64,5 @@ def _messages_in(text: str | None) -> dict[str, Stray]:
         if is_tagged and not named.get("from", "").startswith("peerpost:") and body != desktop.RING:
             sender = named.get("from-name") or named.get("name") or named.get("from", "a session")
             key = f"{crc32(f'{sender}:{body}'.encode(errors='replace')):08x}"
-            found[key] = Stray(key, sender, unescape(body) if named.get("encoded") else body)
+            found[key] = LostMessage(key, sender, unescape(body) if named.get("encoded") else body)
     return found

@@ -13,17 +13,17 @@ from contextlib import ExitStack, suppress
 from queue import SimpleQueue
 from typing import Any, NamedTuple
 
-from peerpost.core import limits
+from peerpost.core import limits, wording
 from peerpost.core.errors import EnvironmentFault, PeerpostError, unexpected
 from peerpost.core.names import TERMINAL
 from peerpost.courier import hooks
-from peerpost.courier.carrier import Carrier
+from peerpost.courier.loop import DeliveryLoop
 from peerpost.mail import inbox
 from peerpost.mcp import catalog, jsonrpc, tools
 from peerpost.mcp.jsonrpc import Channel, Id, Request
-from peerpost.runtime import faults, wording
-from peerpost.runtime.context import Office
-from peerpost.runtime.listening import Patience
+from peerpost.runtime import faults
+from peerpost.runtime.context import Runtime
+from peerpost.runtime.listening import Timeout
 from peerpost.sessions import callers
 
 _HOOK = "hook"  # called by the client's hooks, and not listed, so that no model sees it
@@ -39,33 +39,33 @@ class _Call(NamedTuple):
     name: str
     arguments: Mapping[str, Any]
     meta: Mapping[str, Any]
-    patience: Patience
+    timeout: Timeout
     is_shortened: bool  # it asked for a longer wait than its client allows
 
 
-class Desk:
+class Dispatcher:
     def __init__(
         self, channel: Channel, folder: str | None, as_name: str | None, client: str | None
     ) -> None:
-        self._office = Office(folder, lock_wait_s=limits.HOOK_LOCK_WAIT_S)
+        self._runtime = Runtime(folder, lock_wait_s=limits.HOOK_LOCK_WAIT_S)
         if client is None and as_name is None:  # registered by hand, with neither flag
             with suppress(PeerpostError):
-                client = callers.surrounding_client(self._office)
+                client = callers.surrounding_client(self._runtime)
         self._channel, self._client = channel, client
         self._as_name = TERMINAL if as_name is None else as_name
-        self._spare_offices: list[Office] = []
-        self._waits: dict[Id, Patience] = {}
+        self._spare_runtimes: list[Runtime] = []
+        self._waits: dict[Id, Timeout] = {}
         self._calls: SimpleQueue[_Call | None] = SimpleQueue()
         self._threads: list[threading.Thread] = []
-        self._carrier = Carrier(self._office.folder, client) if client else None
+        self._loop = DeliveryLoop(self._runtime.folder, client) if client else None
         self._is_closing = False
         self._start(self._run_in_order)
-        if self._carrier:
+        if self._loop:
             self._start(self._carry)
         else:
             # So that others can write to the mailbox before its host has called a tool.
             with suppress(PeerpostError):
-                callers.of_host(self._office, self._as_name)
+                callers.of_host(self._runtime, self._as_name)
 
     def _start(self, work: Any, *arguments: Any) -> None:
         thread = threading.Thread(target=work, args=arguments, daemon=True)
@@ -73,8 +73,8 @@ class Desk:
         thread.start()
 
     def _carry(self) -> None:
-        assert self._carrier
-        self._carrier.run()
+        assert self._loop
+        self._loop.run()
         if not self._is_closing:
             os._exit(0)  # the client is gone
 
@@ -91,88 +91,86 @@ class Desk:
             wanted = arguments.get("wait")
             wanted_s = wanted if isinstance(wanted, int | float) and wanted < 10**9 else 0
             wait_s = min(wanted_s, self._longest_wait_s())
-            call = _Call(
-                request.id, str(name), arguments, meta, Patience(wait_s), wait_s < wanted_s
-            )
+            call = _Call(request.id, str(name), arguments, meta, Timeout(wait_s), wait_s < wanted_s)
             if wait_s or arguments.get("all") or arguments.get("space") or name == "search":
-                self._waits[request.id] = call.patience
-                self._start(self._run_with_an_office, call)
+                self._waits[request.id] = call.timeout
+                self._start(self._run_with_a_runtime, call)
             else:
                 self._calls.put(call)
 
     def _longest_wait_s(self) -> float:
-        return self._office.client(self._client).longest_wait_s if self._client else math.inf
+        return self._runtime.client(self._client).longest_wait_s if self._client else math.inf
 
     def _run_in_order(self) -> None:
         while call := self._calls.get():
-            self._run_with_an_office(call)
+            self._run_with_a_runtime(call)
 
     def cancel(self, id_: object) -> None:
-        if isinstance(id_, Id) and (patience := self._waits.get(id_)):
-            patience.cancel()
+        if isinstance(id_, Id) and (timeout := self._waits.get(id_)):
+            timeout.cancel()
 
     def close(self) -> None:
         self._is_closing = True
         self._calls.put(None)
-        for patience in list(self._waits.values()):
-            if patience.left_s:
-                patience.cancel()
-        if self._carrier:
-            self._carrier.stop()
+        for timeout in list(self._waits.values()):
+            if timeout.left_s:
+                timeout.cancel()
+        if self._loop:
+            self._loop.stop()
         deadline = time.monotonic() + _FAREWELL_S
         for thread in self._threads:
             thread.join(max(0, deadline - time.monotonic()))
 
     def hook(self, payload: Mapping[str, Any], meta: Mapping[str, Any], on_fault: str = "") -> str:
         assert self._client
-        assert self._carrier
+        assert self._loop
         try:
-            output = hooks.handle(self._office, self._client, payload, meta, self._carrier.nudge)
+            output = hooks.handle(self._runtime, self._client, payload, meta, self._loop.nudge)
         except Exception as error:  # a fault of ours never blocks a prompt
-            self._carrier.note_fault("answering a hook", error)
-            self._office.close()
+            self._loop.note_fault("answering a hook", error)
+            self._runtime.close()
             return on_fault
         return output.stdout
 
-    def _run_with_an_office(self, call: _Call) -> None:
+    def _run_with_a_runtime(self, call: _Call) -> None:
         try:
-            office = self._spare_offices.pop()
+            runtime = self._spare_runtimes.pop()
         except IndexError:
-            office = Office(self._office.folder)
+            runtime = Runtime(self._runtime.folder)
         with suppress(BrokenPipeError):
-            self._run(office, call)
+            self._run(runtime, call)
         self._waits.pop(call.id, None)
-        self._spare_offices.append(office)
+        self._spare_runtimes.append(runtime)
 
-    def _run(self, office: Office, call: _Call) -> None:
+    def _run(self, runtime: Runtime, call: _Call) -> None:
         with ExitStack() as stack:
             try:
                 given = catalog.checked(call.name, call.arguments)
-                caller = self._caller(office, call.meta)
+                caller = self._caller(runtime, call.meta)
                 tool = tools.BY_NAME[call.name]
-                result = tool(tools.Call(office, caller, given, call.patience, stack))
+                result = tool(tools.Call(runtime, caller, given, call.timeout, stack))
             except Exception as error:
                 fault = error if isinstance(error, PeerpostError) else unexpected(error)
                 if isinstance(fault, EnvironmentFault):
-                    faults.record(office.folder, f"the {call.name} tool", error)
-                    office.close()
+                    faults.record(runtime.folder, f"the {call.name} tool", error)
+                    runtime.close()
                 self._reply(call.id, f"{fault.code}: {wording.refusal(fault)}", is_error=True)
                 return
-            if call.patience.cancelled:
+            if call.timeout.cancelled:
                 return
-            ran_out = call.is_shortened and not call.patience.left_s
+            ran_out = call.is_shortened and not call.timeout.left_s
             self._reply(call.id, f"{result.text}\n{_SHORTENED}" if ran_out else result.text)
             try:
-                inbox.acknowledge(office, caller, result.taken)
+                inbox.acknowledge(runtime, caller, result.taken)
             except PeerpostError as error:  # the mail is shown again
-                faults.record(office.folder, "acknowledging mail", error)
+                faults.record(runtime.folder, "acknowledging mail", error)
 
-    def _caller(self, office: Office, meta: Mapping[str, Any]) -> callers.Caller:
-        if not (self._client and self._carrier):
-            return callers.of_host(office, self._as_name)
-        caller = callers.of_tool_call(office, self._client, meta)
+    def _caller(self, runtime: Runtime, meta: Mapping[str, Any]) -> callers.Caller:
+        if not (self._client and self._loop):
+            return callers.of_host(runtime, self._as_name)
+        caller = callers.of_tool_call(runtime, self._client, meta)
         if not caller.subagent:
-            self._carrier.nudge(meta, caller.id)
+            self._loop.nudge(meta, caller.id)
         return caller
 
     def _reply(self, id_: Id, text: str, *, is_error: bool = False) -> None:
