@@ -11,13 +11,14 @@ import httpx
 import psutil
 
 from benchmarks.figures import Figure, medians, ratio
+from peerpost.actions.calls import Call, open_runtime
+from peerpost.core.records import Draft
 from peerpost.core.spaces import bounds, wire
 from peerpost.host.doorbell import Doorbell
 from peerpost.hub import certificates
 from peerpost.mail import sending
 from peerpost.runtime import listening
-from peerpost.runtime.context import Runtime
-from peerpost.sessions import callers
+from peerpost.sessions import presence
 from peerpost.spaces import tls
 from tests.rig.postgres import Postgres, free_port
 from tests.rig.waiting import until
@@ -152,11 +153,11 @@ class _Pair:
             machine = machines.new(name, admin.invite(admin.space, wire.NewInvite()))
             machine.run_link()
             machine.open("billing")
-            runtimes.append(stack.enter_context(closing(Runtime(str(machine.state)))))
+            runtimes.append(stack.enter_context(closing(open_runtime(str(machine.state)))))
         self._ours, self._theirs = runtimes
-        self._caller = callers.of_command(self._ours, "billing")
+        self._caller = Call(self._ours, "billing").caller
         self._bell = Doorbell()
-        reader = callers.of_command(self._theirs, "billing")
+        reader = Call(self._theirs, "billing").caller
         listening.arm(self._theirs, reader.id, "reader", self._bell.port)
 
     def trip(self, number):
@@ -165,7 +166,12 @@ class _Pair:
         with store.transaction():
             store.after_commit(lambda: began.append(time.perf_counter()))
             for _ in range(number):
-                last = sending.send(self._ours, self._caller, sending.Draft("billing.desk", _BODY))
+                last = sending.accept(
+                    self._ours,
+                    presence.scan(self._ours),
+                    self._caller,
+                    Draft("billing.desk", _BODY),
+                )
         while True:
             assert self._bell.wait(60), "the mail did not arrive"
             ended = time.perf_counter()

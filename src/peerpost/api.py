@@ -9,18 +9,13 @@ from contextlib import closing, contextmanager
 from datetime import datetime
 from typing import Literal, TypedDict, Unpack
 
+from peerpost.actions import reading, sessions, writing
+from peerpost.actions.calls import Call, Timeout, open_runtime
 from peerpost.core import limits
 from peerpost.core.errors import UsageError, unexpected
 from peerpost.core.hits import Query, Results
-from peerpost.core.records import Inbox, Message, Receipt, Roster, Session
+from peerpost.core.records import Draft, Inbox, Message, Receipt, Roster, Session
 from peerpost.core.text import one_line
-from peerpost.mail import inbox as reading
-from peerpost.mail import posting, receipts, sending
-from peerpost.runtime import elsewhere
-from peerpost.runtime.context import Runtime
-from peerpost.runtime.listening import Timeout
-from peerpost.sessions import callers, presence, roster
-from peerpost.sessions.callers import Caller
 
 Address = str | Session
 Recipients = Address | Iterable[Address]
@@ -45,23 +40,16 @@ class Mailbox:
         self._name, self._home = name, None if home is None else os.path.abspath(home)
         if name is not None:
             # So that others can write to it at once, and a name that is taken is refused here.
-            with self._acting():
-                pass
+            with self._call() as call:
+                call.caller  # noqa: B018
 
     def who(
         self, *, all: bool = False, repo: Path | None = None, space: str | None = None
     ) -> Roster:
         """The running sessions, here or in a Space; with `all`, stopped and archived ones too."""
-        with self._runtime() as runtime:
-            if self._name is None:
-                presence.scan(runtime)
-                you = callers.onlooker(runtime)
-            else:
-                you = callers.of_command(runtime, self._name).id
-            folder = None if repo is None else os.fspath(repo)
-            if space is not None:
-                return elsewhere.who(runtime, you, space, everyone=all, repo=folder)
-            return roster.who(runtime, you, everyone=all, repo=folder)
+        folder = None if repo is None else os.fspath(repo)
+        with self._call() as call:
+            return sessions.who(call, everyone=all, repo=folder, space=space)
 
     def send(
         self, to: Recipients, text: str, *, wait: float = 0, **options: Unpack[SendOptions]
@@ -87,12 +75,9 @@ class Mailbox:
 
         The wait also ends when a question comes for the caller. Later answers arrive as mail.
         """
-        draft, timeout = _draft(_addresses(to), text, options)._replace(asks=True), _timeout(wait)
-        with self._acting() as (runtime, caller):
-            receipt, _ = posting.ask(runtime, caller, draft, timeout)
-            if caller.is_mailbox:
-                reading.acknowledge(runtime, caller, reading.Taken([m.id for m in receipt.replies]))
-            return receipt
+        draft, timeout = _draft(_addresses(to), text, options), _timeout(wait)
+        with self._call() as call, writing.ask(call, draft, timeout, for_model=False) as answers:
+            return answers.receipt
 
     def inbox(
         self, *, wait: float = 0, all: bool = False, ack: bool = True, limit: int = 50
@@ -100,21 +85,24 @@ class Mailbox:
         """The mail that waits, oldest first. Without `ack` it is shown again until `ack()`."""
         timeout = _timeout(wait)
         _require(type(limit) is int and 1 <= limit <= 10_000, "limit", "from 1 to 10,000", limit)
-        with self._acting() as (runtime, caller), reading.turn(runtime, caller, timeout):
-            found, taken = reading.listed(runtime, caller, everything=all, limit=limit)
-            reading.acknowledge(runtime, caller, taken, is_final=ack)
-            return found
+        with (
+            self._call() as call,
+            reading.read(
+                call, timeout, for_model=False, everything=all, limit=limit, is_final=ack
+            ) as found,
+        ):
+            return found.inbox
 
     def ack(self, message: Message | str) -> None:
         """Acknowledge a message that was read with `inbox(ack=False)`."""
-        with self._acting() as (runtime, caller):
-            reading.acknowledge_by_id(runtime, caller, _id_of(message))
+        with self._call() as call:
+            reading.ack(call, _id_of(message))
 
     def status(self, message: Receipt | Message | str, *, wait: float = 0) -> Receipt:
         """The receipt as it is now, with the body and each delivery's events."""
         timeout = _timeout(wait)
-        with self._acting() as (runtime, caller):
-            return receipts.status(runtime, caller, _id_of(message), timeout)
+        with self._call() as call:
+            return reading.status(call, _id_of(message), timeout)
 
     def search(
         self,
@@ -128,7 +116,7 @@ class Mailbox:
         limit: int = 20,
     ) -> Results:
         """Literal text in the sessions' transcripts, newest first."""
-        from peerpost.transcript_search import searching
+        from peerpost.actions import searching
 
         _require(isinstance(text, str), "text", "a string", text)
         _require(type(page) is type(limit) is int, "page and limit", "whole numbers", (page, limit))
@@ -137,26 +125,21 @@ class Mailbox:
         address = None if session is None else _address(session)
         folder = None if repo is None else os.fspath(repo)
         query = Query(text, address, folder, client, moment, page, limit)
-        with self._acting() as (runtime, caller):
-            return searching.search(runtime, caller, query)
+        with self._call() as call:
+            return searching.search(call, query)
 
-    def _send(self, draft: sending.Draft, wait: float) -> Receipt:
+    def _send(self, draft: Draft, wait: float) -> Receipt:
         timeout = _timeout(wait)
-        with self._acting() as (runtime, caller):
-            return posting.send(runtime, caller, draft, timeout)
+        with self._call() as call:
+            return writing.send(call, draft, timeout)
 
     @contextmanager
-    def _runtime(self) -> Iterator[Runtime]:
+    def _call(self) -> Iterator[Call]:
         try:
-            with closing(Runtime(self._home)) as runtime:
-                yield runtime
+            with closing(open_runtime(self._home)) as runtime:
+                yield Call(runtime, self._name)
         except OSError as error:
             raise unexpected(error) from error
-
-    @contextmanager
-    def _acting(self) -> Iterator[tuple[Runtime, Caller]]:
-        with self._runtime() as runtime:
-            yield runtime, callers.of_command(runtime, self._name)
 
 
 def _require(holds: bool, name: str, expected: str, given: object) -> None:
@@ -186,7 +169,7 @@ def _id_of(message: Receipt | Message | str) -> str:
     return message if isinstance(message, str) else message.id
 
 
-def _draft(to: str | None, text: str, options: SendOptions) -> sending.Draft:
+def _draft(to: str | None, text: str, options: SendOptions) -> Draft:
     known = SendOptions.__annotations__
     for option in options:
         _require(option in known, "An option", f"wait or one of {', '.join(known)}", option)
@@ -198,7 +181,7 @@ def _draft(to: str | None, text: str, options: SendOptions) -> sending.Draft:
     _require(if_stopped in (None, "queue", "refuse"), "if_stopped", "queue or refuse", if_stopped)
     is_span = isinstance(expires, int | float) and 0 < expires < 10**10
     _require(is_span, "expires", "seconds, above 0", expires)
-    return sending.Draft(to, text, wake=wake, key=key, expires_s=expires, if_stopped=if_stopped)
+    return Draft(to, text, wake=wake, key=key, expires_s=expires, if_stopped=if_stopped)
 
 
 _own = Mailbox()

@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from peerpost.actions.calls import open_runtime
 from peerpost.clients import PACKAGES
 from peerpost.core.errors import PeerpostError
-from peerpost.runtime.context import Runtime
 from peerpost.setup import installing
 from tests.rig.clients.codex import Codex
 from tests.rig.driving import drivers
@@ -63,7 +63,7 @@ def tree(folder):
 
 def run(action, client, **options):
     """In this process, which is quicker by far."""
-    with closing(Runtime()) as runtime:
+    with closing(open_runtime()) as runtime:
         (outcome,) = action(runtime, [client], dry_run=False, **options)
     assert not outcome.obstacles
     return outcome.changes

@@ -277,17 +277,11 @@ def test_a_body_of_100_kb(window, home, model):
 
 
 _BURST = """
-from peerpost.delivery import delivering
-from peerpost.mail import sending
-from peerpost.sessions import callers
-from peerpost.runtime.context import Runtime
+import peerpost
 
-runtime = Runtime()
-caller = callers.of_command(runtime, "boss")
+boss = peerpost.Mailbox("boss")
 for number in range(70):
-    message = sending.send(runtime, caller, sending.Draft(to="worker", text=f"item {number}"))
-    delivering.hand_over(runtime, message)
-    print(message)
+    print(boss.send("worker", f"item {number}").id)
 """
 
 

@@ -129,9 +129,9 @@ def test_our_probe_makes_a_resume_wait_and_never_fail(bare_codex):
 _LOADED = """
 import sys
 from peerpost.clients.protocol import Depth
-from peerpost.runtime.context import Runtime
+from peerpost.actions.calls import open_runtime
 
-assert Runtime().client("codex").survey(Depth.LIVE).sightings == []
+assert open_runtime().client("codex").survey(Depth.LIVE).sightings == []
 print(*(name for name in sys.modules if name.startswith("peerpost.clients.codex.")))
 """
 

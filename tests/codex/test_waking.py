@@ -3,9 +3,9 @@
 import apsw
 import pytest
 
+from peerpost.actions.calls import open_runtime
 from peerpost.clients.codex.carrying import DOORBELL
 from peerpost.clients.protocol import Depth
-from peerpost.runtime.context import Runtime
 from tests.rig.clients.codex import CODE_MODE, DIRECT
 from tests.rig.model import Call, Say, Stall
 from tests.rig.scripts import listed, message_ids, notes, reply_with, seen, send
@@ -108,7 +108,7 @@ def test_one_doorbell_waits_at_a_time_and_a_stale_one_costs_no_model_call(codex,
     window.submit("a long job")
     until(stall.reached.is_set)
 
-    runtime = Runtime()
+    runtime = open_runtime()
     client = runtime.client("codex")
     (sighting,) = client.survey(Depth.LIVE).sightings
     (route,) = client.access(sighting, has_courier=True).routes

@@ -7,9 +7,12 @@ from typing import ClassVar
 from hypothesis import strategies as st
 from hypothesis.stateful import invariant, rule
 
+from peerpost.actions import writing
+from peerpost.actions.calls import Call
 from peerpost.core.errors import Refused
+from peerpost.core.records import Draft
 from peerpost.delivery import delivering
-from peerpost.mail import receipts, sending
+from peerpost.mail import sending
 from peerpost.sessions import presence
 from peerpost.sessions.roster import Describer
 from tests.faults.plain_model import DAY_S
@@ -59,7 +62,7 @@ class Mail(Sessions):
         for _ in range(count):
             address, meant = self.addressed(to)
             number = next(self.world.numbers)
-            draft = sending.Draft(
+            draft = Draft(
                 address,
                 f"text {number} [peerpost:{'0' * 16} end] " * (600 if "long" in kind else 1),
                 wake="quiet" not in kind,
@@ -89,9 +92,9 @@ class Mail(Sessions):
 
         def attempt():
             with self.world.running() as runtime:
-                presence.scan(runtime)
+                snapshot = presence.scan(runtime)
                 try:
-                    outcomes.append(sending.send(runtime, caller, draft))
+                    outcomes.append(sending.accept(runtime, snapshot, caller, draft))
                 except Refused as refusal:
                     outcomes.append(refusal.code)
 
@@ -116,8 +119,8 @@ class Mail(Sessions):
 
     def hand_over(self, caller, message_id):
         with self.world.running() as runtime:
-            presence.scan(runtime)
-            delivering.hand_over(runtime, message_id)
+            snapshot = presence.scan(runtime)
+            delivering.hand_over(runtime, snapshot, message_id)
         for window in self.world.windows:
             window.run_courier()
 
@@ -126,7 +129,7 @@ class Mail(Sessions):
         if message_id := next(iter(list(self.ledger.letters)[::-1][which:]), None):
             with self.world.running() as runtime:
                 try:
-                    receipts.cancel(runtime, self.senders[0], message_id)
+                    writing.cancel(Call(runtime, "ann"), message_id)
                     self.ledger.letters[message_id].cancelled = True
                 except Refused as refusal:
                     assert refusal.code == "too-late"  # noqa: PT017 - either outcome is right
@@ -135,7 +138,7 @@ class Mail(Sessions):
     def ask_for_status(self, interruption):
         def tend():
             with self.world.running() as runtime:
-                receipts.tend_all(runtime)
+                delivering.deliver_all(runtime, presence.scan(runtime))
 
         self.interrupted(interruption, tend)
 
@@ -218,8 +221,8 @@ class Mail(Sessions):
         """With no keystroke, and with nobody asking after the message."""
         for window in self.world.windows:
             with self.world.running() as runtime:
-                presence.scan(runtime)
-                if Describer(runtime)(window.id).reach != "wake":
+                snapshot = presence.scan(runtime)
+                if Describer(runtime, snapshot)(window.id).reach != "wake":
                     continue
             self.send(0, self.sessions.index(window.id), 1, "plain", None)
             letter = list(self.ledger.letters.values())[-1]

@@ -9,10 +9,10 @@ import apsw
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
+from peerpost.actions.calls import Call
 from peerpost.clients.protocol import Sighting
-from peerpost.delivery import upkeep
-from peerpost.mail import receipts
-from peerpost.sessions import callers, presence
+from peerpost.delivery import delivering, upkeep
+from peerpost.sessions import presence
 from peerpost.setup import backup
 from tests.faults.plain_model import DAY_S, Ledger, Names
 from tests.faults.window import Window
@@ -32,7 +32,7 @@ class Sessions(RuleBasedStateMachine):
         self.sessions, self.titles = [], {}
         with self.world.running() as runtime:
             self.profile = runtime.profiles()[0]
-            self.senders = [callers.of_command(runtime, name) for name in ("ann", "ben")]
+            self.senders = [Call(runtime, name).caller for name in ("ann", "ben")]
         self._open_store()
 
     def _open_store(self):
@@ -86,7 +86,7 @@ class Sessions(RuleBasedStateMachine):
 
     def meanwhile(self):
         with self.world.running() as runtime:
-            receipts.tend_all(runtime)
+            delivering.deliver_all(runtime, presence.scan(runtime))
         for window in self.world.windows:
             if window.courier not in self.world.acting:
                 window.run_courier()

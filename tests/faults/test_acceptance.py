@@ -5,35 +5,43 @@ import json
 import apsw
 import pytest
 
+from peerpost.actions.calls import Call, open_runtime
 from peerpost.clients.claude_code import lost_messages
 from peerpost.core import envelope
+from peerpost.core.records import Draft
 from peerpost.mail import receipts, sending
-from peerpost.runtime.context import Runtime
-from peerpost.sessions import callers
+from peerpost.sessions import presence
 from tests.faults.conversation import Conversation
 
 
 @pytest.fixture
 def runtime():
-    runtime = Runtime()
+    runtime = open_runtime()
     yield runtime
     runtime.close()
 
 
 def test_a_stored_message_gets_its_receipt_though_the_store_is_locked_right_after(runtime):
-    ann, _ = (callers.of_command(runtime, name) for name in ("ann", "ben"))
-    message_id = sending.send(runtime, ann, sending.Draft("ben", "hello"))
+    ann, _ = (Call(runtime, name).caller for name in ("ann", "ben"))
+    message_id = sending.accept(runtime, presence.scan(runtime), ann, Draft("ben", "hello"))
     intruder = apsw.Connection(runtime.store.path)
     intruder.execute("BEGIN IMMEDIATE")
     runtime.store.lock_wait_s = 0
-    assert receipts.receipt(runtime, ann, message_id).deliveries[0].state == "queued"
+    assert (
+        receipts.receipt(runtime, presence.scan(runtime), ann, message_id).deliveries[0].state
+        == "queued"
+    )
 
 
 def test_space_around_reply_to_stays_out_of_the_frame_and_the_ask_is_answered(runtime):
-    ann, ben = (callers.of_command(runtime, name) for name in ("ann", "ben"))
-    asked = sending.send(runtime, ann, sending.Draft("ben", "which port?", asks=True))
-    answer = sending.send(runtime, ben, sending.Draft(None, "8443", f"\n{asked}" + " " * 500_000))
-    assert receipts.receipt(runtime, ben, answer).reply_to == asked
+    ann, ben = (Call(runtime, name).caller for name in ("ann", "ben"))
+    asked = sending.accept(
+        runtime, presence.scan(runtime), ann, Draft("ben", "which port?", asks=True)
+    )
+    answer = sending.accept(
+        runtime, presence.scan(runtime), ben, Draft(None, "8443", f"\n{asked}" + " " * 500_000)
+    )
+    assert receipts.receipt(runtime, presence.scan(runtime), ben, answer).reply_to == asked
 
 
 @pytest.mark.parametrize("add", [Conversation.add_context, Conversation.note_queued])

@@ -9,14 +9,14 @@ import apsw
 import pytest
 from hypothesis import given
 
+from peerpost.actions.calls import open_runtime
 from peerpost.clients import PACKAGES
 from peerpost.clients.goose import database
 from peerpost.clients.protocol import Depth, HookOutput
 from peerpost.core import envelope, records
 from peerpost.courier import hooks
 from peerpost.host import processes
-from peerpost.runtime.context import Runtime
-from peerpost.sessions import roster
+from peerpost.sessions import presence, roster
 from tests.faults.mutations import as_lines, one_field_wrong, spliced
 from tests.faults.sessions import IN_MEMORY
 from tests.rig import fixtures
@@ -77,7 +77,10 @@ IN_LINES = [client for client in PACKAGES if client != "goose"]
 
 @pytest.fixture
 def runtime():
-    with tempfile.TemporaryDirectory(dir=IN_MEMORY) as folder, closing(Runtime(folder)) as runtime:
+    with (
+        tempfile.TemporaryDirectory(dir=IN_MEMORY) as folder,
+        closing(open_runtime(folder)) as runtime,
+    ):
         yield runtime
 
 
@@ -120,8 +123,8 @@ def is_proven(runtime, name, transcript):
 
 def assert_roster_is_whole(runtime, *session_ids):
     """A client whose survey raises hides all its sessions, and that is the problem reported."""
-    runtime.scanned_depth = 0
-    found = roster.who(runtime, None, everyone=True)
+
+    found = roster.who(runtime, presence.scan(runtime), None, everyone=True)
     assert not [problem for problem in found.problems if problem.source in PACKAGES]
     assert {each.id for each in found.sessions if each.state == "running"} >= set(session_ids)
     json.dumps(records.as_json(found), allow_nan=False)
@@ -206,5 +209,5 @@ def test_a_hook_with_any_field_wrong_blocks_no_prompt_and_spoils_no_roster(runti
                 output = hooks.handle(runtime, client, payload, {"threadId": ID})
             assert (output.status, '"block"' in output.stdout) == (0, False)
         assert_roster_is_whole(runtime)
-    for session in roster.who(runtime, None, everyone=True).sessions:
+    for session in roster.who(runtime, presence.scan(runtime), None, everyone=True).sessions:
         assert session.id.isprintable(), "an id stands in the first line of a frame"

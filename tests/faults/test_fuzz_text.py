@@ -7,12 +7,13 @@ from contextlib import suppress
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from peerpost.actions.calls import Call, open_runtime
 from peerpost.core import addresses, bodies, envelope, names, text
 from peerpost.core import settings as config
 from peerpost.core.errors import Refused, UsageError
+from peerpost.core.records import Draft
 from peerpost.mail import inbox, sending
-from peerpost.runtime.context import Runtime
-from peerpost.sessions import callers
+from peerpost.sessions import presence
 from tests.faults.conversation import pieces_in, whole_bodies
 from tests.faults.mutations import ANY_TEXT, spliced
 
@@ -35,8 +36,8 @@ some-client = ["/a"]
 
 
 def test_no_near_miss_of_an_address_routes_a_message():
-    runtime = Runtime()
-    ann, ben = (callers.of_command(runtime, name) for name in ("ann", "ben"))
+    runtime = open_runtime()
+    ann, ben = (Call(runtime, name).caller for name in ("ann", "ben"))
     handle, profile = runtime.session(ben.id).handle, runtime.profiles()[0]
     right = {"ben", "mailbox:ben", f"ben.{profile}", handle, f"{handle}.{profile}"}
     parts = ["ben", "Ben", "be", "local_", "mailbox:", ".", "@", "+", "%", " ", "\n", "'", "did:"]
@@ -46,7 +47,7 @@ def test_no_near_miss_of_an_address_routes_a_message():
     @given(st.lists(st.sampled_from(parts) | ANY_TEXT, max_size=4).map("".join))
     def send(address):
         with suppress(Refused):
-            sending.send(runtime, ann, sending.Draft(address, "hello"))
+            sending.accept(runtime, presence.scan(runtime), ann, Draft(address, "hello"))
             meant = address.strip()
             assert meant in right or meant.lower().removeprefix("local_") == ben.id
 

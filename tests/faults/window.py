@@ -2,13 +2,13 @@
 
 import shutil
 
+from peerpost.actions import reading
+from peerpost.actions.calls import ToolCall
 from peerpost.clients.protocol import Answer, Sighting
 from peerpost.core.names import GivenName
 from peerpost.courier import hooks
 from peerpost.courier.loop import DeliveryLoop
-from peerpost.mail import adopting, inbox, inbox_text
 from peerpost.runtime.listening import Timeout
-from peerpost.sessions import callers
 from tests.faults.conversation import Conversation
 from tests.faults.world import CLIENT, Process
 
@@ -81,12 +81,12 @@ class Window:
 
     def _start_courier(self):
         self.courier = Process(self.world)
-        self._loop = DeliveryLoop(str(self.world.folder), CLIENT)
+        self._loop = DeliveryLoop(self.courier.runtime, CLIENT)
 
     def run_courier(self, *, is_last=False):
         if self.courier.is_alive:
-            with self.world.running(self.courier) as runtime:
-                self._loop.round(runtime, is_last=is_last)
+            with self.world.running(self.courier):
+                self._loop.round(is_last=is_last)
 
     def hook(self, event, **fields):
         payload = {
@@ -106,12 +106,11 @@ class Window:
     def _read_inbox(self, *, adopt):
         text = ""
         with self.world.running(self.courier) as runtime:
-            caller = callers.of_tool_call(runtime, CLIENT, {})
+            call = ToolCall(runtime, CLIENT, {})
             if adopt:
                 self.ledger.may_adopt(self.id)
-                adopting.adopt(runtime, caller)
-            inbox.wait(runtime, caller, Timeout(0))
-            text, _ = inbox_text.for_model(runtime, caller)
+            with reading.read(call, Timeout(0), for_model=True, adopt=adopt) as found:
+                text = found.text
         self.ledger.handed_over(self.id, text)
         return text
 

@@ -15,13 +15,13 @@ import apsw
 import pytest
 
 from peerpost import clients
+from peerpost.actions.calls import open_runtime
 from peerpost.clients import protocol
 from peerpost.clients.claude_code import carrying, hooks, proof
 from peerpost.clients.protocol import Access, Depth, Identity, Survey
 from peerpost.host import doorbell, processes
 from peerpost.host.life import Life, Sign
 from peerpost.runtime import faults
-from peerpost.runtime.context import Runtime
 
 CLIENT = "simulated"
 _SIMULATED = tuple(
@@ -37,7 +37,8 @@ class Killed(BaseException):
 class Process:
     def __init__(self, world):
         self.key = f"boot/space/{next(world.numbers)}/1"
-        self.runtime = Runtime(str(world.folder), world.now)
+        self.runtime = open_runtime(str(world.folder))
+        self.runtime.now = world.now
         self._world = world
         world.processes[self.key] = self
 
@@ -87,7 +88,12 @@ class World:
         patches.setattr(processes, "ancestors", list)
         patches.setattr(doorbell, "ring", lambda ports: None)
         patches.setattr(doorbell, "Doorbell", lambda: SimpleNamespace(port=0))
-        waits = SimpleNamespace(time=time.time, monotonic=lambda: self._elapsed, sleep=self.advance)
+        waits = SimpleNamespace(
+            time=time.time,
+            time_ns=time.time_ns,
+            monotonic=lambda: self._elapsed,
+            sleep=self.advance,
+        )
         for name, module in list(sys.modules.items()):
             if name.startswith(_SIMULATED) and getattr(module, "time", None) is time:
                 patches.setattr(module, "time", waits)

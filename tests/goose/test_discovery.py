@@ -82,9 +82,9 @@ def test_its_shell_knows_who_it_is_and_what_it_reads_there_is_proven(bare_goose,
 _COST = """
 import json, sys
 from peerpost.clients.protocol import Depth
-from peerpost.runtime.context import Runtime
+from peerpost.actions.calls import open_runtime
 
-runtime = Runtime()
+runtime = open_runtime()
 touched = []
 sys.addaudithook(lambda event, details: event in ("open", "os.listdir", "os.scandir")
                  and touched.append(str(details[0])))

@@ -7,14 +7,16 @@ import shutil
 import apsw
 import pytest
 
+from peerpost.actions import writing
+from peerpost.actions.calls import Call, open_runtime
 from peerpost.core import limits
 from peerpost.core.errors import EnvironmentFault
+from peerpost.core.records import Draft
 from peerpost.delivery import upkeep
-from peerpost.mail import inbox, posting, sending
+from peerpost.mail import sending
 from peerpost.runtime import faults, listening
-from peerpost.runtime.context import Runtime
 from peerpost.runtime.listening import Timeout
-from peerpost.sessions import callers
+from peerpost.sessions import presence
 from tests.rig import fixtures, rpc
 from tests.rig.scripts import listed, notes, query, runtime_after, runtime_at, send
 from tests.rig.waiting import until
@@ -60,11 +62,11 @@ def test_a_send_goes_to_the_store_that_others_open(home, courier, accident):
 
 
 def test_a_store_that_goes_during_a_send_refuses_it_with_the_true_cause(home):
-    runtime = Runtime()
-    caller = callers.of_command(runtime)
+    runtime = open_runtime()
+    caller = Call(runtime).caller
     runtime.store.connection.set_commit_hook(lambda: bool(os.unlink(runtime.store.path)))
     with pytest.raises(EnvironmentFault) as raised:
-        sending.send(runtime, caller, sending.Draft("terminal", "hello"))
+        sending.accept(runtime, presence.scan(runtime), caller, Draft("terminal", "hello"))
     assert raised.value.code == "store-replaced"
 
 
@@ -151,10 +153,15 @@ def test_repair_keeps_what_can_be_read(home, damage):
     assert home.json("doctor")["ok"]
 
 
-@pytest.mark.parametrize("call", [posting.send, lambda *given: posting.ask(*given)[0]])
+def ask(*given):
+    with writing.ask(*given, for_model=False) as answers:
+        return answers.receipt
+
+
+@pytest.mark.parametrize("call", [writing.send, ask])
 def test_a_fault_after_the_commit_still_gives_the_receipt(home, monkeypatch, call):
     home.text("--as", "bob", "whoami")
-    runtime, locker = Runtime(lock_wait_s=0.05), apsw.Connection(str(home.state / "store.db"))
+    runtime, locker = open_runtime(lock_wait_s=0.05), apsw.Connection(str(home.state / "store.db"))
     arm = listening.arm
 
     def arm_when_locked(*given, **more):
@@ -162,7 +169,7 @@ def test_a_fault_after_the_commit_still_gives_the_receipt(home, monkeypatch, cal
         return arm(*given, **more)
 
     monkeypatch.setattr(listening, "arm", arm_when_locked)
-    receipt = call(runtime, callers.of_command(runtime), sending.Draft("bob", "once"), Timeout(5))
+    receipt = call(Call(runtime), Draft("bob", "once"), Timeout(5))
     locker.execute("ROLLBACK")
     assert query(home, "SELECT id FROM messages") == [(receipt.id,)]
     assert "store-locked" in home.text("doctor", status=1)
@@ -185,9 +192,8 @@ def test_a_clock_that_is_wrong_for_a_moment_loses_nothing(home, wrong_by_s):
     send(home, "terminal", "waiting")
     for later_s in (0, 60):
         runtime = runtime_at(wrong_by_s + later_s)
-        caller = callers.of_command(runtime)
-        posting.send(runtime, caller, sending.Draft("terminal", "meanwhile"), Timeout(0))
-        inbox.wait(runtime, caller, Timeout(0))
+        writing.send(Call(runtime), Draft("terminal", "meanwhile"), Timeout(0))
+        upkeep.expire(runtime)
     assert bodies(home) == ["waiting", "meanwhile", "meanwhile"]
     assert bodies(home, "--all")[0] == "history"
 

@@ -5,9 +5,10 @@ import uuid
 
 import pytest
 
+from peerpost.actions import sessions
+from peerpost.actions.calls import Call
 from peerpost.core import limits, names
 from peerpost.core.errors import Refused
-from peerpost.sessions import resolving
 from tests.rig import fixtures
 from tests.rig.scripts import listed, notes, query, runtime_at
 
@@ -101,7 +102,7 @@ def test_an_old_name_works_for_a_day_unless_another_is_given_it(home):
     (delivery,) = home.json("send", "old", "hello", "--quiet")["deliveries"]
     assert "new.desk" in notes(delivery)["renamed"]
     with pytest.raises(Refused, match="No session answers"):
-        resolving.resolve(runtime_at(limits.RENAME_GRACE_S + 1), "old")
+        sessions.show(Call(runtime_at(limits.RENAME_GRACE_S + 1)), "old", 0)
     other = fixtures.running(home, "old")
     (delivery,) = home.json("send", "old", "hello", "--quiet")["deliveries"]
     assert (delivery["to"]["id"], list(notes(delivery))[-1]) == (other.id, "moved")

@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from peerpost.mail import inbox
+from peerpost.actions import reading
+from peerpost.actions.calls import Call
 from peerpost.runtime.listening import Timeout
-from peerpost.sessions import callers
 from tests.rig import fixtures, rpc
 from tests.rig.scripts import listed, runtime_after, send
 
@@ -57,8 +57,8 @@ def test_mail_that_was_read_and_then_expired_can_be_acknowledged(home):
     message_id = send(home, "bob", "one")
     home.text("--as", "bob", "inbox", "--no-ack")
     later = runtime_after(31 * 24 * 3600)
-    reader = callers.of_command(later, "bob")
-    assert not inbox.wait(later, reader, Timeout(0))
+    with reading.read(Call(later, "bob"), Timeout(0), for_model=False) as found:
+        assert not found.has_news
     assert home.delivery(message_id)["state"] == "expired"
     assert "was not written to terminal.desk" in home.refusal("ack", message_id)["message"]
     assert home.json("--as", "bob", "ack", message_id.upper())["deliveries"][0]["state"] == "seen"

@@ -9,9 +9,9 @@ import socket
 
 import pytest
 
+from peerpost.actions.calls import Call
 from peerpost.mail import receipts
 from peerpost.runtime.listening import Timeout
-from peerpost.sessions import callers
 from tests.rig import fixtures
 from tests.rig.scripts import notes, query, runtime_at, send
 from tests.rig.waiting import until
@@ -51,7 +51,7 @@ def look(message_id, seconds_from_now=0):
     """Twice, two seconds apart: one look cannot tell a lost offer from a stalled client."""
     for ahead_s in (seconds_from_now - 2.1, seconds_from_now) if seconds_from_now else (0,):
         runtime = runtime_at(ahead_s)
-        receipt = receipts.status(runtime, callers.of_command(runtime), message_id, Timeout(0))
+        receipt = receipts.status(runtime, Call(runtime).caller, message_id, Timeout(0))
     return receipt.deliveries[0]
 
 

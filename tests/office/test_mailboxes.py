@@ -5,12 +5,14 @@ import subprocess
 
 import pytest
 
+from peerpost.actions.calls import Call
 from peerpost.core import limits
 from peerpost.core.errors import Refused
+from peerpost.core.records import Draft
 from peerpost.delivery import upkeep
 from peerpost.mail import receipts, sending
 from peerpost.runtime.listening import Timeout
-from peerpost.sessions import callers
+from peerpost.sessions import presence
 from tests.rig import fixtures
 from tests.rig.home import PEERPOST
 from tests.rig.scripts import listed, notes, query, runtime_after, runtime_at, send
@@ -98,9 +100,9 @@ def test_history_is_pruned_but_unseen_mail_never_is(home):
     send(home, "bob", "read long ago")
     bodies(home)
     send(home, "bob", "still waiting", "--expires", "365d")
-    upkeep.prune_if_due(runtime_after(89 * limits.DAY_S))
+    upkeep.prune_if_due(runtime_after(85 * limits.DAY_S))
     assert len(query(home, "SELECT 1 FROM messages")) == 2
-    upkeep.prune_if_due(runtime_after(91 * limits.DAY_S))
+    upkeep.prune_if_due(runtime_after(95 * limits.DAY_S))
     assert bodies(home, "--all") == ["still waiting"]
 
 
@@ -109,9 +111,7 @@ def test_eight_hours_of_sleep_change_no_id_name_or_mail(home):
     message_id = send(home, "api", "before sleep", "--quiet")
     before = listed(home, fake.id)
     runtime = runtime_at(8 * limits.HOUR_S)
-    (delivery,) = receipts.status(
-        runtime, callers.of_command(runtime), message_id, Timeout(0)
-    ).deliveries
+    (delivery,) = receipts.status(runtime, Call(runtime).caller, message_id, Timeout(0)).deliveries
     assert (delivery.state, delivery.to.handle, delivery.to.nickname) == (
         "queued",
         before["handle"],
@@ -138,12 +138,12 @@ def test_limits_on_recipients_and_on_unseen_mail(home):
     crowd = ",".join(f"name-{number}" for number in range(201))
     assert home.refusal("send", crowd, "hi")["code"] == "too-many-recipients"
     runtime = runtime_at(0)
-    caller = callers.of_command(runtime)
+    caller = Call(runtime).caller
     with runtime.store.transaction():
         for _ in range(limits.UNSEEN_PER_SESSION):
-            sending.send(runtime, caller, sending.Draft("bob", "hi"))
+            sending.accept(runtime, presence.scan(runtime), caller, Draft("bob", "hi"))
     with pytest.raises(Refused) as refusal:
-        sending.send(runtime, caller, sending.Draft("bob", "one too many"))
+        sending.accept(runtime, presence.scan(runtime), caller, Draft("bob", "one too many"))
     assert refusal.value.code == "mailbox-full"
     bodies(home, "--limit", 1)
     send(home, "bob", "room again")

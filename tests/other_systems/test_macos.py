@@ -3,10 +3,10 @@ import socket
 
 import pytest
 
+from peerpost.actions.calls import open_runtime
 from peerpost.clients.protocol import Depth
 from peerpost.core.errors import EnvironmentFault
 from peerpost.host import pipes, processes, state_folder
-from peerpost.runtime.context import Runtime
 from tests.other_systems.conftest import SUSPENDED, ZOMBIE
 from tests.portable.sessions import Session
 from tests.rig import fixtures
@@ -39,7 +39,7 @@ def test_the_desktop_apps_sessions_are_found_in_application_support(home, mac):
     store = home.folder("home/Library/Application Support/Claude/claude-code-sessions/a/b")
     record = {"sessionId": "local_1", "cliSessionId": session_id, "title": "From the app"}
     (store / "local_1.json").write_text(json.dumps(record))
-    runtime = Runtime()
+    runtime = open_runtime()
     survey = runtime.client("claude-code").survey(Depth.RECORDS)
     runtime.close()
     assert [(each.id, each.title) for each in survey.sightings] == [(session_id, "From the app")]

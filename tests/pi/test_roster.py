@@ -131,9 +131,9 @@ def test_another_root_and_another_session_folder_are_covered(home, model):
 _SURVEY = """
 import os, sys
 from peerpost.clients.protocol import Depth
-from peerpost.runtime.context import Runtime
+from peerpost.actions.calls import open_runtime
 
-runtime = Runtime()
+runtime = open_runtime()
 runtime.store
 touched = []
 sys.addaudithook(lambda event, given: event in ("open", "os.scandir", "os.listdir")

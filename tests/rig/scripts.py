@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 import apsw
 
+from peerpost.actions.calls import open_runtime
 from peerpost.runtime import clock
-from peerpost.runtime.context import Runtime
 from tests.rig.model import Call
 from tests.rig.waiting import until
 
@@ -52,7 +52,9 @@ def listed(home, session_id, *flags):
 
 def runtime_at(seconds_from_now):
     """A runtime in this process, on the scratch home's store, whose clock is ahead."""
-    return Runtime(clock=lambda: time.time() + seconds_from_now)
+    runtime = open_runtime()
+    runtime.now = lambda: time.time() + seconds_from_now
+    return runtime
 
 
 def runtime_after(seconds):

@@ -4,10 +4,10 @@ import random
 
 import pytest
 
+from peerpost.actions.calls import Call, open_runtime
 from peerpost.clients.kit import passage_files
 from peerpost.core.hits import Query
-from peerpost.runtime.context import Runtime
-from peerpost.sessions import callers
+from peerpost.sessions import presence
 from peerpost.transcript_search import finding, index, searching, trigrams
 from peerpost.transcript_search.shelves import Shelves
 from tests.search.transcripts import Transcript
@@ -29,14 +29,14 @@ def runtime(request, monkeypatch):
         monkeypatch.setattr(finding, "_FEW_CANDIDATES", 3)
         monkeypatch.setattr(finding, "_NEWEST_PIECES", 4)
         monkeypatch.setattr(passage_files, "_BATCH_BYTES", 500)
-    made = Runtime()
+    made = open_runtime()
     yield made
     made.close()
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_index_agrees_with_a_plain_scan(home, runtime, seed):
-    chance, caller = random.Random(seed), callers.of_command(runtime)
+    chance, caller = random.Random(seed), Call(runtime).caller
     shelves = Shelves()  # kept from one search to the next, as a courier does
     said, written = {Transcript(home): [] for _ in range(3)}, []
     for _ in range(25):
@@ -47,6 +47,7 @@ def test_the_index_agrees_with_a_plain_scan(home, runtime, seed):
         for text in filter(str.strip, (some_query(chance, written) for _ in range(8))):
             found = searching.search(
                 runtime,
+                presence.scan(runtime),
                 caller,
                 Query(text, limit=1000),
                 shelves=chance.choice([shelves, shelves, None]),

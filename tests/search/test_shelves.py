@@ -5,10 +5,10 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from peerpost.actions.calls import Call, open_runtime
 from peerpost.clients import passages
 from peerpost.core.hits import Query
-from peerpost.runtime.context import Runtime
-from peerpost.sessions import callers
+from peerpost.sessions import presence
 from peerpost.transcript_search import searching
 from peerpost.transcript_search.shelves import Shelves
 from tests.rig.waiting import until
@@ -20,9 +20,11 @@ class Searcher:
         self._runtime, self._shelves = runtime, Shelves()
 
     def texts(self, text, afterwards=None):
-        caller = callers.of_command(self._runtime)
+        caller = Call(self._runtime).caller
         options = {"shelves": self._shelves, "afterwards": afterwards}
-        found = searching.search(self._runtime, caller, Query(text), **options)
+        found = searching.search(
+            self._runtime, presence.scan(self._runtime), caller, Query(text), **options
+        )
         assert (found.coverage.pending, found.coverage.unreadable) == (0, ())
         return sorted(hit.text for hit in found.hits)
 
@@ -42,7 +44,7 @@ def session(home):
 
 @pytest.fixture
 def searcher(session):
-    with closing(Runtime()) as runtime:
+    with closing(open_runtime()) as runtime:
         made = Searcher(runtime)
         made.settle()
         yield made

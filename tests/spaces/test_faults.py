@@ -8,10 +8,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from peerpost.mail import inbox, sending
-from peerpost.runtime.context import Runtime
+from peerpost.actions import reading
+from peerpost.actions.calls import Call, open_runtime
+from peerpost.core.records import Draft
+from peerpost.mail import sending
 from peerpost.runtime.listening import Timeout
-from peerpost.sessions import callers
+from peerpost.sessions import presence
 from tests.rig.home import Home
 from tests.rig.postgres import free_port
 from tests.rig.scripts import notes, query, seen
@@ -48,20 +50,19 @@ class Stream:
         self._world = world
 
     def write(self):
-        with closing(Runtime(str(self._world.laptop.state))) as runtime:
+        with closing(open_runtime(str(self._world.laptop.state))) as runtime:
             while not self.has_ended.wait(_PAUSE_S):
-                draft = sending.Draft("billing.desk", f"number {next(_numbers)}")
-                message_id = sending.send(runtime, callers.of_command(runtime, "ann"), draft)
+                draft = Draft("billing.desk", f"number {next(_numbers)}")
+                message_id = sending.accept(
+                    runtime, presence.scan(runtime), Call(runtime, "ann").caller, draft
+                )
                 self.sent.append((message_id, draft.text))
 
     def collect(self):
-        with closing(Runtime(str(self._world.desk.state))) as runtime:
-            caller = callers.of_command(runtime, "billing")
+        with closing(open_runtime(str(self._world.desk.state))) as runtime:
             while not self.is_closed.is_set():
-                inbox.wait(runtime, caller, Timeout(0.5))
-                messages = inbox.listed(runtime, caller)[0].messages
-                self.read += [(each.id, each.body) for each in messages]
-                inbox.acknowledge(runtime, caller, inbox.Taken([each.id for each in messages]))
+                with reading.read(Call(runtime, "billing"), Timeout(0.5), for_model=False) as found:
+                    self.read += [(each.id, each.body) for each in found.inbox.messages]
 
     def writes(self, number=10):
         goal = len(self.sent) + number

@@ -5,11 +5,12 @@ from types import SimpleNamespace
 
 import pytest
 
+from peerpost.actions.calls import Call, open_runtime
+from peerpost.core.records import Draft
 from peerpost.core.spaces import dids, parcels, wire
 from peerpost.mail import inbox, sending
-from peerpost.runtime import elsewhere
-from peerpost.runtime.context import Runtime
-from peerpost.sessions import callers
+from peerpost.runtime import link_process
+from peerpost.sessions import presence
 from peerpost.spaces import contacts, keys, peers, sealing
 from peerpost.spaces.intake import Intake
 from tests.rig.scripts import query
@@ -21,13 +22,13 @@ HOME_HUB, OTHER_HUB = 1, 2
 @pytest.fixture
 def desk(home, monkeypatch):
     """A runtime that knows two hubs, at a port where none listens. The test is its link."""
-    monkeypatch.setattr(elsewhere, "starts_link", False)
-    runtime = Runtime()
+    monkeypatch.setattr(link_process, "starts_link", False)
+    runtime = open_runtime()
     key = contacts.key(runtime)
     for space, is_home in (("platform.northwind", True), ("ops.acme", False)):
         hub = runtime.store.spaces.add_hub('["127.0.0.1:1"]', "ab" * 32)
         runtime.store.spaces.set_space(name=space, hub=hub, is_home=is_home, registered_name="desk")
-    reader = callers.of_command(runtime, "billing")
+    reader = Call(runtime, "billing").caller
 
     def arrival(sender, contents, body="", role="member", name="laptop", age_s=0):
         parcel = sealing.seal(sender, contents, body)
@@ -52,15 +53,19 @@ def desk(home, monkeypatch):
             runtime, profile.did, "s1", nickname=None, handle=None, state="running", age_s=0
         )
         runtime.store.peers.set_hub(profile.did, OTHER_HUB)
-        return sending.send(runtime, reader, sending.Draft(dids.of_session(profile.did, "s1"), "?"))
+        return sending.accept(
+            runtime, presence.scan(runtime), reader, Draft(dids.of_session(profile.did, "s1"), "?")
+        )
 
     yield SimpleNamespace(
         letter=letter,
         receipt=receipt,
         write_to=write_to,
         take=lambda *arrivals, hub=HOME_HUB: Intake(runtime, key, hub).take(list(arrivals)),
-        messages=lambda: inbox.listed(runtime, reader)[0].messages,
-        bodies=lambda: [each.body for each in inbox.listed(runtime, reader)[0].messages],
+        messages=lambda: inbox.listed(runtime, presence.scan(runtime), reader)[0].messages,
+        bodies=lambda: [
+            each.body for each in inbox.listed(runtime, presence.scan(runtime), reader)[0].messages
+        ],
         endings=lambda: query(home, "SELECT state, reason FROM arrivals ORDER BY seq"),
         state=lambda id_: query(home, "SELECT state FROM mail WHERE message_id = ?", id_)[0][0],
     )
@@ -82,7 +87,7 @@ def test_a_hub_cannot_reorder_and_the_sender_is_told_what_was_missed(desk):
     (complaint,) = desk.take(second, first)
     assert desk.bodies() == ["body 1"]
     label = wire.Arrival("t", "", complaint.id, "report", complaint.sealed, 0, None, None, None)
-    sender = contacts.key(Runtime()).did
+    sender = contacts.key(open_runtime()).did
     assert sealing.unseal(ANN, replace(label, sender=sender))[0].missed[0].id == "m0002"
     assert desk.take(second) == []
     assert desk.bodies() == ["body 1", "body 2"]

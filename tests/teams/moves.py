@@ -3,15 +3,14 @@
 import json
 import re
 import subprocess
-import time
 from contextlib import closing
 
+from peerpost.actions.calls import open_runtime
 from peerpost.delivery import delivering
-from peerpost.runtime.context import Runtime
 from peerpost.sessions import presence
 from tests.rig.home import PEERPOST
 from tests.rig.model import Call
-from tests.rig.scripts import listed
+from tests.rig.scripts import listed, runtime_at
 from tests.rig.waiting import until
 
 REMINDER = "was cut short"
@@ -21,7 +20,7 @@ UNANSWERED = "ended with no answer"
 def team(claude, home, *names):
     """Named sessions, each with its courier at its post."""
     windows = [claude.start("--name", name) for name in names]
-    with closing(Runtime()) as runtime:
+    with closing(open_runtime()) as runtime:
         for window in windows:
             until(lambda w=window: runtime.store.sessions.listeners(w.id))
     return windows
@@ -59,9 +58,9 @@ def waits_for(home, session_id):
 
 def review_later(session_id, seconds):
     """What a courier would decide after so long, without the wait."""
-    with closing(Runtime(clock=lambda: time.time() + seconds)) as runtime:
-        presence.scan(runtime)
-        delivering.review(runtime, session_id)
+    with closing(runtime_at(seconds)) as runtime:
+        snapshot = presence.scan(runtime)
+        delivering.update(runtime, snapshot, session_id)
 
 
 def mailboxes(home, *names):
@@ -81,7 +80,7 @@ def outcome(process, status=0):
 
 def wait_until_waiting(process):
     """Until the command has armed its doorbell."""
-    with closing(Runtime()) as runtime:
+    with closing(open_runtime()) as runtime:
         until(
             lambda: any(
                 f"/{process.pid}/" in row[4] for row in runtime.store.sessions.all_listeners()

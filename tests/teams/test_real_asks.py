@@ -5,9 +5,9 @@ from contextlib import closing
 
 import pytest
 
+from peerpost.actions.calls import open_runtime
 from peerpost.delivery import delivering
 from peerpost.runtime import notices
-from peerpost.runtime.context import Runtime
 from peerpost.sessions import presence
 from tests.rig.model import Call, Fail, Say, Stall
 from tests.rig.scripts import notes, reply_with, seen
@@ -250,9 +250,9 @@ def test_a_kill_just_after_a_scan_spends_no_reminder_on_the_dead_process(claude,
     question = asked_from_a_terminal(home, "worker")
     reached(kill_point)
     seen(home, question)
-    with closing(Runtime()) as runtime:
-        presence.scan(runtime)
+    with closing(open_runtime()) as runtime:
+        snapshot = presence.scan(runtime)
         worker.kill()
-        delivering.review(runtime, worker.id)
+        delivering.update(runtime, snapshot, worker.id)
         assert notices.waiting(runtime, worker.id) == []
     claude.resume(worker.id).got(REMINDER)

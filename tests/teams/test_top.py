@@ -7,7 +7,8 @@ import time
 import pytest
 
 import peerpost
-from peerpost.runtime.context import Runtime
+from peerpost.actions.calls import open_runtime
+from peerpost.actions.overview import Overview
 from peerpost.tui.app import Top
 from tests.rig import fixtures
 from tests.rig.home import PEERPOST
@@ -54,7 +55,7 @@ def piloted(test):
     @functools.wraps(test)
     def run(**fixtures_given):
         async def session():
-            async with Top(Runtime()).run_test(size=(80, 24)) as pilot:
+            async with Top(Overview(open_runtime())).run_test(size=(80, 24)) as pilot:
                 fixtures_given["view"].pilot = pilot
                 await test(**fixtures_given)
 

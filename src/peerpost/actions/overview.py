@@ -3,6 +3,7 @@
 import time
 from typing import NamedTuple
 
+from peerpost.actions.calls import Call
 from peerpost.clients.protocol import Depth
 from peerpost.core import limits, names
 from peerpost.core.records import Problem, Receipt, Session
@@ -52,17 +53,18 @@ class Picture(NamedTuple):
 
 class Overview:
     def __init__(self, runtime: Runtime, as_name: str | None = None) -> None:
+        callers.require_person(runtime, "The live view")
+        if as_name is not None:
+            mailboxes.use(runtime, as_name)
         self.runtime, self._as_name = runtime, as_name
+        self._snapshot = presence.scan(runtime)
         self.everyone = False
         self._you: str | None = None
         self._facts: object = None
         self._scan_due = self._drawing_due = self._redraw_due = 0.0
 
-    def caller(self) -> Caller:
-        """Its mailbox is made only now: looking leaves no trace on the roster."""
-        caller = callers.of_command(self.runtime, self._as_name)
-        self._you = caller.id
-        return caller
+    def call(self) -> Call:
+        return Call(self.runtime, self._as_name)
 
     def invalidate(self) -> None:
         self._scan_due = self._drawing_due = self._redraw_due = 0
@@ -76,7 +78,7 @@ class Overview:
             shortest, longest = _SCAN_PAUSE_S
             pause_s = (time.thread_time() - began) / _SCAN_SHARE
             self._scan_due = now + min(max(pause_s, shortest), longest)
-        facts = (runtime.store.upkeep.version(), runtime.live, self._problems())
+        facts = (runtime.store.upkeep.version(), self._snapshot.live, self._problems())
         if facts != self._facts:
             self._redraw_due = 0
         self._facts = facts
@@ -90,12 +92,14 @@ class Overview:
 
     def _scan(self) -> None:
         runtime = self.runtime
-        presence.scan(runtime)
+        snapshot = self._snapshot = presence.scan(runtime)
         upkeep.expire(runtime)
         for session_id, _ in runtime.store.mail.open_counts():
-            is_alone = session_id in runtime.live and not presence.courier_of(runtime, session_id)
+            is_alone = session_id in snapshot.live and not presence.courier_of(
+                runtime, snapshot, session_id
+            )
             if is_alone and runtime.store.offers.has_urgent_business(session_id):
-                delivering.tend(runtime, session_id)
+                delivering.deliver(runtime, snapshot, session_id)
 
     def _until_redraw_s(self, picture: Picture) -> float:
         """Sooner where mail is about to count as stuck."""
@@ -109,11 +113,11 @@ class Overview:
         if self._you is None:
             own = mailboxes.find(runtime, names.slug(self._as_name or names.TERMINAL))
             self._you = own.id if own else None
-        describe = roster.Describer(runtime, self._you)
         stuck = {session_id: counts for session_id, *counts in store.mail.stuck_counts()}
         waiting = {id_: Waiting(n, *stuck.get(id_, ())) for id_, n in store.mail.open_counts()}
         if self.everyone:
-            presence.deepen(runtime, Depth.EVERYTHING)
+            self._snapshot = presence.deepen(runtime, self._snapshot, Depth.EVERYTHING)
+        describe = roster.Describer(runtime, self._snapshot, self._you)
         listed = store.sessions.everyone() if self.everyone else store.sessions.unstopped()
         missed = [*store.sessions.lately_stopped(runtime.now() - _LATELY_S), *waiting]
         sessions = [
@@ -137,11 +141,13 @@ class Overview:
         return Picture(runtime.profiles()[0], sessions, waiting, items, self._problems())
 
     def _problems(self) -> list[Problem]:
-        return self.runtime.problems + self.runtime.settings_faults
+        return [*self._snapshot.problems, *self.runtime.settings_faults]
 
     def receipt(self, message_id: str, *, with_body: bool = False) -> Receipt:
         reader = Caller(self._you or "", "person", is_mailbox=True)
-        return receipts.receipt(self.runtime, reader, message_id, with_body=with_body)
+        return receipts.receipt(
+            self.runtime, self._snapshot, reader, message_id, with_body=with_body
+        )
 
     def thread(self, message_id: str) -> list[Receipt]:
         """What the message answers and what answers it, oldest first."""

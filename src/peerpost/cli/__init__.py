@@ -1,1 +1,1 @@
-"""The command line: parse, call the runtime, render."""
+"""The command line: parse, call one action, render."""

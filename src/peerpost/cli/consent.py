@@ -2,15 +2,12 @@
 
 import click
 
+from peerpost.actions import consent
 from peerpost.cli.invocation import Invocation, command, complete_address
 from peerpost.core import wording
 from peerpost.core.policy import RULES
 from peerpost.core.records import Receipt
 from peerpost.core.text import one_line
-from peerpost.delivery import delivering
-from peerpost.mail import consent, receipts
-from peerpost.sessions import callers
-from peerpost.sessions import wakeable as choices
 
 _session_option = click.option(
     "--session",
@@ -30,10 +27,11 @@ _session_option = click.option(
 def policy(call: Invocation, rule: str | None, address: str | None, sender: str | None) -> None:
     """List or set what is accepted, held or refused. `default` takes a rule away."""
     if rule:
+        chosen = next((each for each in RULES if each == rule), None)
         consent.set_policy(
-            call.runtime, next((r for r in RULES if r == rule), None), address, sender
+            call, chosen, "*" if address is None else address, "*" if sender is None else sender
         )
-    found = consent.policies(call.runtime)
+    found = consent.policies(call)
     lines = [f"{each.rule} mail from {each.sender} to {each.session}" for each in found]
     call.emit({"policies": found}, lambda: "\n".join(lines) or "No policy is set.")
 
@@ -49,12 +47,7 @@ def approve(call: Invocation, message_id: str | None, address: str | None, alway
         return
     if always:
         raise click.UsageError("Give an ID or --session. `peerpost approve` lists what is held.")
-    callers.require_person(call.runtime, "Reading held mail")
-    receipts.tend_all(call.runtime)
-    message_ids = dict.fromkeys(mail.message_id for mail in consent.held(call.runtime))
-    found = [
-        receipts.receipt(call.runtime, call.caller, id_, with_body=True) for id_ in message_ids
-    ]
+    found = consent.held(call)
     call.emit({"receipts": found}, lambda: "\n".join(map(_preview, found)) or "Nothing is held.")
 
 
@@ -76,10 +69,7 @@ def _decide(
     approve: bool,
     always: bool = False,
 ) -> None:
-    message_ids = consent.decide(call.runtime, message_id, address, approve=approve, always=always)
-    for each in message_ids:
-        delivering.hand_over(call.runtime, each)
-    found = [receipts.receipt(call.runtime, call.caller, each) for each in message_ids]
+    found = consent.decide(call, message_id, address, approve=approve, always=always)
     call.emit({"receipts": found}, lambda: "\n".join(map(wording.receipt, found)))
 
 
@@ -94,9 +84,9 @@ def _preview(receipt: Receipt) -> str:
 def wakeable(call: Invocation, address: str | None, folder: str | None, off: bool) -> None:
     """Let mail wake a session that a program keeps open. With no ADDRESS, list them."""
     if address or folder is not None:
-        choices.choose(call.runtime, address, folder, is_on=not off)
+        consent.set_wakeable(call, address, folder, is_on=not off)
     elif off:
         raise click.UsageError("Give an ADDRESS or --folder.")
-    sessions, folders = choices.listed(call.runtime)
+    sessions, folders = consent.wakeable(call)
     text = "\n".join([*sessions, *folders]) or "Mail wakes no session that a program keeps open."
     call.emit({"sessions": sessions, "folders": folders}, lambda: text)

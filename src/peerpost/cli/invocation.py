@@ -1,41 +1,25 @@
-"""What all commands share: the runtime, the caller, and the options `--json` and `--as`."""
+"""What all commands share: the caller, and the options `--json` and `--as`."""
 
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property, wraps
+from functools import wraps
 from typing import Any
 
 import click
 
+from peerpost.actions import sessions
+from peerpost.actions.calls import Call, open_runtime
 from peerpost.cli import output
 from peerpost.core.errors import PeerpostError
-from peerpost.runtime.context import Runtime
-from peerpost.sessions import callers, presence
-from peerpost.sessions.callers import Caller
 
 WAIT_RAN_OUT = 4
 
 as_option = click.option("--as", "as_name", metavar="NAME", help="Act as the mailbox NAME.")
 
 
-class Invocation:
-    def __init__(self, folder: str | None, as_name: str | None) -> None:
-        self.runtime = Runtime(folder)
-        self.as_name = as_name
-        self.json = False
-
-    @cached_property
-    def caller(self) -> Caller:
-        return callers.of_command(self.runtime, self.as_name)
-
-    @cached_property
-    def onlooker(self) -> str | None:
-        """The caller's id, for commands that only look: they open no mailbox for the terminal."""
-        if self.as_name is not None:
-            return self.caller.id
-        presence.scan(self.runtime)
-        return callers.onlooker(self.runtime)
+class Invocation(Call):
+    json = False
 
     def emit(self, value: Any, text: Callable[[], str]) -> None:
         output.json_line(value) if self.json else output.lines(text())
@@ -83,9 +67,6 @@ SECONDS = _Seconds(min=0)
 
 def complete_address(context: click.Context, _: click.Parameter, begun: str) -> list[str]:
     with suppress(PeerpostError):
-        runtime = Runtime(context.find_root().params.get("home"))
-        presence.scan(runtime)
-        known = [runtime.address(row.id) for row in runtime.store.sessions.unstopped()]
-        known += ["+repo", *(f"+{name}" for name in runtime.store.teams.group_names())]
+        known = sessions.addresses(Call(open_runtime(context.find_root().params.get("home"))))
         return [address for address in known if address.startswith(begun)]
     return []

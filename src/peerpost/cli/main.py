@@ -4,6 +4,7 @@ from importlib import import_module
 
 import click
 
+from peerpost.actions.calls import open_runtime
 from peerpost.cli import output
 from peerpost.cli.invocation import Invocation, as_option
 from peerpost.core.errors import UsageError
@@ -54,7 +55,7 @@ class _Commands(click.Group):
 @click.pass_context
 def peerpost(context: click.Context, as_name: str | None, home: str | None) -> None:
     """Find and message your coding-agent sessions."""
-    context.obj = Invocation(home, as_name)
+    context.obj = Invocation(open_runtime(home), as_name)
 
 
 def run_command(arguments: list[str]) -> int:

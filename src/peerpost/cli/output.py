@@ -34,6 +34,14 @@ def lines(text: str) -> None:
         _print(printable(text))
 
 
+def verbatim(text: str) -> None:
+    """For a session's shell: its transcript can prove only text that is unchanged."""
+    if sys.stdout.isatty():
+        lines(text)
+    elif text:
+        _print(text)
+
+
 def warning(text: str) -> None:
     print(f"peerpost: {printable(text)}", file=sys.stderr)
 

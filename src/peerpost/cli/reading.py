@@ -1,25 +1,18 @@
 """Commands that read mail and receipts."""
 
-import sys
 import textwrap
 import time
+from itertools import chain
 
 import click
 
+from peerpost.actions import reading, writing
+from peerpost.actions.calls import Timeout
 from peerpost.cli import output
 from peerpost.cli.invocation import SECONDS, WAIT_RAN_OUT, Invocation, command, complete_address
 from peerpost.core import envelope, wording
 from peerpost.core.records import Inbox, LogEntry, Message, Receipt
 from peerpost.core.text import clock_time, one_line
-from peerpost.mail import adopting, inbox_text, receipts
-from peerpost.mail import inbox as mailbox
-from peerpost.mail import log as mail_log
-from peerpost.runtime.listening import Timeout
-from peerpost.sessions import resolving
-
-_FOLLOW_POLL_S = 0.2
-_FOLLOW_TEND_EVERY = 10
-_FOLLOW_BATCH = 1000
 
 
 @command()
@@ -32,29 +25,23 @@ def inbox(
     call: Invocation, wait: float | None, everything: bool, no_ack: bool, adopt: bool, limit: int
 ) -> int:
     """Read your mail. A mailbox acknowledges what it has printed."""
-    runtime, caller = call.runtime, call.caller
-    if adopt:
-        adopting.adopt(runtime, caller)
-    with mailbox.turn(runtime, caller, Timeout(wait or 0)) as has_mail:
-        if caller.is_mailbox or call.json:
-            found, taken = mailbox.listed(runtime, caller, everything=everything, limit=limit)
-            call.emit(found, lambda: _inbox_text(found, is_for_person=caller.mode == "person"))
-            mailbox.acknowledge(runtime, caller, taken, is_final=not no_ack)
-        elif not print_for_model(call, everything=everything, limit=limit):
-            output.lines("No mail waits.")
-    return WAIT_RAN_OUT if wait is not None and not has_mail else 0
-
-
-def print_for_model(
-    call: Invocation, *, everything: bool = False, limit: int | None = None
-) -> bool:
-    """Inside a session the text is framed and verbatim, so that the transcript can prove it."""
-    text, _ = inbox_text.for_model(call.runtime, call.caller, everything=everything, limit=limit)
-    if sys.stdout.isatty():
-        output.lines(text)
-    elif text:
-        print(text, flush=True)
-    return bool(text)
+    for_model = not (call.caller.is_mailbox or call.json)
+    with reading.read(
+        call,
+        Timeout(wait or 0),
+        for_model=for_model,
+        everything=everything,
+        limit=limit,
+        adopt=adopt,
+        is_final=not no_ack,
+    ) as found:
+        if for_model:
+            output.verbatim(found.text or "No mail waits.")
+        else:
+            call.emit(
+                found.inbox, lambda: _inbox_text(found.inbox, is_for_person=call.is_by_person)
+            )
+    return WAIT_RAN_OUT if wait is not None and not found.has_news else 0
 
 
 def _inbox_text(found: Inbox, *, is_for_person: bool) -> str:
@@ -77,8 +64,7 @@ def letter(message: Message) -> str:
 @click.argument("message_id", metavar="ID")
 def ack(call: Invocation, message_id: str) -> None:
     """Acknowledge a message that a mailbox read with --no-ack."""
-    mailbox.acknowledge_by_id(call.runtime, call.caller, message_id)
-    receipt = receipts.receipt(call.runtime, call.caller, message_id)
+    receipt = reading.ack(call, message_id)
     call.emit(receipt, lambda: wording.receipt(receipt))
 
 
@@ -89,13 +75,13 @@ def status(call: Invocation, message_id: str | None, wait: float | None) -> int:
     """Show a message's receipt, or all of yours that are unseen."""
     timeout = Timeout(wait or 0)
     if message_id is None:
-        found = receipts.unseen(call.runtime, call.caller, timeout)
+        found = reading.unseen(call, timeout)
         text = "\n".join(map(wording.receipt, found)) or "None of your messages is unseen."
         call.emit({"receipts": found}, lambda: text)
     else:
-        found = [receipts.status(call.runtime, call.caller, message_id, timeout)]
+        found = [reading.status(call, message_id, timeout)]
         call.emit(found[0], lambda: _history(found[0]))
-    return WAIT_RAN_OUT if wait is not None and any(map(receipts.is_on_its_way, found)) else 0
+    return WAIT_RAN_OUT if wait is not None and any(each.is_on_its_way for each in found) else 0
 
 
 def _history(receipt: Receipt) -> str:
@@ -118,7 +104,7 @@ def _event(at: float, state: str, detail: str | None, subject: str = "") -> str:
 @click.argument("message_id", metavar="ID")
 def cancel(call: Invocation, message_id: str) -> None:
     """Take back a message that is still queued or held."""
-    receipt = receipts.cancel(call.runtime, call.caller, message_id)
+    receipt = writing.cancel(call, message_id)
     call.emit(receipt, lambda: wording.receipt(receipt))
 
 
@@ -134,23 +120,12 @@ def cancel(call: Invocation, message_id: str) -> None:
 @click.option("--follow", "-f", is_flag=True, help="Keep printing; with --json, one event a line.")
 def log(call: Invocation, address: str | None, limit: int, follow: bool) -> None:
     """Show what has happened to mail."""
-    runtime = call.runtime
-    receipts.tend_all(runtime)
-    session_id = resolving.resolve(runtime, address).row.id if address else None
-    latest = mail_log.entries(runtime, session_id, max(limit, 1))
-    entries, after = latest if limit else [], latest[-1].seq if latest else 0
+    batches = reading.log(call, address, limit, follow=follow)
     if not follow:
+        entries = next(batches)
         call.emit({"events": entries}, lambda: "\n".join(map(_logged, entries)) or "No mail yet.")
-        return
-    polls = 0
-    while True:
-        for entry in entries:
-            output.json_line(entry) if call.json else output.lines(_logged(entry))
-            after = entry.seq
-        time.sleep(_FOLLOW_POLL_S)
-        if (polls := polls + 1) % _FOLLOW_TEND_EVERY == 0:
-            receipts.tend_all(runtime)
-        entries = mail_log.entries(runtime, session_id, _FOLLOW_BATCH, after)
+    for entry in chain.from_iterable(batches):
+        output.json_line(entry) if call.json else output.lines(_logged(entry))
 
 
 def _logged(entry: LogEntry) -> str:

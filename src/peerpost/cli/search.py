@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING
 
 import click
 
+from peerpost.actions import searching
+from peerpost.actions.calls import Timeout
+from peerpost.actions.searching import OnProgress, wording
 from peerpost.cli import output
 from peerpost.cli.invocation import SECONDS, WAIT_RAN_OUT, Invocation, command, complete_address
 from peerpost.clients import PACKAGES
 from peerpost.core.errors import UsageError
 from peerpost.core.hits import Query
 from peerpost.core.text import one_line, parse_duration
-from peerpost.runtime.listening import Timeout
-from peerpost.transcript_search import searching, wording
-from peerpost.transcript_search.indexing import OnProgress
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
@@ -59,9 +59,7 @@ def search(
     query = Query(text, session, repo, client, _moment(since), page, limit)
     timeout = None if wait is None else Timeout(wait)
     with _progress_bar() as on_progress:
-        found = searching.search(
-            call.runtime, call.caller, query, timeout, on_progress, rebuild=rebuild
-        )
+        found = searching.search(call, query, timeout, on_progress, rebuild=rebuild)
     if call.json:
         output.json_line(found)
     else:

@@ -1,17 +1,16 @@
 """Commands about who is there, and what they are called."""
 
 import textwrap
+import time
 
 import click
 
+from peerpost.actions import sessions
 from peerpost.cli import output
 from peerpost.cli.invocation import Invocation, command, complete_address
-from peerpost.clients.protocol import Depth
 from peerpost.core import wording
 from peerpost.core.records import Session, Turn
 from peerpost.core.text import clock_time, one_line
-from peerpost.runtime import elsewhere
-from peerpost.sessions import callers, naming, presence, resolving, roster, showing
 
 _TURN_CHARS = 1000
 
@@ -22,24 +21,20 @@ _TURN_CHARS = 1000
 @click.option("--space", metavar="SPACE", help="That Space's directory, not this machine.")
 def who(call: Invocation, everyone: bool, repo: str | None, space: str | None) -> None:
     """List the sessions, and whether they can be reached."""
-    runtime = call.runtime
-    if space is not None:
-        listed = elsewhere.who(runtime, call.onlooker, space, everyone=everyone, repo=repo)
-        lines = "\n".join(map(wording.session, listed.sessions))
-        call.emit(listed, lambda: lines or "No session is listed there.")
-        return
-    found = roster.who(runtime, call.onlooker, everyone=everyone, repo=repo)
+    found = sessions.who(call, everyone=everyone, repo=repo, space=space)
 
     def text() -> str:
         from peerpost.cli import table
 
+        if space is not None:
+            return "\n".join(map(wording.session, found.sessions)) or "No session is listed there."
         if not found.sessions:
             return (
                 "No session is running. `peerpost who --all` adds stopped ones."
                 if not everyone
                 else "No session was found."
             )
-        return table.render(found.sessions, runtime.profiles()[0], runtime.now())
+        return table.render(found.sessions, sessions.profile(call), time.time())
 
     call.emit(found, text)
     output.problems([] if call.json else found.problems)
@@ -48,8 +43,7 @@ def who(call: Invocation, everyone: bool, repo: str | None, space: str | None) -
 @command()
 def whoami(call: Invocation) -> None:
     """Show your own address and id."""
-    me = roster.Describer(call.runtime, call.caller.id)(call.caller.id)
-    me = elsewhere.introduce(call.runtime, me)
+    me = sessions.whoami(call)
     call.emit(me, lambda: _details(me))
 
 
@@ -58,13 +52,7 @@ def whoami(call: Invocation) -> None:
 @click.option("--turns", default=6, show_default=True, type=click.IntRange(0, 1000), metavar="N")
 def show(call: Invocation, address: str, turns: int) -> None:
     """Show one session and its last turns."""
-    runtime, you = call.runtime, call.onlooker
-    row = elsewhere.resolve(runtime, address, "look").row
-    if callers.surrounding_agent(runtime)[1] == "person":  # who needs no mailbox for looking
-        said, why = roster.last_turns(runtime, row, turns), None
-    else:
-        said, why = showing.last_turns(runtime, call.caller, row, turns)
-    session = roster.Describer(runtime, you).row(row)
+    session, said, why = sessions.show(call, address, turns)
     call.emit(
         session._asdict() | {"turns": said, "turns_left_out": why},
         lambda: "\n\n".join(filter(None, [_details(session), *map(_turn, said), why])),
@@ -82,15 +70,9 @@ def show(call: Invocation, address: str, turns: int) -> None:
 )
 def name(call: Invocation, nickname: str, address: str | None) -> None:
     """Give a session a nickname."""
-    runtime, you = call.runtime, call.onlooker
-    if (agent := callers.surrounding_agent(runtime)[0]) and agent.subagent:
-        callers.refuse_subagent(call.caller)
-    presence.deepen(runtime, Depth.RECORDS)
     if address is None and call.as_name is None and call.caller.is_mailbox:
         raise click.UsageError("Outside a session, say which one to name: --session ADDRESS.")
-    session_id = resolving.resolve(runtime, address).row.id if address else call.caller.id
-    naming.give(runtime, session_id, nickname)
-    session = elsewhere.introduce(runtime, roster.Describer(runtime, you)(session_id))
+    session = sessions.name(call, nickname, address)
     call.emit(session, lambda: f"{session.handle} is now {session.address}")
 
 
@@ -98,11 +80,8 @@ def name(call: Invocation, nickname: str, address: str | None) -> None:
 @click.argument("new_name", metavar="[NAME]", required=False)
 def profile(call: Invocation, new_name: str | None) -> None:
     """Show or set this profile's name, the end of every address."""
-    if new_name is not None:
-        callers.require_person(call.runtime, "Renaming the profile")
-        naming.set_profile(call.runtime, new_name)
-    current = call.runtime.profiles()[0]
-    did = elsewhere.profile_did(call.runtime) if call.json else None
+    current = sessions.profile(call, new_name)
+    did = sessions.profile_did(call) if call.json else None
     call.emit({"name": current, "did": did}, lambda: current)
 
 
@@ -134,9 +113,5 @@ def _turn(turn: Turn) -> str:
 @click.argument("address", shell_complete=complete_address)
 def forget(call: Invocation, address: str) -> None:
     """Declare an unknown session stopped. It comes back if it shows life."""
-    runtime = call.runtime
-    callers.require_person(runtime, "Forgetting a session")
-    row = resolving.resolve(runtime, address).row
-    presence.forget(runtime, row)
-    session = roster.Describer(runtime)(row.id)
+    session = sessions.forget(call, address)
     call.emit(session, lambda: f"{session.address} now counts as {session.state}.")

@@ -13,7 +13,7 @@ from peerpost.cli import output
 from peerpost.cli.invocation import Invocation, command
 from peerpost.core.spaces import bounds
 from peerpost.core.text import clock_time, parse_duration, span
-from peerpost.runtime import elsewhere
+from peerpost.runtime import link_process
 from peerpost.runtime.context import Runtime
 
 _ROLE = click.Choice(["admin", "member", "guest"])
@@ -31,7 +31,9 @@ def _subcommand(name: str | None = None) -> Callable[[Any], click.Command]:
     def decorate(function: Any) -> click.Command:
         @wraps(function)
         def run(call: Invocation, **given: Any) -> None:
-            if news := elsewhere.news_for_person(call.runtime):
+            from peerpost.spaces import announcing
+
+            if news := announcing.take_sharing_news(call.runtime):
                 output.warning(news)
             function(call, **given)
 
@@ -101,9 +103,12 @@ def _emit_shares(call: Invocation) -> None:
     from peerpost.spaces import contacts, sharing
 
     runtime, home = call.runtime, contacts.full_name(call.runtime, None)
-    elsewhere.ring_link(runtime, to_survey=True)
-    elsewhere.wait_for_link(runtime, lambda: sharing.is_hub_up_to_date(runtime))
-    shares, is_pending = sharing.current(runtime), not sharing.is_hub_up_to_date(runtime)
+    link_process.ring_link(runtime, to_survey=True)
+    link_process.wait_for_link(runtime, lambda: sharing.is_hub_up_to_date(runtime, call.snapshot))
+    shares, is_pending = (
+        sharing.current(runtime),
+        not sharing.is_hub_up_to_date(runtime, call.snapshot),
+    )
     answer = {"space": home, "shared": shares.folders, "sessions": shares.sessions}
     pending = "\nThat holds for mail already. The hub's directory follows once the hub is reached."
     call.emit(
@@ -236,7 +241,7 @@ def revoke(call: Invocation, profile_did: str, given: str | None) -> None:
 def add(call: Invocation, link_text: str, replace: bool) -> None:
     """Add another organization's Space."""
     from peerpost.core.spaces import wire
-    from peerpost.spaces import membership
+    from peerpost.spaces import contacts, membership
 
     standing = membership.add(call.runtime, link_text, replace=replace)
     text = f"Added {standing.space}. `peerpost who --space {standing.space}` lists its sessions."
@@ -246,7 +251,7 @@ def add(call: Invocation, link_text: str, replace: bool) -> None:
             "or the Space is unlisted. A member prints the present one with `peerpost space link`."
         )
     if standing.role is None:
-        text += f"\n{wire.grant_advice(elsewhere.profile_did(call.runtime), standing.space)}"
+        text += f"\n{wire.grant_advice(contacts.key(call.runtime).did, standing.space)}"
     answer = {"space": standing.space, "role": standing.role, "may_list": standing.may_list}
     call.emit(answer, lambda: text)
 
@@ -264,20 +269,20 @@ def trust(call: Invocation, profile_did: str) -> None:
 @_subcommand("take-over")
 def take_over(call: Invocation) -> None:
     """Make this copy of the state folder the profile. Any other copy stops."""
-    from peerpost.spaces import copies
+    from peerpost.spaces import contacts, copies
 
     copies.take_over(call.runtime)
     text = "This machine now collects the profile's mail. Any other copy stops, and says so."
-    call.emit({"did": elsewhere.profile_did(call.runtime)}, lambda: text)
+    call.emit({"did": contacts.key(call.runtime).did}, lambda: text)
 
 
 @_subcommand("new-profile")
 def new_profile(call: Invocation) -> None:
     """Give this copy of the state folder a key of its own, in no Space."""
-    from peerpost.spaces import copies
+    from peerpost.spaces import contacts, copies
 
     old_key = copies.become_new_profile(call.runtime)
-    did = elsewhere.profile_did(call.runtime)
+    did = contacts.key(call.runtime).did
     text = (
         f"This machine is now the profile {did}, in no Space. Name it with `peerpost profile "
         "NAME`, then get an invite and run `peerpost space join INVITE`."

@@ -4,12 +4,11 @@ import math
 
 import click
 
+from peerpost.actions import teams
+from peerpost.actions.calls import Timeout
 from peerpost.cli.invocation import SECONDS, WAIT_RAN_OUT, Invocation, command, complete_address
 from peerpost.core import wording
-from peerpost.core.errors import Refused
 from peerpost.core.records import Group
-from peerpost.runtime.listening import Timeout
-from peerpost.sessions import groups, presence, roster, watching
 
 
 @command()
@@ -21,14 +20,14 @@ def group(call: Invocation, action: str, name: str | None, members: tuple[str, .
 
     Removing with no ADDRESS removes the whole group.
     """
-    runtime, you = call.runtime, call.onlooker
     if action == "add" and name and members:
-        groups.add(runtime, name, ",".join(members))
+        found = teams.add_to_group(call, name, ",".join(members))
     elif action == "remove" and name:
-        groups.remove(runtime, name, ",".join(members) or None)
-    elif action != "list" or members:
+        found = teams.remove_from_group(call, name, ",".join(members) or None)
+    elif action == "list" and not members:
+        found = teams.list_groups(call, name)
+    else:
         raise click.UsageError("Write `group add NAME ADDRESS...` or `group remove NAME`.")
-    found = groups.listed(runtime, you, None if action == "remove" else name)
     call.emit(
         {"groups": found}, lambda: "\n".join(map(_members, found)) or "There is no group but +repo."
     )
@@ -44,7 +43,7 @@ def _members(group: Group) -> str:
 @click.option(
     "--for",
     "event",
-    type=click.Choice(watching.EVENTS),
+    type=click.Choice(wording.WATCH_EVENTS),
     default="any",
     show_default=True,
     help="What to be told of.",
@@ -56,25 +55,19 @@ def watch(call: Invocation, address: str, event: str, wait: float | None, cancel
 
     In a terminal it waits. Inside a session it returns, and the notice wakes that session.
     """
-    runtime, caller = call.runtime, call.caller
-    wanted = watching.prepare(runtime, caller, address, event)
-    waits_here = not cancel and (caller.is_mailbox or wait is not None)
-    happened, text = None, f"Watching {runtime.address(wanted.session)}: a notice will wake you."
+    waits_here, happened = not cancel and (call.caller.is_mailbox or wait is not None), None
     if cancel:
-        watching.stop(runtime, wanted)
-        text = "The watch has ended."
+        session, text = teams.unwatch(call, address), "The watch has ended."
     elif waits_here:
         timeout = Timeout(math.inf if wait is None else wait)
-        happened, wanted = watching.wait(runtime, wanted, timeout)
-        text = watching.sentence(runtime, wanted, happened) if happened else "The wait ran out."
-    elif presence.courier_of(runtime, caller.id):
-        watching.start(runtime, wanted)
-    else:
-        raise Refused(
-            "not-allowed",
-            "This session runs without peerpost's courier, so no notice could wake it. Add "
-            "--wait SECONDS, or run `peerpost install` and restart the session.",
+        session, happened = teams.wait_for(call, address, event, timeout)
+        text = (
+            f"{session.address} {wording.EVENT_WORDS[happened]}"
+            if happened
+            else "The wait ran out."
         )
-    session = roster.Describer(runtime, caller.id)(wanted.session)
+    else:
+        session = teams.watch(call, address, event, needs_courier=True)
+        text = f"Watching {session.address}: a notice will wake you."
     call.emit({"session": session, "event": happened}, lambda: text)
     return WAIT_RAN_OUT if waits_here and not happened else 0

@@ -9,14 +9,16 @@ from typing import Any, BinaryIO
 
 import click
 
+from peerpost.actions import writing
+from peerpost.actions.calls import Timeout
 from peerpost.cli import output
 from peerpost.cli.invocation import SECONDS, WAIT_RAN_OUT, Invocation, command, complete_address
+from peerpost.cli.reading import letter
 from peerpost.core import bodies, limits, wording
 from peerpost.core.errors import UsageError
+from peerpost.core.records import Draft
 from peerpost.core.text import one_line, parse_duration
 from peerpost.host import files
-from peerpost.mail import posting, receipts, sending
-from peerpost.runtime.listening import Timeout
 
 _WIDEST_ENCODING_BYTES = 4
 _BY_DEFAULT = click.core.ParameterSource.DEFAULT
@@ -76,35 +78,27 @@ def reply(call: Invocation, message_id: str, wait: float | None, **options: Any)
 )
 def ask(call: Invocation, address: str, wait: float, **options: Any) -> int:
     """Send a question, and print the answers."""
-    from peerpost.cli import reading
-    from peerpost.mail import asking, inbox
-
-    draft = _draft(address, **options)._replace(asks=True)
-    runtime, caller = call.runtime, call.caller
-    output.problems(runtime.settings_faults)
-    if caller.agent and click.get_current_context().get_parameter_source("wait") is _BY_DEFAULT:
-        wait = limits.ASK_WAIT_IN_SESSION_S
-    receipt, ending = posting.ask(runtime, caller, draft, Timeout(wait))
-    call.emit(
-        receipt, lambda: "\n".join(filter(None, [wording.receipt(receipt), asking.ADVICE[ending]]))
-    )
-    if caller.is_mailbox:
-        output.lines(
-            ""
-            if call.json
-            else "".join(f"\n{reading.letter(m)}\n" for m in receipt.replies).rstrip("\n")
-        )
-        inbox.acknowledge(runtime, caller, inbox.Taken([each.id for each in receipt.replies]))
-    elif not call.json:
-        reading.print_for_model(call)
-    return 0 if ending == "settled" else WAIT_RAN_OUT
-
-
-def _send(call: Invocation, draft: sending.Draft, wait: float | None) -> int:
+    draft = _draft(address, **options)
     output.problems(call.runtime.settings_faults)
-    receipt = posting.send(call.runtime, call.caller, draft, Timeout(wait or 0))
+    if (
+        call.caller.agent
+        and click.get_current_context().get_parameter_source("wait") is _BY_DEFAULT
+    ):
+        wait = limits.ASK_WAIT_IN_SESSION_S
+    for_model = not (call.caller.is_mailbox or call.json)
+    with writing.ask(call, draft, Timeout(wait), for_model=for_model) as found:
+        lines = [wording.receipt(found.receipt), found.advice]
+        lines += [] if for_model else [f"\n{letter(each)}" for each in found.receipt.replies]
+        call.emit(found.receipt, lambda: "\n".join(filter(None, lines)))
+        output.verbatim(found.text)
+    return 0 if found.is_settled else WAIT_RAN_OUT
+
+
+def _send(call: Invocation, draft: Draft, wait: float | None) -> int:
+    output.problems(call.runtime.settings_faults)
+    receipt = writing.send(call, draft, Timeout(wait or 0))
     call.emit(receipt, lambda: wording.receipt(receipt))
-    return WAIT_RAN_OUT if wait is not None and receipts.is_on_its_way(receipt) else 0
+    return WAIT_RAN_OUT if wait is not None and receipt.is_on_its_way else 0
 
 
 def _draft(
@@ -116,10 +110,10 @@ def _draft(
     key: str | None,
     expires: str | None,
     if_stopped: str | None,
-) -> sending.Draft:
+) -> Draft:
     if quiet and wake:
         raise click.UsageError("Give --quiet or --wake, not both.")
-    return sending.Draft(
+    return Draft(
         to=address,
         expires_s=limits.QUEUE_S if expires is None else parse_duration(expires),
         text=_body(text, file),

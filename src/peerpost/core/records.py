@@ -6,6 +6,9 @@ They are named tuples because importing dataclasses would slow every session's s
 import time
 from typing import Any, Literal, NamedTuple
 
+from peerpost.core import limits
+from peerpost.core.states import ON_ITS_WAY
+
 MAILBOX = "mailbox"
 REMOTE = "remote"
 Reach = Literal["wake", "next-turn", "on-resume", "none"]
@@ -91,6 +94,10 @@ class Receipt(NamedTuple):
     body: str | None = None
     replies: tuple[Message, ...] = ()
 
+    @property
+    def is_on_its_way(self) -> bool:
+        return any(delivery.state in ON_ITS_WAY for delivery in self.deliveries)
+
 
 class Inbox(NamedTuple):
     messages: list[Message]
@@ -143,3 +150,18 @@ def _field_as_json(key: str, item: Any) -> Any:
     if key == "at" or key.endswith("_at"):
         return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(item)) + f".{int(item % 1 * 1e3):03}Z"
     return as_json(item)
+
+
+def is_remote(session_id: str) -> bool:
+    return session_id.startswith("did:")
+
+
+class Draft(NamedTuple):
+    to: str | None  # None: whoever wrote `reply_to`
+    text: str
+    reply_to: str | None = None
+    asks: bool = False
+    wake: bool | None = None  # None: wake those who are named, but not members of groups
+    key: str | None = None
+    expires_s: float = limits.QUEUE_S
+    if_stopped: str | None = None

@@ -64,3 +64,12 @@ def refusal(error: PeerpostError) -> str:
     candidates = (f"  {session(each._replace(why=None))}" for each in error.candidates[:20])
     listed = error.code in ("ambiguous", "unknown-address", "bad-address")
     return "\n".join([error.message, *(candidates if listed else ())])
+
+
+EVENT_WORDS = {
+    "idle": "is idle",
+    "stopped": "has stopped",
+    "running": "is running",
+    "needs-person": "needs its person",
+}
+WATCH_EVENTS = ("any", *EVENT_WORDS)

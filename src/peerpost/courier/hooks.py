@@ -67,7 +67,7 @@ def _answer(runtime: Runtime, row: SessionRow, hook: Hook) -> Answer:
     if hook.kind in ("start", "end") or runtime.store.offers.has_business(row.id):
         _note_moment(runtime, row, hook)
         if not _has_brought_all(runtime, row, hook):
-            return _attend(runtime, row, hook)
+            return _answer_with_mail(runtime, row, hook)
     if row.rung_at and hook.route:
         runtime.store.sessions.note_wake_answered(row.id)
     return Answer()
@@ -92,13 +92,15 @@ def _has_brought_all(runtime: Runtime, row: SessionRow, hook: Hook) -> bool:
     return bool(is_ours) and not runtime.store.offers.has_more_to_offer(row.id)
 
 
-def _attend(runtime: Runtime, row: SessionRow, hook: Hook) -> Answer:
-    presence.scan(runtime, only=None if hook.kind == "start" else row.client)
-    gate = delivering.review(runtime, row.id)
-    context = [briefs.at_start(runtime, row.id, hook)] if hook.kind == "start" else []
+def _answer_with_mail(runtime: Runtime, row: SessionRow, hook: Hook) -> Answer:
+    snapshot = presence.scan(runtime, only=None if hook.kind == "start" else row.client)
+    gate = delivering.update(runtime, snapshot, row.id)
+    context = [briefs.at_start(runtime, snapshot, row.id, hook)] if hook.kind == "start" else []
     if hook.route:
         route = hook.route._replace(room=hook.route.room - sum(map(hook.route.size, context)))
-        context.append(hook_offers.offer(runtime, runtime.session(row.id), hook, route, gate))
+        context.append(
+            hook_offers.offer(runtime, snapshot, runtime.session(row.id), hook, route, gate)
+        )
     is_shown = hook.can_show and hook.kind in ("start", "prompt", "step", "stop", "bell")
     listening.ring(runtime, row.id, role="courier")
     return Answer(

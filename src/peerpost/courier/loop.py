@@ -10,8 +10,9 @@ from peerpost.core import limits
 from peerpost.courier import native
 from peerpost.delivery import delivering, upkeep
 from peerpost.host import doorbell, processes
-from peerpost.runtime import elsewhere, faults, listening
+from peerpost.runtime import faults, link_process, listening
 from peerpost.runtime.context import Runtime
+from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import callers, presence, watching
 
 _STARTING_S = 10
@@ -19,8 +20,9 @@ _SLOWEST_BUSY_POLL_S = 1
 
 
 class DeliveryLoop:
-    def __init__(self, folder: str, client: str) -> None:
-        self._folder, self._client = folder, client
+    def __init__(self, runtime: Runtime, client: str) -> None:
+        self._runtime, self._client = runtime, client
+        self._snapshot: Snapshot | None = None
         self._is_orphaned = processes.watch_parent()
         self._bell = doorbell.Doorbell()
         self._meta: Mapping[str, Any] = {}
@@ -43,29 +45,29 @@ class DeliveryLoop:
 
     def note_fault(self, during: str, error: Exception) -> None:
         """From any thread. Until a round succeeds, others deliver for the session if they can."""
-        self._fault = faults.record(self._folder, during, error)
+        self._fault = faults.record(self._runtime.folder, during, error)
         self._is_broken |= isinstance(error, ImportError)  # its files are gone or changed for good
 
     def run(self) -> None:
-        runtime = Runtime(self._folder)
         while True:
             # A killed client's other children can hold our standard input open.
             is_last = self._is_stopping or self._is_orphaned()
-            pause_s = self.round(runtime, is_last=is_last)
+            pause_s = self.round(is_last=is_last)
             if is_last:
                 return
             if self._bell.wait(pause_s):
                 self._moved_at = time.monotonic()
 
-    def round(self, runtime: Runtime, *, is_last: bool = False) -> float:
+    def round(self, *, is_last: bool = False) -> float:
         """Do what is due, and say how long to wait."""
+        runtime = self._runtime
         try:
             pause_s = self._round(runtime, is_last=is_last)
             self._fault = self._fault if self._is_broken else ""
         except Exception as error:  # a locked store or a full disk passes, and mail is safe
             self.note_fault("delivering", error)
             runtime.close()  # so that a damaged store can be moved aside, on Windows too
-            pause_s = limits.SLOW_POLL_S
+            self._snapshot, pause_s = None, limits.SLOW_POLL_S
         with suppress(OSError):  # with no sign, the session counts as having no courier
             self._show_life(runtime)
         return pause_s
@@ -76,14 +78,14 @@ class DeliveryLoop:
             runtime.life.show(self._identity.process)
 
     def _round(self, runtime: Runtime, *, is_last: bool) -> float:
-        """Do what is due, and say how long to wait."""
-        runtime.follow_store()
+        if runtime.follow_store():
+            self._snapshot = None
         if is_last:
             self._leave(runtime)
             return 0
         if self._identity and not self._is_armed(runtime, self._identity):
             self._identity = None  # the store is another now
-        has_changed = self._look(runtime)
+        snapshot, has_changed = self._look(runtime)
         since_moved_s = time.monotonic() - self._moved_at
         eager_s = min(max(limits.FAST_POLL_S, since_moved_s / 10), _SLOWEST_BUSY_POLL_S)
         if self._identity is None:
@@ -91,13 +93,13 @@ class DeliveryLoop:
         session_id = self._identity.session_id
         is_watching = bool(runtime.store.teams.watches_by(session_id))
         if is_watching:
-            presence.scan(runtime)
-            watching.review(runtime, session_id)
+            snapshot = presence.scan(runtime)
+            watching.check(runtime, snapshot, session_id)
         if runtime.store.offers.has_work(session_id):
-            delivering.tend(runtime, session_id)
-        if has_changed and (sighting := presence.sighting_of(runtime, session_id)):
+            delivering.deliver(runtime, snapshot, session_id)
+        if has_changed and (sighting := presence.sighting_of(runtime, snapshot, session_id)):
             with suppress(FileNotFoundError):
-                native.recover(runtime, runtime.session(session_id), sighting)
+                native.recover(runtime, snapshot, runtime.session(session_id), sighting)
         if time.monotonic() - self._errands_at >= limits.SLOW_POLL_S:
             self._errands(runtime)
         if runtime.store.offers.has_urgent_business(session_id):
@@ -105,28 +107,28 @@ class DeliveryLoop:
         is_settling = since_moved_s < limits.RECORDS_LAG_S
         return watching.POLL_S if is_watching or is_settling else limits.SLOW_POLL_S
 
-    def _look(self, runtime: Runtime) -> bool:
+    def _look(self, runtime: Runtime) -> tuple[Snapshot, bool]:
         """Scan if the client's record has changed, and follow it to its present session."""
-        running = runtime.live.get(self._identity.session_id, []) if self._identity else []
+        last = self._snapshot
+        running = last.live.get(self._identity.session_id, []) if last and self._identity else []
         client, now = runtime.client(self._client), runtime.now()
         pulse = [client.pulse(sighting) for sighting in running]
         # A second process of the same session can be killed without a change in its record.
-        if len(running) == 1 and pulse == self._pulse and not self._is_nudged:
-            runtime.scanned_at, runtime.scanned_depth, runtime.accesses = now, 0, {}
-            return False
+        if last and len(running) == 1 and pulse == self._pulse and not self._is_nudged:
+            return last.as_of(now), False
         self._pulse, self._is_nudged = pulse, False
-        presence.scan(runtime, only=self._client)
-        identity = callers.identify(runtime, self._client, self._meta)
-        if identity and (identity.subagent or identity.session_id not in runtime.live):
+        snapshot = self._snapshot = presence.scan(runtime, only=self._client)
+        identity = callers.identify(runtime, snapshot, self._client, self._meta)
+        if identity and (identity.subagent or identity.session_id not in snapshot.live):
             identity = None
         if identity != self._identity:
             self._follow(runtime, identity)
-        return True
+        return snapshot, True
 
     def _follow(self, runtime: Runtime, identity: Identity | None) -> None:
         self._disarm(runtime)
         self._moved_at = time.monotonic()
-        self._identity, runtime.accesses = None, {}
+        self._identity = None
         if identity:
             runtime.life.show(processes.own_key(), self._fault)
             listening.arm(
@@ -150,7 +152,7 @@ class DeliveryLoop:
     def _errands(self, runtime: Runtime) -> None:
         """Upkeep, and the mail of sessions that have no courier to move it."""
         self._errands_at = time.monotonic()
-        elsewhere.keep_link(runtime)
+        link_process.keep_link(runtime)
         upkeep.expire(runtime)
         upkeep.prune_if_due(runtime)
         recipients = runtime.store.offers.busy_recipients()
@@ -159,13 +161,13 @@ class DeliveryLoop:
         if alone and abs(runtime.now() - (done_at or 0)) >= limits.SLOW_POLL_S:
             with runtime.store.unsynced_transaction():  # one courier is enough
                 runtime.store.upkeep.finish_chore("errands", runtime.now())
-            presence.scan(runtime)
+            snapshot = presence.scan(runtime)
             for recipient in alone:
-                delivering.tend(runtime, recipient)
+                delivering.deliver(runtime, snapshot, recipient)
 
     def _leave(self, runtime: Runtime) -> None:
         self._disarm(runtime)
         if self._identity:
             runtime.store.sessions.note_last_moment(self._identity.session_id, runtime.now())
-            presence.scan(runtime, Depth.RECORDS, only=self._client)
-            delivering.review(runtime, self._identity.session_id)
+            snapshot = presence.scan(runtime, Depth.RECORDS, only=self._client)
+            delivering.update(runtime, snapshot, self._identity.session_id)

@@ -5,10 +5,11 @@ from contextlib import suppress
 from peerpost.clients.protocol import NativeSend, Sighting
 from peerpost.core import addresses, limits, wording
 from peerpost.core.errors import PeerpostError, Refused
+from peerpost.core.records import Draft
 from peerpost.core.text import one_line
-from peerpost.mail import posting, sending
+from peerpost.mail import sending
 from peerpost.runtime.context import Runtime
-from peerpost.runtime.listening import Timeout
+from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import callers, mailboxes, presence, resolving
 from peerpost.sessions.callers import Caller
 from peerpost.store.rows import SessionRow
@@ -24,14 +25,16 @@ def take_over(runtime: Runtime, row: SessionRow, call: NativeSend) -> str:
     """What the model is told in place of the tool's result; nothing if the call is left alone."""
     if call.is_local:
         return ""
-    presence.scan(runtime)
+    snapshot = presence.scan(runtime)
     try:
-        if not call.is_ours and not _is_beyond_the_client(runtime, row, call.to):
+        if not call.is_ours and not _is_beyond_the_client(runtime, snapshot, row, call.to):
             return ""
-        mode = callers.mode_of(runtime, row, presence.sighting_of(runtime, row.id))
+        mode = callers.mode_of(
+            runtime, snapshot, row, presence.sighting_of(runtime, snapshot, row.id)
+        )
         caller = Caller(row.id, mode, False, row.id, row.process)
-        draft = sending.Draft(call.to, call.text, _question_from(runtime, row, call.to))
-        receipt = posting.send(runtime, caller, draft, Timeout(0))
+        draft = Draft(call.to, call.text, _question_from(runtime, row, call.to))
+        receipt = sending.post(runtime, snapshot, caller, draft)
     except PeerpostError as error:
         return f"peerpost: nothing was sent. {wording.refusal(error)}"
     return (
@@ -40,12 +43,14 @@ def take_over(runtime: Runtime, row: SessionRow, call: NativeSend) -> str:
     )
 
 
-def _is_beyond_the_client(runtime: Runtime, row: SessionRow, address: str) -> bool:
+def _is_beyond_the_client(
+    runtime: Runtime, snapshot: Snapshot, row: SessionRow, address: str
+) -> bool:
     """False for a plain name that the client shows for one session of its own, or for none."""
-    shown = [id_ for id_, group in runtime.live.items() if group[0].display_name == address]
+    shown = [id_ for id_, group in snapshot.live.items() if group[0].display_name == address]
     is_native = len(shown) == 1 and runtime.session(shown[0]).root == row.root
     try:
-        found = resolving.answering(runtime, addresses.checked(address))
+        found = resolving.answering(runtime, snapshot, addresses.checked(address))
     except Refused:
         return bool(shown) and not is_native
     name = addresses.as_name(address)
@@ -61,7 +66,7 @@ def _question_from(runtime: Runtime, row: SessionRow, address: str) -> str | Non
     return None
 
 
-def recover(runtime: Runtime, row: SessionRow, sighting: Sighting) -> None:
+def recover(runtime: Runtime, snapshot: Snapshot, row: SessionRow, sighting: Sighting) -> None:
     """A lost message comes back as quiet mail, and so gets proof like any other."""
     if not (transcript := presence.transcript_of(runtime, row)):
         return
@@ -74,8 +79,8 @@ def recover(runtime: Runtime, row: SessionRow, sighting: Sighting) -> None:
         )
         with suppress(Refused):
             finder = Caller(mailboxes.use(runtime, _RECOVERED).id, "asks", True, row.id)
-            draft = sending.Draft(row.id, text, wake=False, key=f"{row.id}:{each.key}")
-            sending.send(runtime, finder, draft)
+            draft = Draft(row.id, text, wake=False, key=f"{row.id}:{each.key}")
+            sending.accept(runtime, snapshot, finder, draft)
             mailboxes.retire(runtime, _RECOVERED)
     if bookmark not in (None, before):
         with runtime.store.unsynced_transaction():

@@ -10,14 +10,15 @@ from peerpost.core.records import MAILBOX, Note, Session
 from peerpost.core.text import count, some
 from peerpost.runtime import notices
 from peerpost.runtime.context import Runtime
+from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import conversations, presence, roster
 
 _ALONE = "No other session runs in this repository."
 
 
-def at_start(runtime: Runtime, session_id: str, hook: Hook) -> str:
+def at_start(runtime: Runtime, snapshot: Snapshot, session_id: str, hook: Hook) -> str:
     """What the start hook tells."""
-    sentences = _sentences(runtime, session_id)
+    sentences = _sentences(runtime, snapshot, session_id)
     if hook.last_chance:  # no later hook can correct it
         return " ".join(each for each in sentences if each != _ALONE)
     told = " ".join(sentences if hook.is_read_at_once else sentences[:1])
@@ -27,20 +28,20 @@ def at_start(runtime: Runtime, session_id: str, hook: Hook) -> str:
     return told
 
 
-def look_around(runtime: Runtime, session_id: str) -> None:
-    """If a brief is due, scan for it now, since it is written while the store is locked."""
-    if any(notice.code == "brief" for notice in notices.waiting(runtime, session_id)):
-        presence.deepen(runtime, Depth.LIVE)
+def look_around(runtime: Runtime, snapshot: Snapshot, session_id: str) -> Snapshot:
+    """A snapshot that will do for a brief, if one is due. That is written with the store locked."""
+    is_due = any(notice.code == "brief" for notice in notices.waiting(runtime, session_id))
+    return presence.deepen(runtime, snapshot, Depth.LIVE) if is_due else snapshot
 
 
-def news(runtime: Runtime, session_id: str, told: str) -> str:
+def news(runtime: Runtime, snapshot: Snapshot, session_id: str, told: str) -> str:
     """The brief as of now, without what the start hook has told."""
-    return " ".join(each for each in _sentences(runtime, session_id) if each not in told)
+    return " ".join(each for each in _sentences(runtime, snapshot, session_id) if each not in told)
 
 
-def _sentences(runtime: Runtime, session_id: str) -> list[str]:
+def _sentences(runtime: Runtime, snapshot: Snapshot, session_id: str) -> list[str]:
     """Names fewer sessions until it fits."""
-    describe = roster.Describer(runtime, session_id)
+    describe = roster.Describer(runtime, snapshot, session_id)
     me = describe(session_id)
     rows = runtime.store.sessions.unstopped()
     others = [

@@ -2,7 +2,7 @@
 
 import time
 
-from peerpost.clients.protocol import Access, Depth, Route, Sighting
+from peerpost.clients.protocol import Access, Route, Sighting
 from peerpost.core import envelope, limits
 from peerpost.core.offers import Losses
 from peerpost.core.text import one_line
@@ -10,65 +10,71 @@ from peerpost.delivery import briefs, follow_ups, offering, proving, upkeep
 from peerpost.delivery.gating import Gate
 from peerpost.delivery.offering import Backlog, Offered, Pending
 from peerpost.host import files, processes
-from peerpost.runtime import elsewhere, faults, listening, notices
+from peerpost.runtime import faults, link_process, listening, notices
 from peerpost.runtime.context import Runtime
+from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import health, presence
 from peerpost.store.rows import Mail, Offer, SessionRow
 
 _LINGER_S = 1.5
 
 
-def review(runtime: Runtime, session_id: str) -> Gate:
-    """All but the offer. The caller has scanned."""
-    proving.collect(runtime, session_id)
+def update(runtime: Runtime, snapshot: Snapshot, session_id: str) -> Gate:
+    """Collect proof, expire, decide on holds and follow up: all that comes before an offer."""
+    proving.collect(runtime, snapshot, session_id)
     upkeep.expire(runtime)
-    elsewhere.keep_link(runtime)
+    link_process.keep_link(runtime)
     row = runtime.session(session_id)
-    gate = Gate(runtime, row)
-    gate.review()
-    follow_ups.review(runtime, row)
-    if gate.sighting:
-        elsewhere.announce_guests(runtime, row.id, gate.sighting.process)
+    gate = Gate(runtime, snapshot, row)
+    gate.apply()
+    follow_ups.check(runtime, snapshot, row)
+    if gate.sighting and (from_guests := runtime.store.mail.from_guests(row.id)):
+        runtime.spaces.announce_guests(row.id, gate.sighting.process, from_guests)
     return gate
 
 
-def tend(runtime: Runtime, session_id: str) -> None:
-    """A session's courier makes its offers. Where it has none, whoever comes by does."""
-    gate, row = review(runtime, session_id), runtime.session(session_id)
-    courier = presence.courier_of(runtime, session_id)
+def deliver(runtime: Runtime, snapshot: Snapshot, session_id: str) -> None:
+    """Update the session's mail and make the next offer, unless its courier is there to."""
+    gate, row = update(runtime, snapshot, session_id), runtime.session(session_id)
+    courier = presence.courier_of(runtime, snapshot, session_id)
     is_ours = courier is None or courier.process == processes.own_key()
     if gate.sighting and gate.access.routes and is_ours and not row.archived:
-        _push(runtime, row, gate.sighting, gate.access, has_courier=courier is not None)
+        _push(runtime, snapshot, row, gate.sighting, gate.access, has_courier=courier is not None)
         if courier or gate.access.courier_is_due:
             _knock(runtime, row, gate.sighting, gate.access)
 
 
-def tend_recipients(runtime: Runtime, message_id: str) -> None:
+def deliver_to_recipients(runtime: Runtime, snapshot: Snapshot, message_id: str) -> None:
     for mail in runtime.store.mail.deliveries_of(message_id):
         if mail.state != "seen" or mail.awaited:
-            tend(runtime, mail.recipient)
+            deliver(runtime, snapshot, mail.recipient)
 
 
-def untended(runtime: Runtime, deliveries: list[Mail]) -> list[Mail]:
+def deliver_all(runtime: Runtime, snapshot: Snapshot) -> None:
+    """Bring every open delivery up to date, for those who look at all the mail."""
+    for recipient, _ in runtime.store.mail.open_counts():
+        deliver(runtime, snapshot, recipient)
+
+
+def _without_courier(runtime: Runtime, snapshot: Snapshot, deliveries: list[Mail]) -> list[Mail]:
     """Those that should wake a running session which has no courier."""
     return [
         mail
         for mail in deliveries
         if mail.state == "queued"
         and mail.wakes
-        and mail.recipient in runtime.live
-        and not presence.courier_of(runtime, mail.recipient)
+        and mail.recipient in snapshot.live
+        and not presence.courier_of(runtime, snapshot, mail.recipient)
     ]
 
 
-def hand_over(runtime: Runtime, message_id: str) -> None:
+def hand_over(runtime: Runtime, snapshot: Snapshot, message_id: str) -> None:
     """After a send: offer it to running sessions that have no courier to do so."""
     deadline = time.monotonic() + _LINGER_S
-    presence.deepen(runtime, Depth.LIVE)
     while True:
-        waiting = untended(runtime, runtime.store.mail.deliveries_of(message_id))
+        waiting = _without_courier(runtime, snapshot, runtime.store.mail.deliveries_of(message_id))
         for mail in waiting:
-            tend(runtime, mail.recipient)
+            deliver(runtime, snapshot, mail.recipient)
         # An earlier offer may be in flight, and nobody else will come by to make this one.
         is_blocked = any(
             _is_just_sent(runtime, offer) and offer.delivery not in (None, mail.id)
@@ -78,7 +84,7 @@ def hand_over(runtime: Runtime, message_id: str) -> None:
         if not is_blocked or time.monotonic() > deadline:
             return
         time.sleep(limits.FAST_POLL_S)
-        presence.scan(runtime)
+        snapshot = presence.scan(runtime)
 
 
 def _is_just_sent(runtime: Runtime, offer: Offer) -> bool:
@@ -130,7 +136,13 @@ def without_stalled(runtime: Runtime, backlog: Backlog) -> Backlog:
 
 
 def _push(
-    runtime: Runtime, row: SessionRow, sighting: Sighting, access: Access, *, has_courier: bool
+    runtime: Runtime,
+    snapshot: Snapshot,
+    row: SessionRow,
+    sighting: Sighting,
+    access: Access,
+    *,
+    has_courier: bool,
 ) -> None:
     def plan() -> tuple[Route, Backlog] | None:
         backlog = offering.backlog(runtime, row.id, sighting.process)
@@ -148,14 +160,14 @@ def _push(
     if not first_look[0].room:
         _ring(runtime, row, sighting, first_look[0])
         return
-    briefs.look_around(runtime, row.id)
+    snapshot = briefs.look_around(runtime, snapshot, row.id)
     with runtime.store.transaction():
         if not (planned := plan()) or not planned[0].room:
             return
         route, due = planned
         if sighting.activity != "busy":
             count_wake(runtime, row.id, wakers(runtime, row.id, due.pending))
-        offered = offering.offer(runtime, row, route, sighting.process, due)
+        offered = offering.offer(runtime, snapshot, row, route, sighting.process, due)
         offering.note_hops(runtime, row.id, offered)
         runtime.store.sessions.note_wake_answered(row.id)
     _carry(runtime, row, sighting, route, offered)

@@ -11,16 +11,17 @@ from peerpost.delivery import offering, proving, transitions
 from peerpost.delivery.gating import Gate
 from peerpost.runtime import listening, notices
 from peerpost.runtime.context import Runtime
+from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import presence
 from peerpost.store.rows import Mail, Offer, OpenAsk, SessionRow
 
 
-def review(runtime: Runtime, row: SessionRow) -> None:
-    sighting = presence.sighting_of(runtime, row.id)
+def check(runtime: Runtime, snapshot: Snapshot, row: SessionRow) -> None:
+    sighting = presence.sighting_of(runtime, snapshot, row.id)
     for offer in runtime.store.offers.to(row.id):
-        _review_offer(runtime, offer, sighting)
+        _check_offer(runtime, snapshot, offer, sighting)
     for ask in runtime.store.teams.open_asks(row.id):
-        _review_ask(runtime, row, ask, sighting)
+        _check_ask(runtime, snapshot, row, ask, sighting)
     if sighting:
         _tell_of_delays(runtime, row, sighting)
 
@@ -33,10 +34,12 @@ def _was_killed(runtime: Runtime, process: str | None, sighting: Sighting | None
     return runtime.life.of(process) == "stopped"
 
 
-def _review_offer(runtime: Runtime, offer: Offer, sighting: Sighting | None) -> None:
+def _check_offer(
+    runtime: Runtime, snapshot: Snapshot, offer: Offer, sighting: Sighting | None
+) -> None:
     now = runtime.now()
     if offer.delivery is None:
-        _review_notice(runtime, offer, sighting)
+        _check_notice(runtime, offer, sighting)
         return
     if offer.status == "parked" and now - offer.offered_at > limits.CLIENT_HOLD_S:
         with runtime.store.transaction():
@@ -50,10 +53,12 @@ def _review_offer(runtime: Runtime, offer: Offer, sighting: Sighting | None) -> 
     with runtime.store.transaction():
         runtime.store.offers.mark_reminded(offer.token)
         if (mail := runtime.mail(offer.delivery)) and mail.wakes and mail.state in ON_ITS_WAY:
-            _remind(runtime, mail, "It stands above in this conversation; carry on with it.")
+            _remind(
+                runtime, snapshot, mail, "It stands above in this conversation; carry on with it."
+            )
 
 
-def _review_notice(runtime: Runtime, offer: Offer, sighting: Sighting | None) -> None:
+def _check_notice(runtime: Runtime, offer: Offer, sighting: Sighting | None) -> None:
     """A notice that was to start a turn does so again if a kill cut that turn short."""
     is_unanswered = offer.status == "recorded" and offer.cut_by != "escape"
     is_cut_short = is_unanswered and _was_killed(runtime, offer.process, sighting)
@@ -61,13 +66,17 @@ def _review_notice(runtime: Runtime, offer: Offer, sighting: Sighting | None) ->
         proving.settle(runtime, offer, "lost")
 
 
-def _review_ask(runtime: Runtime, row: SessionRow, ask: OpenAsk, sighting: Sighting | None) -> None:
+def _check_ask(
+    runtime: Runtime, snapshot: Snapshot, row: SessionRow, ask: OpenAsk, sighting: Sighting | None
+) -> None:
     ended_at, failed_at = row.turn_ended_at or 0, row.turn_failed_at or 0
     has_ended, has_failed = ended_at > ask.since, failed_at > max(ask.since, ended_at)
     is_cut_short = not has_ended and _was_killed(runtime, ask.process, sighting)
     if has_failed and runtime.now() - failed_at >= limits.REMINDER_AFTER_ERROR_S:
         is_cut_short = sighting is not None
-    if not is_cut_short and (has_failed or not _is_over(runtime, ask, sighting, has_ended)):
+    if not is_cut_short and (
+        has_failed or not _is_over(runtime, snapshot, ask, sighting, has_ended)
+    ):
         return
     with runtime.store.transaction():
         mail = runtime.mail(ask.delivery)
@@ -79,14 +88,16 @@ def _review_ask(runtime: Runtime, row: SessionRow, ask: OpenAsk, sighting: Sight
             return
         if not ask.reminded:
             advice = "Its sender still waits for your answer; `inbox` with all shows it."
-            _remind(runtime, mail, advice)
+            _remind(runtime, snapshot, mail, advice)
         # Reminded before, it gets no second one, but may be at work on the answer by now.
         since = max(ask.since, failed_at) if ask.reminded else runtime.now()
         renewed = ask._replace(process=sighting.process, since=since, reminded=True)
         runtime.store.teams.open_ask(renewed)
 
 
-def _is_over(runtime: Runtime, ask: OpenAsk, sighting: Sighting | None, has_ended: bool) -> bool:
+def _is_over(
+    runtime: Runtime, snapshot: Snapshot, ask: OpenAsk, sighting: Sighting | None, has_ended: bool
+) -> bool:
     """Whether the turn that had the question is over. No hook tells of Esc, but idleness does."""
     if sighting is None or not sighting.activity or _was_killed(runtime, ask.process, sighting):
         return has_ended
@@ -95,16 +106,18 @@ def _is_over(runtime: Runtime, ask: OpenAsk, sighting: Sighting | None, has_ende
     # A resumed session is idle for a moment before its reminder starts a turn.
     grace_s = limits.LOSS_GRACE_S if ask.reminded and not has_ended else limits.TRANSCRIPT_LAG_S
     idle_since = sighting.activity_since or 0
-    return (has_ended or ask.since < idle_since) and idle_since < runtime.scanned_at - grace_s
+    return (has_ended or ask.since < idle_since) and idle_since < snapshot.taken_at - grace_s
 
 
-def _remind(runtime: Runtime, mail: Mail, advice: str) -> None:
+def _remind(runtime: Runtime, snapshot: Snapshot, mail: Mail, advice: str) -> None:
     text = (
         f"Your turn on message {mail.message_id} from {runtime.address(mail.sender)} was cut "
         f"short. {advice}"
     )
     # If it has come back without its permission prompts, a wake would get around the hold.
-    wakes = Gate(runtime, runtime.session(mail.recipient)).verdict_on(mail).rule == "accept"
+    wakes = (
+        Gate(runtime, snapshot, runtime.session(mail.recipient)).verdict_on(mail).rule == "accept"
+    )
     notices.tell(runtime, mail.recipient, Note("reminder", text), mail.id, wakes=wakes)
 
 
@@ -112,7 +125,7 @@ def _unanswered(runtime: Runtime, mail: Mail) -> None:
     what = "was seen, but the turn ended with no answer"
     if written := runtime.store.mail.written_since(mail.sender, mail.recipient, mail.message):
         what += f", unless that is {some(written)}, which names no question"
-    notes = [*transitions.notes_of(mail), Note("unanswered", f"it {what}")]
+    notes = [*mail.stored_notes, Note("unanswered", f"it {what}")]
     runtime.store.mail.set_notes(mail.id, json.dumps(notes))
     transitions.tell_sender(runtime, mail, "unanswered", what)
     listening.ring(runtime, mail.sender, role="reader")
@@ -120,7 +133,7 @@ def _unanswered(runtime: Runtime, mail: Mail) -> None:
 
 def notes_of(mail: Mail, to: Session) -> list[Note]:
     """A delivery's stored notes, with how its answer stands now."""
-    stored = transitions.notes_of(mail)
+    stored = mail.stored_notes
     if not mail.awaited:
         return [note for note in stored if note.code != "unanswered"]
     if mail.state != "seen" or any(note.code == "unanswered" for note in stored):

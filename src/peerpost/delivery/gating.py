@@ -6,11 +6,13 @@ from peerpost.clients import PACKAGES
 from peerpost.clients.protocol import Access
 from peerpost.core import policy
 from peerpost.core.policy import Case, Rule, Verdict
-from peerpost.core.records import Note
+from peerpost.core.records import Note, is_remote
+from peerpost.core.spaces import dids
 from peerpost.core.states import State
 from peerpost.delivery import transitions
-from peerpost.runtime import elsewhere, notices
+from peerpost.runtime import notices
 from peerpost.runtime.context import Runtime
+from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import callers, health, presence
 from peerpost.store.rows import Mail, SessionRow
 
@@ -19,35 +21,37 @@ _STATES: dict[Rule, State] = {"accept": "queued", "hold": "held", "refuse": "ref
 
 
 class Gate:
-    """One session's terms, as of the last scan."""
+    """One session's terms."""
 
-    def __init__(self, runtime: Runtime, row: SessionRow) -> None:
-        self._runtime, self._row = runtime, row
+    def __init__(self, runtime: Runtime, snapshot: Snapshot, row: SessionRow) -> None:
+        self._runtime, self._snapshot, self._row = runtime, snapshot, row
         self._mode: str | None = None
-        self.sighting = presence.sighting_of(runtime, row.id)
+        self.sighting = presence.sighting_of(runtime, snapshot, row.id)
 
     @property
     def access(self) -> Access:
         if self.sighting is None:
             return _NO_ACCESS
-        return health.access_of(self._runtime, self._row, self.sighting)
+        return health.access_of(self._runtime, self._snapshot, self._row, self.sighting)
 
     def read_terms(self) -> tuple[Access, str]:
         """They come from the client's files, which are better read before the store is locked."""
-        self._mode = self._mode or callers.mode_of(self._runtime, self._row, self.sighting)
+        self._mode = self._mode or callers.mode_of(
+            self._runtime, self._snapshot, self._row, self.sighting
+        )
         return self.access, self._mode
 
     def verdict(
         self, sender: str, sender_mode: str, reply_to: str | None, *, approved: bool = False
     ) -> Verdict:
         store, recipient = self._runtime.store, self._row.id
-        if elsewhere.is_remote(recipient):
+        if is_remote(recipient):
             return Verdict("accept")  # its own profile decides
         access, mode = self.read_terms()
         return policy.decide(
             Case(
                 client_rule=access.rule,
-                rule=elsewhere.rule_for(self._runtime, recipient, sender),
+                rule=self._rule_for(sender),
                 sender_mode=sender_mode,
                 recipient_mode=mode,
                 answers_recipient=bool(reply_to) and store.mail.sender_of(reply_to) == recipient,
@@ -55,6 +59,13 @@ class Gate:
                 bypass_rule=self._runtime.settings.bypass_mail,
             )
         )
+
+    def _rule_for(self, sender: str) -> Rule | None:
+        """The person's most specific policy."""
+        teams = self._runtime.store.teams
+        if is_remote(sender):
+            return teams.rule_for_remote_sender(self._row.id, sender, dids.profile_of(sender))
+        return teams.rule_for(self._row.id, sender)
 
     def verdict_on(self, mail: Mail) -> Verdict:
         return self.verdict(mail.sender, mail.sender_mode, mail.reply_to, approved=mail.approved)
@@ -84,10 +95,10 @@ class Gate:
             )
         return f"{cause}; its person releases it with `peerpost approve {message_id}`"
 
-    def review(self) -> None:
+    def apply(self) -> None:
         """Decide again on all that waits: modes and settings change."""
         runtime = self._runtime
-        if elsewhere.is_remote(self._row.id):
+        if is_remote(self._row.id):
             return
         offers = runtime.store.offers.to(self._row.id)
         with_client = {offer.delivery for offer in offers if offer.status == "parked"}

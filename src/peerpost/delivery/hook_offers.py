@@ -7,20 +7,23 @@ from peerpost.core import limits, offers
 from peerpost.delivery import briefs, delivering, offering, proving
 from peerpost.delivery.gating import Gate
 from peerpost.runtime.context import Runtime
+from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import health, presence
 from peerpost.store.rows import Offer, SessionRow
 
 
-def offer(runtime: Runtime, row: SessionRow, hook: Hook, route: Route, gate: Gate) -> str:
+def offer(
+    runtime: Runtime, snapshot: Snapshot, row: SessionRow, hook: Hook, route: Route, gate: Gate
+) -> str:
     process = runtime.client(row.client).sight(hook).process
-    courier = presence.courier_of(runtime, row.id)
+    courier = presence.courier_of(runtime, snapshot, row.id)
     if gate.sighting and gate.sighting.process not in (None, process):
         return ""  # the session is open twice, and the other process gets its mail
     starts_turn = hook.kind in ("stop", "bell") and not hook.last_chance
     if starts_turn and row.surface == "headless" and not gate.access.routes:
         return ""  # one more answer would change what a script prints
-    _let_transcript_catch_up(runtime, row, hook, process)
-    briefs.look_around(runtime, row.id)
+    _let_transcript_catch_up(runtime, snapshot, row, hook, process)
+    snapshot = briefs.look_around(runtime, snapshot, row.id)
     with runtime.store.transaction():
         due = offering.backlog(runtime, row.id, process)
         if not hook.by_person:
@@ -38,20 +41,20 @@ def offer(runtime: Runtime, row: SessionRow, hook: Hook, route: Route, gate: Gat
             delivering.count_wake(runtime, row.id, delivering.wakers(runtime, row.id, due.pending))
         if starts_turn and not is_urgent:
             return ""
-        offered = offering.offer(runtime, row, route, process, due)
+        offered = offering.offer(runtime, snapshot, row, route, process, due)
         if not (hook.by_person or hook.worked):
             offering.note_hops(runtime, row.id, offered)
     return offered.text
 
 
 def _let_transcript_catch_up(
-    runtime: Runtime, row: SessionRow, hook: Hook, process: str | None
+    runtime: Runtime, snapshot: Snapshot, row: SessionRow, hook: Hook, process: str | None
 ) -> None:
     """Settle this process's earlier offers, so that the next one can go with this hook."""
     deadline = time.monotonic() + limits.TRANSCRIPT_LAG_S
     while (waiting := _unsettled(runtime, row, hook, process)) and time.monotonic() < deadline:
         time.sleep(limits.FAST_POLL_S)
-        proving.collect(runtime, row.id)
+        proving.collect(runtime, snapshot, row.id)
     for each in waiting:
         # The person is typing again in the same process, and no answer ever followed it.
         if each.fragile and hook.by_person:

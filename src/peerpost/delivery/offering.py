@@ -11,6 +11,7 @@ from peerpost.core.offers import UNRECORDED, Losses
 from peerpost.delivery import briefs, transitions
 from peerpost.runtime import notices
 from peerpost.runtime.context import Runtime
+from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import presence
 from peerpost.store.rows import Mail, Notice, Offer, SessionRow
 
@@ -76,11 +77,16 @@ def _losses(made: list[Offer], process: str | None) -> Losses:
 
 
 def offer(
-    runtime: Runtime, row: SessionRow, route: Route, process: str | None, due: Backlog
+    runtime: Runtime,
+    snapshot: Snapshot,
+    row: SessionRow,
+    route: Route,
+    process: str | None,
+    due: Backlog,
 ) -> Offered:
     """Call it in the transaction that read `due`, so that no other process offers the same."""
     store, chosen = runtime.store, due.pending[: limits.MESSAGES_PER_OFFER]
-    told = dict(_framed_notices(runtime, row, due.notices))
+    told = dict(_framed_notices(runtime, snapshot, row, due.notices))
     preface = "\n".join(text for _, text in told.values())
     room = route.room - route.size(preface) - 1
     frames = envelope.pack(_letters(runtime, chosen), room, route.size, new_token)
@@ -101,11 +107,15 @@ def offer(
 
 
 def _framed_notices(
-    runtime: Runtime, row: SessionRow, due: list[PendingNotice]
+    runtime: Runtime, snapshot: Snapshot, row: SessionRow, due: list[PendingNotice]
 ) -> Iterator[tuple[str, tuple[int, str]]]:
     """By a new token, each notice's number and frame."""
     for notice, _ in due:
-        text = briefs.news(runtime, row.id, notice.text) if notice.code == "brief" else notice.text
+        text = (
+            briefs.news(runtime, snapshot, row.id, notice.text)
+            if notice.code == "brief"
+            else notice.text
+        )
         if text:
             yield (token := new_token()), (notice.seq, envelope.notice_frame(text, token))
         else:

@@ -10,6 +10,7 @@ from peerpost.delivery import transitions
 from peerpost.host import processes
 from peerpost.runtime import listening
 from peerpost.runtime.context import Runtime
+from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import health, presence
 from peerpost.store.rows import Offer, OpenAsk, SessionRow
 
@@ -19,12 +20,12 @@ _LONGEST_REST_S = limits.LOSS_GRACE_S / 2
 _SHORTEST_REST_S = 0.5
 
 
-def collect(runtime: Runtime, session_id: str) -> None:
-    """The caller has scanned. What the processes did is noted before the transcript is read."""
+def collect(runtime: Runtime, snapshot: Snapshot, session_id: str) -> None:
+    """What the processes did is noted before the transcript is read."""
     store, row = runtime.store, runtime.session(session_id)
     if not (made := store.offers.to(row.id)):
         return
-    whereabouts = {offer.token: _whereabouts(runtime, row, offer) for offer in made}
+    whereabouts = {offer.token: _whereabouts(runtime, snapshot, row, offer) for offer in made}
     reading = _read(runtime, row, row.bookmark, made)
 
     def observed(offer: Offer) -> offers.Observed | None:
@@ -34,7 +35,9 @@ def collect(runtime: Runtime, session_id: str) -> None:
         )
         return event if event and offers.after(offer.status, event) != offer.status else None
 
-    resting = [each for each in made if _rest_is_news(runtime, each, whereabouts[each.token])]
+    resting = [
+        each for each in made if _rest_is_news(runtime, snapshot, each, whereabouts[each.token])
+    ]
     is_eventful = bool(reading.findings) or any(map(observed, made))
     if not (is_eventful or resting) and reading.bookmark == row.bookmark:
         return
@@ -48,7 +51,7 @@ def collect(runtime: Runtime, session_id: str) -> None:
         store.sessions.set_bookmark(row.id, reading.bookmark)
         for each in resting:
             rested_s = whereabouts[each.token].rested_s
-            store.offers.note_rest(each.token, rested_s, runtime.scanned_at)
+            store.offers.note_rest(each.token, rested_s, snapshot.taken_at)
         for finding in reading.findings:
             _apply(runtime, row.id, finding, reading.evidence)
         for token in whereabouts:
@@ -56,7 +59,7 @@ def collect(runtime: Runtime, session_id: str) -> None:
                 continue
             if not ((heir := heirs.get(token)) and _pass_on(runtime, offer, heir)):
                 is_traceless = (offer.status, seen) == ("sent", "rested")
-                is_screened = is_traceless and _is_screened(runtime, row, offer)
+                is_screened = is_traceless and _is_screened(runtime, snapshot, row, offer)
                 advance(runtime, offer, seen, may_be_refused=is_screened)
 
 
@@ -67,10 +70,12 @@ def _read(runtime: Runtime, row: SessionRow, bookmark: str | None, made: list[Of
     return runtime.client(row.client).prove(transcript, bookmark, digests)
 
 
-def _whereabouts(runtime: Runtime, row: SessionRow, offer: Offer) -> Whereabouts:
+def _whereabouts(
+    runtime: Runtime, snapshot: Snapshot, row: SessionRow, offer: Offer
+) -> Whereabouts:
     if offer.status not in UNRECORDED and not (offer.status == "recorded" and offer.fragile):
         return Whereabouts(rested_s=offer.rested_s)
-    running = runtime.live.get(row.id, [])
+    running = snapshot.live.get(row.id, [])
     if sighting := next((each for each in running if offer.process in (None, each.process)), None):
         since = sighting.activity_since or 0
         found = Whereabouts(
@@ -80,33 +85,33 @@ def _whereabouts(runtime: Runtime, row: SessionRow, offer: Offer) -> Whereabouts
             offer = offer._replace(
                 rested_s=0, looked_at=since
             )  # it has stirred since the last look
-        return found._replace(rested_s=_rest(runtime, offer)) if found.is_idle else found
+        return found._replace(rested_s=_rest(runtime, snapshot, offer)) if found.is_idle else found
     if offer.process and runtime.life.of(offer.process) == "stopped":
         return Whereabouts(has_ended=True)
     if row.state == "stopped" or running:
-        return Whereabouts(has_left=True, rested_s=_rest(runtime, offer))
+        return Whereabouts(has_left=True, rested_s=_rest(runtime, snapshot, offer))
     return Whereabouts()
 
 
-def _rest(runtime: Runtime, offer: Offer) -> float:
+def _rest(runtime: Runtime, snapshot: Snapshot, offer: Offer) -> float:
     """The offer's rest so far, with the time since the last look if its process is resting now."""
-    gap_s = abs(runtime.scanned_at - (offer.looked_at or offer.offered_at))
+    gap_s = abs(snapshot.taken_at - (offer.looked_at or offer.offered_at))
     if gap_s < _SHORTEST_REST_S or (offer.process and not processes.is_resting(offer.process)):
         return offer.rested_s
     return offer.rested_s + min(gap_s, _LONGEST_REST_S)
 
 
-def _rest_is_news(runtime: Runtime, offer: Offer, process: Whereabouts) -> bool:
+def _rest_is_news(runtime: Runtime, snapshot: Snapshot, offer: Offer, process: Whereabouts) -> bool:
     is_waiting = process.is_idle or process.has_left
-    is_stale = abs(runtime.scanned_at - (offer.looked_at or offer.offered_at)) >= _SHORTEST_REST_S
+    is_stale = abs(snapshot.taken_at - (offer.looked_at or offer.offered_at)) >= _SHORTEST_REST_S
     return process.rested_s != offer.rested_s or (
         is_waiting and is_stale and offer.status != "parked"
     )
 
 
-def _is_screened(runtime: Runtime, row: SessionRow, offer: Offer) -> bool:
-    sighting = presence.sighting_of(runtime, row.id)
-    routes = health.access_of(runtime, row, sighting).routes if sighting else ()
+def _is_screened(runtime: Runtime, snapshot: Snapshot, row: SessionRow, offer: Offer) -> bool:
+    sighting = presence.sighting_of(runtime, snapshot, row.id)
+    routes = health.access_of(runtime, snapshot, row, sighting).routes if sighting else ()
     return any(route.is_screened and route.name == offer.route for route in routes)
 
 

@@ -2,9 +2,10 @@
 
 import json
 
-from peerpost.core.records import Note
+from peerpost.core.records import Note, is_remote
+from peerpost.core.spaces import dids
 from peerpost.core.states import TRANSITIONS, State
-from peerpost.runtime import elsewhere, listening, notices
+from peerpost.runtime import link_process, listening, notices
 from peerpost.runtime.context import Runtime
 from peerpost.store.rows import Mail
 
@@ -38,13 +39,21 @@ def move(
         elif state == "queued":
             listening.ring(runtime, mail.recipient)
         listening.ring(runtime, mail.sender, role="waiter")
-        elsewhere.note_move(runtime, mail, state)
+        if is_remote(mail.sender):  # the other end must hear of it
+            store.peers.note_arrival_change(mail.id, None)
+            link_process.ring_link(runtime)
+        elif is_remote(mail.recipient) and state in ("cancelled", "expired"):
+            store.peers.leave_marker(mail.id, dids.profile_of(mail.recipient))
+            link_process.ring_link(runtime)
     return True
 
 
 def tell_sender(runtime: Runtime, mail: Mail, code: str, what: str, *, wakes: bool = False) -> None:
-    if elsewhere.is_remote(mail.sender):
-        elsewhere.tell_sender(runtime, mail, code)
+    if is_remote(mail.sender):
+        # It goes with the next receipt, whose state already tells of an expiry or a refusal.
+        if code not in ("expired", "refused", runtime.store.peers.arrival_remark(mail.id)):
+            runtime.store.peers.note_arrival_change(mail.id, code)
+            link_process.ring_link(runtime)
         return
     text = f"Your message {mail.message_id} to {runtime.address(mail.recipient)} {what}."
     notices.tell(runtime, mail.sender, Note(code, text), mail.id, wakes=wakes)
@@ -53,15 +62,6 @@ def tell_sender(runtime: Runtime, mail: Mail, code: str, what: str, *, wakes: bo
 def readdress(runtime: Runtime, mail: Mail, heir: str) -> bool:
     """After /clear. False if the heir has been sent that message too."""
     text = f"{runtime.address(heir)} took it over from session {mail.recipient}"
-    kept = [note for note in notes_of(mail) if note.code != "cleared"]
+    kept = [note for note in mail.stored_notes if note.code != "cleared"]
     notes = json.dumps([*kept, Note("adopted", text)])
     return bool(runtime.store.mail.readdress(mail.id, heir, notes))
-
-
-def may_yet_answer(mail: Mail) -> bool:
-    """Whether it is an ask whose recipient has neither answered nor let its turn pass."""
-    return bool(mail.awaited) and all(note.code != "unanswered" for note in notes_of(mail))
-
-
-def notes_of(mail: Mail) -> list[Note]:
-    return [] if mail.notes == "[]" else [Note(*note) for note in json.loads(mail.notes)]

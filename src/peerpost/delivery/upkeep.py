@@ -5,6 +5,7 @@ from peerpost.core.text import span
 from peerpost.delivery import proving, transitions
 from peerpost.runtime import clock, listening
 from peerpost.runtime.context import Runtime
+from peerpost.sessions import presence
 
 _MESSAGES_AT_ONCE = 500  # so that no writer waits long
 
@@ -15,8 +16,10 @@ def expire(runtime: Runtime) -> None:
     # While the clock is in doubt, older mail is neither given up nor offered.
     jumped_at = clock.doubt(runtime) or 0
     overdue = [mail for mail in overdue if mail.sent_at >= jumped_at]
-    for recipient in {mail.recipient for mail in overdue if mail.state == "offered"}:
-        proving.collect(runtime, recipient)
+    if recipients := {mail.recipient for mail in overdue if mail.state == "offered"}:
+        snapshot = presence.scan(runtime)
+        for recipient in recipients:
+            proving.collect(runtime, snapshot, recipient)
     for first in range(0, len(overdue), _MESSAGES_AT_ONCE):
         with runtime.store.transaction():
             for mail in overdue[first : first + _MESSAGES_AT_ONCE]:

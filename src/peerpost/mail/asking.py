@@ -5,11 +5,12 @@ from typing import Literal
 
 from peerpost.core import limits
 from peerpost.core.records import Receipt
-from peerpost.delivery import delivering, offering, transitions
+from peerpost.delivery import delivering, offering
 from peerpost.mail import inbox, receipts
 from peerpost.runtime import notices
 from peerpost.runtime.context import Runtime
 from peerpost.runtime.listening import Timeout
+from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import presence
 from peerpost.sessions.callers import Caller
 
@@ -21,36 +22,33 @@ ADVICE = {
 }
 
 
-def wait(runtime: Runtime, caller: Caller, message_id: str, timeout: Timeout) -> Ending:
+def wait(
+    runtime: Runtime, caller: Caller, message_id: str, timeout: Timeout
+) -> tuple[Ending, Snapshot]:
     """Until everyone has answered or will not, or until someone asks the caller in turn.
 
     The answers stay in the caller's inbox, so a wait that ends early loses none.
     """
     ending: Ending = "waiting"
-    began = time.monotonic()
-
-    def has_ended() -> bool:
-        nonlocal ending
-        presence.scan(runtime)
-        delivering.tend_recipients(runtime, message_id)
-        delivering.review(runtime, caller.id)
-        asked = runtime.store.mail.deliveries_of(message_id)
-        replies = runtime.store.mail.replies(message_id, caller.id)
-        is_any_held = any(mail.state == "held" for mail in replies)
-        if not (is_any_held or any(map(transitions.may_yet_answer, asked))):
+    store, began = runtime.store, time.monotonic()
+    for _ in timeout.rounds(runtime, caller.id, "reader", question=message_id):
+        snapshot = presence.scan(runtime)
+        delivering.deliver_to_recipients(runtime, snapshot, message_id)
+        delivering.update(runtime, snapshot, caller.id)
+        asked = store.mail.deliveries_of(message_id)
+        is_any_held = any(m.state == "held" for m in store.mail.replies(message_id, caller.id))
+        if not (is_any_held or any(mail.may_yet_answer for mail in asked)):
             ending = "settled"
         elif _has_new_ask(runtime, caller, time.monotonic() - began):
             ending = "asked"
-        return ending != "waiting"
-
-    timeout.wait(runtime, caller.id, "reader", has_ended, question=message_id)
+        if ending != "waiting":
+            break
     if not timeout.cancelled:
-        # The receipt is about to say it.
-        with runtime.store.transaction():
-            for mail in runtime.store.mail.deliveries_of(message_id):
+        with store.transaction():  # the receipt is about to say it
+            for mail in asked:
                 for code in ("unanswered", "expired", "refused"):
                     notices.withdraw(runtime, caller.id, code, mail.id)
-    return ending
+    return ending, snapshot
 
 
 def _has_new_ask(runtime: Runtime, caller: Caller, waited_s: float) -> bool:
@@ -68,8 +66,8 @@ def _has_new_ask(runtime: Runtime, caller: Caller, waited_s: float) -> bool:
     return any(delivery in asks for delivery in unknown)
 
 
-def with_replies(runtime: Runtime, caller: Caller, message_id: str) -> Receipt:
+def with_replies(runtime: Runtime, snapshot: Snapshot, caller: Caller, message_id: str) -> Receipt:
     replies = runtime.store.mail.replies(message_id, caller.id)
     readable = [mail for mail in replies if mail.state in ("queued", "offered", "seen")]
-    found = inbox.messages(runtime, caller, readable)
-    return receipts.receipt(runtime, caller, message_id)._replace(replies=tuple(found))
+    found = inbox.messages(runtime, snapshot, caller, readable)
+    return receipts.receipt(runtime, snapshot, caller, message_id)._replace(replies=tuple(found))

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 from peerpost.clients import PACKAGES
 from peerpost.core import limits
-from peerpost.core.records import MAILBOX, Note, Session
+from peerpost.core.records import MAILBOX, Note, Session, is_remote
 from peerpost.core.text import some, span
 from peerpost.delivery import delivering, follow_ups
-from peerpost.runtime import elsewhere
 from peerpost.runtime.context import Runtime
 from peerpost.sessions import health, roster
 from peerpost.store.rows import Mail
@@ -17,7 +16,8 @@ def of(runtime: Runtime, mail: Mail, to: Session) -> list[Note]:
     present = _present_notes(runtime, mail, to)
     # A store of format 2 has `cleared` written down, and now it is told afresh.
     stored = [note for note in follow_ups.notes_of(mail, to) if note.code != "cleared"]
-    return [*present, *elsewhere.notes(runtime, mail), *stored]
+    remote = runtime.spaces.notes(mail) if is_remote(mail.recipient) else ()
+    return [*present, *remote, *stored]
 
 
 def _present_notes(runtime: Runtime, mail: Mail, to: Session) -> Iterator[Note]:

@@ -9,12 +9,12 @@ from peerpost.core import limits
 from peerpost.core.errors import Refused, unknown_message
 from peerpost.core.records import Inbox, Message, Note
 from peerpost.core.text import one_line
-from peerpost.delivery import delivering, offering, transitions
+from peerpost.delivery import offering, transitions
 from peerpost.host import locks
-from peerpost.runtime import elsewhere, notices
+from peerpost.runtime import notices
 from peerpost.runtime.context import Runtime
-from peerpost.runtime.listening import Timeout
-from peerpost.sessions import callers, health, presence, watching
+from peerpost.runtime.snapshot import Snapshot
+from peerpost.sessions import health
 from peerpost.sessions.callers import Caller
 from peerpost.sessions.roster import Describer
 from peerpost.store.rows import Mail, Notice
@@ -32,38 +32,6 @@ def unread(runtime: Runtime, session_id: str) -> list[Mail]:
     return [mail for mail in on_its_way if mail.state != "held" and mail.expires_at > now]
 
 
-def wait(runtime: Runtime, caller: Caller, timeout: Timeout, stay: ExitStack | None = None) -> bool:
-    """Whether there is something to read."""
-    callers.refuse_subagent(caller)
-
-    def has_mail() -> bool:
-        if not caller.is_mailbox:
-            presence.scan(runtime)
-        elif runtime.store.teams.watches_by(caller.id):
-            presence.scan(runtime)
-            watching.review(runtime, caller.id)
-        delivering.review(runtime, caller.id)
-        return _has_news(runtime, caller)
-
-    if elsewhere.link(runtime) and not has_mail():
-        elsewhere.catch_up(runtime)
-    return timeout.wait(runtime, caller.id, "reader", has_mail, stay=stay)
-
-
-@contextmanager
-def turn(runtime: Runtime, caller: Caller, timeout: Timeout) -> Iterator[bool]:
-    """Wait, and say whether there is something to read. Read and acknowledge inside it."""
-    while True:
-        with ExitStack() as stack:
-            # It stays a reader until it has the mail, or the courier would carry that in first.
-            has_mail = wait(runtime, caller, timeout, stack)
-            stack.enter_context(alone(runtime, caller))
-            if caller.is_mailbox and has_mail and timeout.left_s and not _has_news(runtime, caller):
-                continue  # another reader was faster
-            yield has_mail
-            return
-
-
 @contextmanager
 def alone(runtime: Runtime, caller: Caller) -> Iterator[None]:
     """A mailbox acknowledges after the text is out. Until then, no other reader may take it too.
@@ -78,7 +46,7 @@ def alone(runtime: Runtime, caller: Caller) -> Iterator[None]:
         yield
 
 
-def _has_news(runtime: Runtime, caller: Caller) -> bool:
+def has_news(runtime: Runtime, caller: Caller) -> bool:
     if caller.is_mailbox:
         has_mail = bool(unread(runtime, caller.id))
     else:  # what an agent's transcript has recorded is in its conversation already
@@ -89,10 +57,14 @@ def _has_news(runtime: Runtime, caller: Caller) -> bool:
 
 
 def listed(
-    runtime: Runtime, caller: Caller, *, everything: bool = False, limit: int = 50
+    runtime: Runtime,
+    snapshot: Snapshot,
+    caller: Caller,
+    *,
+    everything: bool = False,
+    limit: int = 50,
 ) -> tuple[Inbox, Taken]:
     """The messages as data. Nothing changes until `acknowledge`."""
-    callers.refuse_subagent(caller)
     mail = unread(runtime, caller.id)
     shown = mail[:limit]
     if everything:
@@ -101,11 +73,13 @@ def listed(
     told = notices.waiting(runtime, caller.id) if caller.is_mailbox else []
     notes = [Note(notice.code, notice.text) for notice in told]
     taken = Taken([each.message_id for each in shown], told) if caller.is_mailbox else Taken()
-    return Inbox(messages(runtime, caller, shown), len(mail) > limit, notes), taken
+    return Inbox(messages(runtime, snapshot, caller, shown), len(mail) > limit, notes), taken
 
 
-def messages(runtime: Runtime, caller: Caller, mail: list[Mail]) -> list[Message]:
-    describe = Describer(runtime, caller.id)
+def messages(
+    runtime: Runtime, snapshot: Snapshot, caller: Caller, mail: list[Mail]
+) -> list[Message]:
+    describe = Describer(runtime, snapshot, caller.id)
     return [
         Message(
             id=each.message_id,

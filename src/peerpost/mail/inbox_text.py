@@ -9,7 +9,8 @@ from peerpost.mail import inbox
 from peerpost.mail.inbox import Taken
 from peerpost.runtime import notices
 from peerpost.runtime.context import Runtime
-from peerpost.sessions import callers, health
+from peerpost.runtime.snapshot import Snapshot
+from peerpost.sessions import health
 from peerpost.sessions.callers import Caller
 
 _READ_AGAIN = 50
@@ -18,17 +19,21 @@ _MORE = "More waits: call inbox again."
 
 
 def for_model(
-    runtime: Runtime, caller: Caller, *, everything: bool = False, limit: int | None = None
+    runtime: Runtime,
+    snapshot: Snapshot,
+    caller: Caller,
+    *,
+    everything: bool = False,
+    limit: int | None = None,
 ) -> tuple[str, Taken]:
     """The text, and what a mailbox is to acknowledge once it is out."""
-    callers.refuse_subagent(caller)
     if caller.is_mailbox:
         return _for_host(runtime, caller, everything=everything)
     row = runtime.session(caller.id)
     route = runtime.client(row.client).tool_result
     route = route._replace(room=route.room - _RECEIPT_BYTES)
     process = caller.process or row.process
-    pushed_by = {each.name for each in Gate(runtime, row).access.routes}
+    pushed_by = {each.name for each in Gate(runtime, snapshot, row).access.routes}
     with runtime.store.transaction():
         backlog = offering.backlog(runtime, row.id, process, for_tool=True)
         # What waits in the client's own queue enters after this result, and must not be overtaken.
@@ -38,7 +43,7 @@ def for_model(
         if health.may_be_refusing(runtime, row.id, process):
             backlog, due = backlog._replace(pending=[]), []
         offered = offering.offer(
-            runtime, row, route, process, backlog._replace(pending=due[:limit])
+            runtime, snapshot, row, route, process, backlog._replace(pending=due[:limit])
         )
         offering.note_hops(runtime, row.id, offered)
     lines = [offered.text]

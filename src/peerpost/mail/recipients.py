@@ -2,29 +2,34 @@
 
 from peerpost.core import addresses
 from peerpost.core.errors import Refused, unknown_message
-from peerpost.runtime import elsewhere
+from peerpost.core.records import is_remote
 from peerpost.runtime.context import Runtime
+from peerpost.runtime.remote import Target
+from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import groups, resolving
 from peerpost.sessions.callers import Caller
-from peerpost.sessions.resolving import Target
 from peerpost.store.rows import SessionRow
 
 
-def of(runtime: Runtime, caller: Caller, to: str | None, reply_to: str | None) -> list[Target]:
+def of(
+    runtime: Runtime, snapshot: Snapshot, caller: Caller, to: str | None, reply_to: str | None
+) -> list[Target]:
     writer = _writer(runtime, caller, reply_to) if reply_to else None
-    if writer and reply_to and elsewhere.is_remote(writer.id):
-        if target := elsewhere.writer(runtime, writer, reply_to, to):
+    if writer and reply_to and is_remote(writer.id):
+        if target := runtime.spaces.writer(snapshot, writer, reply_to, to):
             return [target]
     elif writer and (to is None or _has_been_called(runtime, writer, to)):
-        return [resolving.resolve(runtime, writer.present_id)]
+        return [resolving.resolve(runtime, snapshot, writer.present_id)]
     if to is None:
         raise Refused("bad-reply", f"{reply_to} is your own. Use `send` and name the recipient.")
     found: dict[str, Target] = {}
     for address in addresses.split(to):
         if address.startswith("+"):
-            found = {t.row.id: t for t in groups.expand(runtime, caller.id, address)} | found
+            found = {
+                t.row.id: t for t in groups.expand(runtime, snapshot, caller.id, address)
+            } | found
         else:
-            target = elsewhere.resolve(runtime, address, "send")
+            target = resolving.anywhere(runtime, snapshot, address, "send")
             found[target.row.id] = target
     addresses.check_recipient_count(len(found))
     if writer and writer.id not in found:

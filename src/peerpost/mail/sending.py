@@ -2,20 +2,23 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from peerpost.clients import PACKAGES
 from peerpost.core import bodies, limits, names
-from peerpost.core.errors import Refused, UsageError
-from peerpost.core.records import Note
+from peerpost.core.errors import PeerpostError, Refused, UsageError
+from peerpost.core.records import Draft, Note, Receipt, is_remote
 from peerpost.core.text import one_line
-from peerpost.delivery import gating
-from peerpost.mail import recipients
-from peerpost.runtime import clock, elsewhere, listening
+from peerpost.delivery import delivering, gating, upkeep
+from peerpost.mail import receipts, recipients
+from peerpost.runtime import clock, faults, listening
 from peerpost.runtime.context import Runtime
+from peerpost.runtime.remote import Target
+from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import fences, presence
 from peerpost.sessions.callers import Caller
-from peerpost.sessions.resolving import Target
 from peerpost.sessions.roster import Describer
 from peerpost.store.rows import SessionRow
 
@@ -23,18 +26,27 @@ _ID_CHARS = 9
 _ID_LETTERS = names.ALPHABET.encode() * 8  # one for each value of a byte
 
 
-class Draft(NamedTuple):
-    to: str | None  # None: whoever wrote `reply_to`
-    text: str
-    reply_to: str | None = None
-    asks: bool = False
-    wake: bool | None = None  # None: wake those who are named, but not members of groups
-    key: str | None = None
-    expires_s: float = limits.QUEUE_S
-    if_stopped: str | None = None
+def post(runtime: Runtime, snapshot: Snapshot, caller: Caller, draft: Draft) -> Receipt:
+    """Store the message and start it on its way. Every send goes through here."""
+    message_id = accept(runtime, snapshot, caller, draft)
+    with after_the_commit(runtime):
+        delivering.hand_over(runtime, snapshot, message_id)
+        upkeep.prune_if_due(runtime)
+    return receipts.receipt(runtime, snapshot, caller, message_id)
 
 
-def send(runtime: Runtime, caller: Caller, draft: Draft) -> str:
+@contextmanager
+def after_the_commit(runtime: Runtime) -> Iterator[None]:
+    """The message is stored, and an error now would make its sender send it again."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, PeerpostError) and error.code == "store-replaced":
+            raise  # the message went with that store
+        faults.record(runtime.folder, "after a send", error)
+
+
+def accept(runtime: Runtime, snapshot: Snapshot, caller: Caller, draft: Draft) -> str:
     """Store the message, and give its id."""
     bodies.check(draft.text)
     if draft.reply_to:
@@ -45,8 +57,8 @@ def send(runtime: Runtime, caller: Caller, draft: Draft) -> str:
     # Before resolving: by the time of a retry, the name may be gone.
     if earlier := _sent_before(runtime, caller, draft, None):
         return earlier
-    targets = recipients.of(runtime, caller, draft.to, draft.reply_to)
-    gates = {target.row.id: gating.Gate(runtime, target.row) for target in targets}
+    targets = recipients.of(runtime, snapshot, caller, draft.to, draft.reply_to)
+    gates = {target.row.id: gating.Gate(runtime, snapshot, target.row) for target in targets}
     for gate in gates.values():
         gate.read_terms()
     with runtime.store.transaction():
@@ -69,7 +81,7 @@ def send(runtime: Runtime, caller: Caller, draft: Draft) -> str:
         )
         stored = Stored(seq, message_id, hops)
         for target in targets:
-            queue(runtime, caller, draft, target, gates[target.row.id], stored)
+            queue(runtime, snapshot, caller, draft, target, gates[target.row.id], stored)
         if draft.reply_to:
             runtime.store.mail.mark_answered(draft.reply_to, caller.id)
         listening.ring(runtime, *gates)
@@ -108,6 +120,7 @@ def _sent_before(
 
 def queue(
     runtime: Runtime,
+    snapshot: Snapshot,
     caller: Caller,
     draft: Draft,
     target: Target,
@@ -124,7 +137,7 @@ def queue(
     )
     if refusal and not target.in_group:
         text = f"{runtime.address(row.id)} gets nothing: {refusal[1]}."
-        raise Refused(refusal[0], text, [Describer(runtime).row(row)])
+        raise Refused(refusal[0], text, [Describer(runtime, snapshot).row(row)])
     if refusal:
         state, reason = "refused", refusal[1]
     wants_wake = not target.in_group if draft.wake is None else draft.wake
@@ -144,8 +157,8 @@ def queue(
     store.mail.add_event(delivery=delivery, at=now, state=state, detail=reason)
     if state == "held":
         gating.tell_person(runtime, delivery)
-    elif elsewhere.is_remote(row.id):
-        elsewhere.enqueue(runtime, delivery, row.id, draft.reply_to)
+    elif is_remote(row.id):
+        runtime.spaces.enqueue(delivery, row.id, draft.reply_to)
     return delivery
 
 

@@ -13,18 +13,13 @@ from contextlib import ExitStack, suppress
 from queue import SimpleQueue
 from typing import Any, NamedTuple
 
+from peerpost.actions import serving
+from peerpost.actions.calls import HostCall, Runtime, Timeout, open_runtime
 from peerpost.core import limits, wording
 from peerpost.core.errors import EnvironmentFault, PeerpostError, unexpected
 from peerpost.core.names import TERMINAL
-from peerpost.courier import hooks
-from peerpost.courier.loop import DeliveryLoop
-from peerpost.mail import inbox
 from peerpost.mcp import catalog, jsonrpc, tools
 from peerpost.mcp.jsonrpc import Channel, Id, Request
-from peerpost.runtime import faults
-from peerpost.runtime.context import Runtime
-from peerpost.runtime.listening import Timeout
-from peerpost.sessions import callers
 
 _HOOK = "hook"  # called by the client's hooks, and not listed, so that no model sees it
 _FAREWELL_S = 2
@@ -34,7 +29,7 @@ _SHORTENED = (
 )
 
 
-class _Call(NamedTuple):
+class _Job(NamedTuple):
     id: Id
     name: str
     arguments: Mapping[str, Any]
@@ -47,25 +42,25 @@ class Dispatcher:
     def __init__(
         self, channel: Channel, folder: str | None, as_name: str | None, client: str | None
     ) -> None:
-        self._runtime = Runtime(folder, lock_wait_s=limits.HOOK_LOCK_WAIT_S)
+        self._runtime = open_runtime(folder, limits.HOOK_LOCK_WAIT_S)
         if client is None and as_name is None:  # registered by hand, with neither flag
             with suppress(PeerpostError):
-                client = callers.surrounding_client(self._runtime)
-        self._channel, self._client = channel, client
+                client = serving.surrounding_client(self._runtime)
+        self._channel = channel
         self._as_name = TERMINAL if as_name is None else as_name
         self._spare_runtimes: list[Runtime] = []
         self._waits: dict[Id, Timeout] = {}
-        self._calls: SimpleQueue[_Call | None] = SimpleQueue()
+        self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
         self._threads: list[threading.Thread] = []
-        self._loop = DeliveryLoop(self._runtime.folder, client) if client else None
+        self._courier = serving.Courier(self._runtime, client) if client else None
         self._is_closing = False
         self._start(self._run_in_order)
-        if self._loop:
+        if self._courier:
             self._start(self._carry)
         else:
             # So that others can write to the mailbox before its host has called a tool.
             with suppress(PeerpostError):
-                callers.of_host(self._runtime, self._as_name)
+                HostCall(self._runtime, self._as_name)
 
     def _start(self, work: Any, *arguments: Any) -> None:
         thread = threading.Thread(target=work, args=arguments, daemon=True)
@@ -73,37 +68,36 @@ class Dispatcher:
         thread.start()
 
     def _carry(self) -> None:
-        assert self._loop
-        self._loop.run()
+        assert self._courier
+        self._courier.loop.run()
         if not self._is_closing:
             os._exit(0)  # the client is gone
 
     def call(self, request: Request) -> None:
         name, params = request.params.get("name"), request.params
         arguments, meta = params.get("arguments") or {}, params.get("_meta") or {}
-        is_known = name in (*catalog.TOOLS, *[_HOOK] * bool(self._client))
+        is_known = name in [*catalog.TOOLS] or (name == _HOOK and self._courier)
         if not (is_known and isinstance(arguments, dict) and isinstance(meta, dict)):
             message = f"The tools are {', '.join(catalog.TOOLS)}; arguments are an object."
             self._channel.fail(request.id, jsonrpc.INVALID_PARAMS, message)
         elif name == _HOOK:
-            self._reply(request.id, self.hook(arguments, meta, on_fault="{}"))
+            self._reply(
+                request.id, "{}" if (answer := self.hook(arguments, meta)) is None else answer
+            )
         else:
             wanted = arguments.get("wait")
             wanted_s = wanted if isinstance(wanted, int | float) and wanted < 10**9 else 0
-            wait_s = min(wanted_s, self._longest_wait_s())
-            call = _Call(request.id, str(name), arguments, meta, Timeout(wait_s), wait_s < wanted_s)
+            wait_s = min(wanted_s, self._courier.longest_wait_s if self._courier else math.inf)
+            job = _Job(request.id, str(name), arguments, meta, Timeout(wait_s), wait_s < wanted_s)
             if wait_s or arguments.get("all") or arguments.get("space") or name == "search":
-                self._waits[request.id] = call.timeout
-                self._start(self._run_with_a_runtime, call)
+                self._waits[request.id] = job.timeout
+                self._start(self._run_with_a_runtime, job)
             else:
-                self._calls.put(call)
-
-    def _longest_wait_s(self) -> float:
-        return self._runtime.client(self._client).longest_wait_s if self._client else math.inf
+                self._jobs.put(job)
 
     def _run_in_order(self) -> None:
-        while call := self._calls.get():
-            self._run_with_a_runtime(call)
+        while job := self._jobs.get():
+            self._run_with_a_runtime(job)
 
     def cancel(self, id_: object) -> None:
         if isinstance(id_, Id) and (timeout := self._waits.get(id_)):
@@ -111,67 +105,53 @@ class Dispatcher:
 
     def close(self) -> None:
         self._is_closing = True
-        self._calls.put(None)
+        self._jobs.put(None)
         for timeout in list(self._waits.values()):
             if timeout.left_s:
                 timeout.cancel()
-        if self._loop:
-            self._loop.stop()
+        if self._courier:
+            self._courier.loop.stop()
         deadline = time.monotonic() + _FAREWELL_S
         for thread in self._threads:
             thread.join(max(0, deadline - time.monotonic()))
 
-    def hook(self, payload: Mapping[str, Any], meta: Mapping[str, Any], on_fault: str = "") -> str:
-        assert self._client
-        assert self._loop
-        try:
-            output = hooks.handle(self._runtime, self._client, payload, meta, self._loop.nudge)
-        except Exception as error:  # a fault of ours never blocks a prompt
-            self._loop.note_fault("answering a hook", error)
-            self._runtime.close()
-            return on_fault
-        return output.stdout
+    def hook(self, payload: Mapping[str, Any], meta: Mapping[str, Any]) -> str | None:
+        assert self._courier
+        return self._courier.answer_hook(payload, meta)
 
-    def _run_with_a_runtime(self, call: _Call) -> None:
+    def _run_with_a_runtime(self, job: _Job) -> None:
         try:
             runtime = self._spare_runtimes.pop()
         except IndexError:
-            runtime = Runtime(self._runtime.folder)
+            runtime = self._runtime.another()
         with suppress(BrokenPipeError):
-            self._run(runtime, call)
-        self._waits.pop(call.id, None)
+            self._run(runtime, job)
+        self._waits.pop(job.id, None)
         self._spare_runtimes.append(runtime)
 
-    def _run(self, runtime: Runtime, call: _Call) -> None:
-        with ExitStack() as stack:
-            try:
-                given = catalog.checked(call.name, call.arguments)
-                caller = self._caller(runtime, call.meta)
-                tool = tools.BY_NAME[call.name]
-                result = tool(tools.Call(runtime, caller, given, call.timeout, stack))
-            except Exception as error:
-                fault = error if isinstance(error, PeerpostError) else unexpected(error)
-                if isinstance(fault, EnvironmentFault):
-                    faults.record(runtime.folder, f"the {call.name} tool", error)
-                    runtime.close()
-                self._reply(call.id, f"{fault.code}: {wording.refusal(fault)}", is_error=True)
-                return
-            if call.timeout.cancelled:
-                return
-            ran_out = call.is_shortened and not call.timeout.left_s
-            self._reply(call.id, f"{result.text}\n{_SHORTENED}" if ran_out else result.text)
-            try:
-                inbox.acknowledge(runtime, caller, result.taken)
-            except PeerpostError as error:  # the mail is shown again
-                faults.record(runtime.folder, "acknowledging mail", error)
-
-    def _caller(self, runtime: Runtime, meta: Mapping[str, Any]) -> callers.Caller:
-        if not (self._client and self._loop):
-            return callers.of_host(runtime, self._as_name)
-        caller = callers.of_tool_call(runtime, self._client, meta)
-        if not caller.subagent:
-            self._loop.nudge(meta, caller.id)
-        return caller
+    def _run(self, runtime: Runtime, job: _Job) -> None:
+        has_replied = False
+        try:
+            with ExitStack() as afterwards:
+                given = catalog.checked(job.name, job.arguments)
+                call = (
+                    self._courier.call(runtime, job.meta)
+                    if self._courier
+                    else HostCall(runtime, self._as_name)
+                )
+                text = tools.BY_NAME[job.name](tools.Use(call, given, job.timeout, afterwards))
+                has_replied = True
+                if not job.timeout.cancelled:
+                    ran_out = job.is_shortened and not job.timeout.left_s
+                    self._reply(job.id, f"{text}\n{_SHORTENED}" if ran_out else text)
+        except BrokenPipeError:
+            raise
+        except Exception as error:
+            fault = error if isinstance(error, PeerpostError) else unexpected(error)
+            if isinstance(fault, EnvironmentFault):
+                serving.record_fault(runtime, f"the {job.name} tool", error)
+            if not has_replied:  # otherwise it could not be acknowledged, and is shown again
+                self._reply(job.id, f"{fault.code}: {wording.refusal(fault)}", is_error=True)
 
     def _reply(self, id_: Id, text: str, *, is_error: bool = False) -> None:
         self._channel.answer(

@@ -1,6 +1,6 @@
 """`peerpost mcp`: a session's courier, or with `--as` a mailbox for any MCP host.
 
-The runtime is loaded at the first call, so that the handshake holds up no client's start.
+The rest is loaded at the first call, so that the handshake holds up no client's start.
 Up to MCP 2025-11-25 a connection begins with `initialize`. In 2026-07-28 there is no handshake, and
 each request names its revision in `_meta`.
 """
@@ -152,4 +152,4 @@ class Server:
     def _brief(self) -> str:
         """For a client whose own start hook cannot carry one."""
         payload = self._client and getattr(package(self._client), "HANDSHAKE_HOOK", None)
-        return self.dispatcher().hook(payload, {}) if payload else ""
+        return (self.dispatcher().hook(payload, {}) if payload else None) or ""

@@ -1,4 +1,4 @@
-"""What every use case works with. One runtime serves one thread."""
+"""The store, the clock, the settings and the clients. One runtime serves one thread."""
 
 import os
 import time
@@ -8,13 +8,14 @@ from functools import cached_property
 from typing import TypeVar
 
 from peerpost import clients
-from peerpost.clients.protocol import Access, Client, Sighting, Surroundings
+from peerpost.clients.protocol import Client, Surroundings
 from peerpost.core import limits, names
 from peerpost.core.errors import EnvironmentFault
 from peerpost.core.records import REMOTE, Problem
 from peerpost.core.settings import Settings
 from peerpost.host import processes, state_folder
 from peerpost.host.life import Life
+from peerpost.runtime.remote import Spaces
 from peerpost.runtime.settings_file import SettingsFile
 from peerpost.store.database import Store, replaced
 from peerpost.store.rows import Mail, SessionRow
@@ -25,7 +26,8 @@ _Found = TypeVar("_Found")
 class Runtime:
     def __init__(
         self,
-        folder: str | None = None,
+        folder: str | None,
+        open_spaces: Callable[["Runtime"], Spaces],
         clock: Callable[[], float] = time.time,
         lock_wait_s: float = limits.STORE_LOCK_WAIT_S,
     ) -> None:
@@ -35,16 +37,17 @@ class Runtime:
         self.now = clock
         self.store = Store(self.folder, lock_wait_s)
         self.life = Life(self.folder)
-        # What the last scan found: see presence.py.
-        self.live: dict[str, list[Sighting]] = {}
-        self.running: dict[str, list[Sighting]] = {}  # the same, by client
-        self.accesses: dict[tuple[str, str | None], Access] = {}
-        self.reconciled: dict[str, object] = {}
-        self.problems: list[Problem] = []
-        self.scanned_at = 0.0
-        self.scanned_depth = 0
+        self._open_spaces = open_spaces
         self._clients: dict[str, Client] = {}
         self._settings_file = SettingsFile(self.settings_path)
+
+    def another(self) -> "Runtime":
+        """For another thread."""
+        return Runtime(self.folder, self._open_spaces)
+
+    @cached_property
+    def spaces(self) -> Spaces:
+        return self._open_spaces(self)
 
     @property
     def has_store(self) -> bool:
@@ -112,8 +115,7 @@ class Runtime:
     def close(self) -> None:
         """It can be used again afterwards, and then starts afresh."""
         self.store.close()
-        self.live, self.running, self.accesses, self.reconciled = {}, {}, {}, {}
-        self._clients, self.scanned_depth, self.scanned_at = {}, 0, 0
+        self._clients = {}
 
 
 class _Surroundings:

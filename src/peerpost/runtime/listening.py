@@ -7,7 +7,7 @@ waiter   waits for a receipt or a watch
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Literal
 
@@ -143,29 +143,30 @@ class Timeout:
                 if role == "reader":
                     ring(runtime, session_id, role="courier")
 
-    def wait(
+    def rounds(
         self,
         runtime: Runtime,
         session_id: str,
         role: Role,
-        is_done: Callable[[], bool],
         *,
         question: str | None = None,
-        poll_s: float = 1,
         stay: ExitStack | None = None,
-    ) -> bool:
-        """Whether `is_done` came true in time. Most waits are short, so polling begins fast.
+    ) -> Iterator[None]:
+        """Yields at once, then at each ring or poll until the time is up. Break out when done.
 
-        With `stay`, the listener remains until that is closed.
+        Most waits are short, so polling begins fast. With `stay`, the listener remains until that
+        is closed.
         """
-        if (done := is_done()) or not self.left_s:
-            return done
+        yield
+        if not self.left_s:
+            return
         began = time.monotonic()
         with ExitStack() as stack:
             bell = (stay or stack).enter_context(self._armed(runtime, session_id, role, question))
-            while not (done := is_done()) and self.left_s:
+            yield
+            while self.left_s:
                 pause_s = max(limits.FAST_POLL_S, (time.monotonic() - began) / 10)
-                bell.wait(min(pause_s, poll_s, self.left_s))
+                bell.wait(min(pause_s, 1, self.left_s))
                 if runtime.follow_store():
                     raise database.replaced(runtime.store.path)
-        return done
+                yield

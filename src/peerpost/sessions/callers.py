@@ -1,5 +1,6 @@
 """Who is calling. Identity comes from the client and from ancestry, never from what is said."""
 
+import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from peerpost.core import names
 from peerpost.core.errors import EnvironmentFault, Refused
 from peerpost.core.policy import Mode
 from peerpost.runtime.context import Runtime
+from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import health, mailboxes, presence
 from peerpost.store.rows import SessionRow
 
@@ -25,11 +27,11 @@ class Caller(NamedTuple):
     agent: str | None = None  # the agent session that the call is made in, `--as` or not
     process: str | None = None
     subagent: bool = False
+    folder: str | None = None  # of an MCP host
 
 
-def of_command(runtime: Runtime, as_name: str | None = None) -> Caller:
-    presence.scan(runtime)
-    agent, mode = surrounding_agent(runtime)
+def of_command(runtime: Runtime, snapshot: Snapshot, as_name: str | None = None) -> Caller:
+    agent, mode = surrounding_agent(runtime, snapshot)
     if agent and as_name is None:
         return Caller(
             agent.session_id, mode, False, agent.session_id, agent.process, agent.subagent
@@ -44,72 +46,80 @@ def of_command(runtime: Runtime, as_name: str | None = None) -> Caller:
     return Caller(row.id, mode, True, agent.session_id if agent else None)
 
 
-def onlooker(runtime: Runtime) -> str | None:
-    """The id that a command would act under, if it exists yet. The caller has scanned."""
-    agent, _ = surrounding_agent(runtime)
+def onlooker(runtime: Runtime, snapshot: Snapshot) -> str | None:
+    """The id that a command would act under, if it exists yet."""
+    agent, _ = surrounding_agent(runtime, snapshot)
     terminal = None if agent else mailboxes.find(runtime, names.TERMINAL)
     return agent.session_id if agent else terminal.id if terminal else None
 
 
-def of_host(runtime: Runtime, as_name: str) -> Caller:
+def of_host(runtime: Runtime, snapshot: Snapshot, as_name: str) -> Caller:
     """Any MCP host. A model drives it, and its mode is unknown."""
-    presence.scan(runtime)
-    agent, _ = surrounding_agent(runtime)
-    return Caller(mailboxes.use(runtime, as_name).id, "asks", True, agent and agent.session_id)
+    agent, mode = surrounding_agent(runtime, snapshot)
+    mailbox = Caller(mailboxes.use(runtime, as_name).id, "asks", True, agent and agent.session_id)
+    # It works where it started us. What a session has left behind has no folder.
+    return mailbox._replace(folder=os.getcwd() if mode == "person" else None)
 
 
-def of_tool_call(runtime: Runtime, client: str, meta: Mapping[str, Any]) -> Caller:
-    presence.scan(runtime)
-    identity = identify(runtime, client, meta)
+def of_tool_call(
+    runtime: Runtime, snapshot: Snapshot, client: str, meta: Mapping[str, Any]
+) -> Caller:
+    identity = identify(runtime, snapshot, client, meta)
     if identity is None or not (row := runtime.find_session(identity.session_id)):
         raise EnvironmentFault(
             "unknown-caller",
             "peerpost cannot tell which session this is. Try again in a moment; if it stays so, "
             "run `peerpost doctor`.",
         )
-    session_id, mode = row.id, _mode(runtime, row, identity)
+    session_id, mode = row.id, _mode(runtime, snapshot, row, identity)
     return Caller(session_id, mode, False, session_id, identity.process, identity.subagent)
 
 
-def identify(runtime: Runtime, client: str, meta: Mapping[str, Any]) -> Identity | None:
+def identify(
+    runtime: Runtime, snapshot: Snapshot, client: str, meta: Mapping[str, Any]
+) -> Identity | None:
     origin = Origin(runtime.ancestors, meta)
-    return runtime.client(client).identify(origin, runtime.running.get(client, []))
+    return runtime.client(client).identify(origin, snapshot.running.get(client, []))
 
 
 def surrounding_client(runtime: Runtime) -> str | None:
-    presence.scan(runtime)
-    found = {client: each for client in PACKAGES if (each := identify(runtime, client, {}))}
+    snapshot = presence.scan(runtime)
+    found = {
+        client: each for client in PACKAGES if (each := identify(runtime, snapshot, client, {}))
+    }
     return min(found, key=lambda client: found[client].distance, default=None)
 
 
-def surrounding_agent(runtime: Runtime) -> tuple[Identity | None, Mode]:
-    found = [identify(runtime, client, {}) for client in PACKAGES]
+def surrounding_agent(runtime: Runtime, snapshot: Snapshot) -> tuple[Identity | None, Mode]:
+    found = [identify(runtime, snapshot, client, {}) for client in PACKAGES]
     identity = min(filter(None, found), key=lambda each: each.distance, default=None)
     if identity is None:
         return None, "person"
     if identity.distance >= BY_ENVIRONMENT:
-        presence.deepen(runtime, Depth.RECORDS)
+        presence.scan(runtime, Depth.RECORDS)
     row = runtime.find_session(identity.session_id)
     if row is None or row.state == "stopped":
         # Something that a session started and left behind: not that session, nor its person.
         return None, "asks"
-    return identity._replace(session_id=row.id), _mode(runtime, row, identity)
+    return identity._replace(session_id=row.id), _mode(runtime, snapshot, row, identity)
 
 
-def _mode(runtime: Runtime, row: SessionRow, identity: Identity) -> Mode:
-    running = runtime.live.get(row.id, [])
+def _mode(runtime: Runtime, snapshot: Snapshot, row: SessionRow, identity: Identity) -> Mode:
+    running = snapshot.live.get(row.id, [])
     own = next((each for each in running if identity.process in (None, each.process)), None)
-    return mode_of(runtime, row, own)
+    return mode_of(runtime, snapshot, row, own)
 
 
-def mode_of(runtime: Runtime, row: SessionRow, sighting: Sighting | None) -> Mode:
+def mode_of(
+    runtime: Runtime, snapshot: Snapshot, row: SessionRow, sighting: Sighting | None
+) -> Mode:
     """What a hook last reported, or else what the process was started with.
 
     Where no hook would report a change, the client says how much that leaves in doubt.
     """
     if sighting is None:
         return row.mode or "asks"
-    access = health.access_of(runtime, row, sighting)
+    access = health.access_of(runtime, snapshot, row, sighting)
     is_reported = row.mode and row.mode_process == sighting.process and access.mode != "unknown"
     return row.mode if row.mode and is_reported else access.mode
 

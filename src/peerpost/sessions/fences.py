@@ -4,14 +4,12 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from peerpost.clients.protocol import Depth
 from peerpost.core.errors import Refused
 from peerpost.core.names import TERMINAL
 from peerpost.core.records import MAILBOX
 from peerpost.core.settings import EVERYTHING
 from peerpost.host import files, git
 from peerpost.runtime.context import Runtime
-from peerpost.sessions import callers, presence
 from peerpost.sessions.callers import Caller
 from peerpost.store.rows import SessionRow
 
@@ -81,16 +79,8 @@ def _seat(runtime: Runtime, caller: Caller) -> tuple[str | None, str | None]:
 
     That is the session's own, since a shell can change to any other.
     """
-    agent = caller.agent
-    if agent is None:
-        presence.deepen(runtime, Depth.LIVE)
-        identity, mode = callers.surrounding_agent(runtime)
-        if identity is None:
-            # An MCP host works where it started us. What a session left behind has no folder.
-            return None, os.getcwd() if mode == "person" else None
-        agent = identity.session_id
-    row = runtime.session(agent)
-    return row.id, row.cwd
+    row = runtime.session(caller.agent) if caller.agent else None
+    return (row.id, row.cwd) if row else (None, caller.folder)
 
 
 def between(runtime: Runtime, caller: Caller, other: SessionRow) -> str | None:

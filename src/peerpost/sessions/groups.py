@@ -6,22 +6,23 @@ from peerpost.core.errors import Refused
 from peerpost.core.records import MAILBOX, Group
 from peerpost.core.text import one_line, some
 from peerpost.runtime.context import Runtime
+from peerpost.runtime.remote import Target
+from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import presence, resolving, roster
-from peerpost.sessions.resolving import Target
 from peerpost.store.rows import SessionRow
 
 _REPO = "repo"
 
 
-def expand(runtime: Runtime, sender: str, address: str) -> list[Target]:
+def expand(runtime: Runtime, snapshot: Snapshot, sender: str, address: str) -> list[Target]:
     """The members at this moment, without the sender."""
     name = address.removeprefix("+")
     if name == _REPO:
         folder = runtime.session(sender).cwd or "."
-        sessions = roster.who(runtime, sender, repo=folder).sessions
+        sessions = roster.who(runtime, snapshot, sender, repo=folder).sessions
         members = [runtime.session(each.id) for each in sessions if each.client != MAILBOX]
     else:
-        presence.deepen(runtime, Depth.LIVE)
+        snapshot = presence.deepen(runtime, snapshot, Depth.LIVE)
         members = _members(runtime, name)
     if not (others := [Target(row, in_group=True) for row in members if row.id != sender]):
         raise Refused(
@@ -41,13 +42,15 @@ def _members(runtime: Runtime, name: str) -> list[SessionRow]:
     )
 
 
-def listed(runtime: Runtime, you: str | None, name: str | None = None) -> list[Group]:
-    describe = roster.Describer(runtime, you)
+def listed(
+    runtime: Runtime, snapshot: Snapshot, you: str | None, name: str | None = None
+) -> list[Group]:
+    describe = roster.Describer(runtime, snapshot, you)
     wanted = [name.removeprefix("+")] if name else runtime.store.teams.group_names()
     return [Group(f"+{each}", [*map(describe.row, _members(runtime, each))]) for each in wanted]
 
 
-def add(runtime: Runtime, given: str, members: str) -> None:
+def add(runtime: Runtime, snapshot: Snapshot, given: str, members: str) -> None:
     name = given.removeprefix("+")
     if name == _REPO or not name or names.slug(name) != name:
         raise Refused(
@@ -55,19 +58,21 @@ def add(runtime: Runtime, given: str, members: str) -> None:
             f"'{one_line(given, 40)}' cannot name a group. Use lowercase letters, digits and "
             f"hyphens, and not {_REPO}, which is built in.",
         )
-    targets = [resolving.resolve(runtime, address) for address in addresses.split(members)]
+    targets = [
+        resolving.resolve(runtime, snapshot, address) for address in addresses.split(members)
+    ]
     with runtime.store.transaction():
         for target in targets:
             runtime.store.teams.join_group(name, target.row.id)
         addresses.check_recipient_count(len(_members(runtime, name)))
 
 
-def remove(runtime: Runtime, given: str, members: str | None) -> None:
+def remove(runtime: Runtime, snapshot: Snapshot, given: str, members: str | None) -> None:
     """With no members named, the whole group goes."""
     name = given.removeprefix("+")
     present = {row.id for row in _members(runtime, name)}
     leaving = (
-        [resolving.resolve(runtime, a).row.id for a in addresses.split(members)]
+        [resolving.resolve(runtime, snapshot, a).row.id for a in addresses.split(members)]
         if members
         else present
     )

@@ -14,6 +14,7 @@ from peerpost.core.text import span
 from peerpost.host import files, processes
 from peerpost.runtime import listening
 from peerpost.runtime.context import Runtime
+from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import presence
 from peerpost.store.rows import Mail, SessionRow
 
@@ -34,9 +35,9 @@ class Finding(NamedTuple):
         return f"{self.cause}: {self.remedy}"
 
 
-def access_of(runtime: Runtime, row: SessionRow, sighting: Sighting) -> Access:
-    """The ways into a running session, as of the last scan."""
-    if (key := (row.id, sighting.process)) not in runtime.accesses:
+def access_of(runtime: Runtime, snapshot: Snapshot, row: SessionRow, sighting: Sighting) -> Access:
+    """The ways into a running session."""
+    if (key := (row.id, sighting.process)) not in snapshot.accesses:
         serving = (each.client_process for each in listening.couriers(runtime, row.id))
         has_courier = any(process in (None, sighting.process) for process in serving)
         access = runtime.client(row.client).access(sighting, has_courier=has_courier)
@@ -45,8 +46,8 @@ def access_of(runtime: Runtime, row: SessionRow, sighting: Sighting) -> Access:
             access = access._replace(routes=[route for route in access.routes if route.room])
         if access.routes_if_allowed:
             access = _with_the_persons_choice(runtime, row, access)
-        runtime.accesses[key] = access
-    return runtime.accesses[key]
+        snapshot.accesses[key] = access
+    return snapshot.accesses[key]
 
 
 def _with_the_persons_choice(runtime: Runtime, row: SessionRow, access: Access) -> Access:
@@ -65,20 +66,22 @@ def may_be_refusing(runtime: Runtime, session_id: str, process: str | None) -> b
     return bool(runtime.store.offers.loss_outlook(session_id, process)[0])
 
 
-def findings(runtime: Runtime, row: SessionRow, sighting: Sighting) -> list[Finding]:
+def findings(
+    runtime: Runtime, snapshot: Snapshot, row: SessionRow, sighting: Sighting
+) -> list[Finding]:
     """The worst comes first."""
-    found = _findings(runtime, row, sighting, access_of(runtime, row, sighting))
+    found = _findings(runtime, snapshot, row, sighting, access_of(runtime, snapshot, row, sighting))
     return sorted(found, key=lambda each: _WORST_FIRST.index(each.reach))
 
 
 def _findings(
-    runtime: Runtime, row: SessionRow, sighting: Sighting, access: Access
+    runtime: Runtime, snapshot: Snapshot, row: SessionRow, sighting: Sighting, access: Access
 ) -> Iterator[Finding]:
     store, process, now = runtime.store, sighting.process, runtime.now()
     if process and processes.is_suspended(process):
         yield Finding("its process is suspended", "bring it back with `fg` in its terminal", "none")
         return
-    has_courier = presence.courier_of(runtime, row.id) is not None
+    has_courier = presence.courier_of(runtime, snapshot, row.id) is not None
     if trouble := not has_courier and listening.courier_trouble(runtime, row.id, process):
         is_cut_off = access.needs_courier and not access.routes
         yield Finding(trouble, access.remedy, "none" if is_cut_off else "wake")

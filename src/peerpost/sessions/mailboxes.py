@@ -39,13 +39,12 @@ def find(runtime: Runtime, name: str) -> SessionRow | None:
 
 
 def _open(runtime: Runtime, name: str, given: str) -> SessionRow:
-    if name != names.TERMINAL:
-        presence.deepen(runtime, Depth.RECORDS)
+    live = presence.scan(runtime, Depth.RECORDS).live if name != names.TERMINAL else {}
     with runtime.store.transaction():
         if row := find(runtime, name):
             return row
         held = naming.holding(runtime, name)
-        shown = (id_ for id_, group in runtime.live.items() if group[0].display_name == name)
+        shown = (id_ for id_, group in live.items() if group[0].display_name == name)
         rival_id = held.session if held else next(shown, storable(given.lower()))
         if rival := runtime.find_session(rival_id) or naming.rival_for(runtime, "", name):
             raise Refused(

@@ -106,7 +106,7 @@ def refusal(runtime: Runtime, given: str, outcome: Outcome, rival: SessionRow | 
 
 
 def give(runtime: Runtime, session_id: str, given: str) -> None:
-    """A name from `peerpost name` or `set_name`. The caller has scanned."""
+    """A name from `peerpost name` or `set_name`."""
     with runtime.store.transaction():
         # Given now, it is the latest, whatever the clock has done since the earlier ones.
         earlier = [c.given_at for c in runtime.store.names.claims(session_id)]

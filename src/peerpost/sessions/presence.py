@@ -11,15 +11,17 @@ from peerpost.core.errors import PeerpostError, Refused
 from peerpost.core.records import Problem
 from peerpost.core.text import storable
 from peerpost.host import processes
-from peerpost.runtime import elsewhere, faults, listening
+from peerpost.runtime import faults, link_process, listening
 from peerpost.runtime.context import Runtime
+from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import conversations, naming, reconciling
 from peerpost.store.rows import Listener, SessionRow
 
 
-def scan(runtime: Runtime, depth: Depth = Depth.LIVE, only: str | None = None) -> None:
+def scan(runtime: Runtime, depth: Depth = Depth.LIVE, only: str | None = None) -> Snapshot:
+    """Survey the clients, or only one, and bring the store in line with what they show."""
     runtime.follow_store()
-    elsewhere.keep_link(runtime)
+    link_process.keep_link(runtime)
     started_at = runtime.now()
     surveys = {name: survey_of(runtime, name, depth) for name in ([only] if only else PACKAGES)}
     for client, survey in surveys.items():
@@ -31,17 +33,22 @@ def scan(runtime: Runtime, depth: Depth = Depth.LIVE, only: str | None = None) -
     )
     if has_claims and (depth == Depth.LIVE or only):
         # Whether the name's holder runs must be known for certain.
-        scan(runtime, max(depth, Depth.RECORDS))
-        return
-    runtime.live, runtime.accesses = {}, {}
-    runtime.running = {
+        return scan(runtime, max(depth, Depth.RECORDS))
+    _record(runtime, surveys, depth, has_claims=has_claims)
+    running = {
         name: [each for each in survey.sightings if each.state == "running"]
         for name, survey in surveys.items()
     }
-    for sighting in chain(*runtime.running.values()):
-        runtime.live.setdefault(sighting.id, []).append(sighting)
-    runtime.problems = [problem for survey in surveys.values() for problem in survey.problems]
-    runtime.scanned_at, runtime.scanned_depth = started_at, 0 if only else depth
+    live: dict[str, list[Sighting]] = {}
+    for sighting in chain(*running.values()):
+        live.setdefault(sighting.id, []).append(sighting)
+    problems = [problem for survey in surveys.values() for problem in survey.problems]
+    return Snapshot(started_at, 0 if only else depth, running, live, problems, {})
+
+
+def _record(
+    runtime: Runtime, surveys: dict[str, Survey], depth: Depth, *, has_claims: bool
+) -> None:
     news = {
         name: reconciling.news_in(runtime, name, survey, depth) for name, survey in surveys.items()
     }
@@ -56,12 +63,12 @@ def scan(runtime: Runtime, depth: Depth = Depth.LIVE, only: str | None = None) -
                 runtime.store.upkeep.set_memo(
                     client=client, kind=kind, key=storable(key), value=value
                 )
-        reconciling.claim_names(runtime, sightings)
+        reconciling.claim_names(runtime, [*chain(*(s.sightings for s in surveys.values()))])
 
 
-def deepen(runtime: Runtime, depth: Depth) -> None:
-    if runtime.scanned_depth < depth:
-        scan(runtime, depth)
+def deepen(runtime: Runtime, snapshot: Snapshot, depth: Depth) -> Snapshot:
+    """That snapshot if it is deep enough, or else a new one."""
+    return snapshot if snapshot.depth >= depth else scan(runtime, depth)
 
 
 def survey_of(runtime: Runtime, client: str, depth: Depth) -> Survey:
@@ -76,12 +83,12 @@ def survey_of(runtime: Runtime, client: str, depth: Depth) -> Survey:
         return survey
 
 
-def sighting_of(runtime: Runtime, session_id: str) -> Sighting | None:
-    """The running process that gets the session's mail, as of the last scan.
+def sighting_of(runtime: Runtime, snapshot: Snapshot, session_id: str) -> Sighting | None:
+    """The running process that gets the session's mail.
 
     Of several, it is one under the latest id, and of those the one whose courier came first.
     """
-    running = runtime.live.get(session_id, [])
+    running = snapshot.live.get(session_id, [])
     if len(running) > 1:
         latest = {s.process: s for s in running if s.client_id == running[0].client_id}
         served = (each.client_process for each in listening.couriers(runtime, session_id))
@@ -89,9 +96,9 @@ def sighting_of(runtime: Runtime, session_id: str) -> Sighting | None:
     return running[0] if running else None
 
 
-def courier_of(runtime: Runtime, session_id: str) -> Listener | None:
+def courier_of(runtime: Runtime, snapshot: Snapshot, session_id: str) -> Listener | None:
     """The working courier of the process that gets the session's mail."""
-    sighting = sighting_of(runtime, session_id)
+    sighting = sighting_of(runtime, snapshot, session_id)
     process = sighting.process if sighting else None
     working = listening.couriers(runtime, session_id)
     return next((c for c in working if not process or c.client_process in (None, process)), None)

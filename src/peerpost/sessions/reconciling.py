@@ -31,26 +31,20 @@ def note_continuations(runtime: Runtime, client: str, survey: Survey) -> None:
 
 
 def news_in(runtime: Runtime, client: str, survey: Survey, depth: Depth) -> list[Sighting]:
-    rows = runtime.store.sessions.unstopped_of(client)
-    if depth == Depth.LIVE and runtime.reconciled.get(client) == (rows, survey.sightings):
-        return []
     merged: dict[str, Sighting] = {}
     for sighting in filter(None, (_as_it_counts(runtime, each) for each in survey.sightings)):
         earlier = merged.get(sighting.id)
         merged[sighting.id] = _merge(earlier, sighting) if earlier else sighting
-    known = {row[0]: SessionRow(*row) for row in rows}
-    are_all_listed = known.keys() == merged.keys()
+    known = {row.id: row for row in runtime.store.sessions.unstopped_of(client)}
     for row in known.values():
         if row.id not in merged or merged[row.id].state == "stopped":
             state = _state_if_unlisted(runtime, row, survey, depth)
             merged[row.id] = merged.get(row.id, Sighting(row.id, state))._replace(state=state)
-    news = [
+    return [
         sighting
         for sighting in merged.values()
         if _is_news(runtime, known.get(sighting.id) or runtime.find_session(sighting.id), sighting)
     ]
-    runtime.reconciled[client] = (rows, survey.sightings) if are_all_listed and not news else None
-    return news
 
 
 def _as_it_counts(runtime: Runtime, sighting: Sighting) -> Sighting | None:

@@ -1,45 +1,48 @@
 """From an address to the one session that was meant, or to a refusal. Nothing is guessed."""
 
-from typing import NamedTuple
-
 from peerpost.clients.protocol import Depth
 from peerpost.core import addresses
 from peerpost.core.errors import Refused
 from peerpost.core.names import TERMINAL, slug
-from peerpost.core.records import Note
+from peerpost.core.records import Note, is_remote
 from peerpost.core.text import clock_time, count, one_line
 from peerpost.runtime import listening
 from peerpost.runtime.context import Runtime
+from peerpost.runtime.remote import Purpose, Target
+from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import conversations, mailboxes, presence
 from peerpost.sessions.roster import Describer
 from peerpost.store.rows import SessionRow
 
 
-class Target(NamedTuple):
-    row: SessionRow
-    notes: tuple[Note, ...] = ()
-    nickname: str | None = None  # the one that it was reached under
-    in_group: bool = False
+def anywhere(runtime: Runtime, snapshot: Snapshot, address: str, purpose: Purpose) -> Target:
+    """Like `resolve`, for those who can do with a session on any machine."""
+    address = addresses.checked(address)
+    name = addresses.as_name(address.lower())
+    is_other_profile = name and name.profile and name.profile != runtime.profiles()[0]
+    if "@" in address or is_remote(address) or (is_other_profile and runtime.store.spaces.home()):
+        return runtime.spaces.resolve(snapshot, address, purpose)
+    return resolve(runtime, snapshot, address)
 
 
-def resolve(runtime: Runtime, address: str) -> Target:
+def resolve(runtime: Runtime, snapshot: Snapshot, address: str) -> Target:
     """Look only as deep as needed, so that a send does not pay for every stopped session."""
     address = addresses.checked(address)
     name = addresses.as_name(address)
     if name and name.session == TERMINAL and not mailboxes.find(runtime, TERMINAL):
         mailboxes.use(runtime, TERMINAL)  # the person can be written to before they have written
     for depth in Depth:
-        presence.deepen(runtime, depth)
-        found = answering(runtime, address)
+        snapshot = presence.deepen(runtime, snapshot, depth)
+        found = answering(runtime, snapshot, address)
         if len(found) > 1:
-            raise ambiguity(runtime, address, found)
+            raise ambiguity(runtime, snapshot, address, found)
         if found and (depth > Depth.LIVE or listening.state_of(runtime, found[0].row) == "running"):
             return found[0]
-    raise _unknown(runtime, address)
+    raise _unknown(runtime, snapshot, address)
 
 
-def answering(runtime: Runtime, address: str) -> list[Target]:
-    """Every session that answers to the address, as of the last scan."""
+def answering(runtime: Runtime, snapshot: Snapshot, address: str) -> list[Target]:
+    """Every session that answers to the address."""
     name = addresses.as_name(spelling := address.lower())
     is_here = name and (not name.profile or name.profile in runtime.profiles())
     local = name.session if name and is_here else None
@@ -64,7 +67,7 @@ def answering(runtime: Runtime, address: str) -> list[Target]:
         raise Refused("bad-address", f"Names are lowercase: write {spelling}.")
     if found and name and name.profile:
         return list(found.values())
-    shown = [id_ for id_, group in runtime.live.items() if group[0].display_name == address]
+    shown = [id_ for id_, group in snapshot.live.items() if group[0].display_name == address]
     others = {id_: Target(runtime.session(id_)) for id_ in shown if id_ not in found}
     # A generated name reaches nobody by itself, but it makes a present one ambiguous.
     return list((others | bearers | found).values()) if found or others else []
@@ -79,19 +82,19 @@ def _renamed(
     return (Note("renamed", f"{nickname} is now {now_called}; the old name works until {end}"),)
 
 
-def ambiguity(runtime: Runtime, address: str, found: list[Target]) -> Refused:
+def ambiguity(runtime: Runtime, snapshot: Snapshot, address: str, found: list[Target]) -> Refused:
     return Refused(
         "ambiguous",
         f"{count(len(found), 'session')} answer to '{one_line(address, 80)}', or have done so. "
         "Use the full address of the one that you mean.",
-        [*map(Describer(runtime).row, (target.row for target in found))],
+        [*map(Describer(runtime, snapshot).row, (target.row for target in found))],
     )
 
 
-def _unknown(runtime: Runtime, address: str) -> Refused:
+def _unknown(runtime: Runtime, snapshot: Snapshot, address: str) -> Refused:
     from difflib import get_close_matches
 
-    describe, shown = Describer(runtime), one_line(address, 80)
+    describe, shown = Describer(runtime, snapshot), one_line(address, 80)
     if address.lower() in runtime.profiles():
         sessions = map(describe.row, runtime.store.sessions.unstopped())
         message = f"{shown} is this profile, not a session. Name one of its sessions."

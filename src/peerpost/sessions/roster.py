@@ -8,12 +8,12 @@ from peerpost.clients import PACKAGES
 from peerpost.clients.protocol import Depth, HasApp, Pause, Saved, Sighting
 from peerpost.core import limits
 from peerpost.core.errors import EnvironmentFault, Refused
-from peerpost.core.records import MAILBOX, Reach, Roster, Session, Turn
+from peerpost.core.records import MAILBOX, Reach, Roster, Session, Turn, is_remote
 from peerpost.core.text import count, one_line
-from peerpost.delivery import transitions
 from peerpost.host import files, git
-from peerpost.runtime import elsewhere, listening
+from peerpost.runtime import listening
 from peerpost.runtime.context import Runtime
+from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import health, presence
 from peerpost.store.rows import SessionRow
 
@@ -21,10 +21,10 @@ ORDER = ("running", "unknown", "stopped", "archived")
 
 
 class Describer:
-    """Turns rows into sessions, as of the last scan. It remembers, so make one for each answer."""
+    """Turns rows into sessions. It remembers, so make one for each answer."""
 
-    def __init__(self, runtime: Runtime, you: str | None = None) -> None:
-        self._runtime, self._you = runtime, you
+    def __init__(self, runtime: Runtime, snapshot: Snapshot, you: str | None = None) -> None:
+        self._runtime, self._snapshot, self._you = runtime, snapshot, you
         self._profile = runtime.profiles()[0]
         self._checkouts: dict[str | None, git.Checkout] = {None: git.Checkout()}
         self._described: dict[str, Session] = {}
@@ -35,19 +35,19 @@ class Describer:
         return self._described[session_id]
 
     def row(self, row: SessionRow) -> Session:
-        runtime = self._runtime
-        if elsewhere.is_remote(row.id):
-            return elsewhere.describe(runtime, row)
+        runtime, snapshot = self._runtime, self._snapshot
+        if is_remote(row.id):
+            return runtime.spaces.describe(row)
         state = listening.state_of(runtime, row)
-        sighting = presence.sighting_of(runtime, row.id)
+        sighting = presence.sighting_of(runtime, snapshot, row.id)
         folder = row.cwd
         if folder not in self._checkouts:
             self._checkouts[folder] = git.checkout(folder or "")
         checkout = self._checkouts[folder]
-        found = health.findings(runtime, row, sighting) if sighting else []
+        found = health.findings(runtime, snapshot, row, sighting) if sighting else []
         reach, why = self._reach(row, state, sighting, found)
         waits_for = self._waits_for(row) if state == "running" else ()
-        processes = len({each.process for each in runtime.live.get(row.id, [])})
+        processes = len({each.process for each in snapshot.live.get(row.id, [])})
         return Session(
             id=row.id,
             handle=f"{row.handle}.{self._profile}",
@@ -95,7 +95,7 @@ class Describer:
                 f"does, or `peerpost forget {row.handle}`"
             )
             return "none", "it is starting: mail waits" if state == "running" else why
-        return health.reach(health.access_of(self._runtime, row, sighting), found)
+        return health.reach(health.access_of(self._runtime, self._snapshot, row, sighting), found)
 
     def _reach_when_stopped(self, row: SessionRow) -> tuple[Reach, str]:
         if not (transcript := self._transcript(row)):
@@ -110,7 +110,7 @@ class Describer:
 
     def _transcript(self, row: SessionRow) -> str | None:
         """Looking for it is too dear to do for each of thousands of rows that were just listed."""
-        if self._runtime.scanned_depth < Depth.EVERYTHING or row.client_id:
+        if self._snapshot.depth < Depth.EVERYTHING or row.client_id:
             return presence.transcript_of(self._runtime, row)
         is_there = row.transcript and ("#" in row.transcript or os.path.exists(row.transcript))
         return row.transcript if is_there else None
@@ -119,7 +119,7 @@ class Describer:
         runtime = self._runtime
         questions = (each.question for each in listening.listeners(runtime, row.id, "reader"))
         asked = (runtime.store.mail.deliveries_of(q) for q in questions if q)
-        owing = (mail for group in asked for mail in group if transitions.may_yet_answer(mail))
+        owing = (mail for group in asked for mail in group if mail.may_yet_answer)
         return tuple(dict.fromkeys(runtime.address(mail.recipient) for mail in owing))
 
     @cached_property
@@ -151,11 +151,16 @@ def pause_of(runtime: Runtime, row: SessionRow) -> Pause | None:
 
 
 def who(
-    runtime: Runtime, you: str | None, *, everyone: bool = False, repo: str | None = None
+    runtime: Runtime,
+    snapshot: Snapshot,
+    you: str | None,
+    *,
+    everyone: bool = False,
+    repo: str | None = None,
 ) -> Roster:
-    presence.deepen(runtime, Depth.EVERYTHING if everyone else Depth.RECORDS)
+    snapshot = presence.deepen(runtime, snapshot, Depth.EVERYTHING if everyone else Depth.RECORDS)
     rows = runtime.store.sessions.everyone() if everyone else runtime.store.sessions.unstopped()
-    sessions = [*map(Describer(runtime, you).row, rows)]
+    sessions = [*map(Describer(runtime, snapshot, you).row, rows)]
     if not everyone:
         sessions = [
             each for each in sessions if each.state in ("running", "unknown") or each.processes
@@ -163,7 +168,7 @@ def who(
     if repo is not None:
         sessions = within(sessions, repo)
     sessions.sort(key=lambda each: (ORDER.index(each.state), -each.active_at))
-    return Roster(sessions, runtime.problems + runtime.settings_faults)
+    return Roster(sessions, [*snapshot.problems, *runtime.settings_faults])
 
 
 def within(sessions: list[Session], path: str) -> list[Session]:

@@ -3,33 +3,29 @@
 import time
 
 from peerpost.clients import PACKAGES
-from peerpost.core import limits
+from peerpost.core import limits, wording
 from peerpost.core.errors import Refused
 from peerpost.core.records import Note
 from peerpost.runtime import listening, notices
 from peerpost.runtime.context import Runtime
 from peerpost.runtime.listening import Timeout
+from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import callers, presence, resolving
 from peerpost.sessions.callers import Caller
 from peerpost.store.rows import WatchRow
 
 POLL_S = 1
-_WORDS = {
-    "idle": "is idle",
-    "stopped": "has stopped",
-    "running": "is running",
-    "needs-person": "needs its person",
-}
-EVENTS = ("any", *_WORDS)
 
 
-def prepare(runtime: Runtime, caller: Caller, address: str, event: str) -> WatchRow:
+def prepare(
+    runtime: Runtime, snapshot: Snapshot, caller: Caller, address: str, event: str
+) -> WatchRow:
     """A named event that holds already counts at once; `any` waits for the next change."""
     callers.refuse_subagent(caller)
-    row = resolving.resolve(runtime, address).row
+    row = resolving.resolve(runtime, snapshot, address).row
     if row.client not in PACKAGES or row.id == caller.id:
         raise Refused("not-allowed", "Only another agent session can be watched.")
-    condition = _condition(runtime, row.id)
+    condition = _condition(runtime, snapshot, row.id)
     holds = event == condition or (event == "running" and condition not in ("stopped", "unknown"))
     return WatchRow(caller.id, row.id, event, "" if holds else condition, runtime.now())
 
@@ -48,22 +44,17 @@ def stop(runtime: Runtime, watch: WatchRow) -> None:
 
 def wait(runtime: Runtime, watch: WatchRow, timeout: Timeout) -> tuple[str | None, WatchRow]:
     """For a caller that waits itself. Nothing is stored, so an interrupted wait leaves nothing."""
-    event = None
-
-    def has_happened() -> bool:
-        nonlocal event, watch
-        presence.scan(runtime)
-        event, watch = _advance(runtime, watch)
-        return event is not None
-
-    timeout.wait(runtime, watch.watcher, "waiter", has_happened, poll_s=POLL_S)
+    for _ in timeout.rounds(runtime, watch.watcher, "waiter"):
+        event, watch = _advance(runtime, presence.scan(runtime), watch)
+        if event:
+            break
     return event, watch
 
 
-def review(runtime: Runtime, watcher: str) -> None:
-    """Turn what has happened into notices. The caller has scanned."""
+def check(runtime: Runtime, snapshot: Snapshot, watcher: str) -> None:
+    """Turn what has happened into notices."""
     for watch in runtime.store.teams.watches_by(watcher):
-        event, advanced = _advance(runtime, watch)
+        event, advanced = _advance(runtime, snapshot, watch)
         if not event and advanced == watch:
             continue
         with runtime.store.transaction():
@@ -71,44 +62,44 @@ def review(runtime: Runtime, watcher: str) -> None:
                 continue
             if event:
                 # With the time, since a client may drop a notice that reads like the last one.
-                what = f"{sentence(runtime, advanced, event)}, as of {_time_of_day(runtime.now())}"
-                note = Note("watch", f"{what}. That watch has ended.")
+                what = f"{runtime.address(advanced.session)} {wording.EVENT_WORDS[event]}"
+                note = Note(
+                    "watch", f"{what}, as of {_time_of_day(runtime.now())}. That watch has ended."
+                )
                 notices.tell(runtime, watcher, note, f"{watch.session}:{watch.since}", wakes=True)
             else:
                 runtime.store.teams.set_watch(advanced)
-
-
-def sentence(runtime: Runtime, watch: WatchRow, event: str) -> str:
-    return f"{runtime.address(watch.session)} {_WORDS[event]}"
 
 
 def _time_of_day(at: float) -> str:
     return time.strftime("%H:%M:%S", time.localtime(at)) + f".{int(at % 1 * 1000):03}"
 
 
-def _advance(runtime: Runtime, watch: WatchRow) -> tuple[str | None, WatchRow]:
+def _advance(runtime: Runtime, snapshot: Snapshot, watch: WatchRow) -> tuple[str | None, WatchRow]:
     row = runtime.session(watch.session)
     if row.state == "stopped" and row.state_since > watch.since:
         if row.successor:  # /clear is no stop
-            return _advance(runtime, watch._replace(session=row.successor))
+            return _advance(runtime, snapshot, watch._replace(session=row.successor))
         is_fresh = runtime.now() - row.state_since < limits.LOSS_GRACE_S
         if is_fresh and row.process and runtime.life.of(row.process) == "running":
             return None, watch  # its window lives, and a successor may be about to show
-    before, now = watch.condition, _condition(runtime, watch.session)
-    sighting = presence.sighting_of(runtime, watch.session)
+    before, now = watch.condition, _condition(runtime, snapshot, watch.session)
+    sighting = presence.sighting_of(runtime, snapshot, watch.session)
     # A whole turn can pass between two looks.
     took_a_turn = now == "idle" and sighting and (sighting.activity_since or 0) > watch.since
     events = [now] if now != before or took_a_turn else []
     if before in ("stopped", "unknown", "") and now not in ("stopped", "unknown"):
         events.insert(0, "running")
     # A session that stops will not go idle or ask its person, so that ends those watches too.
-    ending = {"any": (*_WORDS,), "running": ("running",)}.get(watch.event, (watch.event, "stopped"))
+    ending = {"any": (*wording.EVENT_WORDS,), "running": ("running",)}.get(
+        watch.event, (watch.event, "stopped")
+    )
     wanted = (event for event in events if event in ending)
     return next(wanted, None), watch._replace(condition=now)
 
 
-def _condition(runtime: Runtime, session_id: str) -> str:
-    if (sighting := presence.sighting_of(runtime, session_id)) is None:
+def _condition(runtime: Runtime, snapshot: Snapshot, session_id: str) -> str:
+    if (sighting := presence.sighting_of(runtime, snapshot, session_id)) is None:
         return "stopped" if runtime.session(session_id).state == "stopped" else "unknown"
     if sighting.activity != "idle":
         return sighting.activity or "busy"

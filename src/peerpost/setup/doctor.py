@@ -10,10 +10,11 @@ from peerpost.clients.protocol import Check, Depth
 from peerpost.core import limits
 from peerpost.core.errors import EnvironmentFault
 from peerpost.core.text import count, some, span
+from peerpost.delivery import delivering
 from peerpost.host import shell
-from peerpost.mail import receipts
-from peerpost.runtime import elsewhere, faults, listening
+from peerpost.runtime import faults, listening
 from peerpost.runtime.context import Runtime
+from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import health, presence
 from peerpost.sessions.roster import Describer
 from peerpost.setup import installing
@@ -29,10 +30,11 @@ def examine(runtime: Runtime) -> list[Check]:
     try:
         if fault := copies.fault_in(runtime.store.connection):
             raise damaged(runtime.store.path, fault)
-        receipts.tend_all(runtime)
-        presence.scan(runtime, Depth.RECORDS)
+        delivering.deliver_all(runtime, presence.scan(runtime))
+        snapshot = presence.scan(runtime, Depth.RECORDS)
         store = Check("store", True, f"{runtime.store.path} is sound")
-        needing_it = [*_sessions(runtime), *_mail(runtime), *elsewhere.checks(runtime)]
+        needing_it = [*_sessions(runtime, snapshot), *_mail(runtime, snapshot)]
+        needing_it += runtime.spaces.checks() if runtime.store.spaces.link() else []
     except EnvironmentFault as error:
         cause, _, remedy = error.message.partition(". ")
         store, needing_it = Check("store", False, cause, remedy), []
@@ -47,9 +49,6 @@ def _files(runtime: Runtime) -> Iterator[Check]:
         yield Check("store", False, f"{runtime.folder} is open to other users", remedy)
     for fault in runtime.settings_faults:
         yield Check("settings", False, f"{fault.source}, {fault.message}", "Correct that file.")
-    for problem in runtime.problems:
-        remedy = "Restart that session; if none runs, delete the file."
-        yield Check("records", False, f"{problem.source}: {problem.message}", remedy)
 
 
 def _clients(runtime: Runtime) -> Iterator[Check]:
@@ -60,13 +59,22 @@ def _clients(runtime: Runtime) -> Iterator[Check]:
         yield Check("clients", True, "none found; mailboxes and MCP hosts work without one")
 
 
-def _sessions(runtime: Runtime) -> Iterator[Check]:
-    describe, failed, without = Describer(runtime), [], []
-    for session_id in runtime.live:
-        row, sighting = runtime.session(session_id), presence.sighting_of(runtime, session_id)
+def _sessions(runtime: Runtime, snapshot: Snapshot) -> Iterator[Check]:
+    for problem in snapshot.problems:
+        remedy = "Restart that session; if none runs, delete the file."
+        yield Check("records", False, f"{problem.source}: {problem.message}", remedy)
+    describe, failed, without = Describer(runtime, snapshot), [], []
+    for session_id in snapshot.live:
+        row, sighting = (
+            runtime.session(session_id),
+            presence.sighting_of(runtime, snapshot, session_id),
+        )
         assert sighting
-        address, access = runtime.address(session_id), health.access_of(runtime, row, sighting)
-        found = health.findings(runtime, row, sighting)
+        address, access = (
+            runtime.address(session_id),
+            health.access_of(runtime, snapshot, row, sighting),
+        )
+        found = health.findings(runtime, snapshot, row, sighting)
         failed += [
             Check("sessions", False, f"{address}: {each.cause}", _sentence(each.remedy))
             for each in found
@@ -79,14 +87,14 @@ def _sessions(runtime: Runtime) -> Iterator[Check]:
         remedy = "Run `peerpost install`, then restart and resume them."
         yield Check("sessions", False, message, remedy)
     elif not failed:
-        yield Check("sessions", True, f"{len(runtime.live)} running, none without peerpost")
+        yield Check("sessions", True, f"{len(snapshot.live)} running, none without peerpost")
     for row in runtime.store.sessions.unstopped():
         if row.state == "unknown":
             yield Check("sessions", True, f"{runtime.address(row.id)}: {describe(row.id).why}")
 
 
-def _mail(runtime: Runtime) -> Iterator[Check]:
-    waiting, describe = runtime.store.mail.all_open(), Describer(runtime)
+def _mail(runtime: Runtime, snapshot: Snapshot) -> Iterator[Check]:
+    waiting, describe = runtime.store.mail.all_open(), Describer(runtime, snapshot)
     stuck: dict[str, list[tuple[Mail, str]]] = {}
     for mail in sorted(waiting, key=lambda each: each.sent_at):
         if why := health.why_stuck(mail, describe(mail.recipient), runtime.now()):

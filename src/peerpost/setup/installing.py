@@ -114,26 +114,26 @@ def _check_visible_to_all(runtime: Runtime) -> None:
 
 def ask_about_bypass(runtime: Runtime, confirm: Confirm) -> None:
     """Once, and only of a person: the answer is written to the settings, yes or no."""
-    presence.scan(runtime)
+    snapshot = presence.scan(runtime)
     path = runtime.settings_path
     is_decided = os.path.exists(path) and (
         runtime.settings_faults
         or is_read_only(path)
         or re.search(r"""^\s*["']?bypass_mail\b""", files.read_text(path), re.MULTILINE)
     )
-    if not is_decided and callers.surrounding_agent(runtime)[1] == "person":
+    if not is_decided and callers.surrounding_agent(runtime, snapshot)[1] == "person":
         configuring.write(runtime, "bypass_mail", "accept" if confirm(_BYPASS_QUESTION) else "hold")
 
 
 def without_courier(runtime: Runtime) -> list[str]:
     """The addresses of running sessions that have not loaded peerpost."""
-    presence.scan(runtime)
-    describe = Describer(runtime)
+    snapshot = presence.scan(runtime)
+    describe = Describer(runtime, snapshot)
     return [
         describe(id_).address
-        for id_, (sighting, *_) in runtime.live.items()
+        for id_, (sighting, *_) in snapshot.live.items()
         if not listening.courier_of(runtime, id_)
-        and not access_of(runtime, runtime.session(id_), sighting).courier_is_due
+        and not access_of(runtime, snapshot, runtime.session(id_), sighting).courier_is_due
     ]
 
 

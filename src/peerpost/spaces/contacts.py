@@ -10,7 +10,7 @@ from peerpost.core.errors import PeerpostError, Refused
 from peerpost.core.spaces import bounds
 from peerpost.core.text import one_line
 from peerpost.runtime.context import Runtime
-from peerpost.runtime.elsewhere import NOT_JOINED
+from peerpost.runtime.link_process import NOT_JOINED
 from peerpost.spaces.turns import Turns
 from peerpost.store.space_rows import Hub, Space
 

@@ -1,6 +1,6 @@
 """A person's two ways on, once the state folder has been copied."""
 
-from peerpost.runtime import elsewhere
+from peerpost.runtime import link_process
 from peerpost.runtime.context import Runtime
 from peerpost.sessions import callers
 from peerpost.spaces import contacts, keys, membership
@@ -18,7 +18,7 @@ def take_over(runtime: Runtime) -> None:
         for hub in hubs:  # the link then opens its lines anew
             runtime.store.spaces.replace_hub(hub.id, hub.addresses, hub.pin)
         runtime.store.notices.withdraw_copy_notices()
-        elsewhere.ring_link(runtime, to_survey=True)
+        link_process.ring_link(runtime, to_survey=True)
 
 
 def become_new_profile(runtime: Runtime) -> str | None:
@@ -26,7 +26,7 @@ def become_new_profile(runtime: Runtime) -> str | None:
 
     Gives the path where the old key now lies.
     """
-    elsewhere.starts_link = False  # a link started now would overtake the other copy
+    link_process.starts_link = False  # a link started now would overtake the other copy
     callers.require_person(runtime, "Becoming a new profile")
     with runtime.store.transaction():
         for space in contacts.spaces(runtime):

@@ -5,16 +5,19 @@ from dataclasses import asdict
 from peerpost.core.records import Roster, Session
 from peerpost.core.spaces import bounds, wire
 from peerpost.runtime.context import Runtime
+from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions.roster import ORDER, Describer
 from peerpost.spaces import contacts, describing, peers, registration
 from peerpost.store.rows import SessionRow
 from peerpost.store.space_rows import Hub
 
 
-def who(runtime: Runtime, you: str | None, given: str | None, *, everyone: bool) -> Roster:
+def who(
+    runtime: Runtime, snapshot: Snapshot, you: str | None, given: str | None, *, everyone: bool
+) -> Roster:
     space = contacts.full_name(runtime, given or None)
     hub, own_did = contacts.hub_for(runtime, space), contacts.key(runtime).did
-    describe = Describer(runtime, you)
+    describe = Describer(runtime, snapshot, you)
     if you and (home := contacts.home(runtime)) and home.name == space:
         registration.introduce(runtime, describe(you))  # waits until the caller is listed
     with contacts.connected(runtime, hub) as client:

@@ -7,17 +7,18 @@ from typing import NamedTuple
 from peerpost.core import bodies
 from peerpost.core.errors import EnvironmentFault, PeerpostError, Refused
 from peerpost.core.policy import Mode
-from peerpost.core.records import MAILBOX
+from peerpost.core.records import MAILBOX, Draft, is_remote
 from peerpost.core.spaces import bounds, dids, parcels, wire
 from peerpost.core.spaces.shapes import Malformed
 from peerpost.delivery import transitions
 from peerpost.delivery.gating import Gate
 from peerpost.mail import sending
-from peerpost.runtime import elsewhere, listening
+from peerpost.runtime import link_process, listening
 from peerpost.runtime.context import Runtime
+from peerpost.runtime.remote import Target
+from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import presence
 from peerpost.sessions.callers import Caller
-from peerpost.sessions.resolving import Target
 from peerpost.spaces import contacts, outbox, peers, receipts, sealing, sharing
 from peerpost.spaces.keys import Key
 from peerpost.store.rows import Mail
@@ -41,6 +42,8 @@ class _Opened(NamedTuple):
 class Intake:
     """Takes in from one hub."""
 
+    _snapshot: Snapshot  # as of the letters in hand
+
     def __init__(self, runtime: Runtime, key: Key, hub_id: int) -> None:
         self._runtime, self._key, self._hub = runtime, key, hub_id
         self._names: dict[str, _Name | None] = {}
@@ -53,9 +56,8 @@ class Intake:
         last_by_sender = {each.arrival.sender: (each.arrival, letter) for each, letter in letters}
         self._names = {did: self._name(*last) for did, last in last_by_sender.items()}
         self._missed = {}
-        rows = [runtime.find_session(letter.session) for _, letter in letters]
-        if any(row and row.client != MAILBOX for row in rows):
-            presence.scan(runtime)
+        if letters:
+            self._snapshot = presence.scan(runtime)
         self._commit(opened)
         return [
             outbox.report(
@@ -138,7 +140,7 @@ class Intake:
             runtime.store.peers.report_again(
                 peer.did, query.id, query.session, self._hub, query.serial
             )
-            elsewhere.ring_link(runtime)
+            link_process.ring_link(runtime)
         return True
 
     def _take_letter(self, peer: Peer, opened: _Opened, letter: parcels.Letter) -> None:
@@ -165,7 +167,7 @@ class Intake:
             state=mail.state if mail else "refused" if reason else ending,
             reason=reason,
         )
-        elsewhere.ring_link(runtime)
+        link_process.ring_link(runtime)
 
     def _deliver(self, peer: Peer, opened: _Opened, letter: parcels.Letter) -> Mail | None:
         """Raises Refused, with nothing of the letter stored."""
@@ -174,13 +176,13 @@ class Intake:
         bodies.check(opened.body)
         row = runtime.find_session(letter.session)
         shares = sharing.current(runtime)
-        is_own = row is not None and not elsewhere.is_remote(row.id)
+        is_own = row is not None and not is_remote(row.id)
         # One refusal for both, so that nobody can tell what is not shared from what is not there.
         if not (row and is_own and (self._is_answer(peer, letter) or shares.lists(row))):
             raise Refused("unknown-address", "There is no such session.")
         caller = Caller(self._remember(peer, arrival, letter), mode, is_mailbox=False)
         message = self._message(caller, opened, letter)
-        draft = sending.Draft(
+        draft = Draft(
             to=row.id,
             text=opened.body,
             reply_to=letter.reply_to,
@@ -191,7 +193,13 @@ class Intake:
         )
         try:
             delivery = sending.queue(
-                runtime, caller, draft, Target(row), Gate(runtime, row), message
+                runtime,
+                self._snapshot,
+                caller,
+                draft,
+                Target(row),
+                Gate(runtime, self._snapshot, row),
+                message,
             )
         except Refused:
             store.peers.drop_undelivered_message(message.seq)
@@ -200,7 +208,7 @@ class Intake:
             store.mail.mark_answered(letter.reply_to, caller.id)
         listening.ring(runtime, row.id)
         if row.client != MAILBOX and not listening.courier_of(runtime, row.id):
-            elsewhere.ring_link(runtime, to_survey=True)
+            link_process.ring_link(runtime, to_survey=True)
         return runtime.mail(delivery)
 
     def _admit(self, peer: Peer, arrival: wire.Arrival, letter: parcels.Letter) -> Mode:

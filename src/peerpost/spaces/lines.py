@@ -28,10 +28,10 @@ _Step = Callable[[], None]
 
 
 class Line:
-    def __init__(self, folder: str, hub: Hub, home: str | None) -> None:
+    def __init__(self, runtime: Runtime, hub: Hub, home: str | None) -> None:
         self.has_mail, self.must_survey = threading.Event(), threading.Event()
         self.is_caught_up = threading.Event()  # or it has failed to
-        self._folder, self._hub, self._home = folder, hub, home
+        self._runtime, self._hub, self._home = runtime, hub, home
         self._is_closed, self._was_cut = threading.Event(), threading.Event()
         self._has_turn = threading.Event()  # nothing is posted or published before the hub says so
         self._fault: str | None = None
@@ -49,7 +49,7 @@ class Line:
         while not self._is_closed.is_set():
             try:
                 with (
-                    closing(Runtime(self._folder)) as runtime,
+                    closing(self._runtime.another()) as runtime,
                     contacts.connected(runtime, self._hub) as client,
                 ):
                     self._repeat(runtime, client, work(runtime, client))
@@ -88,7 +88,7 @@ class Line:
 
     def _collecting(self, runtime: Runtime, client: HubClient) -> _Step:
         intake = Intake(runtime, contacts.key(runtime), self._hub.id)
-        turns = Turns(self._folder, self._hub.id)
+        turns = Turns(self._runtime.folder, self._hub.id)
         taken: list[str] = []
         wait_s = 0.0
 
@@ -165,14 +165,14 @@ class Line:
             nonlocal deepened_at
             self.must_survey.clear()
             is_deep = time.monotonic() - deepened_at >= bounds.DEEP_SURVEY_S
-            presence.scan(runtime, Depth.RECORDS if is_deep else Depth.LIVE)
+            snapshot = presence.scan(runtime, Depth.RECORDS if is_deep else Depth.LIVE)
             deepened_at = time.monotonic() if is_deep else deepened_at
-            publisher.survey(everything=False)
+            publisher.survey(snapshot, everything=False)
             publish()
             done_at = runtime.store.upkeep.chore_done_at("publish") or 0
             if abs(runtime.now() - done_at) >= bounds.FULL_SURVEY_S:
-                presence.scan(runtime, Depth.EVERYTHING)
-                publisher.survey(everything=True)
+                snapshot = presence.scan(runtime, Depth.EVERYTHING)
+                publisher.survey(snapshot, everything=True)
                 publish()
                 runtime.store.upkeep.finish_chore("publish", runtime.now())
             if self.must_survey.wait(bounds.SURVEY_S):

@@ -11,7 +11,7 @@ from peerpost.core.errors import EnvironmentFault, PeerpostError
 from peerpost.core.spaces import bounds
 from peerpost.delivery import delivering, upkeep
 from peerpost.host import doorbell, locks, processes
-from peerpost.runtime import elsewhere, listening
+from peerpost.runtime import link_process, listening
 from peerpost.runtime.context import Runtime
 from peerpost.sessions import presence
 from peerpost.spaces import announcing, contacts
@@ -24,7 +24,7 @@ def run(runtime: Runtime, *, until_idle: bool) -> None:
     if not contacts.hubs(runtime):
         raise contacts.not_joined()
     contacts.key(runtime)
-    elsewhere.starts_link = False  # it must not start its own successor
+    link_process.starts_link = False  # it must not start its own successor
     if (lock := _take_lock(runtime, until_idle=until_idle)) is None:
         return
     link = _Link(runtime, until_idle=until_idle)
@@ -39,9 +39,11 @@ def run(runtime: Runtime, *, until_idle: bool) -> None:
 def _take_lock(runtime: Runtime, *, until_idle: bool) -> int | None:
     """A link in the foreground takes over from one in the background."""
     deadline = time.monotonic() + (bounds.LINK_START_S if until_idle else bounds.ANSWER_S)
-    while (lock := locks.try_lock(elsewhere.lock_path(runtime))) is None:
-        other = elsewhere.link(runtime)
-        is_there = other is not None and elsewhere.is_running(runtime, other) and not other.must_end
+    while (lock := locks.try_lock(link_process.lock_path(runtime))) is None:
+        other = runtime.store.spaces.link()
+        is_there = (
+            other is not None and link_process.is_running(runtime, other) and not other.must_end
+        )
         is_late = time.monotonic() > deadline
         if until_idle and (is_there or is_late):
             return None
@@ -52,7 +54,7 @@ def _take_lock(runtime: Runtime, *, until_idle: bool) -> int | None:
             )
         if is_there:
             runtime.store.spaces.ask_link_to_end()
-            elsewhere.ring_link(runtime, to_survey=True)
+            link_process.ring_link(runtime, to_survey=True)
         time.sleep(limits.FAST_POLL_S)
     return lock
 
@@ -116,7 +118,7 @@ class _Link:
         for key in self._lines.keys() - wanted.keys():
             self._lines.pop(key).close()
         for key in wanted.keys() - self._lines.keys():
-            self._lines[key] = Line(runtime.folder, wanted[key], key[2])
+            self._lines[key] = Line(runtime, wanted[key], key[2])
 
     def _round(self) -> float:
         """Move the mail that came from elsewhere, where no courier does. Says how long to wait."""
@@ -124,14 +126,14 @@ class _Link:
         upkeep.expire(runtime)
         announcing.offer_sharing_news(runtime)
         if any(contacts.is_overtaken(runtime, hub_id) for hub_id, *_ in self._lines):
-            presence.scan(runtime)
+            snapshot = presence.scan(runtime)
             announcing.tell_of_copy(runtime)
         recipients = runtime.store.peers.recipients_of_remote_mail()
         if alone := [each for each in recipients if not listening.courier_of(runtime, each)]:
-            presence.scan(runtime)
+            snapshot = presence.scan(runtime)
             for recipient in alone:
-                delivering.tend(runtime, recipient)
-        if (row := elsewhere.link(runtime)) and not row.is_caught_up:
+                delivering.deliver(runtime, snapshot, recipient)
+        if (row := runtime.store.spaces.link()) and not row.is_caught_up:
             if not all(line.is_caught_up.is_set() for line in self._lines.values()):
                 return limits.FAST_POLL_S / 2
             with runtime.store.unsynced_transaction():
@@ -141,19 +143,19 @@ class _Link:
     def _must_end(self) -> bool:
         runtime = self._runtime
         runtime.follow_store()
-        row = elsewhere.link(runtime)
+        row = runtime.store.spaces.link()
         if row is None or row.must_end:
             return True
         if row.process != processes.own_key():
             self._announce()
         if not self._until_idle or time.monotonic() - self._needed_at < bounds.LINK_LINGER_S:
             return False
-        presence.scan(runtime)
+        snapshot = presence.scan(runtime)
         # In one transaction, so that whoever adds work next finds no link and starts another.
         with runtime.store.unsynced_transaction():
             waiting = runtime.store.sessions.all_listeners()
             if (
-                runtime.live
+                snapshot.live
                 or runtime.store.spaces.link_has_work()
                 or any(processes.liveness(each.process) == "running" for each in waiting)
             ):

@@ -4,7 +4,6 @@ import re
 import time
 from contextlib import suppress
 from difflib import get_close_matches
-from typing import Literal
 
 from peerpost.clients.protocol import Depth
 from peerpost.core import limits
@@ -13,37 +12,37 @@ from peerpost.core.records import Note
 from peerpost.core.spaces import bounds, dids, wire
 from peerpost.core.text import clock_time, one_line
 from peerpost.runtime.context import Runtime
+from peerpost.runtime.remote import Purpose, Target
+from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import presence, resolving
-from peerpost.sessions.resolving import Target
 from peerpost.spaces import contacts, describing, directory, peers, sealing
 from peerpost.spaces.hub_client import OutOfReach
 from peerpost.store.rows import SessionRow
 from peerpost.store.space_rows import Hub
 
-Purpose = Literal["look", "send"]
 _NAMED = rf"({wire.NAME})\.({wire.NAME})(?:@({wire.NAME}(?:\.{wire.NAME})?))?"
 # A session that was named a moment ago is published with its link's next survey.
 _PUBLISHING_S = 1.5 * bounds.SURVEY_S
 
 
-def resolve(runtime: Runtime, address: str, purpose: Purpose) -> Target:
+def resolve(runtime: Runtime, snapshot: Snapshot, address: str, purpose: Purpose) -> Target:
     """A client may show a local session under such a name, and this profile may have had it."""
     if address.startswith("did:"):
-        return _by_did(runtime, address, purpose)
-    presence.deepen(runtime, Depth.LIVE)
-    local = resolving.answering(runtime, address)
+        return _by_did(runtime, snapshot, address, purpose)
+    snapshot = presence.deepen(runtime, snapshot, Depth.LIVE)
+    local = resolving.answering(runtime, snapshot, address)
     try:
-        target = _by_name(runtime, address, "look" if local else purpose)
+        target = _by_name(runtime, snapshot, address, "look" if local else purpose)
     except Refused as refusal:
         if local and refusal.code != "key-changed":
-            return resolving.resolve(runtime, address)
+            return resolving.resolve(runtime, snapshot, address)
         raise
     if others := [each for each in local if each.row.id != target.row.id]:
-        raise resolving.ambiguity(runtime, address, [target, *others])
+        raise resolving.ambiguity(runtime, snapshot, address, [target, *others])
     return target
 
 
-def _by_name(runtime: Runtime, address: str, purpose: Purpose) -> Target:
+def _by_name(runtime: Runtime, snapshot: Snapshot, address: str, purpose: Purpose) -> Target:
     if not (parts := re.fullmatch(_NAMED, address)):
         advice = "Write name.profile@space.organization, or a session's DID"
         if re.fullmatch(_NAMED, address.lower()):
@@ -52,15 +51,15 @@ def _by_name(runtime: Runtime, address: str, purpose: Purpose) -> Target:
     lookup = wire.NameLookup(contacts.full_name(runtime, parts[3]), parts[2], parts[1])
     home = contacts.home(runtime)
     if home and (home.name, home.registered_name) == (lookup.space, lookup.profile):
-        return resolving.resolve(runtime, f"{lookup.name}.{runtime.profiles()[0]}")
+        return resolving.resolve(runtime, snapshot, f"{lookup.name}.{runtime.profiles()[0]}")
     hub = contacts.hub_for(runtime, lookup.space)
     try:
         found = _ask(runtime, hub, lookup)
     except OutOfReach as trouble:
         return _remembered(runtime, lookup, address, trouble)
     if found.matches and found.matches[0].profile == contacts.key(runtime).did:
-        return resolving.resolve(runtime, f"{lookup.name}.{runtime.profiles()[0]}")
-    return _named(runtime, hub, lookup, found, purpose)
+        return resolving.resolve(runtime, snapshot, f"{lookup.name}.{runtime.profiles()[0]}")
+    return _named(runtime, snapshot, hub, lookup, found, purpose)
 
 
 def _ask(runtime: Runtime, hub: Hub, lookup: wire.NameLookup | wire.IdLookup) -> wire.Found:
@@ -82,7 +81,12 @@ def _ask(runtime: Runtime, hub: Hub, lookup: wire.NameLookup | wire.IdLookup) ->
 
 
 def _named(
-    runtime: Runtime, hub: Hub, lookup: wire.NameLookup, found: wire.Found, purpose: Purpose
+    runtime: Runtime,
+    snapshot: Snapshot,
+    hub: Hub,
+    lookup: wire.NameLookup,
+    found: wire.Found,
+    purpose: Purpose,
 ) -> Target:
     address = f"{lookup.name}.{lookup.profile}@{lookup.space}"
     for listing in found.matches or found.others:
@@ -97,7 +101,7 @@ def _named(
         raise _unknown(runtime, hub, lookup, found.others)
     targets = [_target(runtime, hub, listing, purpose) for listing in found.matches]
     if len(targets) > 1:
-        raise resolving.ambiguity(runtime, address, targets)
+        raise resolving.ambiguity(runtime, snapshot, address, targets)
     # Under the name that was asked for too: the hub may have answered with another.
     if runtime.store.peers.known_key(lookup.space, lookup.profile) is None:
         did = found.matches[0].profile
@@ -134,7 +138,7 @@ def _not_known_yet(address: str, trouble: OutOfReach) -> Refused:
     )
 
 
-def _by_did(runtime: Runtime, address: str, purpose: Purpose) -> Target:
+def _by_did(runtime: Runtime, snapshot: Snapshot, address: str, purpose: Purpose) -> Target:
     profile, session_id = dids.profile_of(address), dids.session_of(address).lower()
     if not (sealing.can_seal_to(profile) and re.fullmatch(dids.SESSION_ID, session_id)):
         raise Refused(
@@ -143,7 +147,7 @@ def _by_did(runtime: Runtime, address: str, purpose: Purpose) -> Target:
             "slash and its session id, as `peerpost whoami` shows it there.",
         )
     if profile == contacts.key(runtime).did:
-        return _own(runtime, session_id)
+        return _own(runtime, snapshot, session_id)
     peer, trouble = peers.find(runtime, profile), None
     if not (hubs := contacts.hubs(runtime)):
         raise contacts.not_joined()
@@ -184,19 +188,19 @@ def _refuse_if_unlisted(runtime: Runtime, session_did: str) -> None:
         )
 
 
-def _own(runtime: Runtime, session_id: str) -> Target:
-    target = resolving.resolve(runtime, session_id)
+def _own(runtime: Runtime, snapshot: Snapshot, session_id: str) -> Target:
+    target = resolving.resolve(runtime, snapshot, session_id)
     if target.row.id != session_id:
         raise Refused("unknown-address", f"This profile has no session with the id {session_id}.")
     return target
 
 
-def for_reply(runtime: Runtime, writer: SessionRow, message_id: str) -> Target:
+def for_reply(runtime: Runtime, snapshot: Snapshot, writer: SessionRow, message_id: str) -> Target:
     """A reply goes back the way that the message came, and needs no role."""
     profile, session_id = dids.profile_of(writer.id), dids.session_of(writer.id)
     hub_id = runtime.store.peers.hub_that_brought(profile, message_id)
     if (hub := contacts.hub(runtime, hub_id)) is None:
-        return resolve(runtime, writer.id, "send")
+        return resolve(runtime, snapshot, writer.id, "send")
     # A hub is not told the id of a session that its own profile keeps from it.
     asked = session_id if peers.is_listed(runtime, writer.id) else wire.NO_SESSION
     with suppress(OutOfReach):

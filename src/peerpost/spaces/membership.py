@@ -8,7 +8,7 @@ from peerpost.core.errors import PeerpostError, Refused
 from peerpost.core.spaces import invites, wire
 from peerpost.core.spaces.invites import Invite
 from peerpost.core.text import one_line
-from peerpost.runtime import elsewhere
+from peerpost.runtime import link_process
 from peerpost.runtime.context import Runtime
 from peerpost.sessions import callers
 from peerpost.spaces import contacts, outbox, peers, sealing, sharing
@@ -110,7 +110,7 @@ def _keep(runtime: Runtime, invite: Invite, client: HubClient, registered_name: 
             )
         if registered_name:
             _move_home(runtime)
-        elsewhere.ring_link(runtime, to_survey=True)
+        link_process.ring_link(runtime, to_survey=True)
 
 
 def _move_home(runtime: Runtime) -> None:

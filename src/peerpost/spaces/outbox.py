@@ -8,7 +8,7 @@ from peerpost.core import limits
 from peerpost.core.spaces import bounds, dids, parcels, wire
 from peerpost.core.states import ON_ITS_WAY
 from peerpost.delivery import transitions
-from peerpost.runtime import elsewhere
+from peerpost.runtime import link_process
 from peerpost.runtime.context import Runtime
 from peerpost.spaces import contacts, peers, sealing, sharing
 from peerpost.spaces.hub_client import HubClient
@@ -33,7 +33,7 @@ def enqueue(runtime: Runtime, delivery: int, recipient: str, reply_to: str | Non
         kind="reply" if is_reply else "letter",
         least_seq=int(runtime.now() * 1000),
     )
-    elsewhere.ring_link(runtime)
+    link_process.ring_link(runtime)
 
 
 def end(runtime: Runtime, delivery: int, reason: str) -> None:

@@ -13,6 +13,7 @@ from peerpost.core.errors import Refused
 from peerpost.core.spaces import bounds, dids, shapes, wire
 from peerpost.core.text import one_line
 from peerpost.runtime.context import Runtime
+from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import presence
 from peerpost.sessions.roster import Describer
 from peerpost.spaces import sharing
@@ -34,8 +35,8 @@ class Publisher:
         self._shares: sharing.Shares | None = None
         self._heard_at = -float("inf")
 
-    def survey(self, *, everything: bool) -> None:
-        """Note what has changed. The caller has scanned."""
+    def survey(self, snapshot: Snapshot, *, everything: bool) -> None:
+        """Note what has changed."""
         runtime, store = self._runtime, self._runtime.store
         shares = sharing.current(runtime)
         watched = set(store.spaces.sessions_to_watch())
@@ -54,7 +55,7 @@ class Publisher:
         former: dict[str, list[wire.FormerName]] = {}
         for session_id, name, ends_at in store.names.former(runtime.now()):
             former.setdefault(session_id, []).append(wire.FormerName(name, _time(ends_at)))
-        describe = Describer(runtime)
+        describe = Describer(runtime, snapshot)
         for row in map(runtime.session, wanted):
             earlier = former.get(row.id, [])[: bounds.FORMER_NAMES]
             is_same = row.state == "stopped" and self._stopped.get(row.id) == (row, earlier)

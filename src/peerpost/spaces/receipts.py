@@ -83,7 +83,7 @@ def _adopt(runtime: Runtime, peer: Peer, mail: Mail, session_id: str) -> None:
 
 
 def _pass_on(runtime: Runtime, mail: Mail, remark: str) -> None:
-    notes = transitions.notes_of(mail)
+    notes = mail.stored_notes
     if remark != "unanswered":
         if mail.state in ON_ITS_WAY:
             transitions.tell_sender(runtime, mail, remark, _REMARKS[remark])

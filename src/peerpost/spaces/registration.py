@@ -10,7 +10,7 @@ from peerpost.core.errors import PeerpostError
 from peerpost.core.records import Session
 from peerpost.core.spaces import bounds, dids, wire
 from peerpost.core.text import some
-from peerpost.runtime import elsewhere
+from peerpost.runtime import link_process
 from peerpost.runtime.context import Runtime
 from peerpost.spaces import contacts, sharing
 from peerpost.spaces.turns import COPIED
@@ -26,15 +26,15 @@ def introduce(runtime: Runtime, session: Session) -> Session:
             return True
         return not sharing.current(runtime).lists(runtime.session(session.id))
 
-    elsewhere.ring_link(runtime, to_survey=True)
-    elsewhere.wait_for_link(runtime, is_settled)
+    link_process.ring_link(runtime, to_survey=True)
+    link_process.wait_for_link(runtime, is_settled)
     return as_published(runtime, session, contacts.key(runtime).did)
 
 
 def as_published(runtime: Runtime, session: Session, own_did: str) -> Session:
     session = session._replace(did=dids.of_session(own_did, session.id))
     if (home := contacts.home(runtime)) is None:
-        return session._replace(remote_why=elsewhere.NOT_JOINED)
+        return session._replace(remote_why=link_process.NOT_JOINED)
     if not sharing.current(runtime).lists(row := runtime.session(session.id)):
         return session._replace(remote_why=sharing.why_unlisted(runtime, row))
     card, why = _card(runtime, session.id), _trouble(runtime)
@@ -49,7 +49,7 @@ def as_published(runtime: Runtime, session: Session, own_did: str) -> Session:
 
 def checks(runtime: Runtime) -> Iterator[Check]:
     """Each hub is called from here too, so that the link learns of this terminal's proxy."""
-    elsewhere.catch_up(runtime)
+    link_process.catch_up(runtime)
     failures = {hub.id: _failure_at(runtime, hub) for hub in contacts.hubs(runtime)}
     for space in contacts.spaces(runtime):
         trouble = failures.get(space.hub) or space.trouble
@@ -68,14 +68,14 @@ def _failure_at(runtime: Runtime, hub: Hub) -> str | None:
             client.find(wire.IdLookup(contacts.key(runtime).did, wire.NO_SESSION))
     except PeerpostError as error:
         return error.message
-    if hub.trouble and (link := elsewhere.link(runtime)) and not link.is_foreground:
+    if hub.trouble and (link := runtime.store.spaces.link()) and not link.is_foreground:
         # The link may have been started with a proxy that is gone. The next one starts from here.
         runtime.store.spaces.ask_link_to_end()
         deadline = time.monotonic() + bounds.LINK_START_S
-        while elsewhere.is_running(runtime, link) and time.monotonic() < deadline:
+        while link_process.is_running(runtime, link) and time.monotonic() < deadline:
             time.sleep(limits.FAST_POLL_S)
         contacts.note_trouble(runtime, hub, None)
-        elsewhere.catch_up(runtime)
+        link_process.catch_up(runtime)
     return (contacts.hub(runtime, hub.id) or hub).trouble
 
 

@@ -13,8 +13,9 @@ from peerpost.core.errors import Refused
 from peerpost.core.records import MAILBOX
 from peerpost.core.text import one_line, storable
 from peerpost.host import files, git
-from peerpost.runtime import elsewhere
+from peerpost.runtime import link_process
 from peerpost.runtime.context import Runtime
+from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import callers, fences
 from peerpost.spaces import contacts
 from peerpost.store.rows import SessionRow
@@ -129,7 +130,7 @@ def add(runtime: Runtime, folders: list[str]) -> None:
         for folder in folders:
             runtime.store.spaces.add_share(folder)
         runtime.store.upkeep.finish_chore("publish", 0)  # for its stopped sessions
-        elsewhere.ring_link(runtime, to_survey=True)
+        link_process.ring_link(runtime, to_survey=True)
 
 
 def unshare(runtime: Runtime, path: str) -> None:
@@ -157,7 +158,7 @@ def unshare(runtime: Runtime, path: str) -> None:
             )
         for name in ended:
             store.spaces.drop_shares(name)
-        elsewhere.ring_link(runtime, to_survey=True)
+        link_process.ring_link(runtime, to_survey=True)
 
 
 def command(verb: str, folder: str) -> str:
@@ -173,10 +174,10 @@ def why_unlisted(runtime: Runtime, row: SessionRow) -> str:
     )
 
 
-def is_hub_up_to_date(runtime: Runtime) -> bool:
+def is_hub_up_to_date(runtime: Runtime, snapshot: Snapshot) -> bool:
     """Whether the hub lists each running session that is shared, and none that is not."""
     shares, published = current(runtime), dict(runtime.store.spaces.published())
-    for row in map(runtime.session, {*published, *runtime.live}):
+    for row in map(runtime.session, {*published, *snapshot.live}):
         has_place = '"cwd":"' in published.get(row.id, "")
         if shares.lists(row) != (row.id in published) or has_place > shares.shows_place_of(row):
             return False

@@ -1,9 +1,11 @@
 """The shapes of rows, with fields in the order of their table or view."""
 
+import json
 from typing import NamedTuple
 
 from peerpost.core import offers
 from peerpost.core.policy import Mode
+from peerpost.core.records import Note
 from peerpost.core.states import State
 
 
@@ -87,6 +89,15 @@ class Mail(NamedTuple):
     reply_to: str | None
     asks: bool
     hops: int
+
+    @property
+    def stored_notes(self) -> list[Note]:
+        return [Note(*note) for note in json.loads(self.notes)]
+
+    @property
+    def may_yet_answer(self) -> bool:
+        """Whether it is an ask whose recipient has neither answered nor let its turn pass."""
+        return bool(self.awaited) and all(note.code != "unanswered" for note in self.stored_notes)
 
 
 class Offer(NamedTuple):

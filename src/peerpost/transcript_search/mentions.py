@@ -6,6 +6,7 @@ from peerpost.core import envelope, literal
 from peerpost.core.hits import Mention, Standing
 from peerpost.delivery import delivering
 from peerpost.runtime.context import Runtime
+from peerpost.runtime.snapshot import Snapshot
 from peerpost.store.rows import Mail
 from peerpost.transcript_search.finding import Match
 
@@ -14,7 +15,9 @@ _ID_CHARS = 10
 _BEGIN = re.escape(envelope.MARK) + r"([0-9a-f]{16}) begin\] message (m\w+) from [^\n\\]*"
 
 
-def find(runtime: Runtime, session_id: str, match: Match) -> tuple[Mention | None, bool]:
+def find(
+    runtime: Runtime, snapshot: Snapshot, session_id: str, match: Match
+) -> tuple[Mention | None, bool]:
     """The message that the match names or lies in, and whether it lies in its frame."""
     framed = match.message_id or _framing(runtime, match)
     near = re.compile(_ID).finditer(
@@ -24,7 +27,9 @@ def find(runtime: Runtime, session_id: str, match: Match) -> tuple[Mention | Non
     for message_id in [framed] if framed else named:
         mail = runtime.store.mail.deliveries_of(message_id)
         if mail := [each for each in mail if each.recipient == session_id] or mail:
-            return Mention(message_id, [_standing(runtime, each) for each in mail]), bool(framed)
+            return Mention(message_id, [_standing(runtime, snapshot, each) for each in mail]), bool(
+                framed
+            )
     return None, False
 
 
@@ -48,8 +53,8 @@ def _framing(runtime: Runtime, match: Match) -> str | None:
     return None
 
 
-def _standing(runtime: Runtime, mail: Mail) -> Standing:
+def _standing(runtime: Runtime, snapshot: Snapshot, mail: Mail) -> Standing:
     if mail.state == "offered":  # the proof may be in the very rows that were just read
-        delivering.tend(runtime, mail.recipient)
+        delivering.deliver(runtime, snapshot, mail.recipient)
         mail = runtime.mail(mail.id) or mail
     return Standing(runtime.address(mail.recipient), mail.state, mail.evidence)

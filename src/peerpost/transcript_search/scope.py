@@ -14,6 +14,7 @@ from peerpost.core.hits import Query
 from peerpost.core.records import Problem
 from peerpost.core.text import count
 from peerpost.runtime.context import Runtime
+from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import fences, presence, resolving, roster
 from peerpost.sessions.callers import Caller
 from peerpost.sessions.fences import Reader
@@ -26,6 +27,7 @@ class Scope:
     def __init__(
         self,
         runtime: Runtime,
+        snapshot: Snapshot,
         caller: Caller,
         query: Query,
         shelves: Shelves,
@@ -46,6 +48,7 @@ class Scope:
         self.with_own_mail: dict[str, Source] = {}  # closed to the caller, but for its messages
         self.emptied: set[str] = set()  # kept in it only for their folders, which exclude them
         self.left_out: dict[str, str] = {}  # the setting that keeps out each of these sessions
+        self._snapshot = snapshot
         self._only = self._named_session()
         if query.repo is not None:
             roster.within([], query.repo)  # refuses a path that does not exist
@@ -53,7 +56,7 @@ class Scope:
         self._listed = self._list()
         if not (unplaced := self._unplaced()) <= shelves.surveyed:
             # Surveying every stopped session is slow, so it is done only when it can tell more.
-            presence.scan(runtime, Depth.EVERYTHING)
+            self._snapshot = presence.scan(runtime, Depth.EVERYTHING)
             shelves.read_sessions(runtime)
             self._only, self._listed = self._named_session(), self._list()
             shelves.surveyed = unplaced
@@ -62,7 +65,7 @@ class Scope:
     def _named_session(self) -> str | None:
         if self._query.session is None:
             return None
-        row = resolving.resolve(self._runtime, self._query.session).row
+        row = resolving.resolve(self._runtime, self._snapshot, self._query.session).row
         fences.check(self._runtime, self._caller, row)
         return row.id
 
@@ -97,7 +100,10 @@ class Scope:
         asked &= {self._only} if self._only else asked
         if self._query.repo is not None:
             # Sessions are many and their folders few, and the folder decides.
-            folders, describe = self._shelves.folders, roster.Describer(self._runtime)
+            folders, describe = (
+                self._shelves.folders,
+                roster.Describer(self._runtime, self._snapshot),
+            )
             examples = {str(folders[id_]): id_ for id_ in asked if id_ in folders}
             inside = roster.within([*map(describe, examples.values())], self._query.repo)
             passing = {str(folders[session.id]) for session in inside}

@@ -17,6 +17,7 @@ from peerpost.core.hits import Hit, Query, Results
 from peerpost.core.text import one_line
 from peerpost.runtime.context import Runtime
 from peerpost.runtime.listening import Timeout
+from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import fences, presence
 from peerpost.sessions.callers import Caller
 from peerpost.sessions.roster import Describer
@@ -35,6 +36,7 @@ _FARTHEST_S = 10**15
 
 def search(
     runtime: Runtime,
+    snapshot: Snapshot,
     caller: Caller,
     query: Query,
     timeout: Timeout | None = None,
@@ -60,14 +62,16 @@ def search(
     shelves, reader = shelves or Shelves(), fences.Reader(runtime, caller)
     needle = literal.fold(literal.clean(query.text))
     sent = [] if reader.reads_all else own_mail.sent(runtime, caller, needle)
-    scope = Scope(runtime, caller, query, shelves, reader, {each.recipient for each in sent})
+    scope = Scope(
+        runtime, snapshot, caller, query, shelves, reader, {each.recipient for each in sent}
+    )
     for _ in range(2):
         try:
             with index_file.opened(runtime.folder, shelves.ledger, afterwards) as index:
                 indexer = Indexer(index, scope, timeout, on_progress)
                 indexer.catch_up()
                 with index.snapshot():
-                    return _results(runtime, caller, query, needle, sent, indexer)
+                    return _results(runtime, snapshot, caller, query, needle, sent, indexer)
         except index_file.Damaged as error:
             index_file.discard(runtime.folder)
             cause = str(error)
@@ -93,11 +97,17 @@ def _check(query: Query) -> None:
 
 
 def _results(
-    runtime: Runtime, caller: Caller, query: Query, needle: str, sent: list[Sent], indexer: Indexer
+    runtime: Runtime,
+    snapshot: Snapshot,
+    caller: Caller,
+    query: Query,
+    needle: str,
+    sent: list[Sent],
+    indexer: Indexer,
 ) -> Results:
     wanted, with_own_mail, coverage = indexer.standing()
     sources, since = wanted | with_own_mail, query.since or 0
-    barred = Barred(runtime, caller)
+    barred = Barred(runtime, snapshot, caller)
 
     def allowed() -> Iterator[Match]:
         for match in finding.matches(indexer.index, needle, wanted, since):
@@ -111,10 +121,11 @@ def _results(
         return merge(copies.once_each(allowed(), wanted), own, key=lambda match: -match.at)
 
     def hits() -> Iterator[Hit]:
+        nonlocal snapshot
         for match in islice(shown(), (query.page - 1) * query.limit, None):
-            presence.deepen(runtime, Depth.RECORDS)
+            snapshot = presence.deepen(runtime, snapshot, Depth.RECORDS)
             source = sources[match.source]
-            message, is_inside = mentions.find(runtime, source.session_id, match)
+            message, is_inside = mentions.find(runtime, snapshot, source.session_id, match)
             yield Hit(
                 describe(source.session_id),
                 match.at,
@@ -124,7 +135,7 @@ def _results(
                 message=message,
             )
 
-    describe = Describer(runtime, caller.id)
+    describe = Describer(runtime, snapshot, caller.id)
     found = list(islice(hits(), query.limit + 1))
     coverage = coverage._replace(
         withheld=barred.count(wanted.values()), sends_withheld=barred.sends

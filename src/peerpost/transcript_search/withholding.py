@@ -13,6 +13,7 @@ from peerpost.clients.passages import Source
 from peerpost.core import limits, literal
 from peerpost.delivery import gating
 from peerpost.runtime.context import Runtime
+from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions.callers import Caller
 from peerpost.transcript_search.echoes import CALL_OF
 from peerpost.transcript_search.finding import Match
@@ -32,13 +33,13 @@ class _Message(NamedTuple):
 
 
 class Barred:
-    def __init__(self, runtime: Runtime, caller: Caller) -> None:
+    def __init__(self, runtime: Runtime, snapshot: Snapshot, caller: Caller) -> None:
         self._runtime, self._reader = runtime, caller.agent
         self._messages: list[_Message] = []
         if caller.mode != "person":
             self._messages = [*map(_Message._make, runtime.store.mail.barred(caller.id))]
         # Mail that is refused at once is never stored, so only the call that wrote it is known.
-        self.sends = caller.mode != "person" and _is_any_refused(runtime, caller)
+        self.sends = caller.mode != "person" and _is_any_refused(runtime, snapshot, caller)
 
     def count(self, searched: Iterable[Source]) -> int:
         """How many such messages can stand in these sources. A mailbox's can stand in any."""
@@ -84,7 +85,10 @@ class Barred:
         return found
 
 
-def _is_any_refused(runtime: Runtime, caller: Caller) -> bool:
+def _is_any_refused(runtime: Runtime, snapshot: Snapshot, caller: Caller) -> bool:
     if any(rule == "refuse" for *_, rule in runtime.store.teams.policies()):
         return True
-    return gating.Gate(runtime, runtime.session(caller.agent or caller.id)).access.rule == "refuse"
+    return (
+        gating.Gate(runtime, snapshot, runtime.session(caller.agent or caller.id)).access.rule
+        == "refuse"
+    )

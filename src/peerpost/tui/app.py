@@ -1,4 +1,4 @@
-"""The application: it keeps the screens up to date, and turns keys into calls of the runtime."""
+"""The application: it keeps the screens up to date, and turns keys into actions."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -10,17 +10,13 @@ from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.widgets import Input, Static
 
+from peerpost.actions import consent, reading, sessions, writing
+from peerpost.actions.calls import Timeout
 from peerpost.actions.overview import Item, Overview
 from peerpost.core import wording
 from peerpost.core.errors import PeerpostError, unexpected
-from peerpost.core.records import Problem, Session
+from peerpost.core.records import Draft, Problem, Session
 from peerpost.core.text import one_line
-from peerpost.delivery import delivering
-from peerpost.mail import consent, inbox, posting
-from peerpost.mail.sending import Draft
-from peerpost.runtime.context import Runtime
-from peerpost.runtime.listening import Timeout
-from peerpost.sessions import roster
 from peerpost.tui import lines, pages
 from peerpost.tui.board import Board
 from peerpost.tui.composer import Composer
@@ -46,12 +42,12 @@ class Top(App[None]):
         Binding("s", "toggle_stopped"),
     ]
 
-    def __init__(self, runtime: Runtime, as_name: str | None = None) -> None:
+    def __init__(self, overview: Overview) -> None:
         super().__init__()
         self.theme = "ansi-dark"  # top.tcss takes out all that assumes a dark background
         self.animation_level = "none"
         self.board = Board()
-        self._overview = Overview(runtime, as_name)
+        self._overview = overview
         # One runtime serves one thread, and a locked store must not freeze the keys.
         self._thread = ThreadPoolExecutor(1)
         self._opened: Item | Session | None = None
@@ -226,21 +222,19 @@ def _thread(view: Overview, item: Item) -> Sequence[Block]:
 
 
 def _session(view: Overview, session_id: str) -> Sequence[Block]:
-    row = view.runtime.session(session_id)
-    turns = roster.last_turns(view.runtime, row, _TURNS)
-    return [*pages.session(roster.Describer(view.runtime).row(row), turns)]
+    session, turns, _ = sessions.show(view.call(), session_id, _TURNS)
+    return [*pages.session(session, turns)]
 
 
 def _collect(view: Overview, item: Item) -> None:
     """As `inbox` does with what it has printed."""
     if item.mail.state in ("queued", "offered"):
-        inbox.acknowledge(view.runtime, view.caller(), inbox.Taken([item.mail.message_id]))
+        reading.ack(view.call(), item.mail.message_id)
 
 
 def _decide(view: Overview, item: Item, *, approve: bool) -> None:
-    consent.decide(view.runtime, item.mail.message_id, item.to.id, approve=approve)
-    delivering.hand_over(view.runtime, item.mail.message_id)
+    consent.decide(view.call(), item.mail.message_id, item.to.id, approve=approve)
 
 
 def _send(view: Overview, draft: Draft) -> str:
-    return wording.receipt(posting.send(view.runtime, view.caller(), draft, Timeout(0)))
+    return wording.receipt(writing.send(view.call(), draft, Timeout(0)))

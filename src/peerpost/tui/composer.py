@@ -12,8 +12,8 @@ from textual.widgets import Input, Static, TextArea
 
 from peerpost.core import wording
 from peerpost.core.errors import PeerpostError
+from peerpost.core.records import Draft
 from peerpost.core.text import printable
-from peerpost.mail.sending import Draft
 from peerpost.tui import lines
 
 _MANNERS = {

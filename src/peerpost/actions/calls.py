@@ -1,0 +1,75 @@
+"""What every action is given: a request, with who makes it."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from peerpost.core import limits
+from peerpost.runtime.context import Runtime
+from peerpost.runtime.listening import Timeout
+from peerpost.runtime.remote import Spaces
+from peerpost.runtime.snapshot import Snapshot
+from peerpost.sessions import callers, presence
+from peerpost.sessions.callers import Caller
+from peerpost.sessions.roster import Describer
+
+__all__ = ["Call", "HostCall", "Runtime", "Timeout", "ToolCall", "open_runtime"]
+
+
+def open_runtime(
+    folder: str | None = None, lock_wait_s: float = limits.STORE_LOCK_WAIT_S
+) -> Runtime:
+    return Runtime(folder, _open_spaces, lock_wait_s=lock_wait_s)
+
+
+def _open_spaces(runtime: Runtime) -> Spaces:
+    from peerpost.spaces.gateway import Gateway
+
+    return Gateway(runtime)
+
+
+class Call:
+    """A command, or a call from Python. Nothing is looked up until an action needs it."""
+
+    def __init__(self, runtime: Runtime, as_name: str | None = None) -> None:
+        self.runtime, self.as_name = runtime, as_name
+
+    @cached_property
+    def snapshot(self) -> Snapshot:
+        return presence.scan(self.runtime)
+
+    @cached_property
+    def caller(self) -> Caller:
+        return callers.of_command(self.runtime, self.snapshot, self.as_name)
+
+    @cached_property
+    def you(self) -> str | None:
+        """The caller's id, for actions that only look: they open no mailbox for the terminal."""
+        if self.as_name is None and "caller" not in vars(self):
+            return callers.onlooker(self.runtime, self.snapshot)
+        return self.caller.id
+
+    @property
+    def is_by_person(self) -> bool:
+        if "caller" in vars(self):
+            return self.caller.mode == "person"
+        return callers.surrounding_agent(self.runtime, self.snapshot)[1] == "person"
+
+    def describer(self) -> Describer:
+        return Describer(self.runtime, self.snapshot, self.you)
+
+
+class HostCall(Call):
+    """A tool call by an MCP host that acts as a mailbox."""
+
+    def __init__(self, runtime: Runtime, as_name: str) -> None:
+        super().__init__(runtime, as_name)
+        self.caller = callers.of_host(runtime, self.snapshot, as_name)
+
+
+class ToolCall(Call):
+    """A tool call by an agent session."""
+
+    def __init__(self, runtime: Runtime, client: str, meta: Mapping[str, Any]) -> None:
+        super().__init__(runtime)
+        self.caller = callers.of_tool_call(runtime, self.snapshot, client, meta)
