@@ -98,7 +98,7 @@ def test_what_is_or_may_be_isolated_is_never_shared(boss, machines):
     boss.post([boss.parcel(desk.did, session=api.id)])
     assert until(lambda: query(desk, "SELECT state FROM arrivals")) == [("refused",)]
 
-    settings.write_text(f'isolated_repos = ["{vault}"]')
+    settings.write_text(f'isolated_repos = ["{vault}"]\nhistory_days = "a fault elsewhere"')
     desk.json("--as", "inside", "whoami", cwd=vault)
     until(lambda: listed(boss).keys() == {api.id, old})
     assert "isolated_repos" in desk.refusal("space", "share", vault)["message"]

@@ -11,6 +11,7 @@ import click
 
 from peerpost.cli import output
 from peerpost.cli.invocation import Invocation, command
+from peerpost.core.settings import EVERYTHING
 from peerpost.core.spaces import bounds
 from peerpost.core.text import clock_time, parse_duration, span
 from peerpost.runtime import elsewhere
@@ -122,7 +123,7 @@ def _shares_text(office: Office, home: str) -> str:
     shares = sharing.current(office)
     lines = [f"{home} can list and write to:", line("every mailbox", None)]
     for folder in shares.folders:
-        if folder == sharing.EVERYTHING:
+        if folder == EVERYTHING:
             lines.append(line("every session outside isolated_repos", None))
         else:
             lines.append(line(f"the sessions in {folder}", folder))

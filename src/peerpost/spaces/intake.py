@@ -78,6 +78,7 @@ class Intake:
     def _commit(self, opened: list[_Opened]) -> None:
         try:
             with self._office.store.transaction():
+                self._shares = sharing.current(self._office)
                 for each in opened:
                     self._take(each)
         except EnvironmentFault:
@@ -174,10 +175,9 @@ class Intake:
         mode = self._admit(peer, arrival, letter)
         bodies.check(opened.body)
         row = office.find_session(letter.session)
-        shares = sharing.current(office)
         is_own = row is not None and not elsewhere.is_remote(row.id)
         # One refusal for both, so that nobody can tell what is not shared from what is not there.
-        if not (row and is_own and (self._is_answer(peer, letter) or shares.lists(row))):
+        if not (row and is_own and (self._is_answer(peer, letter) or self._shares.lists(row))):
             raise Refused("unknown-address", "There is no such session.")
         caller = Caller(self._remember(peer, arrival, letter), mode, is_mailbox=False)
         message = self._message(caller, opened, letter)

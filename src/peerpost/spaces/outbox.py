@@ -1,6 +1,7 @@
 """Letters and receipts on their way to a hub. Each is made from the store when it is posted."""
 
 import os
+from functools import cache, partial
 from itertools import groupby
 from typing import Any
 
@@ -88,6 +89,7 @@ class Poster:
     def _add_letters(self, peer: Peer, batch: list[wire.Parcel]) -> list[Outgoing]:
         store, added = self._office.store, list[Outgoing]()
         room = bounds.BATCH_CHARS - sum(len(parcel.sealed) for parcel in batch)
+        author = cache(partial(self._author, peer))
         limit = 1 if peer.holdup else bounds.PARCELS_PER_BATCH - len(batch)
         for row in store.rows(Outgoing, "unposted", hub=self._hub, peer=peer.did, limit=limit):
             before = store.row(Outgoing, "untaken_before", peer=peer.did, seq=row.seq)
@@ -95,21 +97,23 @@ class Poster:
                 break  # that one goes by another hub, and has not gone yet
             if (mail := self._office.mail(row.delivery)) is None:
                 continue
-            parcel = self._letter(peer, row, mail, before.seq if before else 0)
+            parcel = self._letter(peer, row, mail, author(mail.sender), before.seq if before else 0)
             if (room := room - len(parcel.sealed)) < 0:
                 break
             batch.append(parcel)
             added.append(row)
         return added
 
-    def _letter(self, peer: Peer, row: Outgoing, mail: Mail, after: int) -> wire.Parcel:
+    def _letter(
+        self, peer: Peer, row: Outgoing, mail: Mail, author: parcels.Author, after: int
+    ) -> wire.Parcel:
         office, now = self._office, self._office.now()
         withdrawn: Any = None
         if mail.state not in ON_ITS_WAY:
             withdrawn = "expired" if mail.state == "expired" else "cancelled"
         letter = parcels.Letter(
             id=mail.message_id,
-            author=self._author(peer, mail.sender),
+            author=author,
             session=row.session,
             seq=row.seq,
             after=after,

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from peerpost.core import names
 from peerpost.core.errors import Refused
 from peerpost.core.records import MAILBOX
+from peerpost.core.settings import EVERYTHING
 from peerpost.core.text import one_line, storable
 from peerpost.host import files, git
 from peerpost.runtime import elsewhere
@@ -18,8 +19,6 @@ from peerpost.runtime.context import Office
 from peerpost.sessions import callers, fences
 from peerpost.spaces import contacts
 from peerpost.store.rows import SessionRow
-
-EVERYTHING = "*"
 
 
 @dataclass
@@ -67,7 +66,7 @@ def current(office: Office) -> Shares:
 def obstacle(office: Office, folder: str | None) -> str | None:
     """Why the folder cannot be shared whatever was chosen, with the remedy."""
     if fault := _isolation_fault(office):
-        return f"nothing is shared until the settings can be read ({fault})"
+        return f"nothing is shared for now. {fault}"
     if office.settings.isolated_repos and (isolated := fences._enclosure(office, folder)):
         remedy = f"Its person can change isolated_repos in {office.settings_path}"
         return f"{isolated} is isolated. {remedy}"
@@ -76,7 +75,7 @@ def obstacle(office: Office, folder: str | None) -> str | None:
 
 def _isolation_fault(office: Office) -> str | None:
     """The fault in the settings that leaves `isolated_repos` in doubt, if there is one."""
-    return next((f"{each.source}, {each.message}" for each in office.settings_faults), None)
+    return fences.doubt(office, "isolated_repos")
 
 
 def _around(shared: list[str], folder: str | None) -> list[str]:
