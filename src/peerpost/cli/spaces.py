@@ -11,6 +11,7 @@ import click
 
 from peerpost.cli import output
 from peerpost.cli.invocation import Invocation, command
+from peerpost.core.settings import EVERYTHING
 from peerpost.core.spaces import bounds
 from peerpost.core.text import clock_time, parse_duration, span
 from peerpost.runtime import link_process
@@ -127,7 +128,7 @@ def _shares_text(runtime: Runtime, home: str) -> str:
     shares = sharing.current(runtime)
     lines = [f"{home} can list and write to:", line("every mailbox", None)]
     for folder in shares.folders:
-        if folder == sharing.EVERYTHING:
+        if folder == EVERYTHING:
             lines.append(line("every session outside isolated_repos", None))
         else:
             lines.append(line(f"the sessions in {folder}", folder))

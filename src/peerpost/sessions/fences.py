@@ -29,7 +29,7 @@ class Reader:
         self.reads_all = caller.mode == "person" or is_all_open
         self._agent, self._folder = (None, None) if self.reads_all else _seat(runtime, caller)
         self._repository = _repository(self._folder) if self._folder else None
-        self._enclosure = _enclosure(runtime, self._folder)
+        self._enclosure = enclosure(runtime, self._folder)
         self._fences: dict[str | None, Fence | None] = {}
 
     def fence(self, session_id: str, folders: Iterable[str | None]) -> Fence | None:
@@ -49,7 +49,7 @@ class Reader:
 
     def _fence_around(self, folder: str | None) -> Fence | None:
         runtime = self._runtime
-        if self._isolated and (theirs := _enclosure(runtime, folder)) != self._enclosure:
+        if self._isolated and (theirs := enclosure(runtime, folder)) != self._enclosure:
             return Fence("isolated_repos", _why_isolated(runtime, self._enclosure or theirs))
         if folder and self._is_own(folder):
             return None
@@ -88,7 +88,7 @@ def between(runtime: Runtime, caller: Caller, other: SessionRow) -> str | None:
     if caller.mode == "person" or other.nickname == TERMINAL or not _isolated(runtime):
         return None
     own = runtime.session(caller.agent or caller.id)
-    ours, theirs = _enclosure(runtime, own.cwd), _enclosure(runtime, other.cwd)
+    ours, theirs = enclosure(runtime, own.cwd), enclosure(runtime, other.cwd)
     if ours == theirs or _is_persons(runtime, caller, other):
         return None
     return _why_isolated(runtime, ours or theirs)
@@ -142,7 +142,7 @@ def _why_isolated(runtime: Runtime, place: str | None) -> str:
     return f"{place} is isolated from other repositories. {remedy}"
 
 
-def _enclosure(runtime: Runtime, folder: str | None) -> str | None:
+def enclosure(runtime: Runtime, folder: str | None) -> str | None:
     """The innermost isolated repository or folder that this one lies in."""
     entries = [*filter(None, _isolated(runtime))]
     if not (folder and entries):

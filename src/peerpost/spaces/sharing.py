@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from peerpost.core import names
 from peerpost.core.errors import Refused
 from peerpost.core.records import MAILBOX
+from peerpost.core.settings import EVERYTHING
 from peerpost.core.text import one_line, storable
 from peerpost.host import files, git
 from peerpost.runtime import link_process
@@ -19,8 +20,6 @@ from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import callers, fences
 from peerpost.spaces import contacts
 from peerpost.store.rows import SessionRow
-
-EVERYTHING = "*"
 
 
 @dataclass
@@ -70,8 +69,8 @@ def current(runtime: Runtime) -> Shares:
 def obstacle(runtime: Runtime, folder: str | None) -> str | None:
     """Why the folder cannot be shared whatever was chosen, with the remedy."""
     if fault := _isolation_fault(runtime):
-        return f"nothing is shared until the settings can be read ({fault})"
-    if runtime.settings.isolated_repos and (isolated := fences._enclosure(runtime, folder)):
+        return f"nothing is shared for now. {fault}"
+    if runtime.settings.isolated_repos and (isolated := fences.enclosure(runtime, folder)):
         remedy = f"Its person can change isolated_repos in {runtime.settings_path}"
         return f"{isolated} is isolated. {remedy}"
     return None
@@ -79,8 +78,7 @@ def obstacle(runtime: Runtime, folder: str | None) -> str | None:
 
 def _isolation_fault(runtime: Runtime) -> str | None:
     """The fault in the settings that leaves `isolated_repos` in doubt, if there is one."""
-    fault = runtime.settings.doubts.get("isolated_repos")
-    return fault and f"{runtime.settings_path}, {fault}"
+    return fences.doubt(runtime, "isolated_repos")
 
 
 def _around(shared: list[str], folder: str | None) -> list[str]:

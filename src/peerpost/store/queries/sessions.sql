@@ -104,6 +104,7 @@ UPDATE OR IGNORE deliveries SET recipient = :earlier WHERE recipient = :later;
 UPDATE offers SET session = :earlier WHERE session = :later;
 UPDATE open_asks SET session = :earlier WHERE session = :later;
 UPDATE OR IGNORE notices SET session = :earlier WHERE session = :later;
+UPDATE OR IGNORE shares SET name = :earlier WHERE kind = 'session' AND name = :later;
 UPDATE listeners SET session = :earlier WHERE session = :later;
 UPDATE OR REPLACE watches SET watcher = :earlier WHERE watcher = :later;
 
