@@ -194,6 +194,11 @@ class Window(driving.Window):
     def wait_recorded(self, text):
         until(lambda: text in self._recorded(), explain=self.screen)
 
+    def switch_with(self, command):
+        """Run a command that opens another thread in this window, and follow it there."""
+        self.submit(command)
+        self.follow()
+
     def kill(self):
         """The window and the holder of its thread: a daemon takes all its threads along."""
         holder = self.client.loaded().get(self.id)

@@ -4,13 +4,14 @@ Each method loads its module when it is first used: with no thread open, a send 
 """
 
 import os
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from peerpost.clients import protocol
 from peerpost.clients.codex import roots
-from peerpost.clients.kit import config_roots, rows
+from peerpost.clients.kit import rows
 from peerpost.clients.protocol import (
     Access,
     Answer,
@@ -39,7 +40,7 @@ TOOL_META: dict[str, object] = {}
 class Codex:
     tool_result = Route("inbox", 9_500)  # the model gets about 12,000 bytes of a result
     resumes_by_itself = False  # a resumed thread runs no hook and tells no courier its id
-    longest_wait_s = 110.0
+    longest_wait_s = 25.0  # in code mode, a script that has run for 30 s is set aside
 
     def __init__(self, surroundings: Surroundings) -> None:
         self._surroundings = surroundings
@@ -56,11 +57,16 @@ class Codex:
         return Discovery(self._surroundings, depth).run(places)
 
     def pulse(self, sighting: Sighting) -> object:
-        root = sighting.root or ""
-        paths = [roots.lock_path(root, sighting.id), sighting.transcript or ""]
+        from peerpost.clients.codex import liveness
+
+        root, thread_id = sighting.root or "", sighting.detail.thread_id
+        if sighting.detail.host.closed_at or not sighting.detail.host.is_traced:
+            return time.monotonic()  # only time will tell
+        paths = [roots.lock_path(root, thread_id), sighting.transcript or ""]
+        paths.append(os.path.join(root, roots.LOCKS))  # its window may open another thread
         # A first turn and a rewind begin a file, and only the database says which.
         paths.append(f"{roots.database(root, 'state')}-wal")
-        return [_stamp(path) for path in paths]
+        return [*map(_stamp, paths), self._surroundings.memo(liveness.MEMO, thread_id)]
 
     def locate(self, session_id: str, root: str | None, transcript: str | None) -> str | None:
         from peerpost.clients.codex import threads
@@ -72,11 +78,9 @@ class Codex:
         return transcript if transcript and os.path.isfile(transcript) else None
 
     def resume_command(self, saved: Saved) -> str:
-        from peerpost.host import shell
+        from peerpost.clients.codex import program
 
-        usual = os.path.join(self._surroundings.home, ".codex")
-        variables = config_roots.variable("CODEX_HOME", saved.root, usual)
-        return shell.line(["codex", "resume", saved.id], saved.cwd, variables)
+        return program.pasted(self._surroundings, saved.root, saved.cwd, "resume", saved.id)
 
     def identify(self, origin: Origin, live: Sequence[Sighting]) -> Identity | None:
         """One process hosts many threads, so ancestry says only that the caller is in Codex."""
@@ -89,9 +93,10 @@ class Codex:
         if not (thread_id := (rows.text(told, keys[0]) or "").lower()):
             return None if distance is None else Identity("", distance)
         session_id = (rows.text(told, keys[1]) or thread_id).lower()
-        process = next((each.process for each in live if each.id == session_id), None)
+        own = next((each for each in live if each.detail.thread_id == session_id), None)
         distance = protocol.BY_ENVIRONMENT if distance is None else distance
-        return Identity(session_id, distance, process, subagent=thread_id != session_id)
+        identity = Identity(session_id, distance, subagent=thread_id != session_id)
+        return identity._replace(session_id=own.id, process=own.process) if own else identity
 
     def access(self, sighting: Sighting, *, has_courier: bool) -> Access:
         from peerpost.clients.codex import carrying
@@ -101,12 +106,24 @@ class Codex:
     def carry(self, sighting: Sighting, route: Route, text: str, sender: str) -> None:
         from peerpost.clients.codex import carrying
 
-        carrying.ring(self._surroundings, sighting.id, sighting.detail)
+        carrying.ring(self._surroundings, sighting.detail)
 
     def read_hook(self, payload: Mapping[str, Any], meta: Mapping[str, Any]) -> Hook:
         from peerpost.clients.codex import hooks
 
-        return hooks.read(payload, meta)
+        hook = hooks.read(payload, meta)
+        # With no route the doorbell is dropped, and the mail waits.
+        return hook._replace(route=None) if self._rings_unwatched(hook) else hook
+
+    def _rings_unwatched(self, hook: Hook) -> bool:
+        """Whether this is a doorbell whose window has gone since it was queued."""
+        if hook.kind != "bell":
+            return False
+        from peerpost.clients.codex.carrying import why_unwatched
+
+        running = (each for each in self.survey(Depth.LIVE).sightings if each.state == "running")
+        own = next((each for each in running if each.id == hook.session_id), None)
+        return bool(own and why_unwatched(self._surroundings, own))
 
     def sight(self, hook: Hook) -> Sighting:
         from peerpost.clients.codex import liveness

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from peerpost.clients.codex import rollout, roots
+from peerpost.clients.codex import rollout, roots, windows
 from peerpost.clients.kit import rows
 from peerpost.clients.protocol import Access, Route, Sighting, Surroundings
 from peerpost.core import envelope
@@ -27,18 +27,18 @@ _SIGNS_OF_HEED = (envelope.MARK.encode(), envelope.NOTICE.encode())
 def access(surroundings: Surroundings, sighting: Sighting, *, has_courier: bool) -> Access:
     detail: Detail = sighting.detail
     base = Access("next-turn", mode="bypasses" if detail.bypasses else "asks")
-    resume = f"`codex resume {sighting.id}`"
     if not has_courier:
+        base = base._replace(remedy=_how_to_restart(surroundings, sighting))
         if not _has_plugin(surroundings, detail):
             why = "it runs without peerpost: run `peerpost install` if you have not, quit it, "
-            return base._replace(reach="none", why=f"{why}and run {resume}")
+            return base._replace(
+                reach="none", why=f"{why}and run {_resume(surroundings, sighting)}"
+            )
         base = base._replace(courier_is_due=True)
     if detail.host.kind == "headless":
         return base._replace(why="headless: gets mail at its next step")
-    if detail.host.kind == "daemon" and _window_is_closed(sighting.id, detail):
-        return base._replace(
-            why=f"its window is closed: gets mail in its first turn after {resume}"
-        )
+    if absence := why_unwatched(surroundings, sighting):
+        return base._replace(why=absence)
     if detail.is_paused:
         return base._replace(why="paused: its person pressed Esc; gets mail with their next prompt")
     if detail.host.kind != "daemon" and not sighting.transcript:
@@ -55,20 +55,51 @@ def access(surroundings: Surroundings, sighting: Sighting, *, has_courier: bool)
     return base._replace(reach="wake", routes=[QUEUE])
 
 
+def _how_to_restart(surroundings: Surroundings, sighting: Sighting) -> str:
+    """How a thread gets a new courier. The daemon keeps the plugin that it read first."""
+    host = sighting.detail.host
+    with suppress(processes.Hidden):
+        daemon = host.kind == "daemon" and processes.find(processes.local_pid(host.process) or 0)
+        if daemon and daemon.started_at < _installed_at(surroundings):
+            from peerpost.clients.codex.program import pasted
+
+            restart = pasted(surroundings, sighting.root, None, "app-server", "daemon", "restart")
+            return f"run `{restart}` when no Codex session is at work, then type a prompt there"
+    return f"quit it, run {_resume(surroundings, sighting)} and type a prompt"
+
+
 def _has_plugin(surroundings: Surroundings, detail: "Detail") -> bool:
     """A thread takes its plugins when it is loaded, and starts their servers at its first turn."""
+    is_in_root = os.path.isdir(roots.plugin_cache(detail.root))
+    return is_in_root and _installed_at(surroundings) <= detail.host.loaded_at
+
+
+def _installed_at(surroundings: Surroundings) -> float:
+    """Zero if the state folder was removed since: Codex runs its own copy of the plugin."""
     with suppress(OSError):
-        installed_at = os.path.getmtime(roots.plugin_source(surroundings))
-        is_in_root = os.path.isdir(roots.plugin_cache(detail.root))
-        return is_in_root and installed_at <= detail.host.loaded_at
-    return False
+        return os.path.getmtime(
+            os.path.join(roots.plugin_source(surroundings), "peerpost", ".mcp.json")
+        )
+    return 0
 
 
-def _window_is_closed(thread_id: str, detail: "Detail") -> bool:
-    """The daemon keeps the thread for a minute more, and would run it with nobody watching."""
-    from peerpost.clients.codex import daemon
+def why_unwatched(surroundings: Surroundings, sighting: Sighting) -> str | None:
+    """Why no window shows the thread, with the remedy. None if one does, or may."""
+    detail: Detail = sighting.detail
+    if windows.is_closed(detail.root, detail.thread_id, detail.host):
+        resume = _resume(surroundings, sighting)
+        return f"its window is closed: gets mail in its first turn after {resume}"
+    if windows.is_left(detail.thread_id, detail.in_window):
+        back = f"type `/resume {detail.thread_id}` there, then a prompt"
+        return f"its window has gone on to another conversation: {back}"
+    return None
 
-    return daemon.window_is_closed(detail.root, thread_id, detail.host.window_port)
+
+def _resume(surroundings: Surroundings, sighting: Sighting) -> str:
+    from peerpost.clients.codex.program import pasted
+
+    command = pasted(surroundings, sighting.root, sighting.cwd, "resume", sighting.detail.thread_id)
+    return f"`{command}`"
 
 
 def _ignored_doorbell(transcript: str | None) -> bool:
@@ -91,8 +122,8 @@ def _read_inbox(line: bytes) -> bool:
     return (call.get("tool"), call.get("status")) == ("inbox", "completed")
 
 
-def ring(surroundings: Surroundings, thread_id: str, detail: "Detail") -> None:
-    if _is_ringing(detail.root, thread_id):
+def ring(surroundings: Surroundings, detail: "Detail") -> None:
+    if _is_ringing(detail.root, detail.thread_id):
         return
     import subprocess
 
@@ -101,7 +132,7 @@ def ring(surroundings: Surroundings, thread_id: str, detail: "Detail") -> None:
     codex = program.find(surroundings, detail.root, processes.local_pid(detail.host.process))
     try:
         done = subprocess.run(
-            [codex, "queue", "--thread", thread_id, "--message", DOORBELL],
+            [codex, "queue", "--thread", detail.thread_id, "--message", DOORBELL],
             env=program.environment(surroundings, detail.root),
             cwd=detail.root,
             stdin=subprocess.DEVNULL,

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
-from peerpost.clients.codex import liveness, rollout, roots, threads
+from peerpost.clients.codex import liveness, moves, rollout, roots, threads, windows
 from peerpost.clients.codex.liveness import Host
 from peerpost.clients.codex.rollout import Progress
 from peerpost.clients.codex.threads import Thread
@@ -27,9 +27,11 @@ _SURFACES = {
 
 class Detail(NamedTuple):
     root: str
+    thread_id: str  # a sighting's own id becomes that of its conversation
     host: Host
     is_paused: bool
     bypasses: bool
+    in_window: list[windows.Loaded]
 
 
 class Discovery:
@@ -51,20 +53,25 @@ class Discovery:
             if self._depth > Depth.LIVE and (
                 self._archive_has_changed(root) or self._depth == Depth.EVERYTHING
             ):
-                self._stopped(root, loaded)
+                self._stopped(root, loaded, places)
         return self._survey
 
     def _loaded(self, root: str, ids: list[str]) -> None:
         saved = threads.read(root, ids, self._survey.problems)
         hosts = self._hosts(root, [i for i in ids if not (i in saved and saved[i].is_subagent)])
+        saved = {id_: saved.get(id_, Thread(id_, None)) for id_ in hosts}
+        by_window: dict[object, list[windows.Loaded]] = {}
         found = []
         for thread_id, host in hosts.items():
-            thread = saved.get(thread_id, Thread(thread_id, None))
+            thread = saved[thread_id]
             if host is None:
                 if os.path.exists(roots.lock_path(root, thread_id)):
                     found.append(_sighting(root, thread)._replace(state="unknown"))
             elif not host.is_subagent:
-                found.append(self._running(root, thread, host))
+                host = self._traced(root, thread, host)
+                in_window = by_window.setdefault(windows.window_of(host) or thread_id, [])
+                in_window.append(windows.Loaded(thread_id, thread.path, host.loaded_at))
+                found.append(self._running(root, thread, host, in_window))
         busy = {each.process for each in found if each.activity == "busy"}
         self._survey.sightings += [each for each in found if not _is_half_made(each, busy)]
 
@@ -77,8 +84,31 @@ class Discovery:
                     self._survey.memos.append(liveness.memo(thread_id, host))
         return hosts
 
-    def _running(self, root: str, thread: Thread, host: Host) -> Sighting:
+    def _traced(self, root: str, thread: Thread, host: Host) -> Host:
+        """Find a newly loaded thread's window, and the conversation that it goes on with."""
+        if host.is_traced:
+            return host
+        traced = host
+        if windows.is_due(host):
+            from peerpost.clients.codex import daemon
+
+            traced = host._replace(window_port=daemon.window_port(root, thread.id))
+        if earlier := moves.predecessor(self._surroundings, root, thread, traced):
+            self._survey.continuations.append((earlier, thread.id))
+        is_settled = not (_is_recent(host.loaded_at) or windows.is_due(traced))
+        return self._noted(thread.id, host, traced._replace(is_traced=is_settled))
+
+    def _noted(self, thread_id: str, before: Host, after: Host) -> Host:
+        if after != before and (after.cwd or not _is_recent(after.loaded_at)):
+            self._survey.memos.append(liveness.memo(thread_id, after))
+        return after
+
+    def _running(
+        self, root: str, thread: Thread, host: Host, in_window: list[windows.Loaded]
+    ) -> Sighting:
         progress = self._progress(thread, host)
+        idle_since = progress.since if progress.activity == "idle" else None
+        host = self._noted(thread.id, host, windows.note_closing(root, thread.id, host, idle_since))
         activity = progress.activity
         if progress.is_in_tool and host.kind == "daemon":
             from peerpost.clients.codex import daemon
@@ -98,7 +128,7 @@ class Discovery:
             activity=activity,
             activity_since=progress.since,
             process=host.process,
-            detail=Detail(root, host, progress.is_paused, thread.bypasses),
+            detail=Detail(root, thread.id, host, progress.is_paused, thread.bypasses, in_window),
         )
 
     def _progress(self, thread: Thread, host: Host) -> Progress:
@@ -129,9 +159,13 @@ class Discovery:
             return True
         return False
 
-    def _stopped(self, root: str, loaded: list[str]) -> None:
+    def _stopped(self, root: str, loaded: list[str], places: list[str]) -> None:
         known = self._surroundings.memos("thread")
+        folders = [os.path.join(each, "") for each in places]
+        others = tuple(each for each in folders if not os.path.join(root, "").startswith(each))
         for thread in threads.read(root, None, self._survey.problems).values():
+            if (thread.path or "").startswith(others):
+                continue  # a copy of a root still names the original's transcripts
             stamp = f"{thread.archived}:{thread.updated_at}:{thread.name}:{thread.path}"
             if not thread.is_subagent and thread.id not in loaded and known.get(thread.id) != stamp:
                 self._survey.sightings.append(_sighting(root, thread))

@@ -26,6 +26,9 @@ class Host(NamedTuple):
     originator: str | None = None
     is_subagent: bool = False
     window_port: int | None = None
+    closed_at: float | None = None  # when that window was first found closed
+    has_other_window: bool = False
+    is_traced: bool = False  # it is settled whether it goes on with another thread's conversation
 
 
 def loaded(root: str) -> list[str]:
@@ -52,6 +55,15 @@ def remembered(surroundings: Surroundings, root: str, thread_id: str) -> Host | 
         if is_same_lock and surroundings.life.of(host.process) == "running":
             return host
     return None
+
+
+def ever_met(surroundings: Surroundings) -> dict[str, Host]:
+    """The last known host of each thread, loaded or not."""
+    hosts = {}
+    for thread_id, saved in surroundings.memos(MEMO).items():
+        with suppress(TypeError):
+            hosts[thread_id] = Host(**rows.parse(saved))
+    return hosts
 
 
 def memo(thread_id: str, host: Host) -> tuple[str, str, str]:

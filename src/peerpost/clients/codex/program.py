@@ -1,10 +1,12 @@
-"""Finding the `codex` program, which an editor or the desktop app may keep off the PATH."""
+"""Running the `codex` program, which an editor or the desktop app may keep off the PATH."""
 
 import os
 import shutil
 from contextlib import suppress
 
+from peerpost.clients.kit import config_roots
 from peerpost.clients.protocol import Surroundings
+from peerpost.host import shell
 
 
 def find(surroundings: Surroundings, root: str, host_pid: int | None = None) -> str:
@@ -21,6 +23,13 @@ def find(surroundings: Surroundings, root: str, host_pid: int | None = None) -> 
     if found := shutil.which("codex", path=os.pathsep.join(filter(None, folders))):
         return found
     raise FileNotFoundError("`codex` is not on the PATH")
+
+
+def pasted(surroundings: Surroundings, root: str | None, cwd: str | None, *arguments: str) -> str:
+    """A `codex` command for that root and folder, as one line for a person's shell."""
+    usual = os.path.join(surroundings.home, ".codex")
+    variables = config_roots.variable("CODEX_HOME", root, usual)
+    return shell.line(["codex", *arguments], cwd, variables)
 
 
 def environment(surroundings: Surroundings, root: str) -> dict[str, str]:
