@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -58,6 +59,9 @@ class Discovery:
         if record.closed_at and (is_overdue or not record.is_reloading):
             state = "stopped"
         self._survey.sightings.append(record.sighting(state))
+        opened = self._surroundings.memo("opened", record.session_id)
+        if record.transcript and record.transcript != opened:
+            self._survey.memos.append(("opened", record.session_id, record.transcript))
         if state == "running" and record.transcript and self._depth > Depth.LIVE:
             with self._reading(record.transcript):
                 self._header(record.transcript)
@@ -117,19 +121,33 @@ class Discovery:
         from peerpost.clients.pi import roots
 
         listed = {sighting.id for sighting in self._survey.sightings}
-        stamps = self._surroundings.memos("stamp")
-        for root in roots.find(self._surroundings):
-            found: dict[str, str] = {}
-            with self._reading(os.path.join(root, "sessions")):
-                for folder in roots.all_folders(self._surroundings, root):
-                    with self._reading(folder):
-                        found.update(roots.transcripts(folder))
+        stamps, opened = self._surroundings.memos("stamp"), self._surroundings.memos("opened")
+        by_root = {root: self._files_in(root) for root in roots.find(self._surroundings)}
+        copies = Counter(session_id for found in by_root.values() for session_id in found)
+        for root, found in by_root.items():
             for session_id, path in found.items():
                 with self._reading(path):
-                    stamp = files.stamp(os.stat(path))
-                    if session_id not in listed and stamps.get(path) != stamp:
+                    facts = os.stat(path)
+                    # A copy that was passed over must be sighted again once the original is gone.
+                    stamp = f"{files.stamp(facts)}:{copies[session_id]}"
+                    if session_id in listed or stamps.get(path) == stamp:
+                        continue
+                    if _written_at(opened.get(session_id, path)) <= facts.st_mtime:
                         self._survey.sightings.append(self._transcript(session_id, root, path))
                         self._survey.memos.append(("stamp", path, stamp))
+
+    def _files_in(self, root: str) -> dict[str, str]:
+        """Each session's latest file: `/export` and `/import` make more under the same id."""
+        from peerpost.clients.pi import roots
+
+        found: dict[str, str] = {}
+        with self._reading(os.path.join(root, "sessions")):
+            for folder in roots.all_folders(self._surroundings, root):
+                with self._reading(folder):
+                    for session_id, path in roots.transcripts(folder):
+                        other = found.get(session_id)
+                        found[session_id] = max(other, path, key=_written_at) if other else path
+        return found
 
     def _transcript(self, session_id: str, root: str, path: str) -> Sighting:
         from peerpost.clients.pi import transcript
@@ -169,6 +187,13 @@ class Discovery:
     def _complain(self, path: str, error: Exception) -> None:
         message = f"Cannot be read: {files.cause(error)}. A session in it may be missing here."
         self._survey.problems.append(Problem(path, message))
+
+
+def _written_at(path: str) -> float:
+    try:
+        return os.path.getmtime(path)
+    except OSError:
+        return 0
 
 
 def _remove(path: str) -> None:

@@ -5,7 +5,8 @@
 // outside one of pi's handlers would end pi, so every callback here is guarded.
 import { spawn } from "node:child_process";
 import { createSocket } from "node:dgram";
-import { existsSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
 import { createInterface } from "node:readline";
 
 const COMMAND = ["peerpost"];
@@ -177,6 +178,7 @@ class Session {
     const text = JSON.stringify(Object.assign(this.record, changes));
     if (!this.path || this.isClosed || (text === this.written && existsSync(this.path))) return;
     try {
+      mkdirSync(dirname(this.path), { recursive: true, mode: 0o700 }); // it may have been removed
       writeFileSync(`${this.path}.new`, text, { mode: 0o600 });
       renameSync(`${this.path}.new`, this.path);
       this.written = text;

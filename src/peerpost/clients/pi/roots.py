@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from peerpost.clients.kit import config_roots, rows
-from peerpost.clients.pi import ids
+from peerpost.clients.pi import ids, transcript
 from peerpost.clients.protocol import Surroundings
 from peerpost.host import files
 
@@ -52,8 +52,18 @@ def all_folders(surroundings: Surroundings, root: str) -> list[str]:
 def transcripts(folder: str) -> Iterator[tuple[str, str]]:
     """Each session's id and file. Raises OSError."""
     for entry in files.entries(folder):
-        if (session_id := ids.of_file(entry.name)) and entry.is_file():
+        is_transcript = entry.name.endswith(".jsonl") and entry.is_file()
+        if is_transcript and (session_id := ids.of_file(entry.name) or _id_in(entry.path)):
             yield session_id, entry.path
+
+
+def _id_in(path: str) -> str | None:
+    """`/import` keeps the name of the file that it was given."""
+    with suppress(OSError):
+        header = transcript.header(path)
+        if header.get("type") == "session" and (pi_id := rows.text(header, "id")):
+            return ids.ours(pi_id, rows.text(header, "timestamp") or "")
+    return None
 
 
 def find_transcript(surroundings: Surroundings, session_id: str) -> str | None:
