@@ -161,3 +161,18 @@ def test_each_acp_session_of_one_process_has_its_own_mail_and_its_own_end(goose,
     call("session/close", sessionId=two)
     until(lambda: listed(home, addresses[two]) is None)
     assert listed(home, addresses[one])["state"] == "running"
+
+
+def test_an_import_takes_neither_the_name_nor_the_mail(goose, home):
+    goose.run("run", "--name", "api", "-t", "hello")
+    waiting, original = send(home, "api", "for the original"), home.json("show", "api")["id"]
+    # Goose keeps whole seconds, and nobody imports within the second of the first prompt.
+    goose.sql("UPDATE messages SET created_timestamp = created_timestamp - 5")
+    exported = home.base / "exported.json"
+    goose.run("session", "export", "--name", "api", "--format", "json", "-o", exported)
+    goose.run("session", "import", exported)
+
+    ((imported,),) = goose.sql("SELECT max(id) FROM sessions")
+    goose.run("run", "--resume", "--session-id", imported, "-t", "go")
+    assert listed(home, original, "--all")["nickname"].startswith("api.")
+    assert home.delivery(waiting)["state"] == "queued"

@@ -21,15 +21,17 @@ class Goose(driving.Driver):
         wakes=False, wakes_on_resume=False, wakes_after_escape=False, enters_mid_turn=False
     )
 
-    def __init__(self, home, model):
+    def __init__(self, home, model, root=".local/share/goose"):
         super().__init__(home, model)
         self.binary = pins.installed(PACKAGES, "@aaif/*/bin/goose")
         (home.bin / "goose").symlink_to(self.binary)
-        self.database = home.path / ".local/share/goose/sessions/sessions.db"
+        self.root = home.path / root
+        self.database = self.root / "sessions/sessions.db"
         self.config = home.path / ".config/goose/config.yaml"
         self.config.parent.mkdir(parents=True)
         self.config.write_text("GOOSE_TELEMETRY_ENABLED: false\n")
-        self.env = {
+        self.env = {} if root == ".local/share/goose" else {"XDG_DATA_HOME": str(self.root.parent)}
+        home.env |= {
             "GOOSE_PROVIDER": "openai",
             "GOOSE_MODEL": "gpt-4o",
             "GOOSE_DISABLE_KEYRING": "1",

@@ -4,6 +4,7 @@ Nothing can wake it, and only its Stop hook puts text before the model, so mail 
 of a turn. Each method loads its module when it is first used: a send should not pay for them.
 """
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -27,6 +28,7 @@ from peerpost.clients.protocol import (
     Survey,
 )
 from peerpost.core.records import Turn
+from peerpost.host import processes
 
 if TYPE_CHECKING:
     from peerpost.clients.kit import installer as kit
@@ -43,6 +45,7 @@ _NOT_LOADED = (
     "it has not loaded peerpost: run `peerpost install goose`, then restart and resume it; "
     "mail waits"
 )
+_REINSTALL = "run `peerpost install goose`, then restart the session and resume it"
 
 
 class Goose:
@@ -96,6 +99,10 @@ class Goose:
         opening, mode = sighting.detail
         if not opening.heard:
             return Access("none", _NOT_LOADED, mode=mode)
+        is_here = opening.program and processes.local_pid(opening.process)
+        if is_here and not os.path.exists(opening.program):
+            why = f"the peerpost that its hooks run has been removed: {_REINSTALL}"
+            return Access("none", why, mode=mode, remedy=_REINSTALL)
         # A session made before the install keeps its old extensions, but the hooks serve it.
         return Access("next-turn", _NEXT_TURN, mode=mode, courier_is_due=True, needs_courier=False)
 

@@ -24,6 +24,7 @@ _WANTED = _NEEDED | {
     *("name", "user_set_name", "session_type", "working_dir"),
     *("goose_mode", "archived_at", "parent_session_id"),
 }
+_OF_FIRST_MESSAGE = ("message_id", "created_timestamp")
 _SAFE_ID = r"[A-Za-z0-9_][A-Za-z0-9_-]{0,99}"  # it is shown in a command to paste
 
 
@@ -44,6 +45,8 @@ class Session(NamedTuple):
     mode: str | None
     archived: bool
     parent: str | None  # Goose's id
+    first_message: str | None = None  # its id
+    has_older_messages: bool = False  # than itself, as after an import
 
     @property
     def asks(self) -> bool:
@@ -61,18 +64,24 @@ class Session(NamedTuple):
 class Database:
     def __init__(self, root: str, connection: apsw.Connection) -> None:
         self.root, self._connection = root, connection
-        self._present = {row[1] for row in self.query("PRAGMA table_info(sessions)")}
+        self._present = self._columns_of("sessions")
         if missing := _NEEDED - self._present:
             raise Unreadable(f"its format is not understood: no sessions.{min(missing)}")
-        self._columns = sorted(_WANTED & self._present)
+        self._columns = {name: name for name in _WANTED & self._present}
+        if {"id", "session_id", *_OF_FIRST_MESSAGE} <= self._columns_of("messages"):
+            first = "FROM messages WHERE session_id = sessions.id ORDER BY messages.id LIMIT 1"
+            self._columns |= {name: f"(SELECT {name} {first})" for name in _OF_FIRST_MESSAGE}
         self.strange_ids: set[object] = set()  # of rows that were passed over
+
+    def _columns_of(self, table: str) -> set[str]:
+        return {row[1] for row in self.query(f"PRAGMA table_info({table})")}
 
     def query(self, statement: str, *values: Any) -> Iterator[Any]:
         return self._connection.execute(statement, values)
 
     def sessions(self, condition: str = "1", *values: Any) -> list[Session]:
         # As bytes, so that one value that is no UTF-8 does not fail the whole query.
-        columns = ", ".join(f"CAST({column} AS BLOB)" for column in self._columns)
+        columns = ", ".join(f"CAST({column} AS BLOB)" for column in self._columns.values())
         found = []
         for cells in self.query(f"SELECT {columns} FROM sessions WHERE {condition}", *values):
             texts = (cell and cell.decode(errors="replace") for cell in cells)
@@ -112,7 +121,7 @@ class Database:
         if not (own_id and created_at and re.fullmatch(_SAFE_ID, own_id)):
             self.strange_ids.add(row["id"])
             return None
-        second = int(created_at)
+        second, first_at = int(created_at), rows.text(row, "created_timestamp") or ""
         clock = f"{second // 3600 % 24:02}{second // 60 % 60:02}{second % 60:02}"
         checksum = crc32(os.fsencode(f"{self.root}:{second}")) & 0xFFFF
         return Session(
@@ -128,6 +137,8 @@ class Database:
             mode=rows.text(row, "goose_mode"),
             archived=row.get("archived_at") is not None,
             parent=rows.text(row, "parent_session_id"),
+            first_message=rows.text(row, "message_id"),
+            has_older_messages=first_at.isdecimal() and int(first_at) < second,
         )
 
 
@@ -157,7 +168,7 @@ def opened(root: str) -> Iterator[Database]:
 @contextmanager
 def conversation(transcript: str) -> Iterator[tuple[Database, str]]:
     """The database of a transcript, and Goose's id for the session. Raises Unreadable."""
-    root, _, session_id = transcript.rpartition("#")
+    root, session_id = places.parts_of(transcript)
     with opened(root) as database:
         if not (session := database.by_id(session_id)):
             raise Unreadable("the session was removed")

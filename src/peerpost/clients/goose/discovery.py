@@ -3,7 +3,7 @@
 import time
 from contextlib import suppress
 
-from peerpost.clients.goose import database, identity, launches, places, sightings
+from peerpost.clients.goose import copies, database, identity, launches, places, sightings
 from peerpost.clients.goose.database import Database, Session, Unreadable
 from peerpost.clients.goose.openings import Opening, Openings
 from peerpost.clients.protocol import Depth, Surroundings, Survey
@@ -19,13 +19,16 @@ class Discovery:
         self._surroundings, self._depth = surroundings, depth
         self._openings = Openings(surroundings)
         self._survey = Survey()
+        self._originals = copies.Originals(surroundings, self._survey)
 
     def run(self) -> Survey:
         noted = self._openings.all()
         known = [opening for opening in noted if opening.heard or self._depth == Depth.LIVE]
+        if lost := self._openings.lost():
+            known.append(lost)
         known += self._around_this_command(known)
         roots = places.roots(self._surroundings) if self._depth > Depth.LIVE else []
-        roots = list(dict.fromkeys([*(opening.root for opening in known), *roots]))
+        roots = list(dict.fromkeys([*roots, *(opening.root for opening in known)]))
         if self._depth > Depth.LIVE:
             known += self._from_the_process_list(roots, known)
         for root in roots:
@@ -90,7 +93,10 @@ class Discovery:
         life = self._surroundings.life
         try:
             with database.opened(root) as records:
-                found = [sightings.of_open(each, records.by_id(each.id), life) for each in openings]
+                opened = {each: records.by_id(each.id) for each in openings}
+                found = [sightings.of_open(each, opened[each], life) for each in openings]
+                for session in filter(None, opened.values()):
+                    self._originals.admit(session, is_open=True)
                 if self._depth > Depth.LIVE:
                     self._read_stopped(records, {opening.id for opening in openings})
         except Unreadable as error:
@@ -109,6 +115,7 @@ class Discovery:
             sightings.of_stopped(each, is_news=bool(memo) and each.updated_at > float(memo or 0))
             for each in sessions
             if each.id not in open_ids and not each.is_subagent and each.kind != "hidden"
+            if self._originals.admit(each, is_open=False)
         ]
         if records.strange_ids:
             what = count(len(records.strange_ids), "session")

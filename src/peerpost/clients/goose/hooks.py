@@ -55,8 +55,11 @@ def read(payload: Row, surroundings: Surroundings) -> Hook:
     openings = Openings(surroundings)
     with openings.changing():
         opening = _advance(openings, sightings.opening_of(session, launch, heard=True), payload)
-        if event == _HANDSHAKE and launch.is_server:
-            opening = opening._replace(courier=processes.own_key())
+        opening = opening._replace(program=__file__)
+        if event == _HANDSHAKE:
+            openings.serve(opening)
+            if launch.is_server:
+                opening = opening._replace(courier=processes.own_key())
         sighting = sightings.of_open(opening, session, surroundings.life)
         if event == "SessionEnd":
             openings.remove(opening)

@@ -21,7 +21,7 @@ def identify(
     session, is_subagent = main_session(root, own_id)
     if session is None:
         return None
-    identity = _nearest([each for each in live if each.id == session.id], ancestors)
+    identity = _nearest([each for each in live if each.detail.opening.id == session.id], ancestors)
     return (identity or Identity(session.id, BY_ENVIRONMENT))._replace(subagent=is_subagent)
 
 

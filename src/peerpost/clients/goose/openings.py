@@ -7,7 +7,7 @@ The folder thus holds running sessions only, and listing it is all that a send p
 import json
 import os
 from contextlib import AbstractContextManager, suppress
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from peerpost.clients.goose import places
 from peerpost.clients.protocol import Surroundings
@@ -25,6 +25,7 @@ class Opening(NamedTuple):
     heard: bool = True  # from the plugin; otherwise it is inferred from the process list
     courier: str | None = None  # where one process serves many sessions, it ends with this one
     idle_since: float | None = None  # None from a prompt on: Ctrl-C ends a turn with no hook
+    program: str | None = None  # a file of the peerpost that its last hook ran
     blocks: int = 0  # how often peerpost has kept this turn from ending
 
     def state(self, life: Life) -> processes.Liveness:
@@ -33,6 +34,9 @@ class Opening(NamedTuple):
 
 
 class Openings:
+    # In a courier: its own session's note, and the stamp that the folder's lock file had then.
+    _served: ClassVar[tuple[Opening, str | None] | None] = None
+
     def __init__(self, surroundings: Surroundings) -> None:
         self._folder, self.life = places.openings(surroundings), surroundings.life
 
@@ -54,6 +58,25 @@ class Openings:
         """Around reading a note and saving it: a start runs a hook and the courier at once."""
         os.makedirs(os.path.dirname(self._folder), mode=0o700, exist_ok=True)
         return locks.held(f"{self._folder}.lock", limits.HOOK_LOCK_WAIT_S, create=True)
+
+    def serve(self, opening: Opening) -> None:
+        """Have this process, the session's courier, remember the note."""
+        Openings._served = opening._replace(courier=processes.own_key()), self._stamp()
+
+    def lost(self) -> Opening | None:
+        """In a courier, its session's note if that was removed with the state folder."""
+        if not self._served:
+            return None
+        opening, stamp = self._served
+        is_lost = stamp != self._stamp() and self.current(opening) is None
+        is_open = is_lost and opening.state(self.life) == "running"
+        return opening._replace(idle_since=None) if is_open else None
+
+    def _stamp(self) -> str | None:
+        try:
+            return files.stamp(os.stat(f"{self._folder}.lock"))
+        except OSError:
+            return None
 
     def is_contested(self, session_id: str) -> bool:
         """Whether several processes may be in a turn of the session."""

@@ -13,6 +13,12 @@ def own_id_in(session_id: str) -> str:
     return session_id.rsplit("-", 2)[0]
 
 
+def parts_of(transcript: str) -> tuple[str, str]:
+    """The root, and peerpost's id for the session."""
+    root, _, session_id = transcript.rpartition("#")
+    return root, session_id
+
+
 def database(root: str) -> str:
     return os.path.join(root, "sessions", "sessions.db")
 

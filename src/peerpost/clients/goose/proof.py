@@ -14,7 +14,7 @@ import re
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-from peerpost.clients.goose import database, messages
+from peerpost.clients.goose import database, messages, places
 from peerpost.clients.goose.database import Database, Unreadable
 from peerpost.clients.goose.messages import Message
 from peerpost.clients.goose.openings import Openings
@@ -42,7 +42,7 @@ def prove(
     saved = rows.parse(bookmark or "")
     # By token: its fate so far, or for one not found yet, the last row when it was first sought.
     before = rows.part(saved, "tokens")
-    is_contested = Openings(surroundings).is_contested(transcript.rpartition("#")[2])
+    is_contested = Openings(surroundings).is_contested(places.parts_of(transcript)[1])
     try:
         with database.conversation(transcript) as (records, own_id):
             conversation = _Conversation(records, own_id)

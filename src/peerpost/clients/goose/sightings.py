@@ -34,6 +34,8 @@ def of_stopped(session: Session, *, is_news: bool = False) -> Sighting:
     name = session.name if session.is_named else None
     is_titled = not session.is_named and session.name not in _PLACEHOLDER_TITLES
     given_name = GivenName(name or "", session.created_at, "standing" if is_news else "found")
+    if session.has_older_messages:  # an import copies the name with them
+        given_name = given_name._replace(kind="inherited")
     return Sighting(
         id=session.id,
         state="stopped",
@@ -55,7 +57,8 @@ def of_open(opening: Opening, session: Session | None, life: Life) -> Sighting:
     if session and session.name != opening.name:
         # A name that it had when it was opened dates from its creation: a resume claims nothing.
         renamed = [
-            given_name._replace(at=session.updated_at) for given_name in sighting.given_names
+            given_name._replace(at=session.updated_at, kind="standing")
+            for given_name in sighting.given_names
         ]
         sighting = sighting._replace(given_names=renamed)
     return sighting._replace(
