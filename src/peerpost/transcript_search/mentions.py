@@ -12,7 +12,7 @@ from peerpost.transcript_search.finding import Match
 
 _ID = r"\bm[0-9a-z]{9}\b"
 _ID_CHARS = 10
-_BEGIN = re.escape(envelope.MARK) + r"([0-9a-f]{16}) begin\] message (m\w+) from [^\n\\]*"
+_BEGIN = re.escape(envelope.MAIL_MARK) + r"([0-9a-f]{16}) begin\] message (m\w+) from [^\n\\]*"
 
 
 def find(
@@ -37,7 +37,7 @@ def _framing(runtime: Runtime, match: Match) -> str | None:
     """The outermost frame counts, and only if the message really holds the matched text."""
     text, position, begin = match.text, 0, re.compile(_BEGIN)
     while (frame := begin.search(text, position)) and frame.start() < match.stop:
-        marker = f"{envelope.MARK}{frame[1]} end]"
+        marker = f"{envelope.MAIL_MARK}{frame[1]} end]"
         end = text.find(marker, frame.end())
         if 0 <= end <= match.first - len(marker):
             position = end
