@@ -12,7 +12,7 @@ from tests.rig.clients.claude_code import ClaudeCode, Window
 from tests.rig.model import Call, Say, Stall
 from tests.rig.scripts import blocking_tool, listed, notes, query, reply_with, seen, send
 from tests.rig.terminal import Terminal
-from tests.rig.waiting import until
+from tests.rig.waiting import stays, until
 
 
 def agents(home, *flags):
@@ -202,7 +202,9 @@ def test_mail_that_meets_a_clearing_at_a_dialog_stays_behind_and_says_so(claude,
     until(lambda: home.delivery(early)["state"] == "offered")
     gate.release.set()
     window.terminal.wait_for("clear context")
+    until(lambda: listed(home, old_id)["activity"] == "needs-person")
     late = send(home, "api", "during the dialog")
+    stays(lambda: home.delivery(late)["state"] == "queued", 1.5)
     window.terminal.press("Enter")
     window.follow()
     window.got("Implement the following plan")

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from tests.rig.model import Call
+from peerpost.host import pipes
+from tests.rig.model import Call, Stall
 from tests.rig.rpc import host
 from tests.rig.scripts import listed, message_ids, notes, reply_with, seen, send
 from tests.rig.waiting import stays, until
@@ -116,3 +117,21 @@ def test_a_send_to_a_session_with_an_open_dialog_says_so(claude, model, home):
     window.submit("risky")
     until(lambda: window.record()["status"] == "waiting")
     assert "needs-person" in notes(home.json("send", "stuck", "hello?")["deliveries"][0])
+
+
+def test_mail_behind_a_prompt_that_a_hook_blocks_still_gets_a_turn(claude, model, home):
+    block = """grep -q 'no thanks' && echo '{"decision": "block", "reason": "no"}'; true"""
+    claude.configure(
+        hooks={"UserPromptSubmit": [{"hooks": [{"type": "command", "command": block}]}]}
+    )
+    window = claude.start("--name", "api")
+    model.on("think", stall := Stall())
+    window.submit("think")
+    until(stall.reached.is_set)
+    frame = {"type": "user", "message": {"role": "user", "content": "no thanks"}}
+    pipes.post(window.record()["messagingSocketPath"], json.dumps(frame).encode() + b"\n")
+    window.wait_recorded("no thanks")
+    wanted = send(home, "api", "yes please")
+    window.wait_recorded(wanted)
+    stall.release.set()
+    seen(home, wanted)

@@ -103,7 +103,8 @@ def test_killed_and_resumed(client, window, home, model):
     assert delivery["state"] == "queued"
     assert home.delivery(early)["state"] != "seen"
     when = "on resume" if client.traits.wakes_on_resume else "first turn after a resume"
-    assert when in notes(delivery)["stopped"]
+    is_paused = delivery["to"]["surface"] == "desktop"
+    assert ("opening it in the app" if is_paused else when) in notes(delivery)["stopped"]
 
     resumed = client.resume(window.id)
     if not client.traits.wakes_on_resume:

@@ -24,7 +24,10 @@ def test_a_supervisor_hands_work_to_three_clients_and_gets_three_replies(claude,
         tasks = [Call("send", to=nickname, text=f"mend the {nickname}") for nickname in workers]
         model.on("share out the work", *tasks, session=supervisor.id)
         supervisor.turn("share out the work")
-        supervisor.got("Goose cannot be woken")
+        supervisor.got("--always")
+        for nickname in workers:
+            home.run("approve", "--session", nickname, "--always")  # those that act unasked
+        assert "Goose cannot be woken" in home.text("who")
         workers["docs"].submit("carry on")
 
         for nickname, window in workers.items():

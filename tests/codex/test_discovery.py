@@ -9,7 +9,7 @@ import apsw
 import psutil
 import pytest
 
-from peerpost.host import foreign_locks, locks
+from peerpost.host import foreign_locks, locks, processes
 from tests.rig.clients.codex import Codex
 from tests.rig.home import PEERPOST
 from tests.rig.model import Stall
@@ -106,6 +106,7 @@ def test_a_thread_held_in_another_pid_namespace_is_unknown(bare_codex, home):
 def test_the_holder_is_found_where_the_system_lists_no_locks(bare_codex, monkeypatch):
     window = bare_codex.start()
     path = str(bare_codex.root / f"thread-writer-locks/{window.id}.lock")
+    processes.own_key()  # so that what it remembers of this machine is true
     monkeypatch.setattr("peerpost.host.processes.HAS_PROC", False)
     assert foreign_locks.holders([path], "codex") == {path: bare_codex.loaded()[window.id]}
 

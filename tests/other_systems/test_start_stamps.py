@@ -79,6 +79,7 @@ def test_the_date_is_utc_in_every_time_zone(home, mac, zone):
     ],
 )
 def test_on_windows(home, fields, later_s, state):
+    processes.own_key()  # or the facts of this machine would be remembered as those of Windows
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sys, "platform", "win32")
         patch.setattr(processes, "HAS_PROC", False)

@@ -114,8 +114,12 @@ class DeliveryLoop:
         client, now = runtime.client(self._client), runtime.now()
         pulse = [client.pulse(sighting) for sighting in running]
         # A second process of the same session can be killed without a change in its record.
-        if last and len(running) == 1 and pulse == self._pulse and not self._is_nudged:
-            return last.as_of(now), False
+        is_unchanged = len(running) == 1 and running[0].process and pulse == self._pulse
+        if last and is_unchanged and not self._is_nudged:
+            is_old = abs(now - last.taken_at) > limits.SLOW_POLL_S
+            # Waiting mail must not depend on a pulse that has missed something.
+            if not (is_old and runtime.store.offers.has_urgent_business(running[0].id)):
+                return last.as_of(now), False
         self._pulse, self._is_nudged = pulse, False
         snapshot = self._snapshot = presence.scan(runtime, only=self._client)
         identity = callers.identify(runtime, snapshot, self._client, self._meta)

@@ -40,7 +40,7 @@ def deliver(runtime: Runtime, snapshot: Snapshot, session_id: str) -> None:
     is_ours = courier is None or courier.process == processes.own_key()
     if gate.sighting and gate.access.routes and is_ours and not row.archived:
         _push(runtime, snapshot, row, gate.sighting, gate.access, has_courier=courier is not None)
-        if courier or gate.access.courier_is_due:
+        if (courier or gate.access.courier_is_due) and gate.access.rule == "accept":
             _knock(runtime, row, gate.sighting, gate.access)
 
 

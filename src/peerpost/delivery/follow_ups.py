@@ -9,6 +9,7 @@ from peerpost.core.states import ON_ITS_WAY
 from peerpost.core.text import some, span
 from peerpost.delivery import offering, proving, transitions
 from peerpost.delivery.gating import Gate
+from peerpost.host import processes
 from peerpost.runtime import listening, notices
 from peerpost.runtime.context import Runtime
 from peerpost.runtime.snapshot import Snapshot
@@ -48,7 +49,8 @@ def _check_offer(
     if offer.status != "recorded" or offer.reminded or offer.cut_by == "escape":
         return
     has_failed = sighting and offer.cut_at and now - offer.cut_at >= limits.REMINDER_AFTER_ERROR_S
-    if not (has_failed or _was_killed(runtime, offer.process, sighting)):
+    is_cut_short = has_failed or _was_killed(runtime, offer.process, sighting)
+    if not (is_cut_short or _began_no_turn(offer, sighting, now)):
         return
     with runtime.store.transaction():
         runtime.store.offers.mark_reminded(offer.token)
@@ -56,6 +58,15 @@ def _check_offer(
             _remind(
                 runtime, snapshot, mail, "It stands above in this conversation; carry on with it."
             )
+
+
+def _began_no_turn(offer: Offer, sighting: Sighting | None, now: float) -> bool:
+    """A client can record a frame and stay idle, as when a hook blocks the prompt before it."""
+    if not (sighting and sighting.process and sighting.activity == "idle") or offer.cut_by:
+        return False
+    idle_s = now - max(offer.offered_at, sighting.activity_since or 0)
+    is_long = idle_s > 2 * limits.LOSS_GRACE_S and not offer.fragile
+    return is_long and sighting.process == offer.process and processes.is_resting(sighting.process)
 
 
 def _check_notice(runtime: Runtime, offer: Offer, sighting: Sighting | None) -> None:

@@ -19,6 +19,8 @@ def offer(
     courier = presence.courier_of(runtime, snapshot, row.id)
     if gate.sighting and gate.sighting.process not in (None, process):
         return ""  # the session is open twice, and the other process gets its mail
+    if gate.sighting and (gate.sighting.client_id or gate.sighting.id) != hook.session_id:
+        return ""  # one process has it open under two ids, and the later gets its mail
     starts_turn = hook.kind in ("stop", "bell") and not hook.last_chance
     if starts_turn and row.surface == "headless" and not gate.access.routes:
         return ""  # one more answer would change what a script prints

@@ -14,10 +14,11 @@ from peerpost.store.rows import Mail
 
 def of(runtime: Runtime, mail: Mail, to: Session) -> list[Note]:
     present = _present_notes(runtime, mail, to)
+    stored = follow_ups.notes_of(mail, to)
+    if is_remote(mail.recipient):
+        return [*present, *runtime.spaces.notes(mail), *stored]
     # A store of format 2 has `cleared` written down, and now it is told afresh.
-    stored = [note for note in follow_ups.notes_of(mail, to) if note.code != "cleared"]
-    remote = runtime.spaces.notes(mail) if is_remote(mail.recipient) else ()
-    return [*present, *remote, *stored]
+    return [*present, *(note for note in stored if note.code != "cleared")]
 
 
 def _present_notes(runtime: Runtime, mail: Mail, to: Session) -> Iterator[Note]:

@@ -34,9 +34,13 @@ def scan(runtime: Runtime, depth: Depth = Depth.LIVE, only: str | None = None) -
     if has_claims and (depth == Depth.LIVE or only):
         # Whether the name's holder runs must be known for certain.
         return scan(runtime, max(depth, Depth.RECORDS))
-    _record(runtime, surveys, depth, has_claims=has_claims)
+    foreign = _record(runtime, surveys, depth, has_claims=has_claims)
     running = {
-        name: [each for each in survey.sightings if each.state == "running"]
+        name: [
+            each
+            for each in survey.sightings
+            if each.state == "running" and (name, each.id) not in foreign
+        ]
         for name, survey in surveys.items()
     }
     live: dict[str, list[Sighting]] = {}
@@ -48,22 +52,26 @@ def scan(runtime: Runtime, depth: Depth = Depth.LIVE, only: str | None = None) -
 
 def _record(
     runtime: Runtime, surveys: dict[str, Survey], depth: Depth, *, has_claims: bool
-) -> None:
+) -> set[tuple[str, str]]:
+    """Gives the (client, id) of each sighting whose id belongs to another client's session."""
+    foreign: set[tuple[str, str]] = set()
     news = {
         name: reconciling.news_in(runtime, name, survey, depth) for name, survey in surveys.items()
     }
     if not (has_claims or any(news.values()) or any(s.memos for s in surveys.values())):
-        return
+        return foreign
     with runtime.store.transaction():
         for client, survey in surveys.items():
             # A successor finds its predecessor by the process that they shared, so it goes last.
             for sighting in sorted(news[client], key=lambda each: each.after_clear):
-                reconciling.record(runtime, client, sighting)
+                if reconciling.record(runtime, client, sighting).client != client:
+                    foreign.add((client, sighting.id))
             for kind, key, value in survey.memos:
                 runtime.store.upkeep.set_memo(
                     client=client, kind=kind, key=storable(key), value=value
                 )
         reconciling.claim_names(runtime, [*chain(*(s.sightings for s in surveys.values()))])
+    return foreign
 
 
 def deepen(runtime: Runtime, snapshot: Snapshot, depth: Depth) -> Snapshot:

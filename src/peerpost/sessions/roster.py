@@ -110,10 +110,10 @@ class Describer:
 
     def _transcript(self, row: SessionRow) -> str | None:
         """Looking for it is too dear to do for each of thousands of rows that were just listed."""
-        if self._snapshot.depth < Depth.EVERYTHING or row.client_id:
+        is_in_database = "#" in (row.transcript or "")
+        if self._snapshot.depth < Depth.EVERYTHING or row.client_id or is_in_database:
             return presence.transcript_of(self._runtime, row)
-        is_there = row.transcript and ("#" in row.transcript or os.path.exists(row.transcript))
-        return row.transcript if is_there else None
+        return row.transcript if row.transcript and os.path.exists(row.transcript) else None
 
     def _waits_for(self, row: SessionRow) -> tuple[str, ...]:
         runtime = self._runtime

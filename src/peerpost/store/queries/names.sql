@@ -11,7 +11,10 @@ UNION ALL SELECT 'nickname', ends_at, named_sessions.*
 FROM nicknames JOIN named_sessions ON id = session
 WHERE name = :name AND (ends_at IS NULL OR ends_at > :now)
 UNION ALL SELECT 'generated', NULL, named_sessions.*
-FROM generated_names JOIN named_sessions ON id = session WHERE name = :shown;
+FROM generated_names JOIN named_sessions ON id = session
+WHERE name = :shown AND NOT EXISTS (
+    SELECT 1 FROM claims WHERE session = id AND name = :shown AND outcome = 'granted'
+);
 
 -- name: known
 SELECT name, session FROM nicknames WHERE ends_at IS NULL
