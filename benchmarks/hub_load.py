@@ -14,8 +14,8 @@ import uvicorn
 from peerpost.core.spaces import bounds, invites
 from peerpost.spaces.hub_client import OutOfReach
 from peerpost.spaces.turns import Turns
+from tests.rig.spaces.hubs import Profile, card
 from tests.rig.waiting import until
-from tests.spaces.hubs import Profile, card
 
 
 def crowd():

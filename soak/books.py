@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import apsw
 
-from tests.faults.conversation import whole_bodies
+from tests.rig.simulation.conversation import whole_bodies
 
 _STORED = """
     SELECT messages.id, body, recipient, state, evidence, changed_at,

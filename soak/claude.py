@@ -6,11 +6,11 @@ import time
 from contextlib import closing, suppress
 
 from soak.books import Books, given_names
-from tests.faults.conversation import pieces_in
 from tests.rig import rpc
 from tests.rig.clients.claude_code import ClaudeCode
 from tests.rig.model import Fail, Model, Stall
 from tests.rig.scripts import blocking_tool, query
+from tests.rig.simulation.conversation import pieces_in
 from tests.rig.waiting import until
 
 _NAMES = ("api", "web")

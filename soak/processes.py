@@ -17,9 +17,9 @@ import psutil
 
 from soak import disk
 from soak.books import Books, Given, connect, given_names, unseen
-from tests.faults.conversation import pieces_in
 from tests.rig import rpc
 from tests.rig.home import PEERPOST
+from tests.rig.simulation.conversation import pieces_in
 from tests.rig.waiting import until
 
 _SESSIONS, _MAILBOXES, _SENDERS = ("api", "web", "db"), ("logs",), ("ann", "ben", "cy")

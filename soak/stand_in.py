@@ -15,8 +15,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from soak.books import given_names
-from tests.faults.conversation import Conversation
 from tests.rig.home import PEERPOST
+from tests.rig.simulation.conversation import Conversation
 
 _TURNS_PER_CONTEXT = 10
 _SHARE_ABANDONED = 0.01

@@ -19,6 +19,7 @@ if isolation.HAS_NAMESPACES:  # the portable tests do without it: Wine 8 cannot 
 
     settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
     settings.load_profile("seeded")
+    pytest_plugins = ["tests.rig.spaces.fixtures"]
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -38,7 +38,7 @@ jobs:
           PYTHON: ${{ runner.os == 'Windows' && '.venv/Scripts/python' || '.venv/bin/python' }}
         run: |
           python -m venv .venv
-          "$PYTHON" -m pip install --constraint constraints.txt . hypothesis pytest pytest-timeout
+          "$PYTHON" -m pip install --constraint constraints.txt '.[hub]' hypothesis pytest pytest-timeout
           "$PYTHON" -m pytest tests/portable
 
   everything:

@@ -21,9 +21,9 @@ from peerpost.runtime import listening
 from peerpost.sessions import presence
 from peerpost.spaces import tls
 from tests.rig.postgres import Postgres, free_port
+from tests.rig.spaces.hubs import UNLIMITED, Hub, Profile, card, head
+from tests.rig.spaces.machines import Machines
 from tests.rig.waiting import until
-from tests.spaces.hubs import UNLIMITED, Hub, Profile, card, head
-from tests.spaces.machines import Machines
 
 _FEW, _MANY = 100, 1000
 _ROUNDS = 200

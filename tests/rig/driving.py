@@ -1,4 +1,4 @@
-"""What the drivers in `clients/` share, and what the scenarios in `tests/clients/` ask of them."""
+"""What the drivers in `clients/` share, and what `tests/real/every_client/` asks of them."""
 
 import importlib
 import os

@@ -1,0 +1,22 @@
+"""The docs say what the product does."""
+
+import re
+
+from peerpost.core import settings
+from tests.rig.docs import reference
+from tests.rig.docs.examples import PAGES, ROOT
+
+
+def test_the_reference_has_not_drifted():
+    assert reference.PAGE.read_text() == reference.render(), "python -m tests.rig.docs.reference"
+
+
+def test_every_link_leads_somewhere():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!\w+:)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+
+
+def test_every_setting_is_described():
+    described = re.findall(r"^\| `(\w+)`", (ROOT / "docs/settings.md").read_text(), re.M)
+    assert described == list(settings.KEYS)
