@@ -12,8 +12,8 @@ import psycopg
 import uvicorn
 
 from peerpost.core.spaces import bounds, invites
+from peerpost.spaces.collector_token import CollectorToken
 from peerpost.spaces.hub_client import OutOfReach
-from peerpost.spaces.turns import Turns
 from tests.rig.spaces.hubs import Profile, card
 from tests.rig.waiting import until
 
@@ -22,7 +22,7 @@ def crowd():
     """For each invite on standard input, a profile that waits for mail and sends heartbeats."""
 
     def live(profile):
-        turns = Turns(tempfile.mkdtemp(), 1)
+        turns = CollectorToken(tempfile.mkdtemp(), 1)
         while True:
             with suppress(OutOfReach):
                 turn, _ = turns.to_show()

@@ -64,9 +64,9 @@ def profile(call: Call, new_name: str | None = None) -> str:
 
 
 def profile_did(call: Call) -> str:
-    from peerpost.spaces import contacts
+    from peerpost.spaces import keys
 
-    return contacts.key(call.runtime).did
+    return keys.of(call.runtime).did
 
 
 def forget(call: Call, address: str) -> Session:

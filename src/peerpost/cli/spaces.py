@@ -242,7 +242,7 @@ def revoke(call: Invocation, profile_did: str, given: str | None) -> None:
 def add(call: Invocation, link_text: str, replace: bool) -> None:
     """Add another organization's Space."""
     from peerpost.core.spaces import wire
-    from peerpost.spaces import contacts, membership
+    from peerpost.spaces import keys, membership
 
     standing = membership.add(call.runtime, link_text, replace=replace)
     text = f"Added {standing.space}. `peerpost who --space {standing.space}` lists its sessions."
@@ -252,7 +252,7 @@ def add(call: Invocation, link_text: str, replace: bool) -> None:
             "or the Space is unlisted. A member prints the present one with `peerpost space link`."
         )
     if standing.role is None:
-        text += f"\n{wire.grant_advice(contacts.key(call.runtime).did, standing.space)}"
+        text += f"\n{wire.grant_advice(keys.of(call.runtime).did, standing.space)}"
     answer = {"space": standing.space, "role": standing.role, "may_list": standing.may_list}
     call.emit(answer, lambda: text)
 
@@ -270,20 +270,20 @@ def trust(call: Invocation, profile_did: str) -> None:
 @_subcommand("take-over")
 def take_over(call: Invocation) -> None:
     """Make this copy of the state folder the profile. Any other copy stops."""
-    from peerpost.spaces import contacts, copies
+    from peerpost.spaces import copies, keys
 
     copies.take_over(call.runtime)
     text = "This machine now collects the profile's mail. Any other copy stops, and says so."
-    call.emit({"did": contacts.key(call.runtime).did}, lambda: text)
+    call.emit({"did": keys.of(call.runtime).did}, lambda: text)
 
 
 @_subcommand("new-profile")
 def new_profile(call: Invocation) -> None:
     """Give this copy of the state folder a key of its own, in no Space."""
-    from peerpost.spaces import contacts, copies
+    from peerpost.spaces import copies, keys
 
     old_key = copies.become_new_profile(call.runtime)
-    did = contacts.key(call.runtime).did
+    did = keys.of(call.runtime).did
     text = (
         f"This machine is now the profile {did}, in no Space. Name it with `peerpost profile "
         "NAME`, then get an invite and run `peerpost space join INVITE`."

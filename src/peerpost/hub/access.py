@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from peerpost.core.errors import Refused
-from peerpost.core.spaces import wire
+from peerpost.core.spaces import dids, wire
 from peerpost.hub.tables import residents, roles, spaces
 
 REVOKED = "revoked"
@@ -45,10 +45,6 @@ def exists(db: sa.Connection, space: str) -> bool:
     return bool(db.scalar(sa.select(1).where(spaces.c.id == space)))
 
 
-def organization(space: str) -> str:
-    return space.partition(".")[2]
-
-
 def has_a_role(db: sa.Connection, did: str) -> bool:
     """In any Space of this hub, even if it is suspended."""
     return bool(db.scalar(_ANY_ROLE, {"did": did}))
@@ -56,7 +52,7 @@ def has_a_role(db: sa.Connection, did: str) -> bool:
 
 def holds_in_organization(db: sa.Connection, did: str, space: str, *which: str) -> bool:
     """Whether the profile has one of the roles in any Space of that Space's organization."""
-    siblings = sa.select(spaces.c.id).where(spaces.c.organization == organization(space))
+    siblings = sa.select(spaces.c.id).where(spaces.c.organization == dids.organization_of(space))
     held = (roles.c.did == did) & roles.c.role.in_(which) & ~roles.c.suspended
     return bool(db.scalar(sa.select(sa.exists().where(held, roles.c.space.in_(siblings)))))
 

@@ -20,7 +20,7 @@ from starlette.requests import HTTPConnection
 from peerpost.core.errors import EnvironmentFault, Refused
 from peerpost.core.spaces import wire
 from peerpost.core.spaces.invites import Invite
-from peerpost.core.spaces.shapes import Text
+from peerpost.core.spaces.shapes import matching
 from peerpost.hub import access, directory, mail, membership, turns
 from peerpost.hub.bells import Bells
 from peerpost.hub.connections import Connections
@@ -212,7 +212,7 @@ async def revoke(call: Call, space: wire.Space, did: wire.Did) -> Response:
 
 @v1.get("/spaces/{space}/audit", response_model=wire.Audit)
 async def read_audit(
-    call: Call, space: wire.Space, after: Annotated[str, Text("[0-9]{0,18}")] = ""
+    call: Call, space: wire.Space, after: Annotated[str, *matching("[0-9]{0,18}")] = ""
 ) -> Response:
     return call.answer(await call.run(membership.audit_rows, space, int(after or 0)))
 

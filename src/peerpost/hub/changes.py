@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from peerpost.core.spaces import wire
+from peerpost.core.spaces import dids, wire
 from peerpost.hub import access
 from peerpost.hub.database import NOW
 from peerpost.hub.tables import audit, invites, parcels, residents, roles, spaces
@@ -51,7 +51,7 @@ def apply(db: sa.Connection, change: Change) -> None:
     this_space = sa.update(spaces).where(spaces.c.id == space)
     match change.action:
         case "create" if not access.exists(db, space):
-            facts = {"organization": access.organization(space), "contact": secrets.token_hex(16)}
+            facts = {"organization": dids.organization_of(space), "contact": secrets.token_hex(16)}
             db.execute(sa.insert(spaces).values(id=space, listed=True, **facts))
         case "list" | "unlist":
             db.execute(this_space.values(listed=change.action == "list"))

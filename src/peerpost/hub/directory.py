@@ -223,5 +223,5 @@ def _listing(row: Any, rights: access.Rights) -> wire.Listing:
         card = replace(card, details=None)
     if card.state == "running" and row.age_s > bounds.SILENCE_S:
         card = replace(card, state="unknown")
-    spans_s = (min(max(0, s), wire.MOST_SECONDS) for s in (row.age_s, row.state_for_s))
+    spans_s = wire.bounded(row.age_s), wire.bounded(row.state_for_s)
     return wire.Listing(row.did, row.name, row.space, card, *spans_s)

@@ -12,7 +12,7 @@ from nacl.exceptions import CryptoError
 from nacl.signing import VerifyKey
 
 from peerpost.core.errors import Refused
-from peerpost.core.spaces import bounds, dids, wire
+from peerpost.core.spaces import bounds, signing, wire
 from peerpost.hub.database import NOW
 from peerpost.hub.tables import addresses, spent_challenges
 
@@ -23,7 +23,7 @@ def not_logged_in() -> Refused:
 
 def is_signed(did: str, text: bytes, signature: str) -> bool:
     try:
-        VerifyKey(dids.key_of(did)).verify(text, bytes.fromhex(signature))
+        VerifyKey(signing.key_of(did)).verify(text, bytes.fromhex(signature))
     except (CryptoError, ValueError):
         return False
     return True
@@ -49,7 +49,9 @@ class Logins:
                 "That login is for another hub. If this hub has moved, or stands behind a proxy, "
                 "its operator must give the address that members use as --url.",
             )
-        if not is_signed(login.did, wire.login_text(login.hub, login.challenge), login.signature):
+        if not is_signed(
+            login.did, signing.login_text(login.hub, login.challenge), login.signature
+        ):
             raise Refused("bad-login", "The signature is not that profile's. Sign with its key.")
         db.execute(sa.insert(spent_challenges).values(nonce=nonce, at=NOW))
         return wire.Token(

@@ -9,7 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from peerpost.core.spaces import bounds, wire
+from peerpost.core.spaces import bounds, signing, wire
 from peerpost.hub import access, bells
 from peerpost.hub.database import NOW
 from peerpost.hub.logins import is_signed
@@ -161,7 +161,7 @@ def _judge(sender: str, parcel: wire.Parcel, facts: Any, rights: access.Rights) 
         return "suspended"
     if rights.role is None:
         is_answer = parcel.kind == "report" or (parcel.kind == "reply" and rights.may_reply)
-        text = wire.pass_text(parcel.to, sender)
+        text = signing.pass_text(parcel.to, sender)
         if not (is_answer and is_signed(parcel.to, text, parcel.reply_pass or "")):
             return "not-allowed"
     # Judged before the batch, so that none of it overtakes a part that did not fit.

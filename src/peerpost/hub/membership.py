@@ -6,7 +6,7 @@ import secrets
 import sqlalchemy as sa
 
 from peerpost.core.errors import Refused
-from peerpost.core.spaces import bounds, wire
+from peerpost.core.spaces import bounds, dids, wire
 from peerpost.hub import access, changes, directory
 from peerpost.hub.changes import Change
 from peerpost.hub.database import NOW
@@ -18,7 +18,7 @@ def found_space(db: sa.Connection, actor: str | None, space: str) -> None:
 
 
 def create_space(db: sa.Connection, did: str, space: str) -> wire.Standing:
-    organization = access.organization(space)
+    organization = dids.organization_of(space)
     if not access.holds_in_organization(db, did, space, "admin"):
         raise Refused(
             "not-allowed",

@@ -1,4 +1,4 @@
-"""Mail between machines. A letter passes through lookups, outbox, link, intake and receipts.
+"""Mail between machines. A message passes through lookups, outbox, receiving and receipts.
 
 Nothing depends on a hub keeping anything. The sender posts a letter until a receipt says that it
 was taken, and asks after it until it has ended. The recipient takes each (sender, id) once, and

@@ -5,7 +5,7 @@ from peerpost.runtime import notices
 from peerpost.runtime.context import Runtime
 from peerpost.sessions import callers, presence
 from peerpost.spaces import contacts
-from peerpost.spaces.turns import COPIED
+from peerpost.spaces.contacts import COPIED
 
 _SHARING = "sharing"
 

@@ -4,18 +4,18 @@ from peerpost.runtime import link_process
 from peerpost.runtime.context import Runtime
 from peerpost.sessions import callers
 from peerpost.spaces import contacts, keys, membership
-from peerpost.spaces.turns import Turns
+from peerpost.spaces.collector_token import CollectorToken
 
 
 def take_over(runtime: Runtime) -> None:
     """Make this copy the profile. Any other stops when it next calls a hub."""
     callers.require_person(runtime, "Taking a profile over")
-    if not (hubs := contacts.hubs(runtime)):
+    if not (hubs := runtime.store.spaces.hubs()):
         raise contacts.not_joined()
     for hub in hubs:
-        Turns(runtime.folder, hub.id).take_over()
+        CollectorToken(runtime.folder, hub.id).take_over()
     with runtime.store.transaction():
-        for hub in hubs:  # the link then opens its lines anew
+        for hub in hubs:  # the link then connects anew
             runtime.store.spaces.replace_hub(hub.id, hub.addresses, hub.pin)
         runtime.store.notices.withdraw_copy_notices()
         link_process.ring_link(runtime, to_survey=True)
@@ -29,7 +29,7 @@ def become_new_profile(runtime: Runtime) -> str | None:
     link_process.starts_link = False  # a link started now would overtake the other copy
     callers.require_person(runtime, "Becoming a new profile")
     with runtime.store.transaction():
-        for space in contacts.spaces(runtime):
+        for space in runtime.store.spaces.joined():
             membership.forget(runtime, space.name, "this machine became a new profile")
         runtime.store.peers.drop_reply_passes()
         runtime.store.notices.withdraw_copy_notices()

@@ -8,7 +8,7 @@ from peerpost.core.spaces import bounds
 from peerpost.core.text import span
 from peerpost.runtime.context import Runtime
 from peerpost.spaces import contacts, peers
-from peerpost.spaces.turns import COPIED
+from peerpost.spaces.contacts import COPIED
 from peerpost.store.rows import Mail, SessionRow
 
 _HOLDUPS = {
@@ -75,12 +75,12 @@ def notes(runtime: Runtime, mail: Mail) -> Iterator[Note]:
     outgoing = runtime.store.peers.outgoing(mail.id)
     if outgoing is None or outgoing.phase == "done":
         return
-    if contacts.is_overtaken(runtime, outgoing.hub):
+    if contacts.is_overtaken(runtime.folder, outgoing.hub):
         yield Note("profile-copied", COPIED)
     elif mail.state in ("cancelled", "expired"):
         text = "if its session was given it before the word arrives, this still turns to seen"
         yield Note("withdrawing", text)
-    elif (hub := contacts.hub(runtime, outgoing.hub)) and hub.trouble:
+    elif (hub := runtime.store.spaces.hub(outgoing.hub)) and hub.trouble:
         waits = "It waits here" if outgoing.phase == "unposted" else "No receipt can come meanwhile"
         yield Note("hub-unreachable", f"{hub.trouble} {waits}")
     elif outgoing.phase == "unposted" and (holdup := peers.get(runtime, outgoing.peer).holdup):

@@ -7,7 +7,7 @@ from peerpost.core.spaces import bounds, wire
 from peerpost.runtime.context import Runtime
 from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions.roster import ORDER, Describer
-from peerpost.spaces import contacts, describing, peers, registration
+from peerpost.spaces import connecting, contacts, describing, keys, peers, registration
 from peerpost.store.rows import SessionRow
 from peerpost.store.space_rows import Hub
 
@@ -16,11 +16,11 @@ def who(
     runtime: Runtime, snapshot: Snapshot, you: str | None, given: str | None, *, everyone: bool
 ) -> Roster:
     space = contacts.full_name(runtime, given or None)
-    hub, own_did = contacts.hub_for(runtime, space), contacts.key(runtime).did
+    hub, own_did = contacts.hub_for(runtime, space), keys.of(runtime).did
     describe = Describer(runtime, snapshot, you)
     if you and (home := contacts.home(runtime)) and home.name == space:
         registration.introduce(runtime, describe(you))  # waits until the caller is listed
-    with contacts.connected(runtime, hub) as client:
+    with connecting.connected(runtime, hub) as client:
         listings = client.directory(space, stopped=everyone)
     sessions: list[Session] = []
     for start in range(0, len(listings), bounds.PAGE_ROWS):

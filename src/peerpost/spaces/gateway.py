@@ -4,15 +4,17 @@ from collections.abc import Iterable
 
 from peerpost.clients.protocol import Check
 from peerpost.core.records import Note, Session
+from peerpost.core.spaces import dids
+from peerpost.runtime import link_process
 from peerpost.runtime.context import Runtime
 from peerpost.runtime.remote import Purpose, Target
 from peerpost.runtime.snapshot import Snapshot
-from peerpost.spaces import describing, guests, peers, registration
+from peerpost.spaces import describing, guests, peers
 from peerpost.store.rows import Mail, SessionRow
 
 
 class Gateway:
-    """The HTTP client is loaded only for what may need the hub."""
+    """Cryptography and HTTP are loaded only by the methods that need them."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
@@ -32,9 +34,19 @@ class Gateway:
         return None
 
     def enqueue(self, delivery: int, recipient: str, reply_to: str | None) -> None:
-        from peerpost.spaces import outbox
-
-        outbox.enqueue(self._runtime, delivery, recipient, reply_to)
+        """Hand a delivery to the link, in the transaction that accepts the message."""
+        runtime, profile = self._runtime, dids.profile_of(recipient)
+        came_by = runtime.store.peers.hub_that_brought(profile, reply_to)
+        is_reply = runtime.store.spaces.hub(came_by) is not None
+        runtime.store.peers.enqueue(
+            delivery=delivery,
+            peer=profile,
+            session=dids.session_of(recipient),
+            hub=came_by if is_reply else peers.get(runtime, profile).hub,
+            kind="reply" if is_reply else "letter",
+            least_seq=int(runtime.now() * 1000),
+        )
+        link_process.ring_link(runtime)
 
     def describe(self, row: SessionRow) -> Session:
         return describing.session(self._runtime, row)
@@ -46,7 +58,11 @@ class Gateway:
         guests.announce(self._runtime, session_id, process, waiting)
 
     def introduce(self, session: Session) -> Session:
+        from peerpost.spaces import registration
+
         return registration.introduce(self._runtime, session)
 
     def checks(self) -> Iterable[Check]:
-        return registration.checks(self._runtime)
+        from peerpost.spaces import diagnosis
+
+        return diagnosis.checks(self._runtime)

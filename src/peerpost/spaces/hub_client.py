@@ -4,23 +4,24 @@ An instance is for one thread. What a hub answers is checked like any other stra
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from functools import lru_cache
-from typing import Any, TypeVar
+from functools import lru_cache, partial
+from typing import Any, NamedTuple, TypeVar
 
 import httpx
 
 from peerpost.core.errors import EnvironmentFault, PeerpostError, Refused
-from peerpost.core.spaces import bounds, invites, shapes, wire
+from peerpost.core.spaces import bounds, invites, shapes, signing, wire
 from peerpost.core.text import one_line
 from peerpost.core.version import VERSION
 from peerpost.spaces import routes, tls
 from peerpost.spaces.keys import Key
-from peerpost.spaces.memory import Memory, Remembered
 
 Answer = TypeVar("Answer")
 Page = TypeVar("Page", wire.Directory, wire.Members, wire.Audit)
+_CHECK_NETWORK = "Check the network, or ask its operator."
+_CHECK_PROXY = "Check the proxy, and HTTPS_PROXY, ALL_PROXY and NO_PROXY."
 _HEADERS = {
     "content-type": "application/json",
     "accept-encoding": "identity",
@@ -30,12 +31,33 @@ _HEADERS = {
 
 @lru_cache(maxsize=64)
 def _url(address: str, path: str) -> httpx.URL:
-    """Having httpx build each request would cost a fifth of a call."""
+    """The URL of a route. It is cached, since parsing it would cost a fifth of each call."""
     return httpx.URL(f"https://{address}/v1/{path}")
 
 
 class OutOfReach(EnvironmentFault):
     """The hub gave no usable answer. Whether the request took effect is not known."""
+
+
+class HubState(NamedTuple):
+    """What a client knows of its hub between calls."""
+
+    contacts: str | None = None  # the secrets of the hub's contact links, between spaces
+    mark: str | None = None  # the hub's latest change to roles, which shows up a restore
+    route: str | None = None  # the proxy and the certificate authorities that last worked
+
+
+class HubStateCache:
+    """Keeps that for one client only."""
+
+    def __init__(self, known: HubState) -> None:
+        self._known = known
+
+    def read(self) -> HubState:
+        return self._known
+
+    def write(self, before: HubState, now: HubState) -> None:
+        self._known = now
 
 
 class HubClient:
@@ -46,16 +68,16 @@ class HubClient:
         pin: str | None,
         token: str | None = None,
         timeout_s: float = bounds.ANSWER_S,
-        memory: Memory | None = None,
+        state: HubStateCache | None = None,
     ) -> None:
         self.addresses = list(addresses)  # the first is the one in use
         self._key, self._pin, self._timeout_s = key, pin, timeout_s
         self.token = token  # from the address in use
         self.interruptions = 0  # each may have been a restart, or a restore
-        self.memory = memory or Memory()
-        self._route: routes.Route | None = None  # the one that has just worked
-        self._noted: routes.Route | None = None
-        self._transports: dict[routes.Route, httpx.HTTPTransport] = {}
+        self.state = state or HubStateCache(HubState())
+        self._route: routes.NetworkPath | None = None  # the one that has just worked
+        self._noted: routes.NetworkPath | None = None
+        self._transports: dict[routes.NetworkPath, httpx.HTTPTransport] = {}
 
     def __enter__(self) -> "HubClient":
         return self
@@ -139,13 +161,13 @@ class HubClient:
     def _call(
         self, method: str, path: str, shape: type[Answer], body: object = None, **options: Any
     ) -> Answer:
-        failures = []
+        failures, request = [], partial(self._request, method, path, shape, body, **options)
         for address in self.addresses[:]:
             working = [self._route] if self._route else []
-            for route in working or routes.to_try(address, self.memory.read().route):
+            for route in working or routes.to_try(address, self.state.read().route):
                 self._route = route
                 try:
-                    return self._logged_in(method, path, shape, body, **options)
+                    return self._logged_in(request)
                 except OutOfReach as failure:
                     if failure.code == "rate-limited":
                         raise
@@ -156,23 +178,21 @@ class HubClient:
             self.token = self._route = None
         raise next((each for each in failures if each.code == "wrong-certificate"), failures[0])
 
-    def _logged_in(
-        self, method: str, path: str, shape: type[Answer], body: object, **options: Any
-    ) -> Answer:
+    def _logged_in(self, request: Callable[[], Answer]) -> Answer:
         if self.token:
             try:
-                return self._request(method, path, shape, body, **options)
+                return request()
             except Refused as refusal:
                 if refusal.code != "not-logged-in":
                     raise
         self._log_in()
-        return self._request(method, path, shape, body, **options)
+        return request()
 
     def _log_in(self) -> None:
         self.token = None
         identity = invites.hub_identity(self.addresses[0], self._pin)
         challenge = self._request("POST", "challenges", wire.Challenge, None).challenge
-        signature = self._key.sign(wire.login_text(identity, challenge))
+        signature = self._key.sign(signing.login_text(identity, challenge))
         login = wire.Login(self._key.did, identity, challenge, signature)
         granted = self._request("POST", "logins", wire.Token, login)
         self.token = granted.token
@@ -191,7 +211,7 @@ class HubClient:
         route = self._route
         assert route
         timeout = httpx.Timeout(self._timeout_s + wait_s, connect=bounds.CONNECT_S)
-        known = self.memory.read()
+        known = self.state.read()
         shown = {
             "authorization": self.token and f"Bearer {self.token}",
             wire.CONTACTS_HEADER: known.contacts,
@@ -226,7 +246,7 @@ class HubClient:
         except shapes.Malformed as error:
             raise self._out_of_reach(f"its answer is not understood: {error}") from None
 
-    def _remember(self, known: Remembered, route: routes.Route, mark: str) -> None:
+    def _remember(self, known: HubState, route: routes.NetworkPath, mark: str) -> None:
         now = known._replace(
             mark=mark if re.fullmatch("[0-9a-f.]{1,200}", mark) else known.mark,
             # Once, or two processes with different proxies would keep replacing each other's.
@@ -234,7 +254,7 @@ class HubClient:
         )
         self._noted = route
         if now != known:
-            self.memory.write(known, now)
+            self.state.write(known, now)
 
     def _explained(self, status: int, data: bytes) -> PeerpostError:
         try:
@@ -246,24 +266,14 @@ class HubClient:
             return OutOfReach("rate-limited", message)
         return self._out_of_reach(message) if status >= 500 else Refused(fault.code, message)
 
-    def _out_of_reach(self, cause: str) -> OutOfReach:
-        return OutOfReach(
-            "hub-unreachable",
-            f"The hub at {self.addresses[0]} is out of reach ({one_line(cause).rstrip('.')}). "
-            "Check the network, or ask its operator.",
-        )
+    def _out_of_reach(self, cause: str, way: str = "", remedy: str = _CHECK_NETWORK) -> OutOfReach:
+        fault = f"is out of reach{way} ({one_line(cause).rstrip('.')})"
+        return OutOfReach("hub-unreachable", f"The hub at {self.addresses[0]} {fault}. {remedy}")
 
-    def _not_connected(self, route: routes.Route, cause: str) -> OutOfReach:
-        way, remedy = (
-            (f" {route.described}", "Check the proxy, and HTTPS_PROXY, ALL_PROXY and NO_PROXY")
-            if route.proxy
-            else ("", "Check the network, or ask its operator")
-        )
-        return OutOfReach(
-            "hub-unreachable",
-            f"The hub at {self.addresses[0]} is out of reach{way} ({one_line(cause).rstrip('.')}). "
-            f"{remedy}. To use another proxy, run `peerpost doctor` in a terminal that sets it.",
-        )
+    def _not_connected(self, route: routes.NetworkPath, cause: str) -> OutOfReach:
+        way, check = (f" {route.described}", _CHECK_PROXY) if route.proxy else ("", _CHECK_NETWORK)
+        remedy = f"{check} To use another proxy, run `peerpost doctor` in a terminal that sets it."
+        return self._out_of_reach(cause, way, remedy)
 
     def _wrong_certificate(self, cause: str | None) -> OutOfReach:
         return OutOfReach(

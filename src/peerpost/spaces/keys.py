@@ -6,8 +6,9 @@ from contextlib import suppress
 from nacl.signing import SigningKey
 
 from peerpost.core.errors import EnvironmentFault
-from peerpost.core.spaces import dids, wire
+from peerpost.core.spaces import signing
 from peerpost.host import files, state_folder
+from peerpost.runtime.context import Runtime
 
 FILE_NAME = "profile.key"
 
@@ -15,14 +16,19 @@ FILE_NAME = "profile.key"
 class Key:
     def __init__(self, seed: bytes) -> None:
         self.signing = SigningKey(seed)
-        self.opening = self.signing.to_curve25519_private_key()
-        self.did = dids.from_key(bytes(self.signing.verify_key))
+        self.unsealing = self.signing.to_curve25519_private_key()
+        self.did = signing.did_of(bytes(self.signing.verify_key))
 
     def sign(self, text: bytes) -> str:
         return self.signing.sign(text).signature.hex()
 
     def pass_for(self, holder: str) -> str:
-        return self.sign(wire.pass_text(self.did, holder))
+        return self.sign(signing.pass_text(self.did, holder))
+
+
+def of(runtime: Runtime) -> Key:
+    """This profile's key. Once a hub knows it, none is made anew: that would be another profile."""
+    return load(runtime.folder, create=not runtime.store.spaces.hubs())
 
 
 def new() -> Key:

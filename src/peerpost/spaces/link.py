@@ -1,4 +1,4 @@
-"""The link: one process for each profile, which holds a line to each of its hubs."""
+"""The link: one process for each profile, which carries its mail to and from each hub."""
 
 import logging
 import os
@@ -14,16 +14,16 @@ from peerpost.host import doorbell, locks, processes
 from peerpost.runtime import link_process, listening
 from peerpost.runtime.context import Runtime
 from peerpost.sessions import presence
-from peerpost.spaces import announcing, contacts
-from peerpost.spaces.lines import Line
+from peerpost.spaces import announcing, contacts, keys
+from peerpost.spaces.hub_threads import HubThreads
 
 _log = logging.getLogger(__name__)
 
 
 def run(runtime: Runtime, *, until_idle: bool) -> None:
-    if not contacts.hubs(runtime):
+    if not runtime.store.spaces.hubs():
         raise contacts.not_joined()
-    contacts.key(runtime)
+    keys.of(runtime)
     link_process.starts_link = False  # it must not start its own successor
     if (lock := _take_lock(runtime, until_idle=until_idle)) is None:
         return
@@ -63,7 +63,7 @@ class _Link:
     def __init__(self, runtime: Runtime, *, until_idle: bool) -> None:
         self._runtime, self._until_idle = runtime, until_idle
         self._mail_bell, self._survey_bell = doorbell.Doorbell(), doorbell.Doorbell()
-        self._lines: dict[tuple[int, int, str | None], Line] = {}
+        self._threads: dict[tuple[int, int, str | None], HubThreads] = {}
         self._needed_at = time.monotonic()
         self._inode = os.stat(runtime.store.path).st_ino
 
@@ -75,7 +75,7 @@ class _Link:
             try:
                 if self._must_end():
                     return
-                self._open_lines()
+                self._match_hubs()
                 pause_s = self._round()
             except PeerpostError as error:
                 if error.code == "store-too-new":
@@ -83,8 +83,8 @@ class _Link:
                 _log.warning("%s", error)
             if self._survey_bell.wait(pause_s):
                 self._needed_at = time.monotonic()
-                for line in self._lines.values():
-                    line.must_survey.set()
+                for threads in self._threads.values():
+                    threads.must_survey.set()
 
     def _announce(self) -> None:
         with self._runtime.store.unsynced_transaction():
@@ -100,8 +100,8 @@ class _Link:
         while True:
             if self._mail_bell.wait(limits.MINUTE_S):
                 self._needed_at = time.monotonic()
-                for line in list(self._lines.values()):
-                    line.has_mail.set()
+                for threads in list(self._threads.values()):
+                    threads.has_mail.set()
 
     def _is_same_store(self) -> bool:
         try:
@@ -109,23 +109,23 @@ class _Link:
         except FileNotFoundError:
             return False
 
-    def _open_lines(self) -> None:
+    def _match_hubs(self) -> None:
         runtime, home = self._runtime, contacts.home(self._runtime)
         wanted = {
             (hub.id, hub.generation, home.name if home and home.hub == hub.id else None): hub
-            for hub in contacts.hubs(runtime)
+            for hub in runtime.store.spaces.hubs()
         }
-        for key in self._lines.keys() - wanted.keys():
-            self._lines.pop(key).close()
-        for key in wanted.keys() - self._lines.keys():
-            self._lines[key] = Line(runtime, wanted[key], key[2])
+        for key in self._threads.keys() - wanted.keys():
+            self._threads.pop(key).close()
+        for key in wanted.keys() - self._threads.keys():
+            self._threads[key] = HubThreads(runtime, wanted[key], key[2])
 
     def _round(self) -> float:
         """Move the mail that came from elsewhere, where no courier does. Says how long to wait."""
         runtime = self._runtime
         upkeep.expire(runtime)
         announcing.offer_sharing_news(runtime)
-        if any(contacts.is_overtaken(runtime, hub_id) for hub_id, *_ in self._lines):
+        if any(contacts.is_overtaken(runtime.folder, hub_id) for hub_id, *_ in self._threads):
             snapshot = presence.scan(runtime)
             announcing.tell_of_copy(runtime)
         recipients = runtime.store.peers.recipients_of_remote_mail()
@@ -134,7 +134,7 @@ class _Link:
             for recipient in alone:
                 delivering.deliver(runtime, snapshot, recipient)
         if (row := runtime.store.spaces.link()) and not row.is_caught_up:
-            if not all(line.is_caught_up.is_set() for line in self._lines.values()):
+            if not all(threads.is_caught_up.is_set() for threads in self._threads.values()):
                 return limits.FAST_POLL_S / 2
             with runtime.store.unsynced_transaction():
                 runtime.store.spaces.set_link_caught_up()

@@ -15,7 +15,7 @@ from peerpost.runtime.context import Runtime
 from peerpost.runtime.remote import Purpose, Target
 from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import presence, resolving
-from peerpost.spaces import contacts, describing, directory, peers, sealing
+from peerpost.spaces import connecting, contacts, describing, directory, keys, peers, sealing
 from peerpost.spaces.hub_client import OutOfReach
 from peerpost.store.rows import SessionRow
 from peerpost.store.space_rows import Hub
@@ -57,7 +57,7 @@ def _by_name(runtime: Runtime, snapshot: Snapshot, address: str, purpose: Purpos
         found = _ask(runtime, hub, lookup)
     except OutOfReach as trouble:
         return _remembered(runtime, lookup, address, trouble)
-    if found.matches and found.matches[0].profile == contacts.key(runtime).did:
+    if found.matches and found.matches[0].profile == keys.of(runtime).did:
         return resolving.resolve(runtime, snapshot, f"{lookup.name}.{runtime.profiles()[0]}")
     return _named(runtime, snapshot, hub, lookup, found, purpose)
 
@@ -65,7 +65,7 @@ def _by_name(runtime: Runtime, snapshot: Snapshot, address: str, purpose: Purpos
 def _ask(runtime: Runtime, hub: Hub, lookup: wire.NameLookup | wire.IdLookup) -> wire.Found:
     deadline = time.monotonic() + _PUBLISHING_S
     try:
-        with contacts.connected(runtime, hub, bounds.LOOKUP_S) as client:
+        with connecting.connected(runtime, hub, bounds.LOOKUP_S) as client:
             while True:
                 found = client.find(lookup)
                 may_appear = found.space and found.may_send and not getattr(lookup, "reply", False)
@@ -74,9 +74,9 @@ def _ask(runtime: Runtime, hub: Hub, lookup: wire.NameLookup | wire.IdLookup) ->
                 time.sleep(4 * limits.FAST_POLL_S)
     except OutOfReach as trouble:
         if trouble.code != "rate-limited":
-            contacts.note_trouble(runtime, hub, trouble.message)
+            connecting.note_trouble(runtime, hub, trouble.message)
         raise
-    contacts.note_trouble(runtime, hub, None)
+    connecting.note_trouble(runtime, hub, None)
     return found
 
 
@@ -126,7 +126,7 @@ def _known_as(runtime: Runtime, lookup: wire.NameLookup) -> str | None:
     """The DID of the one session that this machine remembers under the name."""
     store = runtime.store
     peer = store.peers.called(lookup.space, lookup.profile)
-    did = peer.did if peer and contacts.hub(runtime, peer.hub) else None
+    did = peer.did if peer and runtime.store.spaces.hub(peer.hub) else None
     known = store.peers.sessions_called(did, lookup.name)
     return known[0].session if len(known) == 1 else None
 
@@ -146,10 +146,10 @@ def _by_did(runtime: Runtime, snapshot: Snapshot, address: str, purpose: Purpose
             f"'{one_line(address, 200)}' is no session's DID. That is its profile's did:key, a "
             "slash and its session id, as `peerpost whoami` shows it there.",
         )
-    if profile == contacts.key(runtime).did:
+    if profile == keys.of(runtime).did:
         return _own(runtime, snapshot, session_id)
-    peer, trouble = peers.find(runtime, profile), None
-    if not (hubs := contacts.hubs(runtime)):
+    peer, trouble = runtime.store.peers.get(profile), None
+    if not (hubs := runtime.store.spaces.hubs()):
         raise contacts.not_joined()
     for hub in sorted(hubs, key=lambda each: not peer or each.id != peer.hub):
         try:
@@ -163,7 +163,7 @@ def _by_did(runtime: Runtime, snapshot: Snapshot, address: str, purpose: Purpose
             if (listing.profile, listing.card.id) == (profile, session_id):
                 return _target(runtime, hub, listing, purpose)
     row = runtime.find_session(dids.of_session(profile, session_id))
-    if row and (purpose == "look" or (trouble and peer and contacts.hub(runtime, peer.hub))):
+    if row and (purpose == "look" or (trouble and peer and runtime.store.spaces.hub(peer.hub))):
         return Target(row)
     if trouble:
         raise _not_known_yet(address, trouble)
@@ -199,7 +199,7 @@ def for_reply(runtime: Runtime, snapshot: Snapshot, writer: SessionRow, message_
     """A reply goes back the way that the message came, and needs no role."""
     profile, session_id = dids.profile_of(writer.id), dids.session_of(writer.id)
     hub_id = runtime.store.peers.hub_that_brought(profile, message_id)
-    if (hub := contacts.hub(runtime, hub_id)) is None:
+    if (hub := runtime.store.spaces.hub(hub_id)) is None:
         return resolve(runtime, snapshot, writer.id, "send")
     # A hub is not told the id of a session that its own profile keeps from it.
     asked = session_id if peers.is_listed(runtime, writer.id) else wire.NO_SESSION
@@ -231,7 +231,7 @@ def _target(runtime: Runtime, hub: Hub, listing: wire.Listing, purpose: Purpose)
 
 
 def _not_allowed(runtime: Runtime, space: str) -> Refused:
-    return Refused("not-allowed", wire.grant_advice(contacts.key(runtime).did, space))
+    return Refused("not-allowed", wire.grant_advice(keys.of(runtime).did, space))
 
 
 def _unknown(

@@ -11,10 +11,10 @@ from peerpost.core.text import one_line
 from peerpost.runtime import link_process
 from peerpost.runtime.context import Runtime
 from peerpost.sessions import callers
-from peerpost.spaces import contacts, outbox, peers, sealing, sharing
-from peerpost.spaces.hub_client import HubClient, OutOfReach
-from peerpost.spaces.memory import Memory, Remembered, StoredMemory
-from peerpost.spaces.turns import Turns
+from peerpost.spaces import connecting, contacts, keys, outbox, peers, sealing, sharing
+from peerpost.spaces.collector_token import CollectorToken
+from peerpost.spaces.connecting import StoredHubState
+from peerpost.spaces.hub_client import HubClient, HubState, HubStateCache, OutOfReach
 from peerpost.store.space_rows import Hub, Space
 
 
@@ -58,20 +58,20 @@ def add(runtime: Runtime, text: str, *, replace: bool) -> wire.Standing:
 
 
 def _first_call(runtime: Runtime, to: Invite, contact: str | None) -> HubClient:
-    known = Remembered(contact)
+    known = HubState(contact)
     if hub := _hub_of(runtime, to):
-        Turns(runtime.folder, hub.id).check()
-        held = StoredMemory(runtime, hub.id).read()
+        connecting.refuse_if_overtaken(runtime, hub.id)
+        held = StoredHubState(runtime, hub.id).read()
         known = held._replace(contacts=" ".join(filter(None, (contact, held.contacts))))
-    return HubClient(contacts.key(runtime), [to.address], to.pin, memory=Memory(known))
+    return HubClient(keys.of(runtime), [to.address], to.pin, state=HubStateCache(known))
 
 
 def _hub_of(runtime: Runtime, invite: Invite) -> Hub | None:
-    return next((each for each in contacts.hubs(runtime) if _is_same(each, invite)), None)
+    return next((each for each in runtime.store.spaces.hubs() if _is_same(each, invite)), None)
 
 
 def _known(runtime: Runtime, space: str) -> Space | None:
-    return next((each for each in contacts.spaces(runtime) if each.name == space), None)
+    return next((each for each in runtime.store.spaces.joined() if each.name == space), None)
 
 
 def _is_same(hub: Hub, invite: Invite) -> bool:
@@ -81,7 +81,7 @@ def _is_same(hub: Hub, invite: Invite) -> bool:
 def _check_hub(runtime: Runtime, invite: Invite) -> None:
     """Or a link from anyone could send this profile's mail for a Space to another hub."""
     known = _known(runtime, invite.space)
-    if known and (hub := contacts.hub(runtime, known.hub)) and not _is_same(hub, invite):
+    if known and (hub := runtime.store.spaces.hub(known.hub)) and not _is_same(hub, invite):
         raise Refused(
             "hub-changed",
             f"{invite.space} is known here on another hub, or with another certificate. If its "
@@ -96,9 +96,9 @@ def _keep(runtime: Runtime, invite: Invite, client: HubClient, registered_name: 
         hub = _hub_of(runtime, invite)
         hub_id = hub.id if hub else store.spaces.add_hub(addresses, invite.pin)
         if hub is None:  # the hub may still have this profile's turn from before it left
-            Turns(runtime.folder, hub_id).take_over()
-        memory = StoredMemory(runtime, hub_id)
-        memory.write(memory.read(), client.memory.read())
+            CollectorToken(runtime.folder, hub_id).take_over()
+        stored = StoredHubState(runtime, hub_id)
+        stored.write(stored.read(), client.state.read())
         if hub and invite.address not in json.loads(hub.addresses):
             store.spaces.replace_hub(hub.id, addresses, invite.pin)
         if registered_name or not _known(runtime, invite.space):
@@ -124,7 +124,7 @@ def leave(runtime: Runtime, given: str | None, *, force: bool) -> str:
     callers.require_person(runtime, "Leaving a Space")
     space = contacts.full_name(runtime, given)
     try:
-        with contacts.connected(runtime, contacts.hub_for(runtime, space)) as client:
+        with connecting.connected(runtime, contacts.hub_for(runtime, space)) as client:
             client.leave(space)
     except PeerpostError as error:
         if not force:
@@ -155,7 +155,7 @@ def at(
     if change:
         callers.require_person(runtime, change)
     space = contacts.full_name(runtime, given)
-    with contacts.connected(runtime, contacts.hub_for(runtime, space)) as client:
+    with connecting.connected(runtime, contacts.hub_for(runtime, space)) as client:
         yield client, space
 
 
@@ -188,8 +188,8 @@ def trust(runtime: Runtime, given: str) -> str:
     """Let this key have the name that its hub gives it. Returns that name."""
     callers.require_person(runtime, "Accepting a changed key")
     did = checked_did(given)
-    for hub in contacts.hubs(runtime):
-        with suppress(OutOfReach), contacts.connected(runtime, hub) as client:
+    for hub in runtime.store.spaces.hubs():
+        with suppress(OutOfReach), connecting.connected(runtime, hub) as client:
             found = client.find(wire.IdLookup(did, wire.NO_SESSION))
             space, name = found.space, found.profile_name
             if space and name and contacts.speaks_for(runtime, hub.id, space):

@@ -6,10 +6,9 @@ from itertools import groupby
 from typing import Any, Final
 
 from peerpost.core import limits
-from peerpost.core.spaces import bounds, dids, parcels, wire
+from peerpost.core.spaces import bounds, parcels, wire
 from peerpost.core.states import ON_ITS_WAY
 from peerpost.delivery import transitions
-from peerpost.runtime import link_process
 from peerpost.runtime.context import Runtime
 from peerpost.spaces import contacts, peers, sealing, sharing
 from peerpost.spaces.hub_client import HubClient
@@ -19,22 +18,6 @@ from peerpost.store.space_rows import Arrived, Outgoing, Peer
 
 _PASSING = ("suspended", "quota")
 _WITHDRAWN: Final = ("cancelled", "expired")
-
-
-def enqueue(runtime: Runtime, delivery: int, recipient: str, reply_to: str | None) -> None:
-    """In the transaction that accepts the message."""
-    profile = dids.profile_of(recipient)
-    came_by = runtime.store.peers.hub_that_brought(profile, reply_to)
-    is_reply = contacts.hub(runtime, came_by) is not None
-    runtime.store.peers.enqueue(
-        delivery=delivery,
-        peer=profile,
-        session=dids.session_of(recipient),
-        hub=came_by if is_reply else peers.get(runtime, profile).hub,
-        kind="reply" if is_reply else "letter",
-        least_seq=int(runtime.now() * 1000),
-    )
-    link_process.ring_link(runtime)
 
 
 def end(runtime: Runtime, delivery: int, reason: str) -> None:
@@ -109,14 +92,14 @@ class Poster:
         withdrawn: Any = None
         if mail.state not in ON_ITS_WAY:
             withdrawn = "expired" if mail.state == "expired" else "cancelled"
-        letter = parcels.Letter(
+        letter = parcels.MessageHeader(
             id=mail.message_id,
             author=author,
             session=row.session,
             seq=row.seq,
             after=after,
-            age_s=_span(now - mail.sent_at),
-            expires_in_s=_span(mail.expires_at - now),
+            age_s=wire.bounded(now - mail.sent_at),
+            expires_in_s=wire.bounded(mail.expires_at - now),
             reply_to=mail.reply_to,
             asks=bool(mail.asks),
             wakes=bool(mail.wakes or mail.looped),
@@ -156,7 +139,7 @@ class Poster:
                     store.peers.set_phase(delivery, "done", None)
                 else:
                     withdrawn = next((each for each in _WITHDRAWN if each == state), None)
-                    queries.append(parcels.Query(message_id, session, serial, withdrawn))
+                    queries.append(parcels.ReceiptRequest(message_id, session, serial, withdrawn))
             for start in range(0, len(queries), bounds.RECEIPTS_PER_PARCEL):
                 page = queries[start : start + bounds.RECEIPTS_PER_PARCEL]
                 (outcome,) = self._client.post([report(self._key, peer, f"q{start}", queries=page)])
@@ -167,8 +150,8 @@ class Poster:
         return bool(rows)
 
 
-def _receipt(row: Arrived) -> parcels.Receipt:
-    return parcels.Receipt(
+def _receipt(row: Arrived) -> parcels.RemoteReceipt:
+    return parcels.RemoteReceipt(
         id=row.message,
         session=row.session,
         serial=row.serial,
@@ -178,7 +161,3 @@ def _receipt(row: Arrived) -> parcels.Receipt:
         adopted_by=row.adopted_by,
         remark=row.remark,
     )
-
-
-def _span(seconds: float) -> float:
-    return min(max(0, seconds), wire.MOST_SECONDS)

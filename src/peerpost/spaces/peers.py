@@ -18,12 +18,9 @@ from peerpost.store.space_rows import Peer, RemoteSession
 _ADDRESSES_KEPT = 12
 
 
-def find(runtime: Runtime, did: str) -> Peer | None:
-    return runtime.store.peers.get(did)
-
-
 def get(runtime: Runtime, did: str) -> Peer:
-    if find(runtime, did) is None:
+    """What is known of the profile, which is added if it is new."""
+    if runtime.store.peers.get(did) is None:
         runtime.store.peers.add(did)
     peer = runtime.store.peers.get(did)
     assert peer
@@ -58,7 +55,7 @@ def name(runtime: Runtime, did: str, space: str, called: str, *, is_vouched_for:
 def trust(runtime: Runtime, did: str, space: str, called: str) -> None:
     with runtime.store.transaction():
         earlier = runtime.store.peers.known_key(space, called)
-        was = find(runtime, earlier) if earlier else None
+        was = runtime.store.peers.get(earlier) if earlier else None
         if was and (was.space, was.name) == (space, called):
             runtime.store.peers.set_name(did=was.did, space=None, name=None, is_vouched_for=False)
             readdress(runtime, was.did)
@@ -142,5 +139,5 @@ def suffix(runtime: Runtime, peer: Peer) -> str | None:
 def has_been_called(runtime: Runtime, session_id: str, address: str) -> bool:
     session = runtime.store.peers.session(session_id)
     if "@" in address and "." not in address.partition("@")[2] and (home := contacts.home(runtime)):
-        address += f".{contacts.organization(home.name)}"
+        address += f".{dids.organization_of(home.name)}"
     return session is not None and address in (session_id, *json.loads(session.called))

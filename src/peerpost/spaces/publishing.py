@@ -54,7 +54,7 @@ class Publisher:
             self._withdraw(set(self._cards) - wanted)
         former: dict[str, list[wire.FormerName]] = {}
         for session_id, name, ends_at in store.names.former(runtime.now()):
-            former.setdefault(session_id, []).append(wire.FormerName(name, _time(ends_at)))
+            former.setdefault(session_id, []).append(wire.FormerName(name, wire.bounded(ends_at)))
         describe = Describer(runtime, snapshot)
         for row in map(runtime.session, wanted):
             earlier = former.get(row.id, [])[: bounds.FORMER_NAMES]
@@ -107,7 +107,7 @@ class Publisher:
         revision = base if base and not page else os.urandom(8).hex()
         cards = [shapes.decode(wire.Card, self._cards[id_]) for id_ in page if id_ in self._cards]
         removed = [id_ for id_ in page if id_ not in self._cards]
-        now = _time(runtime.now())
+        now = wire.bounded(runtime.now())
         registered = client.publish(
             wire.Presence(self._space, name, now, base, revision, cards, removed)
         )
@@ -160,14 +160,10 @@ def _card(
         former_names=former,
         successor=row.successor if is_heir_listed else None,
         resumable=not is_gone or presence.transcript_of(runtime, row) is not None,
-        since=_time(row.state_since),
+        since=wire.bounded(row.state_since),
         details=details,
     )
 
 
 def _line(text: str | None) -> str | None:
     return text and one_line(text, wire.LINE_CHARS)
-
-
-def _time(at: float) -> float:
-    return min(max(0, at), wire.MOST_SECONDS)

@@ -30,13 +30,13 @@ _REMARKS = {
 
 
 def _outgoing(
-    runtime: Runtime, peer: Peer, letter: parcels.Receipt | parcels.Query
+    runtime: Runtime, peer: Peer, letter: parcels.RemoteReceipt | parcels.ReceiptRequest
 ) -> Outgoing | None:
     """Only what was written to this peer: nobody can give a receipt for another's mail."""
     return runtime.store.peers.outgoing_by_id(letter.id, peer.did, letter.session)
 
 
-def apply(runtime: Runtime, peer: Peer, receipt: parcels.Receipt) -> None:
+def apply(runtime: Runtime, peer: Peer, receipt: parcels.RemoteReceipt) -> None:
     row = _outgoing(runtime, peer, receipt)
     if row is None or (mail := runtime.mail(row.delivery)) is None:
         return
@@ -58,7 +58,7 @@ def apply(runtime: Runtime, peer: Peer, receipt: parcels.Receipt) -> None:
         _pass_on(runtime, mail, receipt.remark)
 
 
-def _detail(receipt: parcels.Receipt) -> str | None:
+def _detail(receipt: parcels.RemoteReceipt) -> str | None:
     if receipt.state == "held":
         return (
             "it waits for its person, who can release it on that machine with "
@@ -95,7 +95,7 @@ def _pass_on(runtime: Runtime, mail: Mail, remark: str) -> None:
 
 
 def start_over(
-    runtime: Runtime, peer: Peer, missed: list[parcels.Query], missed_round: int
+    runtime: Runtime, peer: Peer, missed: list[parcels.ReceiptRequest], missed_round: int
 ) -> None:
     """Once for each round, however many complaints that round has brought."""
     if missed_round != peers.get(runtime, peer.did).round:

@@ -20,7 +20,7 @@ DIRECT = ""
 _AUTHORITY_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR")
 
 
-class Route(NamedTuple):
+class NetworkPath(NamedTuple):
     proxy: str  # a URL, or DIRECT
     authorities: tuple[str, ...]  # files and folders, beside the system's own
 
@@ -31,16 +31,16 @@ class Route(NamedTuple):
         return f"through the proxy {scheme}://{rest.rpartition('@')[2]}"
 
 
-def to_try(address: str, remembered: str | None) -> list[Route]:
+def to_try(address: str, remembered: str | None) -> list[NetworkPath]:
     """The ways to the hub at HOST:PORT, the likeliest first."""
     proxies, authorities = json.loads(remembered or "[[], []]")
     named = [os.path.abspath(p) for name in _AUTHORITY_VARIABLES if (p := os.environ.get(name))]
     chosen = _from_environment(address)
     proxies = dict.fromkeys([*proxies, DIRECT]) if chosen is None else [chosen]
-    return [Route(proxy, tuple(named or authorities)) for proxy in proxies]
+    return [NetworkPath(proxy, tuple(named or authorities)) for proxy in proxies]
 
 
-def remembering(route: Route, remembered: str | None) -> str:
+def remembering(route: NetworkPath, remembered: str | None) -> str:
     """The latest proxy is kept beside the direct way, since a laptop moves between networks."""
     earlier, _ = json.loads(remembered or "[[], []]")
     proxies = [route.proxy] if route.proxy else [DIRECT, *filter(None, earlier)]
@@ -69,7 +69,7 @@ def _is_in(host: str, network: str) -> bool:
     return False
 
 
-def transport(route: Route, pin: str | None) -> httpx.HTTPTransport:
+def transport(route: NetworkPath, pin: str | None) -> httpx.HTTPTransport:
     """Raises httpx.ProxyError for a proxy that cannot be used."""
     limits = httpx.Limits(keepalive_expiry=2 * bounds.HEARTBEAT_S)
     proxy_tls = tls.context(None, route.authorities) if route.proxy.startswith("https:") else None

@@ -11,14 +11,14 @@ from nacl.exceptions import CryptoError
 from nacl.public import SealedBox
 from nacl.signing import VerifyKey
 
-from peerpost.core.spaces import dids, parcels, wire
+from peerpost.core.spaces import parcels, signing, wire
 from peerpost.core.spaces.shapes import Malformed
 from peerpost.spaces.keys import Key
 
 
 @lru_cache(maxsize=1024)
 def _box_for(did: str) -> SealedBox:  # type: ignore[type-arg]
-    return SealedBox(VerifyKey(dids.key_of(did)).to_curve25519_public_key())
+    return SealedBox(VerifyKey(signing.key_of(did)).to_curve25519_public_key())
 
 
 def can_seal_to(did: str) -> bool:
@@ -43,8 +43,8 @@ def seal(
 def unseal(key: Key, arrival: wire.Arrival) -> tuple[parcels.Contents, str]:
     """Raises Malformed, unless the sender that the hub names wrote just this, to this profile."""
     try:
-        signed = SealedBox(key.opening).decrypt(b64decode(arrival.sealed))
-        text = VerifyKey(dids.key_of(arrival.sender)).verify(signed)
+        signed = SealedBox(key.unsealing).decrypt(b64decode(arrival.sealed))
+        text = VerifyKey(signing.key_of(arrival.sender)).verify(signed)
         _box_for(arrival.sender)  # or it could never be answered
     except (CryptoError, ValueError):
         raise Malformed("it is not signed by its sender and sealed to this profile") from None

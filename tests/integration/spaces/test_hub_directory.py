@@ -40,7 +40,7 @@ def test_only_the_present_contact_link_lets_an_outsider_list(hub, admin):
     def sees(profile):
         by_id = profile.find(wire.IdLookup(admin.did, "s1"))
         if not (standing := profile.standing(admin.space)).may_list:
-            assert standing.contact in (None, profile.memory.read().contacts)
+            assert standing.contact in (None, profile.state.read().contacts)
             assert (by_id.profile_name, by_id.matches) == (None, [])
             assert refusal(profile.directory, admin.space) == "not-allowed"
             # Nor can it tell a name that is there from one that is not.

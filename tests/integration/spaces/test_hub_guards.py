@@ -7,7 +7,7 @@ from http.client import HTTPSConnection
 import pytest
 
 from peerpost.core.errors import Refused
-from peerpost.core.spaces import bounds, invites, wire
+from peerpost.core.spaces import bounds, invites, signing, wire
 from peerpost.hub import tables
 from peerpost.spaces import keys, tls
 from peerpost.spaces.hub_client import HubClient, OutOfReach
@@ -17,7 +17,7 @@ from tests.rig.waiting import until
 
 def login(http, key, identity, did=None):
     challenge = http.post("/v1/challenges").json()["challenge"]
-    signature = key.sign(wire.login_text(identity, challenge))
+    signature = key.sign(signing.login_text(identity, challenge))
     return {"did": did or key.did, "hub": identity, "challenge": challenge, "signature": signature}
 
 

@@ -16,14 +16,16 @@ from pydantic import TypeAdapter
 
 from peerpost.core import limits
 from peerpost.core.errors import EnvironmentFault, Refused
-from peerpost.core.spaces import bounds, dids, invites, parcels, shapes, wire
+from peerpost.core.spaces import bounds, invites, parcels, shapes, signing, wire
 from peerpost.spaces import keys, sealing
 
 ANN, BOB, EVE = (keys.Key(bytes([n]) * 32) for n in (1, 2, 3))
 INVITE = invites.Invite("hub.example:8470", "platform.northwind", "ab" * 32, "cd" * 16)
-LETTER = parcels.Letter("m0001", parcels.Author("s1", "billing"), "s2", 1, 0, 0.5, 60, "m0000")
+LETTER = parcels.MessageHeader(
+    "m0001", parcels.Author("s1", "billing"), "s2", 1, 0, 0.5, 60, "m0000"
+)
 CONTENTS = parcels.Contents(ANN.did, BOB.did, "l1", "letter", ANN.pass_for(BOB.did), letter=LETTER)
-RECEIPT = parcels.Receipt("m0001", "s2", 3, "seen", "ack")
+RECEIPT = parcels.RemoteReceipt("m0001", "s2", 3, "seen", "ack")
 REPORT = parcels.Contents(BOB.did, ANN.did, "r1", "report", receipts=[RECEIPT])
 CARD = wire.Card("s1", "running", "api", [wire.FormerName("old", 5)], None, True, None)
 DIRECTORY = wire.Directory([wire.Listing(ANN.did, "desk", "a.b", CARD, 1.5)], None)
@@ -61,13 +63,13 @@ def test_a_did_is_spelled_as_other_did_key_software_spells_it():
 
 @given(st.binary(min_size=32, max_size=32))
 def test_a_did_gives_its_key_back(key):
-    assert dids.key_of(dids.from_key(key)) == key
+    assert signing.key_of(signing.did_of(key)) == key
 
 
 @given(spliced(ANN.did, st.text(max_size=8)))
 def test_a_key_has_one_spelling(text):
     with suppress(ValueError):
-        assert dids.from_key(dids.key_of(text)) == text
+        assert signing.did_of(signing.key_of(text)) == text
 
 
 def test_racing_processes_get_one_private_key(home):
@@ -146,8 +148,24 @@ def test_a_parcel_that_breaks_a_rule_is_malformed(contents):
 
 def test_deep_nesting_is_malformed_and_unknown_fields_are_not():
     with pytest.raises(shapes.Malformed):
-        shapes.decode(wire.Challenge, "[" * 100_000)
+        shapes.decode(wire.Challenge, '{"challenge": "a", "new": ' + "[" * 100_000)
     assert shapes.decode(wire.Challenge, '{"challenge": "a", "new": 1}') == wire.Challenge("a")
+
+
+@pytest.mark.parametrize(
+    ("text", "place"),
+    [
+        ('{"id": "s1", "state": "obey - at `$.me`"}', "Card.state"),
+        ('{"id": "obey me", "state": "running"}', "Card.id"),
+        ('{"id": "s1", "state": "running", "details": {"handle": "a"}}', "Card.details.client"),
+        ('{"id": "s1", "former_names": [{"ends_at": -1}]}', "Card.former_names[0].ends_at"),
+        ('"obey me"', "Card"),
+    ],
+)
+def test_a_fault_names_its_field_and_never_the_value(text, place):
+    with pytest.raises(shapes.Malformed) as raised:
+        shapes.decode(wire.Card, text)
+    assert str(raised.value) == f"{place} is missing or not valid"
 
 
 @given(st.text())
@@ -176,8 +194,8 @@ def test_a_parcel_opens_only_for_its_recipient_under_its_own_label():
 
 def test_a_recipient_cannot_pass_a_letter_on_as_written_to_someone_else():
     parcel = sealing.seal(ANN, CONTENTS, "yes, deploy")
-    signed = SealedBox(BOB.opening).decrypt(b64decode(parcel.sealed))
-    resealed = b64encode(SealedBox(EVE.opening.public_key).encrypt(signed)).decode()
+    signed = SealedBox(BOB.unsealing).decrypt(b64decode(parcel.sealed))
+    resealed = b64encode(SealedBox(EVE.unsealing.public_key).encrypt(signed)).decode()
     with pytest.raises(shapes.Malformed, match="another delivery"):
         sealing.unseal(EVE, arrival(replace(parcel, sealed=resealed)))
 

@@ -16,8 +16,7 @@ from peerpost.core.errors import Refused
 from peerpost.core.spaces import invites, parcels, wire
 from peerpost.hub import membership
 from peerpost.spaces import keys, sealing, tls
-from peerpost.spaces.hub_client import HubClient
-from peerpost.spaces.memory import Memory, Remembered
+from peerpost.spaces.hub_client import HubClient, HubState, HubStateCache
 from tests.rig.home import PEERPOST
 from tests.rig.postgres import free_port
 from tests.rig.waiting import until
@@ -129,7 +128,7 @@ class Profile(HubClient):
     def __init__(self, hub, invite=None, name=None, key=None, contact=None):
         self.key, self.hub, self.name = key or keys.new(), hub, name
         self.did = self.key.did
-        super().__init__(self.key, [hub.address], hub.pin, memory=Memory(Remembered(contact)))
+        super().__init__(self.key, [hub.address], hub.pin, state=HubStateCache(HubState(contact)))
         if invite:
             self.space = self.join(invites.parse(invite).secret, name).space
 
@@ -155,7 +154,7 @@ class Profile(HubClient):
     def parcel(self, to, body="hello", id="l1", kind="letter", shown_pass=None, **facts):
         plain = {"id": "m0001", "session": "s2", "seq": 1, "after": 0, "age_s": 0}
         plain |= {"author": parcels.Author("s1"), "expires_in_s": 600}
-        letter = None if kind == "report" else parcels.Letter(**plain | facts)
+        letter = None if kind == "report" else parcels.MessageHeader(**plain | facts)
         contents = parcels.Contents(self.did, to, id, kind, self.key.pass_for(to), letter=letter)
         return sealing.seal(self.key, contents, body, shown_pass)
 

@@ -4,24 +4,24 @@ Nothing here is free text but a letter's body. A receipt gives its reason as a c
 reasons reach a model in notices, where a stranger's words must not.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Annotated, Literal
 
 from peerpost.core.spaces import shapes
 from peerpost.core.spaces.bounds import RECEIPTS_PER_PARCEL
-from peerpost.core.spaces.shapes import AtMost, Text, Within
+from peerpost.core.spaces.shapes import Shape, at_most, matching, up_to
 from peerpost.core.spaces.wire import Did, Kind, Name, Seconds, SessionId, Signature, Space, Word
 from peerpost.core.states import State
 
 _HEADING = b"peerpost/1 parcel\n"
+_BATCH = at_most(RECEIPTS_PER_PARCEL)
 
-MessageId = Annotated[str, Text("[a-z0-9]{4,40}")]
-Number = Annotated[int, Within(0, 2**53)]
+MessageId = Annotated[str, *matching("[a-z0-9]{4,40}")]
+Number = Annotated[int, *up_to(2**53)]
 Withdrawal = Literal["cancelled", "expired"]
 
 
-@dataclass(frozen=True)
-class Author:
+class Author(Shape):
     session: SessionId
     nickname: Name | None = None
     handle: Name | None = None  # it names a folder, so only the author's own Space is told
@@ -31,9 +31,8 @@ class Author:
     is_listed: bool = True  # if not, no hub knows of it, and it takes only replies
 
 
-@dataclass(frozen=True)
-class Letter:
-    """Times are spans, so that clocks need not agree."""
+class MessageHeader(Shape):
+    """All of a message but its body. Times are spans, so that clocks need not agree."""
 
     id: MessageId
     author: Author
@@ -45,12 +44,11 @@ class Letter:
     reply_to: MessageId | None = None
     asks: bool = False
     wakes: bool = True
-    hops: Annotated[int, Within(0, 10**6)] = 0
+    hops: Annotated[int, *up_to(10**6)] = 0
     withdrawn: Withdrawal | None = None  # a marker, with no body
 
 
-@dataclass(frozen=True)
-class Query:
+class ReceiptRequest(Shape):
     """Asks for a receipt later than `serial`. So a receipt or a marker that was lost is made up."""
 
     id: MessageId
@@ -59,8 +57,7 @@ class Query:
     withdrawn: Withdrawal | None = None
 
 
-@dataclass(frozen=True)
-class Receipt:
+class RemoteReceipt(Shape):
     id: MessageId
     session: SessionId
     serial: Number  # a later receipt for the same letter has a higher one
@@ -71,18 +68,17 @@ class Receipt:
     remark: Word | None = None  # what a local sender would have been told
 
 
-@dataclass(frozen=True)
-class Contents:
+class Contents(Shape):
     sender: Did
     recipient: Did
     id: Word
     kind: Kind
     reply_pass: Signature | None = None
     round: Number = 0  # how often the sender has started over with its untaken letters
-    letter: Letter | None = None
-    queries: Annotated[list[Query], AtMost(RECEIPTS_PER_PARCEL)] = field(default_factory=list)
-    receipts: Annotated[list[Receipt], AtMost(RECEIPTS_PER_PARCEL)] = field(default_factory=list)
-    missed: Annotated[list[Query], AtMost(RECEIPTS_PER_PARCEL)] = field(default_factory=list)
+    letter: MessageHeader | None = None
+    queries: Annotated[list[ReceiptRequest], *_BATCH] = field(default_factory=list)
+    receipts: Annotated[list[RemoteReceipt], *_BATCH] = field(default_factory=list)
+    missed: Annotated[list[ReceiptRequest], *_BATCH] = field(default_factory=list)
     missed_round: Number = 0  # the recipient's round in which those letters failed to come
 
 
@@ -92,7 +88,7 @@ def as_text(contents: Contents, body: str) -> bytes:
 
 
 def from_text(text: bytes) -> tuple[Contents, str]:
-    """Raises Malformed."""
+    """The contents and the body of a signed text. Raises Malformed."""
     if not text.startswith(_HEADING):
         raise shapes.Malformed("it is no parcel of version 1")
     head, _, body = text.removeprefix(_HEADING).partition(b"\n")

@@ -1,126 +1,72 @@
-"""Checking JSON against a dataclass, for a machine that has no pydantic.
+"""Declaring the JSON of Spaces once, for both of the libraries that check it.
 
-Each shape is declared once. The hub hands it to pydantic, which reads the same bounds through
-`__get_pydantic_core_schema__` and puts them in the OpenAPI document. Unknown fields are ignored
-on both sides, so that a later version can add some.
+A member reads with msgspec, which loads in a tenth of pydantic's time. The hub's FastAPI reads with
+pydantic, and puts the same bounds in the OpenAPI document. Both ignore unknown fields, so that a
+later version can add some.
 """
 
 import json
 import re
-from collections.abc import Callable
-from dataclasses import MISSING, dataclass, fields, is_dataclass
-from functools import cache
-from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, dataclass_transform
 
-Shape = TypeVar("Shape")
-_Reader = Callable[[Any], Any]
+import msgspec
+
+_Read = TypeVar("_Read")
 
 
 class Malformed(ValueError):
     """Says where the data is wrong, and never repeats it: it may be a stranger's."""
 
 
-@dataclass(frozen=True)
-class Text:
-    pattern: str
-    most_chars: int = 300
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
+class Shape:
+    """Each subclass is a frozen dataclass, which is a form that both libraries read."""
 
-    def holds(self, value: str) -> bool:
-        return len(value) <= self.most_chars and bool(re.fullmatch(self.pattern, value))
-
-    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
-        bounds = {"pattern": f"^(?:{self.pattern})$", "max_length": self.most_chars}
-        return handler(source) | bounds
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True)(cls)
 
 
-@dataclass(frozen=True)
-class Within:
-    low: int
-    high: int
+class _ForPydantic:
+    """Bounds that pydantic finds in an annotation, so that only the hub has to import it."""
 
-    def holds(self, value: float) -> bool:
-        return self.low <= value <= self.high
+    def __init__(self, **bounds: object) -> None:
+        self._bounds = bounds
 
     def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
         finite = {"allow_inf_nan": False} if source is float else {}
-        return handler(source) | {"ge": self.low, "le": self.high} | finite
+        return handler(source) | self._bounds | finite
 
 
-@dataclass(frozen=True)
-class AtMost:
-    items: int
+def matching(pattern: str, most_chars: int = 300) -> tuple[object, ...]:
+    """The bounds of a string, to unpack into `Annotated`. Python's `$` would allow a line end."""
+    for_hub = _ForPydantic(pattern=f"^(?:{pattern})$", max_length=most_chars)
+    return msgspec.Meta(pattern=rf"\A(?:{pattern})\Z", max_length=most_chars), for_hub
 
-    def holds(self, value: list[Any]) -> bool:
-        return len(value) <= self.items
 
-    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
-        return handler(source) | {"max_length": self.items}
+def up_to(most: int) -> tuple[object, ...]:
+    """The bounds of a number, which is never negative."""
+    return msgspec.Meta(ge=0, le=most), _ForPydantic(ge=0, le=most)
+
+
+def at_most(items: int) -> tuple[object, ...]:
+    """The bounds of a list."""
+    return msgspec.Meta(max_length=items), _ForPydantic(max_length=items)
 
 
 def encode(value: object) -> bytes:
     return json.dumps(value, default=vars, separators=(",", ":")).encode()
 
 
-def decode(shape: type[Shape], data: bytes | str) -> Shape:
-    """Raises Malformed."""
+def decode(shape: type[_Read], data: bytes | str) -> _Read:
+    """Read JSON as that shape. Raises Malformed, which names the field at fault."""
     try:
-        value = json.loads(data)
+        return msgspec.json.decode(data, type=shape)
+    except msgspec.ValidationError as error:
+        # Only the field's path is passed on, since msgspec's words can quote the value.
+        path = re.findall(r" - at `\$([^`]*)`\Z", str(error))
+        missing = re.findall(r"\AObject missing required field `(\w+)`", str(error))
+        place = ".".join([shape.__name__ + "".join(path), *missing])
+        raise Malformed(f"{place} is missing or not valid") from None
     except (ValueError, RecursionError):
         raise Malformed("it is not JSON") from None
-    read: Callable[[Any], Shape] = _reader(shape, shape.__name__)  # type: ignore[arg-type]
-    return read(value)
-
-
-@cache
-def _reader(hint: Any, place: str) -> _Reader:
-    origin, arguments = get_origin(hint), get_args(hint)
-    if isinstance(hint, type) and is_dataclass(hint):
-        return _record_reader(hint, place)
-    if origin is Annotated:
-        inner, require = _reader(arguments[0], place), _checker(arguments[1].holds, place)
-        return lambda value: require(inner(value))
-    if origin is Literal:
-        return _checker(lambda value: isinstance(value, str) and value in arguments, place)
-    if origin is list:
-        item, require = _reader(arguments[0], place), _reader(list, place)
-        return lambda value: [item(each) for each in require(value)]
-    if type(None) in arguments:
-        present = _reader(arguments[0], place)
-        return lambda value: None if value is None else present(value)
-    if hint is str:
-        return _checker(lambda value: isinstance(value, str) and _is_unicode(value), place)
-    types = (int, float) if hint is float else (hint,)
-    return _checker(lambda value: type(value) in types, place)
-
-
-def _record_reader(shape: Any, place: str) -> _Reader:
-    hints = get_type_hints(shape, include_extras=True)
-    parts = [
-        (
-            field.name,
-            _reader(hints[field.name], f"{shape.__name__}.{field.name}"),
-            field.default is MISSING and field.default_factory is MISSING,
-        )
-        for field in fields(shape)
-    ]
-    require = _reader(dict, place)
-
-    def read(value: Any) -> Any:
-        given = require(value)
-        wanted = [part for part in parts if part[2] or part[0] in given]
-        return shape(**{name: reader(given.get(name)) for name, reader, _ in wanted})
-
-    return read
-
-
-def _checker(holds: Callable[[Any], bool], place: str) -> _Reader:
-    def check(value: Any) -> Any:
-        if not holds(value):
-            raise Malformed(f"{place} is missing or not valid")
-        return value
-
-    return check
-
-
-def _is_unicode(text: str) -> bool:
-    return text.isascii() or not re.search(r"[\ud800-\udfff]", text)

@@ -1,10 +1,10 @@
 """Version 1 of what a profile and a hub say to each other. `parcels.py` has what is sealed."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Annotated, Literal
 
 from peerpost.core.spaces import bounds, dids
-from peerpost.core.spaces.shapes import AtMost, Text, Within
+from peerpost.core.spaces.shapes import Shape, at_most, matching, up_to
 
 NAME = "[a-z0-9][a-z0-9-]{0,62}"
 SPACE = rf"{NAME}\.{NAME}"
@@ -16,19 +16,19 @@ MOST_SECONDS = 10**10
 # Optional headers: the secrets of the caller's contact links, and the hub's latest change to roles.
 CONTACTS_HEADER, MARK_HEADER = "peerpost-contacts", "peerpost-mark"
 
-Did = Annotated[str, Text(dids.PROFILE)]
-SessionId = Annotated[str, Text(dids.SESSION_ID)]
-Name = Annotated[str, Text(NAME)]
-Space = Annotated[str, Text(SPACE)]  # platform.northwind
-Address = Annotated[str, Text(HOST_AND_PORT)]
-Word = Annotated[str, Text("[a-z0-9-]{1,64}")]
-Line = Annotated[str, Text(r"[^\x00-\x1f\x7f]*", LINE_CHARS)]
-Signature = Annotated[str, Text("[0-9a-f]{128}")]
-Stamp = Annotated[str, Text("[A-Za-z0-9.:]+")]  # opaque to all but the hub that made it
-Sealed = Annotated[str, Text("[A-Za-z0-9+/=]+", bounds.SEALED_CHARS)]
-Seconds = Annotated[float, Within(0, MOST_SECONDS)]
-Secret = Annotated[str, Text("[0-9a-f]{32}")]
-Cursor = Annotated[str, Text("[A-Za-z0-9._:/+-]*")]
+Did = Annotated[str, *matching(dids.PROFILE)]
+SessionId = Annotated[str, *matching(dids.SESSION_ID)]
+Name = Annotated[str, *matching(NAME)]
+Space = Annotated[str, *matching(SPACE)]  # platform.northwind
+Address = Annotated[str, *matching(HOST_AND_PORT)]
+Word = Annotated[str, *matching("[a-z0-9-]{1,64}")]
+OneLine = Annotated[str, *matching(r"[^\x00-\x1f\x7f]*", LINE_CHARS)]
+Signature = Annotated[str, *matching("[0-9a-f]{128}")]
+Stamp = Annotated[str, *matching("[A-Za-z0-9.:]+")]  # opaque to all but the hub that made it
+Sealed = Annotated[str, *matching("[A-Za-z0-9+/=]+", bounds.SEALED_CHARS)]
+Seconds = Annotated[float, *up_to(MOST_SECONDS)]
+Secret = Annotated[str, *matching("[0-9a-f]{32}")]
+Cursor = Annotated[str, *matching("[A-Za-z0-9._:/+-]*")]
 
 Role = Literal["admin", "member", "guest"]
 INSIDERS = ("admin", "member")
@@ -36,14 +36,9 @@ INSIDERS = ("admin", "member")
 Kind = Literal["letter", "reply", "report"]
 
 
-def login_text(hub_identity: str, challenge: str) -> bytes:
-    """The identity is what TLS proved of the hub, so no other hub can pass the signature on."""
-    return f"peerpost/1 login\n{hub_identity}\n{challenge}".encode()
-
-
-def pass_text(issuer: str, holder: str) -> bytes:
-    """Whoever writes lets the recipient answer. A hub keeps no record that a restore could lose."""
-    return f"peerpost/1 pass\n{issuer}\n{holder}".encode()
+def bounded(seconds: float) -> float:
+    """The nearest value that `Seconds` allows. A clock that was set can give any other."""
+    return min(max(0, seconds), MOST_SECONDS)
 
 
 def grant_advice(did: str, space: str) -> str:
@@ -53,104 +48,88 @@ def grant_advice(did: str, space: str) -> str:
     )
 
 
-@dataclass(frozen=True)
-class Fault:
+class Fault(Shape):
     code: Word
-    message: Line
+    message: OneLine
 
 
-@dataclass(frozen=True)
-class Failure:
+class Failure(Shape):
     error: Fault
 
 
-@dataclass(frozen=True)
-class Done:
+class Done(Shape):
     pass
 
 
 # Logging in
 
 
-@dataclass(frozen=True)
-class Challenge:
+class Challenge(Shape):
     challenge: Stamp
 
 
-@dataclass(frozen=True)
-class Login:
+class Login(Shape):
     did: Did
-    hub: Line
+    hub: OneLine
     challenge: Stamp
     signature: Signature
 
 
-@dataclass(frozen=True)
-class Token:
+class Token(Shape):
     token: Stamp
-    addresses: Annotated[list[Address], AtMost(bounds.HUB_ADDRESSES)]
+    addresses: Annotated[list[Address], *at_most(bounds.HUB_ADDRESSES)]
 
 
 # Membership
 
 
-@dataclass(frozen=True)
-class Join:
+class Join(Shape):
     secret: Secret
     name: Name
     keeps_home: bool = False  # it has a home elsewhere, and takes only the role
 
 
-@dataclass(frozen=True)
-class Standing:
+class Standing(Shape):
     space: Space
     role: Role | None
     contact: Secret | None = None  # of the contact link, for those who may list or have shown it
     may_list: bool = True
 
 
-@dataclass(frozen=True)
-class NewSpace:
+class NewSpace(Shape):
     space: Space
 
 
-@dataclass(frozen=True)
-class Visibility:
+class Visibility(Shape):
     listed: bool
 
 
-@dataclass(frozen=True)
-class NewInvite:
+class NewInvite(Shape):
     role: Role = "member"
-    expires_in_s: Annotated[float, Within(0, bounds.LONGEST_INVITE_S)] = bounds.INVITE_S
+    expires_in_s: Annotated[float, *up_to(bounds.LONGEST_INVITE_S)] = bounds.INVITE_S
 
 
-@dataclass(frozen=True)
-class Invited:
-    invite: Line
+class Invited(Shape):
+    invite: OneLine
 
 
-@dataclass(frozen=True)
-class Grant:
+class Grant(Shape):
     role: Role
 
 
-@dataclass(frozen=True)
-class Member:
+class Member(Shape):
     did: Did
     name: Name | None
     role: Role
     suspended: bool
 
 
-@dataclass(frozen=True)
-class Members:
+class Members(Shape):
     members: list[Member]
     next: Cursor | None
 
 
-@dataclass(frozen=True)
-class AuditRow:
+class AuditRow(Shape):
     at: Seconds
     actor: Did | None  # None is the hub's operator
     action: Word
@@ -158,8 +137,7 @@ class AuditRow:
     role: Role | None
 
 
-@dataclass(frozen=True)
-class Audit:
+class Audit(Shape):
     rows: list[AuditRow]
     next: Cursor | None
 
@@ -167,34 +145,31 @@ class Audit:
 # The directory
 
 
-@dataclass(frozen=True)
-class FormerName:
+class FormerName(Shape):
     name: Name
     ends_at: Seconds
 
 
-@dataclass(frozen=True)
-class Details:
+class Details(Shape):
     """What only the members of a session's Space are told."""
 
     handle: Name
     client: Word
     reach: Literal["wake", "next-turn", "on-resume", "none"]
-    surface: Line | None = None
-    cwd: Line | None = None
-    repo: Line | None = None
-    branch: Line | None = None
+    surface: OneLine | None = None
+    cwd: OneLine | None = None
+    repo: OneLine | None = None
+    branch: OneLine | None = None
     primary_checkout: bool = False
     activity: Word | None = None
-    why: Line | None = None
+    why: OneLine | None = None
 
 
-@dataclass(frozen=True)
-class Card:
+class Card(Shape):
     id: SessionId
     state: Literal["running", "stopped", "archived", "unknown"]
     nickname: Name | None = None
-    former_names: Annotated[list[FormerName], AtMost(bounds.FORMER_NAMES)] = field(
+    former_names: Annotated[list[FormerName], *at_most(bounds.FORMER_NAMES)] = field(
         default_factory=list
     )
     successor: SessionId | None = None
@@ -203,8 +178,7 @@ class Card:
     details: Details | None = None
 
 
-@dataclass(frozen=True)
-class Presence:
+class Presence(Shape):
     """Changes to revision `base` of a profile's cards. With no base, they replace all."""
 
     space: Space
@@ -212,17 +186,15 @@ class Presence:
     clock: Seconds  # the profile's own, by which the hub converts the times in its cards
     base: Word | None
     revision: Word
-    cards: Annotated[list[Card], AtMost(bounds.CARDS_PER_REQUEST)]
-    removed: Annotated[list[SessionId], AtMost(bounds.PAGE_ROWS)]
+    cards: Annotated[list[Card], *at_most(bounds.CARDS_PER_REQUEST)]
+    removed: Annotated[list[SessionId], *at_most(bounds.PAGE_ROWS)]
 
 
-@dataclass(frozen=True)
-class Registered:
+class Registered(Shape):
     name: Name  # the earlier one, while the one asked for is held
 
 
-@dataclass(frozen=True)
-class Listing:
+class Listing(Shape):
     profile: Did
     profile_name: Name
     space: Space
@@ -231,28 +203,24 @@ class Listing:
     state_for_s: Seconds = 0
 
 
-@dataclass(frozen=True)
-class Directory:
+class Directory(Shape):
     listings: list[Listing]
     next: Cursor | None
 
 
-@dataclass(frozen=True)
-class NameLookup:
+class NameLookup(Shape):
     space: Space
     profile: Name
     name: Name
 
 
-@dataclass(frozen=True)
-class IdLookup:
+class IdLookup(Shape):
     profile: Did
     session: SessionId
     reply: bool = False
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(Shape):
     matches: list[Listing]
     others: list[Listing]  # with no match, some sessions of the profile
     renamed_for_s: Seconds | None  # the name asked for is an old one, and works this much longer
@@ -264,8 +232,7 @@ class Found:
 # Mail
 
 
-@dataclass(frozen=True)
-class Parcel:
+class Parcel(Shape):
     to: Did
     id: Word  # posting an id again replaces the copy that waits, at the end of the line
     kind: Kind
@@ -274,37 +241,32 @@ class Parcel:
     is_marker: bool = False  # it stands for a letter that was withdrawn, so no quota refuses it
 
 
-@dataclass(frozen=True)
-class Post:
-    parcels: Annotated[list[Parcel], AtMost(bounds.PARCELS_PER_BATCH)]
+class Post(Shape):
+    parcels: Annotated[list[Parcel], *at_most(bounds.PARCELS_PER_BATCH)]
 
 
-@dataclass(frozen=True)
-class Posted:
+class Posted(Shape):
     """One for each parcel. `suspended` and `quota` may pass; the other refusals are final."""
 
     outcomes: list[Literal["stored", "not-allowed", "unknown-address", "suspended", "quota"]]
 
 
-@dataclass(frozen=True)
-class Turn:
+class Turn(Shape):
     """Which copy of a profile's state folder is calling."""
 
     token: Secret
     previous: Secret | None = None  # the token that this one replaces
-    number: Annotated[int, Within(0, 2**52)] = 0  # as the hub last gave it
+    number: Annotated[int, *up_to(2**52)] = 0  # as the hub last gave it
     takes_over: bool = False  # a person has said that this copy is the profile
 
 
-@dataclass(frozen=True)
-class Collect:
-    acknowledge: Annotated[list[Word], AtMost(bounds.PARCELS_PER_BATCH)]
-    wait_s: Annotated[float, Within(0, bounds.LONG_POLL_S)] = 0
+class Collect(Shape):
+    acknowledge: Annotated[list[Word], *at_most(bounds.PARCELS_PER_BATCH)]
+    wait_s: Annotated[float, *up_to(bounds.LONG_POLL_S)] = 0
     turn: Turn | None = None
 
 
-@dataclass(frozen=True)
-class Arrival:
+class Arrival(Shape):
     ticket: Word
     sender: Did
     id: Word
@@ -316,8 +278,7 @@ class Arrival:
     sender_space: Space | None
 
 
-@dataclass(frozen=True)
-class Collected:
-    arrivals: Annotated[list[Arrival], AtMost(bounds.PARCELS_PER_BATCH)]
+class Collected(Shape):
+    arrivals: Annotated[list[Arrival], *at_most(bounds.PARCELS_PER_BATCH)]
     more: bool
-    turn_number: Annotated[int, Within(0, 2**53)] | None = None  # if the hub keeps the turn
+    turn_number: Annotated[int, *up_to(2**53)] | None = None  # if the hub keeps the turn

@@ -41,14 +41,15 @@ WHERE id = :id;
 -- name: set_hub_login
 UPDATE hubs SET addresses = :addresses, token = :token WHERE id = :id AND generation = :generation;
 
--- name: hub_memory
+-- name: hub_state
 SELECT (SELECT group_concat(contact, ' ') FROM spaces WHERE hub = :id), mark, route
 FROM hubs WHERE id = :id;
 
--- name: set_hub_memory
-UPDATE hubs
-SET mark = iif(mark IS :was_mark, :mark, mark), route = iif(route IS :was_route, :route, route)
-WHERE id = :id;
+-- name: set_hub_mark
+UPDATE hubs SET mark = :mark WHERE id = :id AND mark IS :was;
+
+-- name: set_hub_route
+UPDATE hubs SET route = :route WHERE id = :id AND route IS :was;
 
 -- name: set_hub_trouble
 UPDATE hubs SET trouble = :trouble WHERE id = :id AND generation = :generation;

@@ -1,47 +1,33 @@
-"""This state folder's turn to collect the profile's mail from one hub. See hub/turns.py.
+"""The token by which a hub tells this state folder from its copies. On the wire it is a `Turn`.
 
-The turn is a file beside the key and not a row in the store, so that restoring an older store does
-not look like a copy of the folder.
+It is a file beside the key and not a row in the store, so that restoring an older store does not
+look like a copy of the folder.
 """
 
 import os
 import threading
 import time
-from dataclasses import dataclass
 
-from peerpost.core.errors import Refused
 from peerpost.core.spaces import bounds, shapes, wire
 from peerpost.host import files, state_folder
+from peerpost.spaces import contacts
 
-COPIED = (
-    "This state folder was copied or put back, and another copy has collected this profile's mail "
-    "since, so this one has stopped sending and collecting. Its person runs either `peerpost space "
-    "take-over`, which stops the other copy, or `peerpost space new-profile`."
-)
-_one_at_a_time = threading.Lock()  # a line that was closed can still be in its last call
+_one_at_a_time = threading.Lock()  # a thread that was told to end can still be in its last call
 
 
-@dataclass(frozen=True)
-class _Saved:
+class _Saved(shapes.Shape):
     turn: wire.Turn
     is_confirmed: bool = False
     is_lost: bool = False
 
 
-class Turns:
+class CollectorToken:
     def __init__(self, folder: str, hub_id: int) -> None:
-        self._path = os.path.join(folder, f"turn-{hub_id}.json")
+        self._path = contacts.token_path(folder, hub_id)
         self._renewed_at = -float("inf")
 
-    @property
-    def is_lost(self) -> bool:
-        return (saved := self._read()) is not None and saved.is_lost
-
-    def check(self) -> None:
-        if self.is_lost:
-            raise Refused("profile-copied", COPIED)
-
     def take_over(self) -> None:
+        """Make the next call claim the profile, whichever copy has it now."""
         self._write(_Saved(wire.Turn(_token(), takes_over=True)))
 
     def to_show(self) -> tuple[wire.Turn, bool]:

@@ -11,8 +11,8 @@ from peerpost.core.spaces import dids, parcels, wire
 from peerpost.mail import inbox, sending
 from peerpost.runtime import link_process
 from peerpost.sessions import presence
-from peerpost.spaces import contacts, keys, peers, sealing
-from peerpost.spaces.intake import Intake
+from peerpost.spaces import keys, peers, sealing
+from peerpost.spaces.receiving import Receiver
 from tests.rig.scripts import query
 
 ANN, EVE = keys.Key(b"a" * 32), keys.Key(b"e" * 32)
@@ -24,7 +24,7 @@ def desk(home, monkeypatch):
     """A runtime that knows two hubs, at a port where none listens. The test is its link."""
     monkeypatch.setattr(link_process, "starts_link", False)
     runtime = open_runtime()
-    key = contacts.key(runtime)
+    key = keys.of(runtime)
     for space, is_home in (("platform.northwind", True), ("ops.acme", False)):
         hub = runtime.store.spaces.add_hub('["127.0.0.1:1"]', "ab" * 32)
         runtime.store.spaces.set_space(name=space, hub=hub, is_home=is_home, registered_name="desk")
@@ -40,12 +40,12 @@ def desk(home, monkeypatch):
         plain = {"id": f"m000{seq}", "author": parcels.Author("s1", "ann"), "session": reader.id}
         plain |= {"seq": seq, "after": 0, "age_s": 0, "expires_in_s": 600}
         contents = parcels.Contents(
-            sender.did, key.did, f"l{seq}", "letter", letter=parcels.Letter(**plain | facts)
+            sender.did, key.did, f"l{seq}", "letter", letter=parcels.MessageHeader(**plain | facts)
         )
         return arrival(sender, contents, f"body {seq}" if body is None else body, **hub_says or {})
 
     def receipt(sender, message_id, state, serial=1, **facts):
-        one = parcels.Receipt(message_id, "s1", serial, state, **facts)
+        one = parcels.RemoteReceipt(message_id, "s1", serial, state, **facts)
         return arrival(sender, parcels.Contents(sender.did, key.did, "r", "report", receipts=[one]))
 
     def write_to(profile):
@@ -61,7 +61,7 @@ def desk(home, monkeypatch):
         letter=letter,
         receipt=receipt,
         write_to=write_to,
-        take=lambda *arrivals, hub=HOME_HUB: Intake(runtime, key, hub).take(list(arrivals)),
+        take=lambda *arrivals, hub=HOME_HUB: Receiver(runtime, key, hub).take(list(arrivals)),
         messages=lambda: inbox.listed(runtime, presence.scan(runtime), reader)[0].messages,
         bodies=lambda: [
             each.body for each in inbox.listed(runtime, presence.scan(runtime), reader)[0].messages
@@ -87,7 +87,7 @@ def test_a_hub_cannot_reorder_and_the_sender_is_told_what_was_missed(desk):
     (complaint,) = desk.take(second, first)
     assert desk.bodies() == ["body 1"]
     label = wire.Arrival("t", "", complaint.id, "report", complaint.sealed, 0, None, None, None)
-    sender = contacts.key(open_runtime()).did
+    sender = keys.of(open_runtime()).did
     assert sealing.unseal(ANN, replace(label, sender=sender))[0].missed[0].id == "m0002"
     assert desk.take(second) == []
     assert desk.bodies() == ["body 1", "body 2"]

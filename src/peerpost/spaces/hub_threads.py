@@ -1,4 +1,4 @@
-"""The link's line to one hub: a thread that posts, one that collects and, at home, one that
+"""The link's threads for one hub: one that posts, one that collects and, at home, one that
 publishes. Each has its own store connection and its own HTTP connection, so none waits for another.
 """
 
@@ -14,12 +14,12 @@ from peerpost.core.errors import PeerpostError, Refused
 from peerpost.core.spaces import bounds
 from peerpost.runtime.context import Runtime
 from peerpost.sessions import presence
-from peerpost.spaces import contacts
+from peerpost.spaces import connecting, contacts, keys
+from peerpost.spaces.collector_token import CollectorToken
 from peerpost.spaces.hub_client import HubClient, OutOfReach
-from peerpost.spaces.intake import Intake
 from peerpost.spaces.outbox import Poster
 from peerpost.spaces.publishing import Publisher
-from peerpost.spaces.turns import Turns
+from peerpost.spaces.receiving import Receiver
 from peerpost.store.space_rows import Hub
 
 _HELD_UP_S = 2
@@ -27,30 +27,30 @@ _log = logging.getLogger(__name__)
 _Step = Callable[[], None]
 
 
-class Line:
+class HubThreads:
     def __init__(self, runtime: Runtime, hub: Hub, home: str | None) -> None:
         self.has_mail, self.must_survey = threading.Event(), threading.Event()
         self.is_caught_up = threading.Event()  # or it has failed to
         self._runtime, self._hub, self._home = runtime, hub, home
         self._is_closed, self._was_cut = threading.Event(), threading.Event()
-        self._has_turn = threading.Event()  # nothing is posted or published before the hub says so
+        self._is_collector = threading.Event()  # nothing is sent before the hub says so
         self._fault: str | None = None
         for work in (self._posting, self._collecting, *([self._publishing] if home else [])):
             threading.Thread(target=self._run, args=(work,), daemon=True).start()
 
     def close(self) -> None:
-        for event in (self._is_closed, self._has_turn, self.has_mail, self.must_survey):
+        for event in (self._is_closed, self._is_collector, self.has_mail, self.must_survey):
             event.set()
 
     def _run(self, work: Callable[[Runtime, HubClient], _Step]) -> None:
         """Nothing ends a thread but `close`: a full disk or a locked store passes too."""
         if work != self._collecting:
-            self._has_turn.wait()
+            self._is_collector.wait()
         while not self._is_closed.is_set():
             try:
                 with (
                     closing(self._runtime.another()) as runtime,
-                    contacts.connected(runtime, self._hub) as client,
+                    connecting.connected(runtime, self._hub) as client,
                 ):
                     self._repeat(runtime, client, work(runtime, client))
             except Exception as error:
@@ -67,13 +67,13 @@ class Line:
                 pause_s = bounds.FIRST_RETRY_S
             except OutOfReach as trouble:
                 if trouble.code != "rate-limited":
-                    contacts.note_trouble(runtime, hub, trouble.message)
+                    connecting.note_trouble(runtime, hub, trouble.message)
                     self._note(trouble)
                 self._is_closed.wait(pause_s)
                 pause_s = min(pause_s * 1.5, bounds.LAST_RETRY_S)
                 continue
             if client.token != hub.token:
-                hub = contacts.keep_login(runtime, hub, client)
+                hub = connecting.keep_login(runtime, hub, client)
             if client.interruptions != interruptions:
                 # The hub may have come back with less than it had.
                 interruptions = client.interruptions
@@ -87,8 +87,8 @@ class Line:
             _log.warning("%s", error, exc_info=not isinstance(error, PeerpostError))
 
     def _collecting(self, runtime: Runtime, client: HubClient) -> _Step:
-        intake = Intake(runtime, contacts.key(runtime), self._hub.id)
-        turns = Turns(self._runtime.folder, self._hub.id)
+        receiver = Receiver(runtime, keys.of(runtime), self._hub.id)
+        token = CollectorToken(self._runtime.folder, self._hub.id)
         taken: list[str] = []
         wait_s = 0.0
 
@@ -96,22 +96,22 @@ class Line:
             nonlocal taken, wait_s
             # After a failure it does not wait, so that the end of the trouble is known at once.
             waiting_s, wait_s, asked_at = wait_s, 0, time.monotonic()
-            turn, is_new = turns.to_show()
+            turn, is_new = token.to_show()
             try:
                 collected = client.collect(taken, waiting_s, turn)
             except Refused as refusal:
                 if refusal.code == "profile-copied":
-                    turns.lose(turn)
-                    turns.check()
+                    token.lose(turn)
+                    connecting.refuse_if_overtaken(runtime, self._hub.id)
                     return
                 raise
-            turns.confirm(turn, collected.turn_number)
-            self._has_turn.set()
-            complaints = intake.take(collected.arrivals) if collected.arrivals else []
+            token.confirm(turn, collected.turn_number)
+            self._is_collector.set()
+            complaints = receiver.take(collected.arrivals) if collected.arrivals else []
             taken = [arrival.ticket for arrival in collected.arrivals]
             if complaints:
                 client.post(complaints)
-            contacts.note_trouble(runtime, self._hub, None)
+            connecting.note_trouble(runtime, self._hub, None)
             if self._fault:
                 self._fault = None
                 _log.info("The hub at %s answers.", client.addresses[0])
@@ -125,7 +125,7 @@ class Line:
         return step
 
     def _posting(self, runtime: Runtime, client: HubClient) -> _Step:
-        poster = Poster(runtime, contacts.key(runtime), self._hub.id, client)
+        poster = Poster(runtime, keys.of(runtime), self._hub.id, client)
         query_at, retry_at, interval_s = 0.0, 0.0, float(bounds.FIRST_QUERY_S)
 
         def step() -> None:

@@ -19,7 +19,7 @@ from peerpost.runtime.remote import Target
 from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import presence
 from peerpost.sessions.callers import Caller
-from peerpost.spaces import contacts, outbox, peers, receipts, sealing, sharing
+from peerpost.spaces import connecting, contacts, outbox, peers, receipts, sealing, sharing
 from peerpost.spaces.keys import Key
 from peerpost.store.rows import Mail
 from peerpost.store.space_rows import Peer
@@ -27,7 +27,7 @@ from peerpost.store.space_rows import Peer
 _log = logging.getLogger(__name__)
 
 
-class _Name(NamedTuple):
+class _ProfileName(NamedTuple):
     space: str
     profile: str
     is_vouched_for: bool
@@ -39,18 +39,18 @@ class _Opened(NamedTuple):
     body: str
 
 
-class Intake:
-    """Takes in from one hub."""
+class Receiver:
+    """Opens the parcels from one hub, and stores the messages and receipts that they hold."""
 
     _snapshot: Snapshot  # as of the letters in hand
 
     def __init__(self, runtime: Runtime, key: Key, hub_id: int) -> None:
         self._runtime, self._key, self._hub = runtime, key, hub_id
-        self._names: dict[str, _Name | None] = {}
-        self._missed: dict[tuple[str, int], list[parcels.Query]] = {}
+        self._names: dict[str, _ProfileName | None] = {}
+        self._missed: dict[tuple[str, int], list[parcels.ReceiptRequest]] = {}
 
     def take(self, arrivals: list[wire.Arrival]) -> list[wire.Parcel]:
-        """Returns the complaints about letters that have not come."""
+        """Store what has come. Gives the parcels that tell senders of gaps in their mail."""
         runtime, opened = self._runtime, [*filter(None, map(self._open, arrivals))]
         letters = [(each, each.contents.letter) for each in opened if each.contents.letter]
         last_by_sender = {each.arrival.sender: (each.arrival, letter) for each, letter in letters}
@@ -92,23 +92,25 @@ class Intake:
             for each in opened if len(opened) > 1 else ():
                 self._commit([each])
 
-    def _name(self, arrival: wire.Arrival, letter: parcels.Letter) -> _Name | None:
+    def _name(self, arrival: wire.Arrival, letter: parcels.MessageHeader) -> _ProfileName | None:
         """The sender's profile name: on the word of its Space's hub, wherever that can be had."""
         runtime, did = self._runtime, arrival.sender
         space, name = arrival.sender_space, arrival.sender_name
         if space and name and contacts.speaks_for(runtime, self._hub, space):
-            return _Name(space, name, is_vouched_for=True)
+            return _ProfileName(space, name, is_vouched_for=True)
         space, name = letter.author.space, letter.author.profile_name
-        known = peers.find(runtime, did)
+        known = runtime.store.peers.get(did)
         if not (space and name) or (known and (known.space, known.name) == (space, name)):
             return None
         if contacts.contact_for(runtime, space) is None:
-            return _Name(space, name, is_vouched_for=False)
+            return _ProfileName(space, name, is_vouched_for=False)
         hub = contacts.hub_for(runtime, space)
-        with suppress(PeerpostError), contacts.connected(runtime, hub, bounds.LOOKUP_S) as client:
+        with suppress(PeerpostError), connecting.connected(runtime, hub, bounds.LOOKUP_S) as client:
             found = None if hub.trouble else client.find(wire.IdLookup(did, wire.NO_SESSION))
             if found and found.space == space:
-                return _Name(space, found.profile_name or name, found.profile_name is not None)
+                return _ProfileName(
+                    space, found.profile_name or name, found.profile_name is not None
+                )
         return None
 
     def _take(self, opened: _Opened) -> None:
@@ -126,7 +128,7 @@ class Intake:
             if not self._answer(peer, query):
                 self._missed.setdefault((peer.did, contents.round), []).append(query)
 
-    def _answer(self, peer: Peer, query: parcels.Query) -> bool:
+    def _answer(self, peer: Peer, query: parcels.ReceiptRequest) -> bool:
         """For a letter that was taken before: withdraw it if asked to, and report on it again."""
         runtime = self._runtime
         known = runtime.store.peers.arrival(peer.did, query.id, query.session)
@@ -144,9 +146,9 @@ class Intake:
             link_process.ring_link(runtime)
         return True
 
-    def _take_letter(self, peer: Peer, opened: _Opened, letter: parcels.Letter) -> None:
+    def _take_letter(self, peer: Peer, opened: _Opened, letter: parcels.MessageHeader) -> None:
         runtime, store = self._runtime, self._runtime.store
-        query = parcels.Query(letter.id, letter.session, 0, letter.withdrawn)
+        query = parcels.ReceiptRequest(letter.id, letter.session, 0, letter.withdrawn)
         if self._answer(peer, query):
             return
         if letter.after and not store.peers.has_taken(peer.did, letter.after):
@@ -170,7 +172,7 @@ class Intake:
         )
         link_process.ring_link(runtime)
 
-    def _deliver(self, peer: Peer, opened: _Opened, letter: parcels.Letter) -> Mail | None:
+    def _deliver(self, peer: Peer, opened: _Opened, letter: parcels.MessageHeader) -> Mail | None:
         """Raises Refused, with nothing of the letter stored."""
         runtime, store, arrival = self._runtime, self._runtime.store, opened.arrival
         mode = self._admit(peer, arrival, letter)
@@ -211,7 +213,7 @@ class Intake:
             link_process.ring_link(runtime, to_survey=True)
         return runtime.mail(delivery)
 
-    def _admit(self, peer: Peer, arrival: wire.Arrival, letter: parcels.Letter) -> Mode:
+    def _admit(self, peer: Peer, arrival: wire.Arrival, letter: parcels.MessageHeader) -> Mode:
         """Only the home's hub can say that a sender has a role. Without one it can only answer."""
         home = contacts.home(self._runtime)
         role = arrival.role if home and home.hub == self._hub else None
@@ -219,7 +221,7 @@ class Intake:
             raise Refused("bad-reply", "It has no role, and answers nothing.")
         return "remote" if role in wire.INSIDERS else "guest"
 
-    def _is_answer(self, peer: Peer, letter: parcels.Letter) -> bool:
+    def _is_answer(self, peer: Peer, letter: parcels.MessageHeader) -> bool:
         """Whether the letter replies to what its recipient wrote to that profile."""
         store = self._runtime.store
         if not store.peers.outgoing_by_id(letter.reply_to, peer.did, None):
@@ -227,7 +229,7 @@ class Intake:
         writers = (letter.session, *store.sessions.predecessors(letter.session))
         return store.mail.sender_of(letter.reply_to) in writers
 
-    def _remember(self, peer: Peer, arrival: wire.Arrival, letter: parcels.Letter) -> str:
+    def _remember(self, peer: Peer, arrival: wire.Arrival, letter: parcels.MessageHeader) -> str:
         runtime, author = self._runtime, letter.author
         if name := self._names.get(peer.did):
             peers.name(
@@ -249,7 +251,9 @@ class Intake:
         )
         return dids.of_session(peer.did, author.session)
 
-    def _message(self, caller: Caller, opened: _Opened, letter: parcels.Letter) -> sending.Stored:
+    def _message(
+        self, caller: Caller, opened: _Opened, letter: parcels.MessageHeader
+    ) -> sending.Stored:
         """A message to several of our sessions comes as several letters, and is stored once."""
         store = self._runtime.store
         if known := store.mail.message(letter.id):
