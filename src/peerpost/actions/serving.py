@@ -28,7 +28,7 @@ class Courier:
     def __init__(self, runtime: Runtime, client: str) -> None:
         self._runtime, self._client = runtime, client
         self.loop = DeliveryLoop(runtime.another(), client)
-        self.longest_wait_s = runtime.client(client).longest_wait_s
+        self.longest_wait_s = runtime.client(client).traits.longest_wait_s
 
     def answer_hook(self, payload: Mapping[str, Any], meta: Mapping[str, Any]) -> str | None:
         """None after a fault of ours, which must never block a prompt."""

@@ -1,17 +1,12 @@
-"""The seam through which search reads a client's transcripts. `show` uses it too.
-
-Each client's package has a module `passages` with `library(surroundings) -> Library`.
-"""
+"""The part of a client through which search and `show` read its transcripts."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
-from peerpost.clients import PACKAGES
-from peerpost.clients.protocol import Surroundings
+from peerpost.clients.protocol import Part
 from peerpost.core.hits import Role
-from peerpost.core.records import Problem
+from peerpost.core.records import Problem, Turn
 from peerpost.host import files
 
 if TYPE_CHECKING:
@@ -54,26 +49,25 @@ class Batch(NamedTuple):
     folders: Sequence[str] = ()  # all that the source has shown its session working in so far
 
 
-class Library(Protocol):
+class Transcripts(Part, Protocol):
+    """Reads what was said in a client's sessions."""
+
+    def last_turns(self, transcript: str) -> Iterator[Turn]:
+        """Give the turns of the live conversation, latest first. Raises OSError."""
+
     def folders(self) -> list[str]:
-        """The folders to begin in. Each search asks."""
+        """List the folders to look for transcripts in. Each search asks."""
 
     def sources(
         self, folders: list[str], known: Mapping[str, str], walk: "Walk"
     ) -> Iterator[Source | None]:
-        """All that exist now. It is asked again when something that `walk` watched has changed.
+        """List all that exist now. It is asked again when what `walk` watched has changed.
 
         `known` gives the session of each transcript that a survey has reported, in a root or not.
         """
 
     def read(self, source: Source, mark: str | None) -> Iterator[Batch]:
-        """At least one batch, each of a bounded size. Raises OSError or ValueError."""
-
-
-def library_of(client: str, surroundings: Surroundings) -> Library:
-    module = import_module(f"{__package__}.{PACKAGES[client]}.passages")
-    library: Library = module.library(surroundings)
-    return library
+        """Read on from the mark, in one or more bounded batches. Raises OSError or ValueError."""
 
 
 def unreadable(path: str, error: Exception) -> Problem:

@@ -1,22 +1,20 @@
 """The seam between peerpost and a client. A client reports facts; peerpost decides.
 
-docs/adding-a-client.md walks through it.
+A client is its `Traits` and a few parts: `Discovery`, `Routes`, `Hooks` and `Proof` below,
+`passages.Transcripts` and `kit.installer.Installer`, and perhaps `Native` and `App`.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import IntEnum
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, runtime_checkable
+from typing import Any, Literal, NamedTuple, Protocol
 
 from peerpost.core import offers
 from peerpost.core.envelope import utf8_size
 from peerpost.core.limits import TOOL_RESULT_BYTES
 from peerpost.core.names import GivenName
 from peerpost.core.policy import Mode
-from peerpost.core.records import Problem, Turn
+from peerpost.core.records import Problem
 from peerpost.host.life import Life
-
-if TYPE_CHECKING:
-    from peerpost.clients.kit.installer import Installer
 
 
 class Surroundings(Protocol):
@@ -36,6 +34,15 @@ class Surroundings(Protocol):
     def memo(self, kind: str, key: str) -> str | None: ...
 
 
+class Part(Protocol):
+    """A piece of a client. One is made for each thread that needs it."""
+
+    surroundings: Surroundings
+
+    def __init__(self, surroundings: Surroundings) -> None:
+        self.surroundings = surroundings
+
+
 # Discovering
 
 
@@ -53,7 +60,7 @@ class Sighting(NamedTuple):
     root: str | None = None
     cwd: str | None = None
     surface: str | None = None
-    transcript: str | None = None  # a path; for a place inside a database, path#place
+    transcript: str | None = None  # a path, or the client's name for a place in a database
     display_name: str | None = None
     name_is_generated: bool = False
     former_generated_names: Sequence[str] = ()
@@ -89,7 +96,20 @@ class Saved(NamedTuple):
     root: str | None
     cwd: str | None
     transcript: str
-    surface: str | None = None
+
+
+class Command(NamedTuple):
+    """A run of a client's program."""
+
+    arguments: list[str]
+    folder: str | None = None
+    variables: Mapping[str, str] = {}
+
+    def line(self) -> str:
+        """Spell it for a person to paste into a shell."""
+        from peerpost.host import shell
+
+        return shell.line(*self)
 
 
 class Origin(NamedTuple):
@@ -109,7 +129,29 @@ class Identity(NamedTuple):
 BY_ENVIRONMENT = 1000  # the distance of an identity that only a variable vouches for
 
 
-# Carrying
+class Discovery(Part, Protocol):
+    """Finds sessions. Callers survey and identify through `Client`, which may spare loading it."""
+
+    def survey(self, depth: Depth) -> Survey:
+        """Sight the sessions. Stopped ones that are unchanged since their memo may be left out."""
+
+    def pulse(self, sighting: Sighting) -> object:
+        """Give a cheap value that changes when a survey would say more of this running session.
+
+        Every idle courier asks for it every few seconds, and surveys only when it has changed.
+        """
+
+    def locate(self, session_id: str, root: str | None, transcript: str | None) -> str | None:
+        """Find the transcript as it is now. None if there is none to resume."""
+
+    def resume_command(self, saved: Saved) -> Command:
+        """Give the command that opens a stopped session as it was, from any folder."""
+
+    def identify(self, origin: Origin, live: Sequence[Sighting]) -> Identity | None:
+        """Find the session that a call comes from. `live` are this client's running ones."""
+
+
+# Reaching a session
 
 
 class Route(NamedTuple):
@@ -141,6 +183,23 @@ class Access(NamedTuple):
 
 
 TOOL_RESULT = Route("inbox", TOOL_RESULT_BYTES)
+
+
+class Routes(Part, Protocol):
+    """Knows the ways into a running session from outside."""
+
+    def access(self, sighting: Sighting, *, has_courier: bool) -> Access:
+        """Tell how the session can be reached now."""
+
+    def carry(self, sighting: Sighting, route: Route, text: str, sender: str) -> None:
+        """Hand over the text, or ring. Raises OSError if it surely did not arrive.
+
+        A client whose `access` never names a route leaves this out.
+        """
+        raise OSError("its client cannot be woken")
+
+
+# Answering hooks
 
 
 class NativeSend(NamedTuple):
@@ -193,27 +252,48 @@ class HookOutput(NamedTuple):
     status: int = 0
 
 
+class Hooks(Part, Protocol):
+    """Translates the client's hook payloads, and peerpost's answers to them."""
+
+    def read(self, payload: dict[str, Any], meta: Mapping[str, Any]) -> Hook:
+        """Tell what has happened. It runs at every step of every session: no I/O as a rule."""
+
+    def sight(self, hook: Hook) -> Sighting:
+        """Sight the session of a hook that this process was given. Records may lag behind it."""
+
+    def answer(self, hook: Hook, answer: Answer) -> HookOutput:
+        """Put the answer into the form that the client expects."""
+
+
 # Proving
 
 
-class Finding(NamedTuple):
+class FrameEvent(NamedTuple):
     """What a transcript shows of one frame. With no token, it concerns all that are on offer."""
 
     kind: offers.Shown
     token: str = ""
 
 
-class Reading(NamedTuple):
-    findings: list[Finding]  # in the order in which they happened
+class ProofReport(NamedTuple):
+    """What a transcript shows after one bookmark, and the bookmark to go on from."""
+
+    events: list[FrameEvent]  # in the order in which they happened
     bookmark: str | None
     readable: bool = True
     evidence: Literal["transcript", "request"] = "transcript"
 
 
-class LostMessage(NamedTuple):
-    key: str
-    sender: str
-    text: str
+class Proof(Part, Protocol):
+    """Reads a transcript for what became of the frames that were offered."""
+
+    def bookmark(self, transcript: str | None) -> str:
+        """Mark the present end of the transcript, which may not exist yet."""
+
+    def prove(
+        self, transcript: str, bookmark: str | None, digests: Mapping[str, str]
+    ) -> ProofReport:
+        """Read on from the bookmark, for the frames with these tokens and digests."""
 
 
 # Installing
@@ -226,6 +306,24 @@ class Check(NamedTuple):
     remedy: str | None = None
 
 
+# Optional parts
+
+
+class LostMessage(NamedTuple):
+    key: str
+    sender: str
+    text: str
+
+
+class Native(Part, Protocol):
+    """For a client that has a channel of its own between sessions."""
+
+    def lost_messages(
+        self, sighting: Sighting, transcript: str, bookmark: str | None
+    ) -> tuple[list[LostMessage], str]:
+        """Read on for that channel's messages that no model was given, and give a new bookmark."""
+
+
 class Pause(NamedTuple):
     """A stopped session that its app starts again by itself."""
 
@@ -233,69 +331,27 @@ class Pause(NamedTuple):
     ring: str  # how a session of the same app can have it started
 
 
-@runtime_checkable
-class HasApp(Protocol):
+class App(Part, Protocol):
     """For a client with an app that pauses sessions, and whose records we could only read about."""
 
-    def pause_of(self, saved: Saved) -> Pause | None: ...
+    def pause_of(self, session_id: str) -> Pause:
+        """Tell how a stopped session of the app is started again."""
 
-    def describe_records(self) -> list[str]:
-        """Lines for a bug report: what was found and understood, with none of a person's words."""
+    def describe_records(self) -> Iterator[str]:
+        """Give lines for a bug report: what was found and understood, with no person's words."""
 
 
-class Client(Protocol):
-    """Its package has `connect(surroundings) -> Client`, and `TOOL_META` for the listed tools.
+class Traits(NamedTuple):
+    """What peerpost must know of a client without loading a part. Its package has `TRAITS`."""
 
-    It may have `HANDSHAKE_HOOK`, a payload that the courier handles as a hook when the client
-    connects. The output joins the MCP server's instructions.
-    """
-
-    tool_result: Route  # how much one MCP result may hold
-    resumes_by_itself: bool  # whether queued mail starts a turn on resume
+    session_variable: str  # in the environment of the commands that a session runs
     longest_wait_s: float  # a tool call that lasts longer is given up or set aside by the client
-
-    def survey(self, depth: Depth) -> Survey:
-        """Stopped sessions whose files are unchanged since their memo may be left out."""
-
-    def pulse(self, sighting: Sighting) -> object:
-        """Cheap, and different whenever a survey would say something new of this running session.
-
-        Every idle courier asks for it every few seconds, and surveys only when it has changed.
-        """
-
-    def locate(self, session_id: str, root: str | None, transcript: str | None) -> str | None:
-        """The transcript as it is now, or None if there is none to resume."""
-
-    def resume_command(self, saved: Saved) -> str:
-        """One line for a shell that opens the session as it was, from any folder."""
-
-    def identify(self, origin: Origin, live: Sequence[Sighting]) -> Identity | None: ...
-
-    def access(self, sighting: Sighting, *, has_courier: bool) -> Access: ...
-
-    def carry(self, sighting: Sighting, route: Route, text: str, sender: str) -> None:
-        """Hand over the text, or ring. Raises OSError if it surely did not arrive."""
-
-    def read_hook(self, payload: Mapping[str, Any], meta: Mapping[str, Any]) -> Hook:
-        """Runs at every step of every session: no I/O in the usual case."""
-
-    def sight(self, hook: Hook) -> Sighting:
-        """The session of a hook that this process was given; records may lag behind it."""
-
-    def answer_hook(self, hook: Hook, answer: Answer) -> HookOutput: ...
-
-    def bookmark(self, transcript: str | None) -> str:
-        """The present end of the transcript, which may not exist yet."""
-
-    def prove(self, transcript: str, bookmark: str | None, digests: Mapping[str, str]) -> Reading:
-        """Read on from the bookmark, for the frames with these tokens and digests."""
-
-    def last_turns(self, transcript: str) -> Iterator[Turn]:
-        """What was said, latest first."""
-
-    def lost_messages(
-        self, sighting: Sighting, transcript: str, bookmark: str | None
-    ) -> tuple[list[LostMessage], str | None]:
-        """Messages from the client's own channel that are off the live conversation."""
-
-    def installer(self) -> "Installer": ...
+    resumes_by_itself: bool  # whether queued mail starts a turn on resume
+    # False if a survey would find nothing. It must cost next to nothing, and import no part.
+    may_have_sessions: Callable[[Surroundings, Depth], bool] = lambda _surroundings, _depth: True
+    tool_result: Route = TOOL_RESULT  # how much one MCP result may hold
+    tool_meta: Mapping[str, Any] = {}  # the `_meta` of each listed tool
+    # Handled as a hook's payload when the client connects. The output joins the MCP instructions.
+    handshake_hook: Mapping[str, Any] | None = None
+    alias_prefix: str | None = None  # begins its app's own ids, and may stand before a session's
+    has_transcript_files: bool = True  # false where a transcript is a place in a database

@@ -46,12 +46,6 @@ def malformed(address: str) -> Refused:
     )
 
 
-def as_ids(address: str) -> list[str]:
-    """The session ids and aliases that the address could spell, in the order to try them."""
-    lowered = address.lower()
-    return list(dict.fromkeys([lowered, lowered.removeprefix("local_")]))
-
-
 def as_name(address: str) -> Name | None:
     found = _NAME.fullmatch(address)
     return Name(found[1], found[2]) if found else None

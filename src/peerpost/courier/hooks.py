@@ -22,11 +22,11 @@ def handle(
 ) -> HookOutput:
     """Raises whatever goes wrong. The faces turn that into no output: we never block a prompt."""
     client = runtime.client(client_name)
-    hook = client.read_hook(payload, meta)
+    hook = client.hooks.read(dict(payload), meta)
     # The id will stand in the first line of this session's frames.
     is_id = 0 < len(hook.session_id) <= limits.ADDRESS_CHARS and hook.session_id.isprintable()
     if not is_id or hook.kind == "other":
-        return client.answer_hook(hook, Answer())
+        return client.hooks.answer(hook, Answer())
     try:
         row = _session_of(runtime, client_name, hook)
         if on_session and not hook.subagent:
@@ -38,7 +38,7 @@ def handle(
         # Whether this mail must be held cannot be told. It is offered again.
         cause = faults.record(runtime.folder, "screening mail", error)
         answer = Answer(denial=f"peerpost kept back mail that it could not check ({cause}).")
-    return client.answer_hook(hook, answer)
+    return client.hooks.answer(hook, answer)
 
 
 def _session_of(runtime: Runtime, client_name: str, hook: Hook) -> SessionRow:
@@ -46,7 +46,8 @@ def _session_of(runtime: Runtime, client_name: str, hook: Hook) -> SessionRow:
     row = runtime.find_session(hook.session_id)
     if row is None or hook.kind == "start" or (row.state != "running" and hook.kind != "end"):
         presence.scan(runtime, only=client_name)
-        (sighting,) = conversations.attach(runtime, [runtime.client(client_name).sight(hook)])
+        sighting = runtime.client(client_name).hooks.sight(hook)
+        (sighting,) = conversations.attach(runtime, [sighting])
         row = reconciling.record(runtime, client_name, sighting)
     return row
 
@@ -116,7 +117,7 @@ def _for_person(runtime: Runtime, row: SessionRow) -> str:
 
 def _note_turn(runtime: Runtime, row: SessionRow, hook: Hook) -> SessionRow:
     if hook.mode and (row.mode, row.mode_process) != (hook.mode, row.process):
-        process = runtime.client(row.client).sight(hook).process
+        process = runtime.client(row.client).hooks.sight(hook).process
         if (row.mode, row.mode_process) != (hook.mode, process):
             runtime.store.sessions.set_mode(row.id, hook.mode, process)
             row = runtime.session(row.id)

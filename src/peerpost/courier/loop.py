@@ -112,7 +112,7 @@ class DeliveryLoop:
         last = self._snapshot
         running = last.live.get(self._identity.session_id, []) if last and self._identity else []
         client, now = runtime.client(self._client), runtime.now()
-        pulse = [client.pulse(sighting) for sighting in running]
+        pulse = [client.discovery.pulse(sighting) for sighting in running]
         # A second process of the same session can be killed without a change in its record.
         if last and len(running) == 1 and pulse == self._pulse and not self._is_nudged:
             return last.as_of(now), False

@@ -68,10 +68,11 @@ def _question_from(runtime: Runtime, row: SessionRow, address: str) -> str | Non
 
 def recover(runtime: Runtime, snapshot: Snapshot, row: SessionRow, sighting: Sighting) -> None:
     """A lost message comes back as quiet mail, and so gets proof like any other."""
-    if not (transcript := presence.transcript_of(runtime, row)):
+    channel = runtime.client(row.client).native
+    if not channel or not (transcript := presence.transcript_of(runtime, row)):
         return
     before = runtime.store.upkeep.memo(row.client, "strays", row.id)
-    lost, bookmark = runtime.client(row.client).lost_messages(sighting, transcript, before)
+    lost, bookmark = channel.lost_messages(sighting, transcript, before)
     for each in lost[-limits.NOTICES_PER_TURN * 4 :]:
         text = (
             f"{one_line(each.sender, 80)} sent this through the client's own channel, but it "
@@ -82,6 +83,6 @@ def recover(runtime: Runtime, snapshot: Snapshot, row: SessionRow, sighting: Sig
             draft = Draft(row.id, text, wake=False, key=f"{row.id}:{each.key}")
             sending.accept(runtime, snapshot, finder, draft)
             mailboxes.retire(runtime, _RECOVERED)
-    if bookmark not in (None, before):
+    if bookmark != before:
         with runtime.store.unsynced_transaction():
             runtime.store.upkeep.set_memo(row.client, "strays", row.id, bookmark)

@@ -215,7 +215,7 @@ def _carry(
     senders = {runtime.address(mail.sender) for mail in offered.mail}
     label = senders.pop() if len(senders) == 1 else "several" if senders else "peerpost"
     try:
-        runtime.client(row.client).carry(sighting, route, offered.text, label)
+        runtime.client(row.client).routes.carry(sighting, route, offered.text, label)
     except OSError as error:
         faults.record(runtime.folder, f"waking {row.id} by {route.name}", error)
         failure = one_line(f"{route.name}: {files.cause(error)}")

@@ -15,7 +15,7 @@ from peerpost.store.rows import Offer, SessionRow
 def offer(
     runtime: Runtime, snapshot: Snapshot, row: SessionRow, hook: Hook, route: Route, gate: Gate
 ) -> str:
-    process = runtime.client(row.client).sight(hook).process
+    process = runtime.client(row.client).hooks.sight(hook).process
     courier = presence.courier_of(runtime, snapshot, row.id)
     if gate.sighting and gate.sighting.process not in (None, process):
         return ""  # the session is open twice, and the other process gets its mail

@@ -91,7 +91,7 @@ def offer(
     room = route.room - route.size(preface) - 1
     frames = envelope.pack(_letters(runtime, chosen), room, route.size, new_token)
     if (frames or told) and not store.offers.to(row.id):
-        bookmark = runtime.client(row.client).bookmark(presence.transcript_of(runtime, row))
+        bookmark = runtime.client(row.client).proof.bookmark(presence.transcript_of(runtime, row))
         store.sessions.set_bookmark(row.id, bookmark)
     # What all its frames share.
     base = Offer(

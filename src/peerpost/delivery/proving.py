@@ -3,7 +3,7 @@
 The rules are in core/offers.py.
 """
 
-from peerpost.clients.protocol import Finding, Reading
+from peerpost.clients.protocol import FrameEvent, ProofReport
 from peerpost.core import limits, offers, states
 from peerpost.core.offers import UNRECORDED, Whereabouts
 from peerpost.delivery import transitions
@@ -38,7 +38,7 @@ def collect(runtime: Runtime, snapshot: Snapshot, session_id: str) -> None:
     resting = [
         each for each in made if _rest_is_news(runtime, snapshot, each, whereabouts[each.token])
     ]
-    is_eventful = bool(reading.findings) or any(map(observed, made))
+    is_eventful = bool(reading.events) or any(map(observed, made))
     if not (is_eventful or resting) and reading.bookmark == row.bookmark:
         return
     gone = [each for each in made if observed(each) in ("ended", "unreadable")]
@@ -52,7 +52,7 @@ def collect(runtime: Runtime, snapshot: Snapshot, session_id: str) -> None:
         for each in resting:
             rested_s = whereabouts[each.token].rested_s
             store.offers.note_rest(each.token, rested_s, snapshot.taken_at)
-        for finding in reading.findings:
+        for finding in reading.events:
             _apply(runtime, row.id, finding, reading.evidence)
         for token in whereabouts:
             if not ((offer := store.offers.get(token)) and (seen := observed(offer))):
@@ -63,11 +63,13 @@ def collect(runtime: Runtime, snapshot: Snapshot, session_id: str) -> None:
                 advance(runtime, offer, seen, may_be_refused=is_screened)
 
 
-def _read(runtime: Runtime, row: SessionRow, bookmark: str | None, made: list[Offer]) -> Reading:
+def _read(
+    runtime: Runtime, row: SessionRow, bookmark: str | None, made: list[Offer]
+) -> ProofReport:
     if not (transcript := presence.transcript_of(runtime, row)):
-        return Reading([], bookmark, readable=False)
+        return ProofReport([], bookmark, readable=False)
     digests = {offer.token: offer.digest for offer in made}
-    return runtime.client(row.client).prove(transcript, bookmark, digests)
+    return runtime.client(row.client).proof.prove(transcript, bookmark, digests)
 
 
 def _whereabouts(
@@ -119,7 +121,7 @@ def _session_that_got(runtime: Runtime, offer: Offer) -> str | None:
     """A frame can wait in a client's queue while its window goes on to another session."""
     others = runtime.store.sessions.others_of_process(offer.process, offer.session)
     for other in others:
-        if Finding("recorded", offer.token) in _read(runtime, other, None, [offer]).findings:
+        if FrameEvent("recorded", offer.token) in _read(runtime, other, None, [offer]).events:
             return other.id
     return None
 
@@ -134,7 +136,7 @@ def _pass_on(runtime: Runtime, offer: Offer, heir: str) -> bool:
     return True
 
 
-def _apply(runtime: Runtime, session_id: str, finding: Finding, evidence: str) -> None:
+def _apply(runtime: Runtime, session_id: str, finding: FrameEvent, evidence: str) -> None:
     store, kind = runtime.store, finding.kind
     concerned = [store.offers.get(finding.token)] if finding.token else store.offers.to(session_id)
     for offer in filter(None, concerned):

@@ -49,7 +49,7 @@ def _present_notes(runtime: Runtime, mail: Mail, to: Session) -> Iterator[Note]:
 
 
 def _stopped_notes(runtime: Runtime, mail: Mail, to: Session) -> Iterator[Note]:
-    by_itself = to.client in PACKAGES and runtime.client(to.client).resumes_by_itself
+    by_itself = to.client in PACKAGES and runtime.client(to.client).traits.resumes_by_itself
     when = "on resume" if by_itself and mail.wakes else "in its first turn after a resume"
     if to.reach == "none":
         yield Note("unreachable", to.why or to.state)

@@ -30,7 +30,7 @@ def for_model(
     if caller.is_mailbox:
         return _for_host(runtime, caller, everything=everything)
     row = runtime.session(caller.id)
-    route = runtime.client(row.client).tool_result
+    route = runtime.client(row.client).traits.tool_result
     route = route._replace(room=route.room - _RECEIPT_BYTES)
     process = caller.process or row.process
     pushed_by = {each.name for each in Gate(runtime, snapshot, row).access.routes}

@@ -12,7 +12,7 @@ import threading
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from peerpost.clients import PACKAGES, package
+from peerpost.clients import PACKAGES, traits_of
 from peerpost.core.version import VERSION
 from peerpost.mcp import catalog, jsonrpc
 from peerpost.mcp.jsonrpc import Channel, Request
@@ -129,7 +129,7 @@ class Server:
             case "tools/call":
                 self.dispatcher().call(request)
             case "tools/list":
-                tools = catalog.listing(package(self._client).TOOL_META if self._client else {})
+                tools = catalog.listing(traits_of(self._client).tool_meta if self._client else {})
                 channel.answer(
                     request.id, {"tools": tools, **(_NOT_CACHED if is_stateless else {})}
                 )
@@ -151,5 +151,5 @@ class Server:
 
     def _brief(self) -> str:
         """For a client whose own start hook cannot carry one."""
-        payload = self._client and getattr(package(self._client), "HANDSHAKE_HOOK", None)
+        payload = self._client and traits_of(self._client).handshake_hook
         return (self.dispatcher().hook(payload, {}) if payload else None) or ""

@@ -7,8 +7,8 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TypeVar
 
-from peerpost import clients
-from peerpost.clients.protocol import Client, Surroundings
+from peerpost.clients import Client
+from peerpost.clients.protocol import Surroundings
 from peerpost.core import limits, names
 from peerpost.core.errors import EnvironmentFault
 from peerpost.core.records import REMOTE, Problem
@@ -62,7 +62,7 @@ class Runtime:
 
     def client(self, name: str) -> Client:
         if name not in self._clients:
-            self._clients[name] = clients.package(name).connect(self.surroundings(name))
+            self._clients[name] = Client(name, self.surroundings(name))
         return self._clients[name]
 
     @cached_property

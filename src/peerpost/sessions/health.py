@@ -40,7 +40,7 @@ def access_of(runtime: Runtime, snapshot: Snapshot, row: SessionRow, sighting: S
     if (key := (row.id, sighting.process)) not in snapshot.accesses:
         serving = (each.client_process for each in listening.couriers(runtime, row.id))
         has_courier = any(process in (None, sighting.process) for process in serving)
-        access = runtime.client(row.client).access(sighting, has_courier=has_courier)
+        access = runtime.client(row.client).routes.access(sighting, has_courier=has_courier)
         if not has_courier and listening.courier_trouble(runtime, row.id, sighting.process):
             # A ring brings nothing unless a courier answers the hook that follows it.
             access = access._replace(routes=[route for route in access.routes if route.room])

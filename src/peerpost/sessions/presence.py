@@ -121,7 +121,7 @@ def transcript_of(runtime: Runtime, row: SessionRow) -> str | None:
     """The transcript of the present id or, until the client has written that, of the one before."""
     if row.client not in PACKAGES:
         return None
-    locate = runtime.client(row.client).locate
+    locate = runtime.client(row.client).discovery.locate
     found = locate(row.present_id, row.root, row.transcript)
     if found or not row.client_id:
         return found

@@ -1,5 +1,6 @@
 """From an address to the one session that was meant, or to a refusal. Nothing is guessed."""
 
+from peerpost.clients import PACKAGES, traits_of
 from peerpost.clients.protocol import Depth
 from peerpost.core import addresses
 from peerpost.core.errors import Refused
@@ -48,13 +49,14 @@ def answering(runtime: Runtime, snapshot: Snapshot, address: str) -> list[Target
     local = name.session if name and is_here else None
     found: dict[str, Target] = {}
     bearers: dict[str, Target] = {}
-    for id_ in addresses.as_ids(address):
+    prefixes = tuple(filter(None, (traits_of(client).alias_prefix for client in PACKAGES)))
+    for id_ in dict.fromkeys([spelling, *map(spelling.removeprefix, prefixes)]):
         answerers = runtime.store.names.answerers(id_, local, address, runtime.now())
         for how, ends_at, *columns in answerers:
             row = SessionRow._make(columns)
             row = runtime.session(row.id) if row.conversation else row
             if how == "id":
-                is_earlier = row.client_id and id_ != row.client_id and not id_.startswith("local_")
+                is_earlier = row.client_id and id_ != row.client_id and not id_.startswith(prefixes)
                 return [
                     Target(row, (conversations.continued(row.present_id),) if is_earlier else ())
                 ]

@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import islice
 
 from peerpost.clients import PACKAGES
-from peerpost.clients.protocol import Depth, HasApp, Pause, Saved, Sighting
+from peerpost.clients.protocol import Depth, Pause, Saved, Sighting
 from peerpost.core import limits
 from peerpost.core.errors import EnvironmentFault, Refused
 from peerpost.core.records import MAILBOX, Reach, Roster, Session, Turn, is_remote
@@ -105,14 +105,15 @@ class Describer:
         if row.cwd and not os.path.isdir(row.cwd):
             return "on-resume", f"stopped, and its folder {row.cwd} is gone: bring that back first"
         saved = Saved(row.present_id, row.root, row.cwd, transcript)
-        command = self._runtime.client(row.client).resume_command(saved)
+        command = self._runtime.client(row.client).discovery.resume_command(saved).line()
         return "on-resume", f"stopped: resume it with `{command}`"
 
     def _transcript(self, row: SessionRow) -> str | None:
         """Looking for it is too dear to do for each of thousands of rows that were just listed."""
         if self._snapshot.depth < Depth.EVERYTHING or row.client_id:
             return presence.transcript_of(self._runtime, row)
-        is_there = row.transcript and ("#" in row.transcript or os.path.exists(row.transcript))
+        is_file = self._runtime.client(row.client).traits.has_transcript_files
+        is_there = row.transcript and (not is_file or os.path.exists(row.transcript))
         return row.transcript if is_there else None
 
     def _waits_for(self, row: SessionRow) -> tuple[str, ...]:
@@ -145,8 +146,8 @@ class Describer:
 
 def pause_of(runtime: Runtime, row: SessionRow) -> Pause | None:
     """For a stopped session that is its app's to start again."""
-    if row.surface == "desktop" and isinstance(client := runtime.client(row.client), HasApp):
-        return client.pause_of(Saved(row.present_id, row.root, row.cwd, "", row.surface))
+    if row.surface == "desktop" and (app := runtime.client(row.client).app):
+        return app.pause_of(row.present_id)
     return None
 
 
@@ -187,7 +188,8 @@ def last_turns(runtime: Runtime, row: SessionRow, number: int) -> list[Turn]:
     if not (transcript := presence.transcript_of(runtime, row)):
         return []
     try:
-        return list(islice(runtime.client(row.client).last_turns(transcript), number))[::-1]
+        turns = runtime.client(row.client).transcripts.last_turns(transcript)
+        return list(islice(turns, number))[::-1]
     except OSError as error:
         message = f"{transcript} cannot be read ({files.cause(error)}). Check its permissions."
         raise EnvironmentFault("unreadable", message) from None

@@ -31,7 +31,7 @@ def _folders_in(runtime: Runtime, row: SessionRow, transcript: str) -> Iterator[
     """Where the transcript shows its session working. It is read only if somebody asks."""
     folders: Sequence[str] = ()
     if os.path.isfile(transcript):  # a place in a database names no folders
-        library = passages.library_of(row.client, runtime.surroundings(row.client))
-        for batch in library.read(passages.Source(transcript, row.id, "", 0, 0), None):
+        transcripts = runtime.client(row.client).transcripts
+        for batch in transcripts.read(passages.Source(transcript, row.id, "", 0, 0), None):
             folders = batch.folders
     yield from folders

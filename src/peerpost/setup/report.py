@@ -10,7 +10,7 @@ from contextlib import suppress
 import apsw
 
 from peerpost.clients import PACKAGES
-from peerpost.clients.protocol import Check, HasApp
+from peerpost.clients.protocol import Check
 from peerpost.core.errors import EnvironmentFault
 from peerpost.core.text import printable
 from peerpost.core.version import VERSION
@@ -39,10 +39,10 @@ def _lines(runtime: Runtime, checks: list[Check], rows: list[SessionRow]) -> Ite
     kinds = Counter((row.client, row.surface or "-", row.state) for row in rows)
     yield from (f"{number} x {' '.join(kind)}" for kind, number in sorted(kinds.items()))
     for name in PACKAGES:
-        if isinstance(client := runtime.client(name), HasApp):
+        if app := runtime.client(name).app:
             yield f"\nRecords of {name}"
             try:
-                yield from client.describe_records()
+                yield from app.describe_records()
             except OSError as error:
                 yield faults.cause_of(error)
     yield "\nFindings"

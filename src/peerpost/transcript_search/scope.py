@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from itertools import filterfalse
 
-from peerpost.clients import PACKAGES, passages
-from peerpost.clients.passages import Library, Source
+from peerpost.clients import PACKAGES
+from peerpost.clients.passages import Source, Transcripts
 from peerpost.clients.protocol import Depth
 from peerpost.core.errors import PeerpostError
 from peerpost.core.hits import Query
@@ -42,7 +42,7 @@ class Scope:
         self._chosen_by: Mapping[str, Sequence[str]] | None = None
         self._client_problems: list[Problem] = []
         # All by their keys in the index.
-        self.libraries: dict[str, Library] = {}  # of all that it may hold
+        self.libraries: dict[str, Transcripts] = {}  # of all that it may hold
         self.indexable: dict[str, Source] = {}
         self.wanted: dict[str, Source] = {}  # to be searched
         self.with_own_mail: dict[str, Source] = {}  # closed to the caller, but for its messages
@@ -69,11 +69,11 @@ class Scope:
         fences.check(self._runtime, self._caller, row)
         return row.id
 
-    def _list(self) -> dict[str, tuple[Library, Shelf]]:
+    def _list(self) -> dict[str, tuple[Transcripts, Shelf]]:
         listed, self._client_problems = {}, []
         for client in PACKAGES:
             try:
-                library = passages.library_of(client, self._runtime.surroundings(client))
+                library = self._runtime.client(client).transcripts
                 listed[client] = library, self._shelves.of(client, library)
             except PeerpostError:
                 raise

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from peerpost.clients.kit.walk import Walk
-from peerpost.clients.passages import Library, Source
+from peerpost.clients.passages import Source, Transcripts
 from peerpost.runtime.context import Runtime
 from peerpost.transcript_search.index import Ledger
 
@@ -12,7 +12,11 @@ class Shelf:
     """One client's. Here, and from here on, a source's session is its whole conversation."""
 
     def __init__(
-        self, library: Library, places: list[str], known: Mapping[str, str], ids: Mapping[str, str]
+        self,
+        library: Transcripts,
+        places: list[str],
+        known: Mapping[str, str],
+        ids: Mapping[str, str],
     ) -> None:
         """`ids` gives the first id of the conversation for each later one."""
         self.places, self.known, self.ids, self.walk = places, known, ids, Walk()
@@ -63,7 +67,7 @@ class Shelves:
                 self._known.setdefault(client, {})[transcript] = session_id
         self._outline = outline
 
-    def of(self, client: str, library: Library) -> Shelf:
+    def of(self, client: str, library: Transcripts) -> Shelf:
         basis = library.folders(), self._known.setdefault(client, {}), self._first_ids
         shelf = self._shelves.pop(client, None)
         if not (shelf and (shelf.places, shelf.known, shelf.ids) == basis and shelf.refresh()):

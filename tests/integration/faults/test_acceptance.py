@@ -6,7 +6,7 @@ import apsw
 import pytest
 
 from peerpost.actions.calls import Call, open_runtime
-from peerpost.clients.claude_code import lost_messages
+from peerpost.clients.claude_code.native import find_lost
 from peerpost.core import envelope
 from peerpost.core.records import Draft
 from peerpost.mail import receipts, sending
@@ -59,5 +59,5 @@ def test_a_body_cannot_pose_as_a_lost_message_from_another_session(home, add):
     rows = map(json.loads, conversation.path.read_text().splitlines())
     dated = (json.dumps(row | {"timestamp": 1000}) + "\n" for row in rows)
     conversation.path.write_text("".join(dated))
-    found, _ = lost_messages.find(str(conversation.path), None, opened_at=2)
+    found, _ = find_lost(str(conversation.path), None, opened_at=2)
     assert [stray.sender for stray in found] == ["carl"]

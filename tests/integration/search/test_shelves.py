@@ -6,7 +6,6 @@ from contextlib import ExitStack, closing
 import pytest
 
 from peerpost.actions.calls import Call, open_runtime
-from peerpost.clients import passages
 from peerpost.core.hits import Query
 from peerpost.sessions import presence
 from peerpost.transcript_search import searching
@@ -31,7 +30,7 @@ class Searcher:
     def settle(self):
         """Search until the listing is one that is kept."""
         self.texts("anything")
-        library = passages.library_of("claude-code", self._runtime.surroundings("claude-code"))
+        library = self._runtime.client("claude-code").transcripts
         until(lambda: len({self._shelves.of("claude-code", library) for _ in range(2)}) == 1)
 
 

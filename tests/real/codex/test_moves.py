@@ -121,7 +121,8 @@ def test_a_doorbell_that_outlasts_its_window_starts_no_turn(codex, home, model):
     runtime = Runtime()
     client = runtime.client("codex")
     (sighting,) = client.survey(Depth.LIVE).sightings
-    client.carry(sighting, client.access(sighting, has_courier=True).routes[0], "", "boss")
+    route = client.routes.access(sighting, has_courier=True).routes[0]
+    client.routes.carry(sighting, route, "", "boss")
     runtime.close()
     window.close()
     message_id = send(home, "api", "use <port> 8443")  # markup waits out the Stop hook

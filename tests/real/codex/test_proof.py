@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from peerpost.clients.codex import proof
+from peerpost.clients.codex.proof import Proof
 from peerpost.core import envelope
 from tests.rig.model import Say, Stall
 from tests.rig.scripts import notes, send
@@ -38,8 +38,8 @@ def write(path, rows):
 
 
 def read(path, bookmark=None):
-    reading = proof.prove(str(path), bookmark, {TOKEN: envelope.digest(FRAME)})
-    return [each.kind for each in reading.findings if each.token], reading.bookmark
+    reading = Proof(None).prove(str(path), bookmark, {TOKEN: envelope.digest(FRAME)})
+    return [each.kind for each in reading.events if each.token], reading.bookmark
 
 
 @pytest.mark.parametrize(

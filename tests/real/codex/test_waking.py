@@ -4,7 +4,7 @@ import apsw
 import pytest
 
 from peerpost.actions.calls import open_runtime
-from peerpost.clients.codex.carrying import DOORBELL
+from peerpost.clients.codex.routes import DOORBELL
 from peerpost.clients.protocol import Depth
 from tests.rig.clients.codex import CODE_MODE, DIRECT
 from tests.rig.model import Call, Say, Stall
@@ -111,9 +111,9 @@ def test_one_doorbell_waits_at_a_time_and_a_stale_one_costs_no_model_call(codex,
     runtime = open_runtime()
     client = runtime.client("codex")
     (sighting,) = client.survey(Depth.LIVE).sightings
-    (route,) = client.access(sighting, has_courier=True).routes
+    (route,) = client.routes.access(sighting, has_courier=True).routes
     for _ in range(3):
-        client.carry(sighting, route, "", "boss")
+        client.routes.carry(sighting, route, "", "boss")
     runtime.close()
     assert len(queued(codex)) == 1
 

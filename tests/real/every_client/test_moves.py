@@ -328,4 +328,4 @@ def test_the_longest_wait_lies_within_the_limit_that_the_client_states(client, m
         client.run("run", "-t", "hello")
         ((extensions,),) = client.sql("SELECT extension_data FROM sessions")
         limit_s = int(re.search(r'"peerpost:mail".*?"timeout":(\d+)', extensions)[1])
-    assert limit_s / 2 < Runtime().client(client.name).longest_wait_s <= limit_s - 5
+    assert limit_s / 2 < Runtime().client(client.name).traits.longest_wait_s <= limit_s - 5

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from peerpost.clients.pi import proof, transcript
+from peerpost.clients.pi.proof import Proof
+from peerpost.clients.pi.transcripts import Transcripts
 from peerpost.core import envelope
 from tests.rig.scripts import listed, notes, send
 from tests.rig.waiting import until
@@ -79,12 +80,12 @@ def test_findings_are_the_same_however_the_file_grows(home, entries, expected):
     path = home.base / "session.jsonl"
     text = lines(HEADER, said("user", "u", None), *entries)
     path.write_text(text)
-    assert [f.kind for f in proof.prove(str(path), None, DIGESTS).findings] == expected.split()
+    assert [f.kind for f in Proof(None).prove(str(path), None, DIGESTS).events] == expected.split()
 
-    bookmark, kinds = proof.bookmark(None), []
+    bookmark, kinds = Proof(None).bookmark(None), []
     for size in [*range(0, len(text), 37), len(text)]:
         path.write_text(text[:size])
-        findings, bookmark, *_ = proof.prove(str(path), bookmark, DIGESTS)
+        findings, bookmark, *_ = Proof(None).prove(str(path), bookmark, DIGESTS)
         kinds += [finding.kind for finding in findings]
     assert kinds == expected.split()
 
@@ -93,7 +94,11 @@ def test_last_turns_follow_the_branch_that_was_written_last(home):
     path = home.base / "session.jsonl"
     start = [HEADER, said("user", "u", None, "question"), answer("u", id_="b", text="abandoned")]
     path.write_text(lines(*start, mail(f"a preface\n{FRAME}"), answer("m")) + '{"type": "mes')
-    assert [turn.text for turn in transcript.last_turns(str(path))] == ["ok", FRAME, "question"]
+    assert [turn.text for turn in Transcripts(None).last_turns(str(path))] == [
+        "ok",
+        FRAME,
+        "question",
+    ]
 
 
 def test_a_later_transcript_format_gives_a_warning_and_no_receipt(pi, window, home):

@@ -9,7 +9,8 @@ import re
 import sys
 import time
 from contextlib import contextmanager
-from types import SimpleNamespace
+from functools import partial
+from types import ModuleType, SimpleNamespace
 
 import apsw
 import pytest
@@ -17,7 +18,7 @@ import pytest
 from peerpost import clients
 from peerpost.actions.calls import open_runtime
 from peerpost.clients import protocol
-from peerpost.clients.claude_code import carrying, hooks, proof
+from peerpost.clients.claude_code import hooks, proof, routes
 from peerpost.clients.protocol import Access, Depth, Identity, Survey
 from peerpost.host import doorbell, processes
 from peerpost.host.life import Life, Sign
@@ -73,8 +74,12 @@ class World:
         for name in list(clients.PACKAGES):
             patches.delitem(clients.PACKAGES, name)
         patches.setitem(clients.PACKAGES, CLIENT, CLIENT)
-        package = SimpleNamespace(connect=lambda surroundings: Client(self, surroundings))
-        patches.setitem(sys.modules, f"{clients.__name__}.{CLIENT}", package)
+        package = ModuleType(f"{clients.__name__}.{CLIENT}")
+        package.TRAITS = protocol.Traits("SIMULATED_SESSION", 100.0, resumes_by_itself=True)
+        patches.setitem(sys.modules, package.__name__, package)
+        for part in ("Discovery", "Routes", "Hooks", "Proof", "Native"):
+            module = SimpleNamespace(**{part: partial(Parts, self)})
+            patches.setitem(sys.modules, f"{package.__name__}.{part.lower()}", module)
         patches.setattr(processes, "own_key", lambda: self.acting[-1].key)
         patches.setattr(
             processes, "liveness", lambda key: "running" if key in self.processes else "stopped"
@@ -170,16 +175,12 @@ class World:
         return is_due
 
 
-class Client:
-    """The seam of clients/protocol.py, over the world's windows."""
-
-    tool_result = protocol.TOOL_RESULT
-    resumes_by_itself = True
-    bookmark = staticmethod(proof.bookmark)
-    prove = staticmethod(proof.prove)
+class Parts(proof.Proof):
+    """Each part of clients/protocol.py, over the world's windows."""
 
     def __init__(self, world, surroundings):
-        self._world, self._surroundings = world, surroundings
+        super().__init__(surroundings)
+        self._world = world
 
     def _window(self, process):
         return next((w for w in self._world.windows if w.process.key == process), None)
@@ -200,29 +201,29 @@ class Client:
         return path if os.path.exists(path) else None
 
     def resume_command(self, saved):
-        return f"resume {saved.id}"
+        return protocol.Command(["resume", saved.id])
 
     def identify(self, origin, live):
         window = next((w for w in self._world.windows if w.courier is self._world.acting[-1]), None)
         return window and Identity(window.id, 0, window.process.key)
 
     def access(self, sighting, *, has_courier):
-        routes = [carrying.SOCKET, carrying.BELL] if has_courier else [carrying.SOCKET]
-        return Access("wake", routes=routes, rule=self._world.inbound, rule_why="its setting")
+        ways = [routes.SOCKET, routes.BELL] if has_courier else [routes.SOCKET]
+        return Access("wake", routes=ways, rule=self._world.inbound, rule_why="its setting")
 
     def carry(self, sighting, route, text, sender):
         if not (window := self._window(sighting.process)):
             raise ConnectionRefusedError
         window.receive(sighting.id, route, text)
 
-    def read_hook(self, payload, meta):
-        return hooks.read(payload, self._surroundings)
+    def read(self, payload, meta):
+        return hooks.translate(payload, self.surroundings)
 
     def sight(self, hook):
         return self._window(hook.payload["process"]).sighting()
 
-    def answer_hook(self, hook, answer):
+    def answer(self, hook, answer):
         return answer
 
     def lost_messages(self, sighting, transcript, bookmark):
-        return [], None
+        return [], ""

@@ -113,12 +113,12 @@ def write(home, client, rows):
 
 def is_proven(runtime, name, transcript):
     client, digests = runtime.client(name), {TOKEN: envelope.digest(FRAME)}
-    reading = client.prove(transcript, None, digests)
-    client.prove(transcript, reading.bookmark, digests)
-    client.bookmark(transcript)
-    json.dumps(records.as_json(list(client.last_turns(transcript))))
+    reading = client.proof.prove(transcript, None, digests)
+    client.proof.prove(transcript, reading.bookmark, digests)
+    client.proof.bookmark(transcript)
+    json.dumps(records.as_json(list(client.transcripts.last_turns(transcript))))
     client.survey(Depth.EVERYTHING)
-    return ("answered", TOKEN) in reading.findings
+    return ("answered", TOKEN) in reading.events
 
 
 def assert_roster_is_whole(runtime, *session_ids):
@@ -154,7 +154,7 @@ def test_a_line_that_a_kill_tore_does_not_make_its_frame_unprovable(home, runtim
     data = as_lines(TRANSCRIPTS[client])
     torn = data[: data.index(BODY.encode())] + as_lines(TRANSCRIPTS[client][-1:])
     transcript = write(home, client, as_lines(TRANSCRIPTS[client][-1:] * (client != "pi")) + torn)
-    assert not runtime.client(client).prove(transcript, None, {TOKEN: "0-0"}).findings
+    assert not runtime.client(client).proof.prove(transcript, None, {TOKEN: "0-0"}).events
 
 
 def pi_record():

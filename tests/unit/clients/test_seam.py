@@ -1,11 +1,15 @@
 """A client is one folder and one line."""
 
 import re
+from contextlib import closing
+from inspect import isfunction
 from pathlib import Path
+from typing import Protocol
 
 import pytest
 
 import peerpost
+from peerpost.actions.calls import open_runtime
 from peerpost.clients import PACKAGES
 from tests.rig.driving import drivers
 
@@ -28,3 +32,17 @@ def test_a_clients_name_is_only_in_its_folder_and_in_the_list(client):
 
 def test_every_client_runs_the_scenarios():
     assert drivers().keys() == PACKAGES.keys()
+
+
+@pytest.mark.parametrize("name", PACKAGES)
+def test_each_part_implements_its_protocol(name, home):
+    """A method that a part leaves out would be inherited from the protocol, and give None."""
+    with closing(open_runtime(str(home.state))) as runtime:
+        client = runtime.client(name)
+        parts = [client.discovery, client.routes, client.hooks, client.proof, client.transcripts]
+        for part in filter(None, [*parts, client.native, client.app]):
+            seam = next(each for each in type(part).__mro__ if Protocol in each.__bases__)
+            methods = {n: m for n, m in vars(seam).items() if isfunction(m) and n[0] != "_"}
+            lacking = {n for n, method in methods.items() if getattr(type(part), n) is method}
+            assert methods
+            assert lacking <= {"carry"}, part

@@ -1,6 +1,5 @@
 """The desktop app's own store, which has its ids, titles and archive. Known from public reports."""
 
-import json
 import os
 import re
 from collections.abc import Iterable
@@ -8,11 +7,10 @@ from contextlib import suppress
 
 from peerpost.clients.claude_code.registry import SESSION_ID
 from peerpost.clients.kit import rows
-from peerpost.clients.protocol import Pause, Sighting, Surroundings
+from peerpost.clients.protocol import Sighting, Surroundings
 from peerpost.core.names import GivenName
 from peerpost.host import files
 
-SEND_TOOL = "mcp__ccd_session_mgmt__send_message"
 RING = "peerpost: mail waits for you, and follows by itself."
 _STORE = "claude-code-sessions"
 _RECORD_BYTES = 8 * 1024 * 1024
@@ -46,16 +44,6 @@ def newest(paths: Iterable[str]) -> list[str]:
             name, found = os.path.basename(path), (os.path.getmtime(path), path)
             dated[name] = max(dated.get(name, found), found)
     return [path for _, path in dated.values()]
-
-
-def pause_of(surroundings: Surroundings, session_id: str) -> Pause:
-    why = "the desktop app has paused it: opening it in the app starts it again"
-    if not (record := surroundings.memo("desktop", session_id)):
-        return Pause(why, "")
-    given = json.dumps(
-        {"session_id": os.path.basename(record).removesuffix(".json"), "message": RING}
-    )
-    return Pause(why, f"to start it now, call {SEND_TOOL} with {given}")
 
 
 def paths(store: str) -> list[str]:

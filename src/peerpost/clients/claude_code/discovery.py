@@ -3,24 +3,28 @@
 import os
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain
 from typing import TypeVar
 
-from peerpost.clients.claude_code import (
-    desktop,
-    jobs,
-    liveness,
-    naming,
-    registry,
-    roots,
-    transcript,
-)
+from peerpost.clients import protocol
+from peerpost.clients.claude_code import desktop, entries, jobs, liveness, naming, registry, roots
 from peerpost.clients.claude_code.jobs import Job
 from peerpost.clients.claude_code.registry import Record
-from peerpost.clients.protocol import Depth, Sighting, Surroundings, Survey
+from peerpost.clients.kit import config_roots
+from peerpost.clients.protocol import (
+    BY_ENVIRONMENT,
+    Command,
+    Depth,
+    Identity,
+    Origin,
+    Saved,
+    Sighting,
+    Surroundings,
+    Survey,
+)
 from peerpost.core.names import GivenName
 from peerpost.core.records import Problem
 from peerpost.host import changes, files, processes
@@ -37,7 +41,48 @@ _NO_DESKTOP_STORE = (
 )
 
 
-class Discovery:
+class Discovery(protocol.Discovery):
+    def __init__(self, surroundings: Surroundings) -> None:
+        super().__init__(surroundings)
+        self._settled: Settled = {}
+
+    def survey(self, depth: Depth) -> Survey:
+        return _Surveyor(self.surroundings, depth, self._settled).run()
+
+    def pulse(self, sighting: Sighting) -> object:
+        try:
+            return files.read_bytes(sighting.detail.path)
+        except (OSError, ValueError, AttributeError):
+            return None
+
+    def locate(self, session_id: str, root: str | None, transcript: str | None) -> str | None:
+        is_its_own = os.path.basename(transcript or "").lower() == f"{session_id}.jsonl"
+        if is_its_own and os.path.isfile(transcript or ""):
+            return transcript
+        places = [root] if root else roots.find(self.surroundings)
+        return next(filter(None, (roots.find_transcript(p, session_id) for p in places)), None)
+
+    def resume_command(self, saved: Saved) -> Command:
+        usual = os.path.join(self.surroundings.home, ".claude")
+        variables = config_roots.variable("CLAUDE_CONFIG_DIR", saved.root, usual)
+        # A job that has had no prompt yet has no transcript of its own, and only this opens it.
+        job = jobs.read(saved.root or usual, saved.id[:8])
+        arguments = ["--resume", os.path.basename(saved.transcript).removesuffix(".jsonl")]
+        if job and job.session_id == saved.id:
+            arguments = ["attach", job.short_id]
+        return Command(["claude", *arguments], saved.cwd, variables)
+
+    def identify(self, origin: Origin, live: Sequence[Sighting]) -> Identity | None:
+        by_pid = {processes.local_pid(s.process): s for s in live}
+        for distance, pid in enumerate(origin.ancestors):
+            if sighting := by_pid.get(pid):
+                return Identity(sighting.id, distance, sighting.process)
+        # In a sandbox, or behind a daemonized shell, the client is no visible ancestor.
+        session_id = self.surroundings.environment.get("CLAUDE_CODE_SESSION_ID")
+        return Identity(session_id.lower(), BY_ENVIRONMENT) if session_id else None
+
+
+class _Surveyor:
     def __init__(self, surroundings: Surroundings, depth: Depth, settled: Settled) -> None:
         """`settled` is what the last survey of this process left, and is renewed for the next."""
         self._surroundings, self._depth = surroundings, depth
@@ -110,7 +155,7 @@ class Discovery:
             self._survey.memos.append(("names", record.session_id, names.memo))
             self._note_origin(root, jobs.read(root, record.job))
         title = record.name if record.name_source == "auto" else names.title
-        sighting = sighting_of(record, state, process)._replace(
+        sighting = record.sighting(state, process)._replace(
             transcript=names.transcript, title=None if record.surface == "desktop" else title
         )
         self._survey.sightings.append(
@@ -133,7 +178,7 @@ class Discovery:
                         self._note_continuations(entry.name.partition(".")[0], entry.path)
 
     def _note_continuations(self, session_id: str, path: str) -> None:
-        later = self._attempt(path, lambda: transcript.continuations(path)) or []
+        later = self._attempt(path, lambda: entries.continuations(path)) or []
         self._survey.continuations += [(session_id.lower(), each) for each in later]
 
     def _jobs_without_record(self, root: str) -> None:
@@ -175,8 +220,8 @@ class Discovery:
             return
         self._remember(path)
         self._note_continuations(session_id, path)
-        titles = self._attempt(path, lambda: transcript.titles(path))
-        head, (name, title) = transcript.head(path), titles or (None, None)
+        titles = self._attempt(path, lambda: entries.titles(path))
+        head, (name, title) = entries.head(path), titles or (None, None)
         active_at = self._attempt(path, lambda: os.path.getmtime(path))
         # A fork shares its parent's first row, and so its date: peerpost lets neither win.
         given_name = GivenName(
@@ -187,7 +232,7 @@ class Discovery:
                 id=session_id,
                 state="stopped",
                 root=root,
-                cwd=self._attempt(path, lambda: transcript.moved_to(path)) or head.cwd,
+                cwd=self._attempt(path, lambda: entries.moved_to(path)) or head.cwd,
                 surface=head.surface,
                 transcript=path,
                 display_name=name,
@@ -257,24 +302,6 @@ def _without_copies(pid: int, places: list[str]) -> list[str]:
             process, rank = root, (0, 0, root)
         best[process] = max(best.get(process, rank), rank)
     return [root for *_, root in best.values()]
-
-
-def sighting_of(record: Record, state: processes.Liveness, process: str | None) -> Sighting:
-    return Sighting(
-        id=record.session_id,
-        state=state,
-        root=record.root,
-        cwd=record.cwd,
-        surface=record.surface,
-        display_name=record.name,
-        name_is_generated=record.name_source in ("derived", "auto", None),
-        former_generated_names=record.former_derived_names,
-        active_at=record.updated_at,
-        activity=record.activity if process and not processes.is_suspended(process) else None,
-        activity_since=record.activity_since,
-        process=process,
-        detail=record,
-    )
 
 
 def _read_settled(root: str, pid: int) -> Record:

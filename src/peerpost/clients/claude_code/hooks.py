@@ -1,17 +1,29 @@
 """Claude Code's hook payloads and outputs. plugin/hooks.json says which events come here."""
 
 import json
+import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
-from peerpost.clients.claude_code import own_agents
-from peerpost.clients.claude_code.carrying import SENDER_PREFIX
+from peerpost.clients import protocol
+from peerpost.clients.claude_code import launch, own_agents, registry, roots, routes
+from peerpost.clients.claude_code.routes import SENDER_PREFIX
 from peerpost.clients.kit import rows
 from peerpost.clients.kit.rows import Row
-from peerpost.clients.protocol import Answer, Hook, HookOutput, NativeSend, Route, Surroundings
+from peerpost.clients.protocol import (
+    Answer,
+    Hook,
+    HookOutput,
+    NativeSend,
+    Route,
+    Sighting,
+    Surroundings,
+)
 from peerpost.core import envelope
 from peerpost.core.policy import Mode
+from peerpost.host import processes
 
 TOOLS = "mcp__plugin_peerpost_peerpost"
 _DESKTOP_TOOLS = "mcp__ccd_session_mgmt__"
@@ -31,8 +43,74 @@ _ON_TYPED_PROMPT = CONTEXT._replace(fragile=True)
 _REWAKE = Route("bell", 50_000)
 
 
-def read(payload: Mapping[str, Any], surroundings: Surroundings) -> Hook:
-    row = dict(payload)
+class Hooks(protocol.Hooks):
+    def read(self, payload: Row, meta: Mapping[str, Any]) -> Hook:
+        hook = translate(payload, self.surroundings)
+        if payload.get("permission_mode") == "plan":
+            # Where bypassing is allowed, Claude Code asks for nothing in this mode either.
+            terms = self._own_terms()
+            hook = hook._replace(mode="asks" if terms and not terms.may_bypass else "bypasses")
+        return hook._replace(kind="other") if self._hosts_no_conversation(hook) else hook
+
+    def sight(self, hook: Hook) -> Sighting:
+        root, payload = roots.default(self.surroundings), hook.payload
+        process = processes.find(self._client_pid())
+        sighting = Sighting(hook.session_id, "running", root, cwd=rows.text(payload, "cwd"))
+        with suppress(OSError, ValueError):
+            record = registry.read(root, self._client_pid())
+            # At a start or a switch, the record may still be of the session before.
+            record = record._replace(session_id=hook.session_id, name=None)
+            sighting = record.sighting("running", process.key if process else None)
+        return sighting._replace(
+            process=process.key if process else None,
+            transcript=rows.text(payload, "transcript_path"),
+            after_clear=payload.get("source") == "clear",
+        )
+
+    def answer(self, hook: Hook, answer: Answer) -> HookOutput:
+        event, bell = hook.payload.get("hook_event_name"), None
+        with suppress(OSError):
+            # A `cd` ends the watch unless the path is given again.
+            if event in ("SessionStart", "CwdChanged"):
+                bell = routes.arm_bell(self.surroundings, self._client_pid())
+            elif event == "SessionEnd" and hook.payload.get("reason") not in ("clear", "resume"):
+                os.unlink(routes.bell_path(self.surroundings, self._client_pid()))
+        if hook.kind == "start" and self._is_strict_without_us():
+            line = f"peerpost: {routes.STRICT}: {routes.strict_remedy(self.surroundings)}."
+            answer = answer._replace(for_person="\n".join(filter(None, [line, answer.for_person])))
+        return _output(hook, answer, bell)
+
+    def _own_terms(self) -> launch.Terms | None:
+        with suppress(OSError, ValueError):
+            return launch.terms(registry.read(roots.default(self.surroundings), self._client_pid()))
+        return None
+
+    def _hosts_no_conversation(self, hook: Hook) -> bool:
+        """A spare process and a window whose conversation has left it run these two hooks too."""
+        if hook.kind in ("start", "end"):
+            with suppress(OSError, ValueError):
+                record = registry.read(roots.default(self.surroundings), self._client_pid())
+                is_same = record.session_id == hook.session_id
+                return is_same and (record.is_spare or record.parked_as is not None)
+        return False
+
+    def _is_strict_without_us(self) -> bool:
+        terms = self._own_terms()
+        return terms is not None and terms.lacks_server
+
+    def _client_pid(self) -> int:
+        """The courier and the hooks are the client's children, unless a shell stands between."""
+        root = roots.default(self.surroundings)
+        if os.path.exists(registry.path_of(root, processes.parent())):
+            return processes.parent()
+        given = self.surroundings.environment.get("CLAUDE_PID", "")
+        near = processes.ancestors()[:2]
+        known = (p for p in near if str(p) == given or os.path.exists(registry.path_of(root, p)))
+        return next(known, processes.parent())
+
+
+def translate(row: Row, surroundings: Surroundings) -> Hook:
+    """Tell what the payload itself says has happened."""
     permission_mode = rows.text(row, "permission_mode")
     mode: Mode = "bypasses" if permission_mode == "bypassPermissions" else "asks"
     hook = Hook(
@@ -40,7 +118,7 @@ def read(payload: Mapping[str, Any], surroundings: Surroundings) -> Hook:
         (rows.text(row, "session_id") or "").lower(),
         subagent=bool(row.get("agent_id")),
         mode=mode if permission_mode else None,
-        payload=payload,
+        payload=row,
     )
     match row.get("hook_event_name"):
         case "SessionStart":
@@ -130,7 +208,7 @@ def _native_send(tool: Any, given: Row, row: Row, surroundings: Surroundings) ->
     return NativeSend(to, text, is_ours=bool(is_id), is_local=is_local)
 
 
-def answer(hook: Hook, answer: Answer, bell: str | None) -> HookOutput:
+def _output(hook: Hook, answer: Answer, bell: str | None) -> HookOutput:
     if hook.kind == "bell":
         return HookOutput(stderr=answer.context, status=2 if answer.context else 0)
     specific: dict[str, Any] = {}

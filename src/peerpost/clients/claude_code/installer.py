@@ -104,7 +104,7 @@ class Installer(installer.Installer):
         return Check("hooks", is_enabled, message, "Run `peerpost install`.")
 
     def _check_versions(self) -> list[Check]:
-        running = Discovery(self._surroundings, Depth.LIVE, {}).run().sightings
+        running = Discovery(self._surroundings).survey(Depth.LIVE).sightings
         versions = {sighting.detail.version for sighting in running if sighting.detail}
         versions = versions or {version_of("claude", self._surroundings.environment)}
         return [

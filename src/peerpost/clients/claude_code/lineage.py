@@ -7,7 +7,7 @@ until a real response takes it up. Compaction starts a new line, which carries n
 from collections.abc import Collection, Iterator
 from typing import Any, Literal
 
-from peerpost.clients.claude_code import transcript
+from peerpost.clients.claude_code import entries
 from peerpost.clients.kit import rows
 from peerpost.clients.kit.rows import Row
 
@@ -50,13 +50,13 @@ class Lineage:
             self._in_results = set()
             self.keep(others)
             return
-        if transcript.is_tool_result(row):
+        if entries.is_tool_result(row):
             # Results of parallel calls hang side by side, yet go into one request.
             self._in_results.update(own)
             own = self._in_results
         elif row.get("isApiErrorMessage"):
             yield from (("error", label) for label in sorted(carried))
-        elif carried and (transcript.context_of(row) or "").startswith(_INTERRUPTED):
+        elif carried and (entries.context_of(row) or "").startswith(_INTERRUPTED):
             yield from (("escape", label) for label in sorted(carried))
         if carried or own:
             self._carried[uuid] = carried.union(own)

@@ -10,7 +10,7 @@ import time
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from peerpost.clients.claude_code import jobs, launch, roots, transcript
+from peerpost.clients.claude_code import entries, jobs, launch, roots
 from peerpost.clients.claude_code.registry import Record
 from peerpost.clients.kit import rows
 from peerpost.core import limits
@@ -58,7 +58,7 @@ def read(record: Record, memo: str | None, *, is_running: bool, thorough: bool) 
             break
         time.sleep(limits.FAST_POLL_S)
 
-    head = transcript.head(path) if has_changed or lines.from_start else transcript.Head()
+    head = entries.head(path) if has_changed or lines.from_start else entries.Head()
     began_here = head.began_at is None or head.began_at >= record.started_at - _SAME_MOMENT_S
     given_names = sorted(renames + by_flag, key=lambda given_name: given_name.at)
     if job and has_changed and not renames:
@@ -83,7 +83,7 @@ def _scan(lines: tail.Tail, record: Record, *, is_fork: bool) -> tuple[list[Give
                 title = rows.text(rows.parse(line), "aiTitle") or title
             elif b"<command-name>/rename<" in line:
                 row = rows.parse(line)
-                command, at = transcript.command_in(row), rows.moment(row, "timestamp")
+                command, at = entries.command_in(row), rows.moment(row, "timestamp")
                 if command and command[0] == "rename" and command[1] and at:
                     is_copy = "forkedFrom" in row or (is_fork and at < record.started_at)
                     renames.append(GivenName(command[1], at, "inherited" if is_copy else "given"))
@@ -101,7 +101,7 @@ def _unbent(record: Record) -> str:
 
 
 def _weight(
-    record: Record, head: transcript.Head, arguments: list[str], *, is_own: bool
+    record: Record, head: entries.Head, arguments: list[str], *, is_own: bool
 ) -> Literal["standing", "found", "inherited"]:
     is_branch = head.is_branch or "(Branch" in (record.name or "")
     if is_branch or "--fork-session" in arguments:

@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from peerpost.clients.kit import rows
+from peerpost.clients.protocol import Sighting
 from peerpost.core.names import slug
-from peerpost.host import files
+from peerpost.host import files, processes
 
 SESSION_ID = "[0-9A-Za-z][0-9A-Za-z_-]{7,99}"
 _SURFACES = {"claude-desktop": "desktop", "claude-desktop-3p": "desktop", "claude-vscode": "vscode"}
@@ -40,6 +41,23 @@ class Record(NamedTuple):
     job: str | None = None  # it runs in the background, as this job
     parked_as: str | None = None  # its conversation has left it for this job; it is a mere window
     is_spare: bool = False  # it was started ahead of need, and has no conversation yet
+
+    def sighting(self, state: processes.Liveness, process: str | None) -> Sighting:
+        return Sighting(
+            id=self.session_id,
+            state=state,
+            root=self.root,
+            cwd=self.cwd,
+            surface=self.surface,
+            display_name=self.name,
+            name_is_generated=self.name_source in ("derived", "auto", None),
+            former_generated_names=self.former_derived_names,
+            active_at=self.updated_at,
+            activity=self.activity if process and not processes.is_suspended(process) else None,
+            activity_since=self.activity_since,
+            process=process,
+            detail=self,
+        )
 
 
 def pid_in(file_name: str) -> int | None:

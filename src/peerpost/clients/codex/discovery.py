@@ -2,14 +2,27 @@
 
 import os
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from peerpost.clients import protocol
 from peerpost.clients.codex import liveness, moves, rollout, roots, threads, windows
 from peerpost.clients.codex.liveness import Host
 from peerpost.clients.codex.rollout import Progress
 from peerpost.clients.codex.threads import Thread
-from peerpost.clients.protocol import Depth, Sighting, Surroundings, Survey
+from peerpost.clients.kit import rows
+from peerpost.clients.protocol import (
+    BY_ENVIRONMENT,
+    Command,
+    Depth,
+    Identity,
+    Origin,
+    Saved,
+    Sighting,
+    Surroundings,
+    Survey,
+)
 from peerpost.core import limits
 from peerpost.core.records import Problem
 from peerpost.core.text import one_line
@@ -34,7 +47,48 @@ class Detail(NamedTuple):
     in_window: list[windows.Loaded]
 
 
-class Discovery:
+class Discovery(protocol.Discovery):
+    def survey(self, depth: Depth) -> Survey:
+        return _Surveyor(self.surroundings, depth).run(roots.to_survey(self.surroundings, depth))
+
+    def pulse(self, sighting: Sighting) -> object:
+        root, thread_id = sighting.root or "", sighting.detail.thread_id
+        if sighting.detail.host.closed_at or not sighting.detail.host.is_traced:
+            return time.monotonic()  # only time will tell
+        paths = [roots.lock_path(root, thread_id), sighting.transcript or ""]
+        paths.append(os.path.join(root, roots.LOCKS))  # its window may open another thread
+        # A first turn and a rewind begin a file, and only the database says which.
+        paths.append(f"{roots.database(root, 'state')}-wal")
+        return [*map(_stamp, paths), self.surroundings.memo(liveness.MEMO, thread_id)]
+
+    def locate(self, session_id: str, root: str | None, transcript: str | None) -> str | None:
+        for place in [root] if root else roots.find(self.surroundings):
+            thread = threads.read(place, [session_id], []).get(session_id)
+            if thread and thread.path and os.path.isfile(thread.path):
+                return thread.path
+        return transcript if transcript and os.path.isfile(transcript) else None
+
+    def resume_command(self, saved: Saved) -> Command:
+        return roots.command(self.surroundings, saved.root, saved.cwd, "resume", saved.id)
+
+    def identify(self, origin: Origin, live: Sequence[Sighting]) -> Identity | None:
+        """One process hosts many threads, so ancestry says only that the caller is in Codex."""
+        hosts = {processes.local_pid(each.process) for each in live}
+        distance = next((n for n, pid in enumerate(origin.ancestors) if pid in hosts), None)
+        if origin.meta:
+            told, keys = dict(origin.meta), ("threadId", "sessionId")
+        else:
+            told, keys = {**self.surroundings.environment}, ("CODEX_THREAD_ID", "CODEX_SESSION_ID")
+        if not (thread_id := (rows.text(told, keys[0]) or "").lower()):
+            return None if distance is None else Identity("", distance)
+        session_id = (rows.text(told, keys[1]) or thread_id).lower()
+        own = next((each for each in live if each.detail.thread_id == session_id), None)
+        distance = BY_ENVIRONMENT if distance is None else distance
+        identity = Identity(session_id, distance, subagent=thread_id != session_id)
+        return identity._replace(session_id=own.id, process=own.process) if own else identity
+
+
+class _Surveyor:
     def __init__(self, surroundings: Surroundings, depth: Depth) -> None:
         self._surroundings, self._depth = surroundings, depth
         self._survey = Survey()
@@ -203,3 +257,10 @@ def _is_half_made(sighting: Sighting, busy: set[str | None]) -> bool:
     host = sighting.detail.host
     is_unclear = not host.cwd if host.kind == "daemon" else sighting.process in busy
     return is_unclear and _is_recent(host.loaded_at)
+
+
+def _stamp(path: str) -> str | None:
+    try:
+        return files.stamp(os.stat(path))
+    except OSError:
+        return None

@@ -7,12 +7,15 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from peerpost.clients.codex import rollout
-from peerpost.clients.codex.carrying import DOORBELL
+from peerpost.clients import protocol
+from peerpost.clients.codex import liveness, rollout, roots
+from peerpost.clients.codex.discovery import Discovery
+from peerpost.clients.codex.routes import DOORBELL, why_unwatched
 from peerpost.clients.kit import rows
 from peerpost.clients.kit.rows import Row
-from peerpost.clients.protocol import Answer, Hook, HookOutput, Route
+from peerpost.clients.protocol import Answer, Depth, Hook, HookOutput, Route, Sighting
 from peerpost.core import envelope
+from peerpost.host import processes
 
 _NOT_WORK = ("mcp__peerpost__", "tool_search")
 _STALE = "peerpost: no mail waits any more, so its doorbell was dropped."
@@ -30,26 +33,70 @@ CONTEXT = Route("hook", 32_000)
 _STOP = Route("stop-hook", 9_000, _size_in_stop)
 
 
-def read(payload: Mapping[str, Any], meta: Mapping[str, Any]) -> Hook:
-    row = dict(payload)
-    session_id = (rows.text(row, "session_id") or "").lower()
-    # A subagent's hooks come under its parent's id. Only the call's metadata tells them apart.
-    subagent = str(meta.get("threadId")).lower() != session_id
-    hook = Hook("other", session_id, subagent=subagent, payload=payload)
-    match row.get("hook_event_name"):
-        case "SessionStart" if not subagent:
-            hook = hook._replace(kind="start", is_read_at_once=True)  # it fires with a turn
-        case "UserPromptSubmit" if not subagent:
-            hook = _prompt(hook, row)
-        case "PreToolUse":
-            hook = hook._replace(kind="tool", will_edit=next(iter(_patched(row)), None))
-        case "PostToolUse":
-            worked = _is_work(row)
-            hook = hook._replace(kind="step", route=CONTEXT, worked=worked, edited=_patched(row))
-        case "Stop":
-            hook = hook._replace(kind="stop", route=_STOP)
-    # An ephemeral thread has no transcript that could prove anything.
-    return hook if rows.text(row, "transcript_path") else hook._replace(route=None)
+class Hooks(protocol.Hooks):
+    def read(self, payload: Row, meta: Mapping[str, Any]) -> Hook:
+        session_id = (rows.text(payload, "session_id") or "").lower()
+        # A subagent's hooks come under its parent's id. Only the call's metadata tells them apart.
+        subagent = str(meta.get("threadId")).lower() != session_id
+        hook = Hook("other", session_id, subagent=subagent, payload=payload)
+        match payload.get("hook_event_name"):
+            case "SessionStart" if not subagent:
+                hook = hook._replace(kind="start", is_read_at_once=True)  # it fires with a turn
+            case "UserPromptSubmit" if not subagent:
+                hook = _prompt(hook, payload)
+            case "PreToolUse":
+                hook = hook._replace(kind="tool", will_edit=next(iter(_patched(payload)), None))
+            case "PostToolUse":
+                worked = _is_work(payload)
+                hook = hook._replace(
+                    kind="step", route=CONTEXT, worked=worked, edited=_patched(payload)
+                )
+            case "Stop":
+                hook = hook._replace(kind="stop", route=_STOP)
+        # An ephemeral thread has no transcript that could prove anything.
+        if not rows.text(payload, "transcript_path"):
+            return hook._replace(route=None)
+        # With no route the doorbell is dropped, and the mail waits.
+        return hook._replace(route=None) if self._rings_unwatched(hook) else hook
+
+    def sight(self, hook: Hook) -> Sighting:
+        root, payload = roots.default(self.surroundings), hook.payload
+        host = liveness.remembered(self.surroundings, root, hook.session_id)
+        parent = None if host else processes.find(processes.parent())
+        process = host.process if host else parent.key if parent else None
+        sighting = Sighting(hook.session_id, "running", root, process=process)
+        if hook.subagent:
+            return sighting
+        return sighting._replace(
+            cwd=rows.text(payload, "cwd"), transcript=rows.text(payload, "transcript_path")
+        )
+
+    def answer(self, hook: Hook, answer: Answer) -> HookOutput:
+        output: dict[str, Any] = {}
+        if hook.kind == "bell" and not answer.context:
+            return HookOutput(
+                json.dumps({"decision": "block", "reason": answer.for_person or _STALE})
+            )
+        if hook.kind == "stop" and answer.context:
+            output = {"decision": "block", "reason": answer.context}
+        elif answer.context:
+            event = hook.payload["hook_event_name"]
+            output["hookSpecificOutput"] = {
+                "hookEventName": event,
+                "additionalContext": answer.context,
+            }
+        if answer.for_person:
+            output["systemMessage"] = answer.for_person
+        return HookOutput(json.dumps(output))
+
+    def _rings_unwatched(self, hook: Hook) -> bool:
+        """Whether this is a doorbell whose window has gone since it was queued."""
+        if hook.kind != "bell":
+            return False
+        sightings = Discovery(self.surroundings).survey(Depth.LIVE).sightings
+        running = (each for each in sightings if each.state == "running")
+        own = next((each for each in running if each.id == hook.session_id), None)
+        return bool(own and why_unwatched(self.surroundings, own))
 
 
 def _prompt(hook: Hook, row: Row) -> Hook:
@@ -81,17 +128,3 @@ def _patched(row: Row) -> list[str]:
         return []
     paths = re.findall(r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", _command(row))
     return [os.path.join(rows.text(row, "cwd") or "", path.strip()) for path in paths]
-
-
-def answer(hook: Hook, answer: Answer) -> HookOutput:
-    output: dict[str, Any] = {}
-    if hook.kind == "bell" and not answer.context:
-        return HookOutput(json.dumps({"decision": "block", "reason": answer.for_person or _STALE}))
-    if hook.kind == "stop" and answer.context:
-        output = {"decision": "block", "reason": answer.context}
-    elif answer.context:
-        event = hook.payload["hook_event_name"]
-        output["hookSpecificOutput"] = {"hookEventName": event, "additionalContext": answer.context}
-    if answer.for_person:
-        output["systemMessage"] = answer.for_person
-    return HookOutput(json.dumps(output))

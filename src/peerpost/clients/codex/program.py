@@ -2,11 +2,12 @@
 
 import os
 import shutil
+import subprocess
 from contextlib import suppress
 
-from peerpost.clients.kit import config_roots
 from peerpost.clients.protocol import Surroundings
-from peerpost.host import shell
+
+_QUEUE_TIMEOUT_S = 20
 
 
 def find(surroundings: Surroundings, root: str, host_pid: int | None = None) -> str:
@@ -25,14 +26,28 @@ def find(surroundings: Surroundings, root: str, host_pid: int | None = None) -> 
     raise FileNotFoundError("`codex` is not on the PATH")
 
 
-def pasted(surroundings: Surroundings, root: str | None, cwd: str | None, *arguments: str) -> str:
-    """A `codex` command for that root and folder, as one line for a person's shell."""
-    usual = os.path.join(surroundings.home, ".codex")
-    variables = config_roots.variable("CODEX_HOME", root, usual)
-    return shell.line(["codex", *arguments], cwd, variables)
-
-
 def environment(surroundings: Surroundings, root: str) -> dict[str, str]:
     own = ("CODEX_THREAD_ID", "CODEX_SESSION_ID")
     kept = {name: value for name, value in surroundings.environment.items() if name not in own}
     return kept | {"CODEX_HOME": root}
+
+
+def queue(
+    surroundings: Surroundings, root: str, host_pid: int | None, thread_id: str, message: str
+) -> None:
+    """Put a message into the thread's queue, as if it had been typed. Raises OSError."""
+    codex = find(surroundings, root, host_pid)
+    try:
+        done = subprocess.run(
+            [codex, "queue", "--thread", thread_id, "--message", message],
+            env=environment(surroundings, root),
+            cwd=root,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_QUEUE_TIMEOUT_S,
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        raise OSError("`codex queue` did not end") from None
+    if done.returncode:
+        raise OSError(f"`codex queue` failed: {done.stderr.decode(errors='replace').strip()}")

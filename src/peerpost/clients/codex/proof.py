@@ -10,10 +10,11 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
+from peerpost.clients import protocol
 from peerpost.clients.codex import rollout, roots
 from peerpost.clients.kit import packed, rows
 from peerpost.clients.kit.rows import Row
-from peerpost.clients.protocol import Finding, Reading
+from peerpost.clients.protocol import FrameEvent, ProofReport
 from peerpost.core import envelope
 from peerpost.host import tail
 
@@ -24,35 +25,44 @@ _OUTPUT_TOKENS = 2_500  # where a row does not name its limit
 _BOOKKEEPING = ("event_msg", "session_meta", "turn_context", "world_state")
 
 
-def bookmark(path: str | None) -> str:
-    with suppress(OSError):
-        if path:
-            with packed.unpacked(path) as plain:
-                return json.dumps({"path": path, "mark": tail.end_of(plain)})
-    return "{}"
+class Proof(protocol.Proof):
+    def bookmark(self, transcript: str | None) -> str:
+        with suppress(OSError):
+            if transcript:
+                with packed.unpacked(transcript) as plain:
+                    return json.dumps({"path": transcript, "mark": tail.end_of(plain)})
+        return "{}"
 
-
-def prove(path: str, bookmark: str | None, digests: Mapping[str, str]) -> Reading:
-    saved = rows.parse(bookmark or "")
-    reader, mark = _Reader(saved, digests), rows.text(saved, "mark")
-    before = rows.text(saved, "path") or path
-    try:
-        if roots.segment_of(before) != roots.segment_of(path):
-            if os.path.exists(before := packed.on_disk(before)):
-                reader.read(before, mark)
-            reader.rewind(roots.segment_of(before), rollout.meta(path))
-            mark = None
-        mark = reader.read(path, mark)
-    except OSError:
-        return Reading([], bookmark, readable=False)
-    state = {"path": path, "mark": mark, "waiting": reader.waiting, "understood": reader.understood}
-    return Reading(reader.findings, json.dumps(state), readable=reader.understood is not False)
+    def prove(
+        self, transcript: str, bookmark: str | None, digests: Mapping[str, str]
+    ) -> ProofReport:
+        saved = rows.parse(bookmark or "")
+        reader, mark = _Reader(saved, digests), rows.text(saved, "mark")
+        before = rows.text(saved, "path") or transcript
+        try:
+            if roots.segment_of(before) != roots.segment_of(transcript):
+                if os.path.exists(before := packed.on_disk(before)):
+                    reader.read(before, mark)
+                reader.rewind(roots.segment_of(before), rollout.meta(transcript))
+                mark = None
+            mark = reader.read(transcript, mark)
+        except OSError:
+            return ProofReport([], bookmark, readable=False)
+        state = {
+            "path": transcript,
+            "mark": mark,
+            "waiting": reader.waiting,
+            "understood": reader.understood,
+        }
+        return ProofReport(
+            reader.events, json.dumps(state), readable=reader.understood is not False
+        )
 
 
 class _Reader:
     def __init__(self, saved: Row, digests: Mapping[str, str]) -> None:
         self._digests = digests
-        self.findings: list[Finding] = []
+        self.events: list[FrameEvent] = []
         self.understood: bool | None = saved.get("understood")
         # Recorded and not yet answered: each token's history sequence, and its row's ordinal.
         self.waiting: dict[str, list[int]] = {
@@ -73,7 +83,7 @@ class _Reader:
             if self.waiting or _MARK in line or b'"compacted"' in line:
                 self._follow(rows.parse(line), line)
         if not is_first and not self.understood:
-            self.findings += [Finding("unclear", token) for token in self._digests]
+            self.events += [FrameEvent("unclear", token) for token in self._digests]
         return lines.mark
 
     def rewind(self, segment: str, meta: Row) -> None:
@@ -84,12 +94,12 @@ class _Reader:
         end = rollout.number(base, "end_ordinal_exclusive") or 0
         is_next = base.get("thread_id") == segment
         self._drop([t for t, (_, at) in self.waiting.items() if not (is_next and at < end)])
-        self.findings.append(Finding("compacted"))
+        self.events.append(FrameEvent("compacted"))
 
     def _drop(self, tokens: list[str]) -> None:
         for token in tokens:
             del self.waiting[token]
-            self.findings.append(Finding("dropped", token))
+            self.events.append(FrameEvent("dropped", token))
 
     def _follow(self, row: Row, line: bytes) -> None:
         event, item = rollout.event_of(row), rollout.item_of(row)
@@ -102,17 +112,17 @@ class _Reader:
             said = [rollout.texts_of(each) for each in kept if each.get("type") == "message"]
             whole = {t for texts in said for text in texts for t in self._whole(text)}
             self._drop([token for token in self.waiting if token not in whole])
-            self.findings.append(Finding("compacted"))
+            self.events.append(FrameEvent("compacted"))
         elif event == "thread_rolled_back":
             self._drop(list(self.waiting))
-            self.findings.append(Finding("compacted"))
+            self.events.append(FrameEvent("compacted"))
         elif event == "turn_aborted":
-            self.findings += [Finding("escape", token) for token in self.waiting]
+            self.events += [FrameEvent("escape", token) for token in self.waiting]
         elif event == "task_complete" and rows.part(row, "payload").get("error"):
-            self.findings += [Finding("error", token) for token in self.waiting]
+            self.events += [FrameEvent("error", token) for token in self.waiting]
         elif row and row.get("type") not in _BOOKKEEPING and item.get("type") != "reasoning":
             mentioned = envelope.tokens_in(line.decode(errors="replace"))
-            self.findings += [Finding("unclear", t) for t in mentioned if t in self._digests]
+            self.events += [FrameEvent("unclear", t) for t in mentioned if t in self._digests]
 
     def _answer(self, metadata: Row) -> None:
         through = rollout.number(metadata, "sampled_through_sequence")
@@ -120,7 +130,7 @@ class _Reader:
             return
         for token in [t for t, (sequence, _) in self.waiting.items() if sequence <= through]:
             del self.waiting[token]
-            self.findings.append(Finding("answered", token))
+            self.events.append(FrameEvent("answered", token))
 
     def _record(self, row: Row, item: Row) -> None:
         metadata, texts = rows.part(row, "metadata"), rollout.texts_of(item)
@@ -134,10 +144,10 @@ class _Reader:
         is_numbered = rollout.number(metadata, "sampled_through_sequence") is not None
         for token in dict.fromkeys(token for text in texts for token in self._whole(text)):
             if sequence is None or not is_numbered:
-                self.findings.append(Finding("unclear", token))
+                self.events.append(FrameEvent("unclear", token))
             elif token not in self.waiting:
                 self.waiting[token] = [sequence, rollout.number(row, "ordinal") or 0]
-                self.findings.append(Finding("recorded", token))
+                self.events.append(FrameEvent("recorded", token))
 
     def _whole(self, text: str) -> list[str]:
         return envelope.whole_frames(text, self._digests) if envelope.MARK in text else []

@@ -7,12 +7,9 @@ from typing import NamedTuple
 
 from peerpost.clients.codex import roots
 from peerpost.clients.kit import packed, rows
-from peerpost.clients.kit.mail_text import mail_in
 from peerpost.clients.kit.rows import Row
 from peerpost.core import limits
 from peerpost.core.hits import Role
-from peerpost.core.records import Turn
-from peerpost.core.text import storable
 from peerpost.host import files
 
 _LOOK_BACK_BYTES = 16 * 1024 * 1024
@@ -43,7 +40,7 @@ def meta(path: str) -> Row:
         return rows.part(rows.parse(file.readline(limits.RECORD_BYTES)), "payload")
 
 
-def _lines_backwards(path: str) -> Iterator[bytes]:
+def lines_backwards(path: str) -> Iterator[bytes]:
     with packed.unpacked(path) as plain:
         yield from files.lines_backwards(plain, _LOOK_BACK_BYTES)
 
@@ -81,7 +78,7 @@ def bypasses(approval_policy: object, sandbox: Row) -> bool:
 
 def last_turn_bypasses(path: str) -> bool:
     with suppress(OSError):
-        for line in _lines_backwards(path):
+        for line in lines_backwards(path):
             if (
                 b'"turn_context"' in line
                 and (row := rows.parse(line)).get("type") == "turn_context"
@@ -93,7 +90,7 @@ def last_turn_bypasses(path: str) -> bool:
 
 def progress(path: str) -> Progress:
     """From the last row that tells, which is nearly always among the last three."""
-    for line in _lines_backwards(path):
+    for line in lines_backwards(path):
         row = rows.parse(line)
         event, item = event_of(row), item_of(row)
         if event in ("task_complete", "turn_aborted") or row.get("type") == "session_meta":
@@ -102,16 +99,6 @@ def progress(path: str) -> Progress:
         if event == "task_started" or is_models(item) or is_output(item):
             return Progress("busy", rows.moment(row, "timestamp"), is_in_tool=is_call(item))
     return Progress()
-
-
-def last_turns(path: str) -> Iterator[Turn]:
-    """What was said, latest first, back through the files that this one goes on from."""
-    for segment, end in segments(path):
-        for line in _lines_backwards(segment):
-            row = rows.parse(line)
-            ordinal = number(row, "ordinal") or 0
-            if (end is None or ordinal < end) and (turn := _turn(row)):
-                yield turn
 
 
 def segments(path: str) -> Iterator[tuple[str, int | None]]:
@@ -135,14 +122,6 @@ def _segment(beside: str, segment_id: str | None) -> str | None:
     root = os.path.normpath(os.path.join(beside, *[os.pardir] * (2 if is_archived else 5)))
     found = (path for path in roots.rollouts(root) if roots.segment_of(path) == segment_id)
     return next(found, None) if segment_id else None
-
-
-def _turn(row: Row) -> Turn | None:
-    role, text = speech(row)
-    if role == "context":
-        role, text = "peer", mail_in(text)
-    text = storable(text.strip())
-    return Turn(rows.moment(row, "timestamp"), role, text) if text else None
 
 
 def content_of(row: Row) -> Row:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from peerpost.clients.kit import config_roots, packed
-from peerpost.clients.protocol import Surroundings
+from peerpost.clients.protocol import Command, Depth, Surroundings
 from peerpost.host import files
 
 LOCKS = "thread-writer-locks"
@@ -21,6 +21,24 @@ def default(surroundings: Surroundings) -> str:
 
 def find(surroundings: Surroundings) -> list[str]:
     return config_roots.find(surroundings, default(surroundings), ".codex")
+
+
+def to_survey(surroundings: Surroundings, depth: Depth) -> list[str]:
+    """The roots in which a survey of this depth could find a thread."""
+    found = find(surroundings)
+    if depth == Depth.LIVE:
+        with suppress(OSError):  # the survey reports it
+            return [root for root in found if threads_with_lock_file(root)]
+    return found
+
+
+def command(
+    surroundings: Surroundings, root: str | None, cwd: str | None, *arguments: str
+) -> Command:
+    """A `codex` command for that root and folder."""
+    usual = os.path.join(surroundings.home, ".codex")
+    variables = config_roots.variable("CODEX_HOME", root, usual)
+    return Command(["codex", *arguments], cwd, variables)
 
 
 def lock_path(root: str, thread_id: str) -> str:

@@ -1,12 +1,23 @@
 """Finding Goose's sessions: by the plugin's notes, or without it by the process list."""
 
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 
+from peerpost.clients import protocol
 from peerpost.clients.goose import copies, database, identity, launches, places, sightings
 from peerpost.clients.goose.database import Database, Session, Unreadable
 from peerpost.clients.goose.openings import Opening, Openings
-from peerpost.clients.protocol import Depth, Surroundings, Survey
+from peerpost.clients.protocol import (
+    Command,
+    Depth,
+    Identity,
+    Origin,
+    Saved,
+    Sighting,
+    Surroundings,
+    Survey,
+)
 from peerpost.core.records import Problem
 from peerpost.core.text import count
 from peerpost.host import processes
@@ -14,7 +25,36 @@ from peerpost.host import processes
 _STARTING_S = 30
 
 
-class Discovery:
+class Discovery(protocol.Discovery):
+    def survey(self, depth: Depth) -> Survey:
+        return _Surveyor(self.surroundings, depth).run()
+
+    def pulse(self, sighting: Sighting) -> object:
+        return Openings(self.surroundings).current(sighting.detail.opening)
+
+    def locate(self, session_id: str, root: str | None, transcript: str | None) -> str | None:
+        roots = [root] if root else places.roots(self.surroundings)
+        return next(filter(None, (database.locate(each, session_id) for each in roots)), None)
+
+    def resume_command(self, saved: Saved) -> Command:
+        variables = places.variables_for(self.surroundings, saved.root)
+        with suppress(OSError), database.opened(saved.root or "") as records:
+            # Without it, a resume turns every mode into `auto`, which asks for nothing.
+            if (session := records.by_id(saved.id)) and session.asks and session.mode:
+                variables["GOOSE_MODE"] = session.mode
+        command = ["goose", "session", "--resume", "--session-id", places.own_id_in(saved.id)]
+        return Command(command, saved.cwd, variables)
+
+    def identify(self, origin: Origin, live: Sequence[Sighting]) -> Identity | None:
+        environment = self.surroundings.environment
+        own_id = origin.meta.get("agent-session-id") or environment.get(places.SESSION_VARIABLE)
+        if not own_id or not isinstance(own_id, str):
+            return None
+        root = places.default_root(self.surroundings)
+        return identity.identify(root, own_id, origin.ancestors, live)
+
+
+class _Surveyor:
     def __init__(self, surroundings: Surroundings, depth: Depth) -> None:
         self._surroundings, self._depth = surroundings, depth
         self._openings = Openings(surroundings)

@@ -3,17 +3,19 @@
 import json
 import os
 import time
+from collections.abc import Mapping
 from contextlib import suppress
-from typing import Literal
+from typing import Any, Literal
 
 import apsw
 
-from peerpost.clients.goose import HANDSHAKE_HOOK, database, launches, places, sightings
+from peerpost.clients import protocol
+from peerpost.clients.goose import HANDSHAKE, database, launches, places, sightings
 from peerpost.clients.goose.database import Database, Session
 from peerpost.clients.goose.openings import Opening, Openings
 from peerpost.clients.kit import rows
 from peerpost.clients.kit.rows import Row
-from peerpost.clients.protocol import Answer, Hook, HookOutput, Route, Surroundings
+from peerpost.clients.protocol import Answer, Hook, HookOutput, Route, Sighting
 from peerpost.core import limits
 from peerpost.host import processes
 
@@ -22,16 +24,15 @@ _TOOL_PREFIX = "peerpost_mail__"
 _STOP = Route("stop-hook", limits.BODY_BYTES + 16 * 1024)
 _BLOCKS_PER_TURN = 8  # Goose discards the next one
 _SHELLS_BETWEEN = 2  # Goose runs hooks through `sh`, which on Windows stays as their parent
-_HANDSHAKE = HANDSHAKE_HOOK["event"]
 _KINDS: dict[str | None, Literal["start", "prompt", "step", "stop", "end"]] = {
-    _HANDSHAKE: "start",
+    HANDSHAKE: "start",
     "SessionStart": "start",
     "UserPromptSubmit": "prompt",
     "PostToolUse": "step",
     "Stop": "stop",
     "SessionEnd": "end",
 }
-EVENTS = [event for event in _KINDS if event != _HANDSHAKE]
+EVENTS = [event for event in _KINDS if event != HANDSHAKE]
 _NO_TURN = ("/compact", "/clear")  # they fire the prompt hook, and no Stop follows
 _EDITING_TOOLS = ("write", "edit")
 # Goose wraps the text in words that call it a denial.
@@ -39,64 +40,69 @@ _PREFACE = "Nothing was denied: peerpost uses this hook to hand you mail. Read i
 _HOW_MAIL_COMES = "Here it comes as a Stop hook's message when your turn ends, or sooner by inbox."
 
 
-def read(payload: Row, surroundings: Surroundings) -> Hook:
-    event = rows.text(payload, "event")
-    own_id = rows.text(payload, "session_id")
-    if event == _HANDSHAKE:
-        own_id = surroundings.environment.get(places.SESSION_VARIABLE)
-    launch = launches.nearest(processes.ancestors()[: _SHELLS_BETWEEN + 1])
-    if not (own_id and launch and event in _KINDS):
-        return Hook("other", "")
-    with database.opened(places.default_root(surroundings)) as records:
-        session = records.by_own_id(own_id)
-        if session is None or session.is_subagent:
+class Hooks(protocol.Hooks):
+    def read(self, payload: Row, meta: Mapping[str, Any]) -> Hook:
+        event = rows.text(payload, "event")
+        own_id = rows.text(payload, "session_id")
+        if event == HANDSHAKE:
+            own_id = self.surroundings.environment.get(places.SESSION_VARIABLE)
+        launch = launches.nearest(processes.ancestors()[: _SHELLS_BETWEEN + 1])
+        if not (own_id and launch and event in _KINDS):
             return Hook("other", "")
-        has_failed = event == "Stop" and _lacks_an_answer(records, session)
-    openings = Openings(surroundings)
-    with openings.changing():
-        opening = _advance(openings, sightings.opening_of(session, launch, heard=True), payload)
-        opening = opening._replace(program=__file__)
-        if event == _HANDSHAKE:
-            openings.serve(opening)
-            if launch.is_server:
-                opening = opening._replace(courier=processes.own_key())
-        sighting = sightings.of_open(opening, session, surroundings.life)
-        if event == "SessionEnd":
-            openings.remove(opening)
-            sighting = sighting._replace(state="stopped")
-        else:
-            openings.save(opening)
-    tool = rows.text(payload, "tool_name")
-    can_carry = event == "Stop" and not has_failed and opening.blocks < _BLOCKS_PER_TURN
-    return Hook(
-        kind="error" if has_failed else _KINDS[event],
-        session_id=session.id,
-        route=_STOP if can_carry else None,
-        mode=sighting.detail.mode,
-        can_show=False,
-        last_chance=True,
-        is_read_at_once=True,
-        by_person=event == "UserPromptSubmit",
-        worked=bool(tool and not tool.startswith(_TOOL_PREFIX)),
-        edited=_edited(payload) if tool in _EDITING_TOOLS else (),
-        payload={"event": event, "sighting": sighting},
-    )
+        with database.opened(places.default_root(self.surroundings)) as records:
+            session = records.by_own_id(own_id)
+            if session is None or session.is_subagent:
+                return Hook("other", "")
+            has_failed = event == "Stop" and _lacks_an_answer(records, session)
+        openings = Openings(self.surroundings)
+        with openings.changing():
+            opening = _advance(openings, sightings.opening_of(session, launch, heard=True), payload)
+            opening = opening._replace(program=__file__)
+            if event == HANDSHAKE:
+                openings.serve(opening)
+                if launch.is_server:
+                    opening = opening._replace(courier=processes.own_key())
+            sighting = sightings.of_open(opening, session, self.surroundings.life)
+            if event == "SessionEnd":
+                openings.remove(opening)
+                sighting = sighting._replace(state="stopped")
+            else:
+                openings.save(opening)
+        tool = rows.text(payload, "tool_name")
+        can_carry = event == "Stop" and not has_failed and opening.blocks < _BLOCKS_PER_TURN
+        return Hook(
+            kind="error" if has_failed else _KINDS[event],
+            session_id=session.id,
+            route=_STOP if can_carry else None,
+            mode=sighting.detail.mode,
+            can_show=False,
+            last_chance=True,
+            is_read_at_once=True,
+            by_person=event == "UserPromptSubmit",
+            worked=bool(tool and not tool.startswith(_TOOL_PREFIX)),
+            edited=_edited(payload) if tool in _EDITING_TOOLS else (),
+            payload={"event": event, "sighting": sighting},
+        )
 
+    def sight(self, hook: Hook) -> Sighting:
+        sighting: Sighting = hook.payload["sighting"]
+        return sighting
 
-def answer(hook: Hook, answer: Answer, surroundings: Surroundings) -> HookOutput:
-    event = hook.payload.get("event")
-    if event == _HANDSHAKE:
-        return HookOutput(f"{_HOW_MAIL_COMES}\nAs of this session's opening: {answer.context}")
-    if event != "Stop":
-        return HookOutput()
-    opening: Opening = hook.payload["sighting"].detail.opening
-    with suppress(OSError):  # the mail is on record as offered, so it must go out
-        if answer.context:
-            Openings(surroundings).save(opening._replace(blocks=opening.blocks + 1))
-        else:
-            Openings(surroundings).save(opening._replace(blocks=0, idle_since=time.time()))
-    block = {"decision": "block", "reason": f"{_PREFACE}\n{answer.context}"}
-    return HookOutput(json.dumps(block) if answer.context else "")
+    def answer(self, hook: Hook, answer: Answer) -> HookOutput:
+        event = hook.payload.get("event")
+        if event == HANDSHAKE:
+            return HookOutput(f"{_HOW_MAIL_COMES}\nAs of this session's opening: {answer.context}")
+        if event != "Stop":
+            return HookOutput()
+        opening: Opening = hook.payload["sighting"].detail.opening
+        openings = Openings(self.surroundings)
+        with suppress(OSError):  # the mail is on record as offered, so it must go out
+            if answer.context:
+                openings.save(opening._replace(blocks=opening.blocks + 1))
+            else:
+                openings.save(opening._replace(blocks=0, idle_since=time.time()))
+        block = {"decision": "block", "reason": f"{_PREFACE}\n{answer.context}"}
+        return HookOutput(json.dumps(block) if answer.context else "")
 
 
 def _advance(openings: Openings, fresh: Opening, payload: Row) -> Opening:

@@ -3,12 +3,9 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from peerpost.clients.goose import database
 from peerpost.clients.goose.database import Database
 from peerpost.clients.kit import rows
 from peerpost.clients.kit.rows import Row
-from peerpost.core import envelope
-from peerpost.core.records import Turn
 
 _COLUMNS = "id, message_id, role, created_timestamp, content_json, metadata_json"
 
@@ -80,13 +77,3 @@ def select(records: Database, own_id: str, rest: str, *values: Any) -> Iterator[
             metadata=rows.parse(metadata if isinstance(metadata, str) else ""),
             raw=raw,
         )
-
-
-def last_turns(transcript: str) -> Iterator[Turn]:
-    with database.conversation(transcript) as (records, own_id):
-        for message in select(records, own_id, "ORDER BY id DESC"):
-            text = rows.text({"text": message.said}, "text")
-            if text and message.metadata.get("userVisible") is not False:
-                yield Turn(message.at, "assistant" if message.role == "assistant" else "user", text)
-            elif text and message.role == "user" and envelope.MAIL_MARK in text:
-                yield Turn(message.at, "peer", text)

@@ -57,7 +57,7 @@ def variables_for(surroundings: Surroundings, root: str | None) -> dict[str, str
     return {"XDG_DATA_HOME" if name == "goose" else "GOOSE_PATH_ROOT": above}
 
 
-def has_signs(surroundings: Surroundings, depth: Depth) -> bool:
+def may_have_sessions(surroundings: Surroundings, depth: Depth) -> bool:
     """Whether a survey could find anything. With Goose absent or idle, a send pays one listing."""
     if SESSION_VARIABLE in surroundings.environment or (depth > Depth.LIVE and roots(surroundings)):
         return True

@@ -14,12 +14,13 @@ import re
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
+from peerpost.clients import protocol
 from peerpost.clients.goose import database, messages, places
 from peerpost.clients.goose.database import Database, Unreadable
 from peerpost.clients.goose.messages import Message
 from peerpost.clients.goose.openings import Openings
 from peerpost.clients.kit import rows
-from peerpost.clients.protocol import Finding, Reading, Surroundings
+from peerpost.clients.protocol import FrameEvent, ProofReport
 from peerpost.core import envelope
 
 Fate = Literal["dropped", "unclear", "recorded", "answered"]
@@ -32,52 +33,52 @@ class Standing(NamedTuple):
     is_in_context: bool = False
 
 
-def bookmark(surroundings: Surroundings, transcript: str | None) -> str:
-    return (transcript and prove(surroundings, transcript, None, {}).bookmark) or "{}"
+class Proof(protocol.Proof):
+    def bookmark(self, transcript: str | None) -> str:
+        return (transcript and self.prove(transcript, None, {}).bookmark) or "{}"
+
+    def prove(
+        self, transcript: str, bookmark: str | None, digests: Mapping[str, str]
+    ) -> ProofReport:
+        saved = rows.parse(bookmark or "")
+        # By token: its fate so far, or if not found yet, the last row when it was first sought.
+        before = rows.part(saved, "tokens")
+        is_contested = Openings(self.surroundings).is_contested(places.parts_of(transcript)[1])
+        try:
+            with database.conversation(transcript) as (records, own_id):
+                conversation = _Conversation(records, own_id)
+                end = conversation.end()
+                contested = end if is_contested else saved.get("contested")
+                if contested is not None:
+                    conversation.trusted_from = conversation.prompt_after(contested) or end + 1
+                after = saved.get("after", 0) if digests else end
+                standings, first_row = conversation.standings(after, digests)
+                for token in digests.keys() - standings.keys():
+                    earlier = before.get(token, end)
+                    if isinstance(earlier, str) or conversation.prompt_after(earlier):
+                        standings[token] = Standing("dropped")  # deleted, or never written
+        except Unreadable:
+            return ProofReport([], bookmark, readable=False)
+        standings |= {
+            token: standing._replace(fate="answered")
+            for token, standing in standings.items()
+            if before.get(token) == "answered"
+        }
+        tokens = {t: standings[t].fate if t in standings else before.get(t, end) for t in digests}
+        after = end if first_row is None else first_row - 1
+        mark = {"after": after, "tokens": tokens, "contested": contested}
+        return ProofReport(_events(standings, before), json.dumps(mark))
 
 
-def prove(
-    surroundings: Surroundings, transcript: str, bookmark: str | None, digests: Mapping[str, str]
-) -> Reading:
-    saved = rows.parse(bookmark or "")
-    # By token: its fate so far, or for one not found yet, the last row when it was first sought.
-    before = rows.part(saved, "tokens")
-    is_contested = Openings(surroundings).is_contested(places.parts_of(transcript)[1])
-    try:
-        with database.conversation(transcript) as (records, own_id):
-            conversation = _Conversation(records, own_id)
-            end = conversation.end()
-            contested = end if is_contested else saved.get("contested")
-            if contested is not None:
-                conversation.trusted_from = conversation.prompt_after(contested) or end + 1
-            after = saved.get("after", 0) if digests else end
-            standings, first_row = conversation.standings(after, digests)
-            for token in digests.keys() - standings.keys():
-                earlier = before.get(token, end)
-                if isinstance(earlier, str) or conversation.prompt_after(earlier):
-                    standings[token] = Standing("dropped")  # deleted, or its turn never wrote it
-    except Unreadable:
-        return Reading([], bookmark, readable=False)
-    standings |= {
-        token: standing._replace(fate="answered")
-        for token, standing in standings.items()
-        if before.get(token) == "answered"
-    }
-    tokens = {t: standings[t].fate if t in standings else before.get(t, end) for t in digests}
-    after = end if first_row is None else first_row - 1
-    mark = {"after": after, "tokens": tokens, "contested": contested}
-    return Reading(_findings(standings, before), json.dumps(mark))
-
-
-def _findings(standings: dict[str, Standing], before: Mapping[str, object]) -> list[Finding]:
+def _events(standings: dict[str, Standing], before: Mapping[str, object]) -> list[FrameEvent]:
     """First what happened to frames that have since left the context, then to the others."""
-    gone: list[Finding] = []
-    present: list[Finding] = []
+    gone: list[FrameEvent] = []
+    present: list[FrameEvent] = []
     for token, standing in standings.items():
         if standing.fate != before.get(token):
-            (present if standing.is_in_context else gone).append(Finding(standing.fate, token))
+            (present if standing.is_in_context else gone).append(FrameEvent(standing.fate, token))
     has_lost_a_page = Standing("answered", is_in_context=False) in standings.values()
-    return [*gone, *[Finding("compacted")] * has_lost_a_page, *present]
+    return [*gone, *[FrameEvent("compacted")] * has_lost_a_page, *present]
 
 
 class _Conversation:

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Mapping
 from typing import Any
 
 from peerpost.core.text import storable
@@ -19,22 +20,22 @@ def parse(line: bytes | str) -> Row:
     return row if isinstance(row, dict) else {}
 
 
-def text(row: Row, key: str) -> str | None:
+def text(row: Mapping[str, Any], key: str) -> str | None:
     value = row.get(key)
     return storable(value) if isinstance(value, str) and value and "\0" not in value else None
 
 
-def part(row: Row, key: str) -> Row:
+def part(row: Mapping[str, Any], key: str) -> Row:
     value = row.get(key)
     return value if isinstance(value, dict) else {}
 
 
-def parts(row: Row, key: str) -> list[Row]:
+def parts(row: Mapping[str, Any], key: str) -> list[Row]:
     value = row.get(key)
     return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
 
-def moment(row: Row, key: str) -> float | None:
+def moment(row: Mapping[str, Any], key: str) -> float | None:
     """Seconds since the epoch, from milliseconds or from ISO 8601."""
     value = row.get(key)
     if isinstance(value, str):

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from peerpost.clients.kit import rows
-from peerpost.clients.pi import roots, transcript
+from peerpost.clients.pi import entries, roots
 from peerpost.clients.protocol import Surroundings
 from peerpost.host.processes import Process
 
@@ -47,7 +47,7 @@ def _written_since(
                 with suppress(FileNotFoundError):
                     if session_id in listed or os.path.getmtime(path) < since:
                         continue
-                    header = transcript.header(path)
+                    header = entries.header(path)
                     if header.get("cwd", cwd) == cwd:
                         began_at = rows.moment(header, "timestamp") or 0
                         yield Candidate(session_id, root, path), began_at

@@ -4,12 +4,23 @@ import json
 import os
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from peerpost.clients.kit import rows
-from peerpost.clients.pi import records
-from peerpost.clients.protocol import Depth, Sighting, Surroundings, Survey
+from peerpost.clients import protocol
+from peerpost.clients.kit import config_roots, rows
+from peerpost.clients.pi import entries, ids, records, records_folder, roots
+from peerpost.clients.protocol import (
+    BY_ENVIRONMENT,
+    Command,
+    Depth,
+    Identity,
+    Origin,
+    Saved,
+    Sighting,
+    Surroundings,
+    Survey,
+)
 from peerpost.core.records import Problem
 from peerpost.host import files, processes
 
@@ -23,13 +34,54 @@ _UNKNOWN_FORMAT = (
 )
 
 
-class Discovery:
-    def __init__(self, surroundings: Surroundings, folder: str, depth: Depth) -> None:
-        self._surroundings, self._folder, self._depth = surroundings, folder, depth
+class Discovery(protocol.Discovery):
+    def survey(self, depth: Depth) -> Survey:
+        return _Surveyor(self.surroundings, depth).run()
+
+    def pulse(self, sighting: Sighting) -> object:
+        try:
+            return files.read_bytes(sighting.detail.path)
+        except (OSError, ValueError, AttributeError):
+            return None
+
+    def locate(self, session_id: str, root: str | None, transcript: str | None) -> str | None:
+        if transcript and os.path.isfile(transcript):
+            return transcript
+        # pi names the file before it writes it, and only a file that was moved is elsewhere.
+        return None if transcript else roots.find_transcript(self.surroundings, session_id)
+
+    def resume_command(self, saved: Saved) -> Command:
+        usual = os.path.join(self.surroundings.home, ".pi", "agent")
+        variables = config_roots.variable("PI_CODING_AGENT_DIR", saved.root, usual)
+        # By its id, pi would look in the usual folders only.
+        return Command(["pi", "--session", saved.transcript], saved.cwd, variables)
+
+    def identify(self, origin: Origin, live: Sequence[Sighting]) -> Identity | None:
+        """One process can hold several sessions, so the variables choose among an ancestor's."""
+        environment = self.surroundings.environment
+        of_courier = environment.get("PEERPOST_PI_SESSION", "").lower()
+        of_shell = environment.get("PI_SESSION_ID", "").lower()
+        for distance, pid in enumerate(origin.ancestors):
+            here = [each for each in live if processes.local_pid(each.process) == pid]
+            for each in here:
+                if ids.theirs(each.id) == (of_courier or of_shell):
+                    return Identity(each.id, distance, each.process)
+            if here and not of_courier:
+                # Its shell tool names another session: one that it runs without the extension.
+                return Identity(here[0].id, distance, here[0].process, subagent=bool(of_shell))
+        if of_courier or not of_shell:
+            return None
+        of_file = ids.of_file(environment.get("PI_SESSION_FILE", ""))
+        return Identity(of_file or of_shell, BY_ENVIRONMENT)
+
+
+class _Surveyor:
+    def __init__(self, surroundings: Surroundings, depth: Depth) -> None:
+        self._surroundings, self._depth = surroundings, depth
         self._survey = Survey()
 
     def run(self) -> Survey:
-        for entry in files.entries(self._folder):
+        for entry in files.entries(records_folder(self._surroundings)):
             if entry.name.endswith(".json"):
                 self._record(entry)
         remembered = self._surroundings.memo("bare", "running") or ""
@@ -87,8 +139,6 @@ class Discovery:
         ]
 
     def _find_bare(self) -> list[Sighting]:
-        from peerpost.clients.pi import ids, roots
-
         if not roots.find(self._surroundings):
             return []
         from peerpost.clients.pi import bare
@@ -118,8 +168,6 @@ class Discovery:
         return sightings
 
     def _transcripts(self) -> None:
-        from peerpost.clients.pi import roots
-
         listed = {sighting.id for sighting in self._survey.sightings}
         stamps, opened = self._surroundings.memos("stamp"), self._surroundings.memos("opened")
         by_root = {root: self._files_in(root) for root in roots.find(self._surroundings)}
@@ -138,8 +186,6 @@ class Discovery:
 
     def _files_in(self, root: str) -> dict[str, str]:
         """Each session's latest file: `/export` and `/import` make more under the same id."""
-        from peerpost.clients.pi import roots
-
         found: dict[str, str] = {}
         with self._reading(os.path.join(root, "sessions")):
             for folder in roots.all_folders(self._surroundings, root):
@@ -150,10 +196,8 @@ class Discovery:
         return found
 
     def _transcript(self, session_id: str, root: str, path: str) -> Sighting:
-        from peerpost.clients.pi import transcript
-
         header = self._header(path)
-        names = transcript.last_naming(path) if transcript.is_understood(header) else []
+        names = entries.last_naming(path) if entries.is_understood(header) else []
         return Sighting(
             id=session_id,
             state="stopped",
@@ -166,12 +210,10 @@ class Discovery:
         )
 
     def _header(self, path: str) -> rows.Row:
-        from peerpost.clients.pi import transcript
-
-        header = transcript.header(path)
+        header = entries.header(path)
         # The first format has no version, and pi converts it on resume.
         is_oldest = header.get("type") == "session" and "version" not in header
-        if not (transcript.is_understood(header) or is_oldest) and os.path.getsize(path):
+        if not (entries.is_understood(header) or is_oldest) and os.path.getsize(path):
             self._survey.problems.append(Problem(path, _UNKNOWN_FORMAT))
         return header
 

@@ -5,10 +5,11 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+from peerpost.clients import protocol
 from peerpost.clients.kit import rows
 from peerpost.clients.kit.rows import Row
-from peerpost.clients.pi import ids, roots
-from peerpost.clients.protocol import Answer, Hook, HookOutput, Route, Surroundings
+from peerpost.clients.pi import ids, records, records_folder, roots
+from peerpost.clients.protocol import Answer, Hook, HookOutput, Route, Sighting, Surroundings
 from peerpost.core import limits
 from peerpost.host import processes
 
@@ -18,24 +19,32 @@ _NOT_WORK = ("peerpost_", "tool_search")
 _EDIT_TOOLS = ("edit", "write")
 
 
-def read(payload: Mapping[str, Any]) -> Hook:
-    row = dict(payload)
-    record, calls = rows.part(row, "record"), rows.parts(row, "calls")
-    hook = Hook("other", rows.text(record, "id") or "", mode="unguarded", payload=payload)
-    cwd = rows.text(rows.part(record, "header"), "cwd") or ""
-    edits = [path for call in calls if (path := _edited_by(call, cwd))]
-    route = _MESSAGE if row.get("carries") else None
-    match row.get("event"):
-        case "start" | "stop" | "error" | "bell" as kind:
-            return hook._replace(kind=kind, route=route)
-        case "prompt":
-            return hook._replace(kind="prompt", route=route, by_person=True)
-        case "tool":
-            return hook._replace(kind="tool", will_edit=edits[0] if edits else None)
-        case "step":
-            worked = any(map(_is_work, calls))
-            return hook._replace(kind="step", route=route, worked=worked, edited=edits)
-    return hook
+class Hooks(protocol.Hooks):
+    def read(self, payload: Row, meta: Mapping[str, Any]) -> Hook:
+        record, calls = rows.part(payload, "record"), rows.parts(payload, "calls")
+        hook = Hook("other", rows.text(record, "id") or "", mode="unguarded", payload=payload)
+        cwd = rows.text(rows.part(record, "header"), "cwd") or ""
+        edits = [path for call in calls if (path := _edited_by(call, cwd))]
+        route = _MESSAGE if payload.get("carries") else None
+        match payload.get("event"):
+            case "start" | "stop" | "error" | "bell" as kind:
+                return hook._replace(kind=kind, route=route)
+            case "prompt":
+                return hook._replace(kind="prompt", route=route, by_person=True)
+            case "tool":
+                return hook._replace(kind="tool", will_edit=edits[0] if edits else None)
+            case "step":
+                worked = any(map(_is_work, calls))
+                return hook._replace(kind="step", route=route, worked=worked, edited=edits)
+        return hook
+
+    def sight(self, hook: Hook) -> Sighting:
+        return records.parse(hook.payload["record"], "").sighting("running")
+
+    def answer(self, hook: Hook, answer: Answer) -> HookOutput:
+        if hook.payload.get("event") == "hello":
+            return _welcome(hook.payload, self.surroundings)
+        return HookOutput(json.dumps({"context": answer.context, "forPerson": answer.for_person}))
 
 
 def _is_work(call: Row) -> bool:
@@ -50,17 +59,12 @@ def _edited_by(call: Row, cwd: str) -> str | None:
     return os.path.join(cwd, os.path.expanduser(path.removeprefix("@")))
 
 
-def answer(answer: Answer) -> HookOutput:
-    return HookOutput(json.dumps({"context": answer.context, "forPerson": answer.for_person}))
-
-
-def welcome(hook: Hook, surroundings: Surroundings, folder: str) -> HookOutput:
+def _welcome(row: Mapping[str, Any], surroundings: Surroundings) -> HookOutput:
     """The parts of its record that the extension cannot know, and the place to keep it."""
-    row = dict(hook.payload)
     header, process = rows.part(row, "header"), processes.find(row["pid"])
     assert process, "it has just written to us"
     session_id = ids.ours(header["id"], header["timestamp"])
-    os.makedirs(folder, mode=0o700, exist_ok=True)
+    os.makedirs(folder := records_folder(surroundings), mode=0o700, exist_ok=True)
     facts = {"id": session_id, "process": process.key, "root": roots.default(surroundings)}
     path = os.path.join(folder, f"{process.pid}-{os.path.basename(session_id)}.json")
     return HookOutput(json.dumps({"facts": facts, "path": path}))

@@ -22,9 +22,8 @@ _PLACEHOLDER = 'const COMMAND = ["peerpost"];'
 
 
 class Installer(installer.Installer):
-    def __init__(self, surroundings: Surroundings, records: str) -> None:
+    def __init__(self, surroundings: Surroundings) -> None:
         super().__init__(surroundings, "pi")
-        self._records = records
 
     def is_present(self) -> bool:
         on_path = shutil.which("pi", path=self._surroundings.environment.get("PATH", ""))
@@ -68,7 +67,7 @@ class Installer(installer.Installer):
         return template.replace(_PLACEHOLDER, f"const COMMAND = {words};").encode()
 
     def _check_versions(self) -> list[Check]:
-        running = Discovery(self._surroundings, self._records, Depth.LIVE).run().sightings
+        running = Discovery(self._surroundings).survey(Depth.LIVE).sightings
         versions = {each.detail.version for each in running if each.detail} - {None}
         versions = versions or {version_of("pi", self._surroundings.environment)}
         return [

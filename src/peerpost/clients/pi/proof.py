@@ -10,10 +10,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Literal
 
+from peerpost.clients import protocol
 from peerpost.clients.kit import rows
 from peerpost.clients.kit.rows import Row
-from peerpost.clients.pi import transcript
-from peerpost.clients.protocol import Finding, Reading
+from peerpost.clients.pi import entries
+from peerpost.clients.protocol import FrameEvent, ProofReport
 from peerpost.core import envelope
 from peerpost.host import tail
 
@@ -28,72 +29,74 @@ Lineages = dict[str, list[str]]
 Outcome = Literal["answered", "error", "escape"]
 
 
-def bookmark(path: str | None) -> str:
-    mark = None
-    with suppress(OSError):
-        mark = tail.end_of(path) if path else None
-    return json.dumps({"mark": mark})
+class Proof(protocol.Proof):
+    def bookmark(self, transcript: str | None) -> str:
+        mark = None
+        with suppress(OSError):
+            mark = tail.end_of(transcript) if transcript else None
+        return json.dumps({"mark": mark})
 
-
-def prove(path: str, bookmark: str | None, digests: Mapping[str, str]) -> Reading:
-    saved = rows.parse(bookmark or "")
-    lineages = {t: ids for t, ids in rows.part(saved, "lineages").items() if t in digests}
-    lines = tail.Tail(path, saved.get("mark"))
-    findings: list[Finding] = []
-    try:
-        is_understood = transcript.is_understood(transcript.header(path))
-        for line in lines:
-            if not is_understood:
-                findings += _unclear(line, digests)
-            elif lineages or _MARK in line or b'"compaction"' in line:
-                entry = rows.parse(line)
-                findings += _follow(entry, lineages)
-                findings += _arrivals(entry, line, lineages, digests) if _MARK in line else []
-    except OSError:
-        return Reading([], bookmark, readable=False)
-    state = json.dumps({"mark": lines.mark, "lineages": lineages})
-    return Reading(findings, state, readable=is_understood)
+    def prove(
+        self, transcript: str, bookmark: str | None, digests: Mapping[str, str]
+    ) -> ProofReport:
+        saved = rows.parse(bookmark or "")
+        lineages = {t: ids for t, ids in rows.part(saved, "lineages").items() if t in digests}
+        lines = tail.Tail(transcript, saved.get("mark"))
+        events: list[FrameEvent] = []
+        try:
+            is_understood = entries.is_understood(entries.header(transcript))
+            for line in lines:
+                if not is_understood:
+                    events += _unclear(line, digests)
+                elif lineages or _MARK in line or b'"compaction"' in line:
+                    entry = rows.parse(line)
+                    events += _follow(entry, lineages)
+                    events += _arrivals(entry, line, lineages, digests) if _MARK in line else []
+        except OSError:
+            return ProofReport([], bookmark, readable=False)
+        state = json.dumps({"mark": lines.mark, "lineages": lineages})
+        return ProofReport(events, state, readable=is_understood)
 
 
 def _arrivals(
     entry: Row, line: bytes, lineages: Lineages, digests: Mapping[str, str]
-) -> Iterator[Finding]:
-    message, entry_id = transcript.message_in(entry), rows.text(entry, "id")
+) -> Iterator[FrameEvent]:
+    message, entry_id = entries.message_in(entry), rows.text(entry, "id")
     is_custom = entry.get("type") == "custom_message"
     if entry_id and (is_custom or message.get("role") in ("user", "toolResult", "custom")):
-        text = transcript.text_in((entry if is_custom else message).get("content"))
+        text = entries.text_in((entry if is_custom else message).get("content"))
         for token in envelope.whole_frames(text, digests):
             lineages[token] = [entry_id]
-            yield Finding("recorded", token)
+            yield FrameEvent("recorded", token)
     elif entry and entry.get("type") not in _ECHOES and message.get("role") not in _ECHOING_ROLES:
         yield from _unclear(line, digests)
 
 
-def _unclear(line: bytes, digests: Mapping[str, str]) -> list[Finding]:
+def _unclear(line: bytes, digests: Mapping[str, str]) -> list[FrameEvent]:
     mentioned = envelope.tokens_in(line.decode(errors="replace")) if _MARK in line else []
-    return [Finding("unclear", token) for token in mentioned if token in digests]
+    return [FrameEvent("unclear", token) for token in mentioned if token in digests]
 
 
-def _follow(entry: Row, lineages: Lineages) -> Iterator[Finding]:
-    outcome = _outcome(transcript.message_in(entry))
+def _follow(entry: Row, lineages: Lineages) -> Iterator[FrameEvent]:
+    outcome = _outcome(entries.message_in(entry))
     for token, lineage in list(lineages.items()):
         if entry.get("parentId") not in lineage:
             # It stays in `lineages`: a second process may yet answer it on its own branch.
             if outcome == "answered":
-                yield Finding("dropped", token)
+                yield FrameEvent("dropped", token)
             continue
         if _removes(entry, token, lineage):
             del lineages[token]
-            yield Finding("dropped", token)
+            yield FrameEvent("dropped", token)
             continue
         if entry_id := rows.text(entry, "id"):
             lineage.append(entry_id)
         if outcome == "answered":
             del lineages[token]
         if outcome:
-            yield Finding(outcome, token)
+            yield FrameEvent(outcome, token)
     if entry.get("type") == "compaction":
-        yield Finding("compacted")
+        yield FrameEvent("compacted")
 
 
 def _outcome(message: Row) -> Outcome | None:

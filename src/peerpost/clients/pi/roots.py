@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from peerpost.clients.kit import config_roots, rows
-from peerpost.clients.pi import ids, transcript
+from peerpost.clients.pi import entries, ids
 from peerpost.clients.protocol import Surroundings
 from peerpost.host import files
 
@@ -60,7 +60,7 @@ def transcripts(folder: str) -> Iterator[tuple[str, str]]:
 def _id_in(path: str) -> str | None:
     """`/import` keeps the name of the file that it was given."""
     with suppress(OSError):
-        header = transcript.header(path)
+        header = entries.header(path)
         if header.get("type") == "session" and (pi_id := rows.text(header, "id")):
             return ids.ours(pi_id, rows.text(header, "timestamp") or "")
     return None

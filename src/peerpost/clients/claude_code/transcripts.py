@@ -1,4 +1,4 @@
-"""Claude Code's transcripts as passages for search."""
+"""Claude Code's transcripts as turns for `show`, and as passages for search."""
 
 import html
 import os
@@ -7,16 +7,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from peerpost.clients import passages
-from peerpost.clients.claude_code import roots
+from peerpost.clients.claude_code import entries, roots
 from peerpost.clients.claude_code.registry import SESSION_ID
 from peerpost.clients.kit import passage_files, rows
+from peerpost.clients.kit.mail_text import mail_in
 from peerpost.clients.kit.rows import Row
 from peerpost.clients.kit.walk import Walk
 from peerpost.clients.passages import Batch, Passage, Source, said_in, words_in
-from peerpost.clients.protocol import Surroundings
-from peerpost.core.records import Problem
+from peerpost.core.records import Problem, Turn
+from peerpost.host import files
 
 _TRANSCRIPT_NAME = re.compile(rf"(?!agent-)({SESSION_ID})\.jsonl")
+_TURNS_BYTES = 16 * 1024 * 1024
 _ENCODED = r'<cross-session-message [^>]*encoded="1"'
 # Attachments that repeat another row, or that are the client's standing instructions.
 _UNSAID_ATTACHMENTS = (
@@ -33,12 +35,21 @@ _NOTICES = (
 _FROM_PEERS = ("<cross-session-message ", "<teammate-message ")
 
 
-class Library:
-    def __init__(self, surroundings: Surroundings) -> None:
-        self._surroundings = surroundings
+class Transcripts(passages.Transcripts):
+    def last_turns(self, transcript: str) -> Iterator[Turn]:
+        """Back along the live conversation, so that what Esc or a rewind took out is not shown."""
+        wanted = None
+        for line in files.lines_backwards(transcript, _TURNS_BYTES):
+            row = rows.parse(line)
+            if not row.get("uuid") or row.get("isSidechain") or wanted not in (None, row["uuid"]):
+                continue
+            if turn := _turn_in(row):
+                yield turn
+            if not (wanted := row.get("parentUuid") or row.get("logicalParentUuid")):
+                return
 
     def folders(self) -> list[str]:
-        return [os.path.join(root, "projects") for root in roots.find(self._surroundings)]
+        return [os.path.join(root, "projects") for root in roots.find(self.surroundings)]
 
     def sources(
         self, folders: list[str], known: Mapping[str, str], walk: Walk
@@ -51,10 +62,6 @@ class Library:
         if source.kind == "output":
             return passage_files.tool_output(source.key, mark)
         return passage_files.json_lines(source, mark, passages_in, _folders_in)
-
-
-def library(surroundings: Surroundings) -> passages.Library:
-    return Library(surroundings)
 
 
 def _sources(found: list[os.DirEntry[str]], walk: Walk) -> Iterator[Source | None]:
@@ -177,3 +184,22 @@ def _incoming(row: Row, at: float | None, text: str) -> Passage:
     is_marked = origin not in (None, "human") or row.get("isMeta") or row.get("isCompactSummary")
     is_notice = is_marked or (origin is None and text.startswith(_NOTICES))
     return Passage(at, "context" if is_notice else "user", text)
+
+
+def _turn_in(row: Row) -> Turn | None:
+    message, attachment = rows.part(row, "message"), rows.part(row, "attachment")
+    origin = rows.part(row, "origin") or rows.part(attachment, "origin")
+    content = message.get("content")
+    if attachment.get("type") == "queued_command":
+        content = attachment.get("prompt")
+    text = "\n".join(entries.texts_in(content, results=False))
+    at = rows.moment(row, "timestamp")
+    if origin.get("kind") == "peer":
+        return Turn(at, "peer", rows.text(origin, "body") or text)
+    for said in passages_in(row):
+        if said.role == "context" and (mail := mail_in(said.text)):
+            return Turn(at, "peer", mail)
+        is_spoken = said.role in ("user", "assistant", "peer") and text
+        if is_spoken and not text.startswith("<command-"):
+            return Turn(at, said.role, text)
+    return None

@@ -6,12 +6,13 @@ import os
 import sys
 import time
 
+from peerpost.clients import protocol
 from peerpost.clients.claude_code import launch
 from peerpost.clients.claude_code.jobs import Job
 from peerpost.clients.claude_code.registry import Record
-from peerpost.clients.protocol import Access, Route, Sighting, Surroundings
+from peerpost.clients.protocol import Access, Command, Route, Sighting, Surroundings
 from peerpost.core import limits
-from peerpost.host import pipes, processes, shell
+from peerpost.host import pipes, processes
 
 SENDER_PREFIX = "peerpost:"
 # The client drops a line of over 1,048,576 characters, and a smaller batch spares the context.
@@ -30,32 +31,59 @@ _REOPEN = "quit the desktop app, start it again and open the session"
 _RECONNECT = "type /mcp there and reconnect peerpost, or restart and resume it"
 
 
-def access(surroundings: Surroundings, sighting: Sighting, *, has_courier: bool) -> Access:
-    if isinstance(job := sighting.detail, Job):
-        dialog = f"a dialog keeps it from starting: answer it in `claude attach {job.short_id}`"
-        why = dialog if job.dialog else "it is starting: mail waits"
-        return Access("none", why, courier_is_due=True)
-    record: Record = sighting.detail
-    terms = launch.terms(record, is_here=processes.local_pid(sighting.process) is not None)
-    base = Access(
-        "wake",
-        mode="bypasses" if terms.bypasses else "asks",
-        rule=terms.inbound,
-        rule_why=f"crossSessionInbound in {terms.inbound_place}",
-        remedy=_REOPEN if record.surface == "desktop" else _RECONNECT,
-    )
-    if not has_courier:
-        return _without_courier(surroundings, record, terms, base)
-    routes = [SOCKET] if record.socket else []
-    routes += [BELL] if _is_armed(surroundings, record) else []
-    if record.surface == "headless":
-        # A frame would add a turn, and change what the run prints.
-        base = base._replace(reach="next-turn", why="headless: gets mail at its next step")
-        return base._replace(routes_if_allowed=routes if terms.is_kept_open else ())
-    if not routes:
-        why = f"it has no inbox socket, and began before peerpost: {_restart(record)}"
-        return base._replace(reach="next-turn", why=why)
-    return base._replace(routes=[] if _is_at_a_dialog(record) else routes)
+class Routes(protocol.Routes):
+    def access(self, sighting: Sighting, *, has_courier: bool) -> Access:
+        if sighting.detail is None:
+            return Access("next-turn", "it keeps no registry record: gets mail at its next step")
+        if isinstance(job := sighting.detail, Job):
+            dialog = f"a dialog keeps it from starting: answer it in `claude attach {job.short_id}`"
+            why = dialog if job.dialog else "it is starting: mail waits"
+            return Access("none", why, courier_is_due=True)
+        record: Record = sighting.detail
+        terms = launch.terms(record, is_here=processes.local_pid(sighting.process) is not None)
+        base = Access(
+            "wake",
+            mode="bypasses" if terms.bypasses else "asks",
+            rule=terms.inbound,
+            rule_why=f"crossSessionInbound in {terms.inbound_place}",
+            remedy=_REOPEN if record.surface == "desktop" else _RECONNECT,
+        )
+        if not has_courier:
+            return _without_courier(self.surroundings, record, terms, base)
+        routes = [SOCKET] if record.socket else []
+        routes += [BELL] if _is_armed(self.surroundings, record) else []
+        if record.surface == "headless":
+            # A frame would add a turn, and change what the run prints.
+            base = base._replace(reach="next-turn", why="headless: gets mail at its next step")
+            return base._replace(routes_if_allowed=routes if terms.is_kept_open else ())
+        if not routes:
+            why = f"it has no inbox socket, and began before peerpost: {_restart(record)}"
+            return base._replace(reach="next-turn", why=why)
+        return base._replace(routes=[] if _is_at_a_dialog(record) else routes)
+
+    def carry(self, sighting: Sighting, route: Route, text: str, sender: str) -> None:
+        record: Record = sighting.detail
+        environment = self.surroundings.environment
+        if route.name == BELL.name:
+            with open(bell_path(self.surroundings, record.pid), "w", encoding="ascii") as bell:
+                bell.write(str(time.time()))
+            return
+        address = SENDER_PREFIX + sender
+        tag = f'<cross-session-message from="{address}" from-name="{sender}">'
+        lines: list[dict[str, object]] = [
+            {
+                "type": "user",
+                "message": {"role": "user", "content": f"{tag}\n{text}\n</cross-session-message>"},
+                "from": address,
+                "session_id": record.session_id,  # the client drops the frame if it has switched
+            }
+        ]
+        # The token is the session's own, and goes to no other's socket.
+        token = environment.get("CLAUDE_CODE_MESSAGING_TOKEN")
+        if token and environment.get("CLAUDE_CODE_MESSAGING_SOCKET") == record.socket:
+            lines.insert(0, {"type": "auth", "token": token})
+        payload = "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines)
+        pipes.post(record.socket or "", payload.encode())
 
 
 def _without_courier(
@@ -89,7 +117,7 @@ def mcp_config(surroundings: Surroundings) -> str:
 
 
 def strict_remedy(surroundings: Surroundings) -> str:
-    option = shell.line(["--mcp-config", mcp_config(surroundings)], None, {})
+    option = Command(["--mcp-config", mcp_config(surroundings)]).line()
     return f"add `{option}` to its command line"
 
 
@@ -98,29 +126,6 @@ def _is_at_a_dialog(record: Record) -> bool:
     if record.awaits_permission:
         _dialog_seen_at[record.pid] = time.monotonic()
     return time.monotonic() - _dialog_seen_at.get(record.pid, -math.inf) < _AFTER_DIALOG_S
-
-
-def carry(surroundings: Surroundings, record: Record, route: Route, text: str, sender: str) -> None:
-    if route.name == BELL.name:
-        with open(bell_path(surroundings, record.pid), "w", encoding="ascii") as bell:
-            bell.write(str(time.time()))
-        return
-    address = SENDER_PREFIX + sender
-    tag = f'<cross-session-message from="{address}" from-name="{sender}">'
-    lines: list[dict[str, object]] = [
-        {
-            "type": "user",
-            "message": {"role": "user", "content": f"{tag}\n{text}\n</cross-session-message>"},
-            "from": address,
-            "session_id": record.session_id,  # the client drops the frame if it has switched
-        }
-    ]
-    # The token is the session's own, and goes to no other's socket.
-    token = surroundings.environment.get("CLAUDE_CODE_MESSAGING_TOKEN")
-    if token and surroundings.environment.get("CLAUDE_CODE_MESSAGING_SOCKET") == record.socket:
-        lines.insert(0, {"type": "auth", "token": token})
-    payload = "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines)
-    pipes.post(record.socket or "", payload.encode())
 
 
 def bell_path(surroundings: Surroundings, pid: int) -> str:

@@ -1,32 +1,44 @@
-"""pi's transcripts as passages for search. Every branch of a session's tree is covered."""
+"""pi's transcripts as turns for `show`, and as passages for search, which cover every branch."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from peerpost.clients import passages
 from peerpost.clients.kit import passage_files, rows
+from peerpost.clients.kit.mail_text import mail_in
 from peerpost.clients.kit.rows import Row
 from peerpost.clients.kit.walk import Walk
 from peerpost.clients.passages import Batch, Passage, Source, said_in, words_in
-from peerpost.clients.pi import ids, roots, transcript
-from peerpost.clients.protocol import Surroundings
+from peerpost.clients.pi import entries, ids, roots
+from peerpost.core.records import Turn
+from peerpost.host import files
 
 _BOOKKEEPING = (
     *("session", "session_info", "model_change", "thinking_level_change", "label", "custom"),
     "usage",
 )
 _MOST_FORKS = 20
+_LOOK_BACK_BYTES = 16 * 1024 * 1024
+_OURS = "peerpost"  # the `customType` of what the extension puts before the model
 
 
-class Library:
-    def __init__(self, surroundings: Surroundings) -> None:
-        self._surroundings = surroundings
+class Transcripts(passages.Transcripts):
+    def last_turns(self, transcript: str) -> Iterator[Turn]:
+        """Along the branch that was written last, which is the one that a resume follows."""
+        head = entries.header(transcript)
+        found = map(rows.parse, files.lines_backwards(transcript, _LOOK_BACK_BYTES))
+        # The first format has no branches, and its found have no ids.
+        is_first_format = head.get("type") == "session" and head.get("version") in (None, 1)
+        if is_first_format or entries.is_understood(head):
+            branch = found if is_first_format else _last_branch(found)
+            yield from filter(None, map(_turn, branch))
 
     def folders(self) -> list[str]:
-        found = roots.find(self._surroundings)
-        chosen = (each for root in found for each in roots.chosen_folders(self._surroundings, root))
+        found = roots.find(self.surroundings)
+        chosen = (each for root in found for each in roots.chosen_folders(self.surroundings, root))
         return [*map(_usual, found), *chosen]
 
     def sources(
@@ -34,7 +46,7 @@ class Library:
     ) -> Iterator[Source | None]:
         # `--session` and `--session-dir` put a transcript anywhere, under any name.
         holding = {os.path.dirname(path) for path in known}.union(folders)
-        for root in roots.find(self._surroundings):
+        for root in roots.find(self.surroundings):
             holding.update(entry.path for entry in walk.entries(_usual(root)))
         distinct = {os.path.realpath(folder): folder for folder in sorted(holding)}
         for folder in distinct.values():
@@ -50,10 +62,6 @@ def _usual(root: str) -> str:
     return os.path.join(root, "sessions")
 
 
-def library(surroundings: Surroundings) -> passages.Library:
-    return Library(surroundings)
-
-
 def _folders_in(source: Source, entry: Row, _: Sequence[str]) -> Iterator[str | None]:
     """A fork has a copy of its parent's entries, and the parent may have worked elsewhere."""
     if entry.get("type") != "session":
@@ -64,7 +72,7 @@ def _folders_in(source: Source, entry: Row, _: Sequence[str]) -> Iterator[str | 
             return
         entry = {}
         with suppress(OSError):
-            entry = transcript.header(parent) if os.path.isfile(parent) else {}
+            entry = entries.header(parent) if os.path.isfile(parent) else {}
         # pi keeps each folder's sessions apart, so one that is gone from elsewhere was not ours.
         if not entry and os.path.dirname(parent) != os.path.dirname(source.key):
             yield os.path.dirname(parent)
@@ -104,3 +112,20 @@ def _message(message: Row, at: float | None) -> Iterator[Passage]:
         yield Passage(at, "tool-result", said_in(message.get("output")))
     elif role != "system":
         yield Passage(at, "context", said_in(content or message.get("summary") or message))
+
+
+def _last_branch(latest_first: Iterator[Row]) -> Iterator[Row]:
+    wanted: Any = ...
+    for entry in latest_first:
+        if "parentId" in entry and wanted in (..., entry.get("id")):
+            wanted = entry["parentId"]
+            yield entry
+
+
+def _turn(entry: Row) -> Turn | None:
+    message = entry if entry.get("type") == "custom_message" else entries.message_in(entry)
+    role, text = message.get("role"), entries.text_in(message.get("content"))
+    if message.get("customType") == _OURS:
+        role, text = "peer", mail_in(text)
+    is_said = role in ("user", "assistant", "peer") and text.strip()
+    return Turn(rows.moment(entry, "timestamp"), str(role), text) if is_said else None

@@ -2,16 +2,16 @@
 
 import os
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
-from peerpost.clients.codex import rollout, roots, windows
+import apsw
+
+from peerpost.clients import protocol
+from peerpost.clients.codex import rollout, roots, threads, windows
+from peerpost.clients.codex.discovery import Detail
 from peerpost.clients.kit import rows
 from peerpost.clients.protocol import Access, Route, Sighting, Surroundings
 from peerpost.core import envelope
 from peerpost.host import files, processes
-
-if TYPE_CHECKING:
-    from peerpost.clients.codex.discovery import Detail
 
 # Codex shows it to the model as if the person had typed it, so it holds nothing of a peer's.
 DOORBELL = (
@@ -19,40 +19,49 @@ DOORBELL = (
     "If none is attached, call peerpost's inbox tool."
 )
 QUEUE = Route("queue", reaches_person=True)
-_QUEUE_TIMEOUT_S = 20
 _SHORT_TURN_BYTES = 256 * 1024
 _SIGNS_OF_HEED = (envelope.MARK.encode(), envelope.NOTICE.encode())
+_NEW_THREAD = "outside the daemon, Codex cannot wake a new thread: gets mail with its first prompt"
+_TOOK_NO_MAIL = (
+    "it was woken but took no mail: trust peerpost's hooks (`peerpost doctor` says how), "
+    "or tell it to call peerpost's inbox tool"
+)
 
 
-def access(surroundings: Surroundings, sighting: Sighting, *, has_courier: bool) -> Access:
-    detail: Detail = sighting.detail
-    base = Access("next-turn", mode="bypasses" if detail.bypasses else "asks")
-    if not has_courier:
-        base = base._replace(remedy=_how_to_restart(surroundings, sighting))
-        if not _has_plugin(surroundings, detail):
-            why = "it runs without peerpost: run `peerpost install` if you have not, quit it, "
-            return base._replace(
-                reach="none", why=f"{why}and run {_resume(surroundings, sighting)}"
-            )
-        base = base._replace(courier_is_due=True)
-    if detail.host.kind == "headless":
-        return base._replace(why="headless: gets mail at its next step")
-    if absence := why_unwatched(surroundings, sighting):
-        return base._replace(why=absence)
-    if detail.is_paused:
-        return base._replace(why="paused: its person pressed Esc; gets mail with their next prompt")
-    if detail.host.kind != "daemon" and not sighting.transcript:
-        why = "outside the daemon, Codex cannot wake a new thread: gets mail with its first prompt"
-        return base._replace(why=why)
-    if not roots.database(detail.root, "queue"):
-        return base._replace(why="this Codex has no queue to wake it by: upgrade Codex")
-    if sighting.activity != "busy" and _ignored_doorbell(sighting.transcript):
-        why = (
-            "it was woken but took no mail: trust peerpost's hooks (`peerpost doctor` says how), "
-            "or tell it to call peerpost's inbox tool"
-        )
-        return base._replace(reach="none", why=why)
-    return base._replace(reach="wake", routes=[QUEUE])
+class Routes(protocol.Routes):
+    def access(self, sighting: Sighting, *, has_courier: bool) -> Access:
+        detail: Detail = sighting.detail
+        base = Access("next-turn", mode="bypasses" if detail.bypasses else "asks")
+        if not has_courier:
+            base = base._replace(remedy=_how_to_restart(self.surroundings, sighting))
+            if not _has_plugin(self.surroundings, detail):
+                why = "it runs without peerpost: run `peerpost install` if you have not, quit it, "
+                return base._replace(
+                    reach="none", why=f"{why}and run {_resume(self.surroundings, sighting)}"
+                )
+            base = base._replace(courier_is_due=True)
+        if detail.host.kind == "headless":
+            return base._replace(why="headless: gets mail at its next step")
+        if absence := why_unwatched(self.surroundings, sighting):
+            return base._replace(why=absence)
+        if detail.is_paused:
+            why = "paused: its person pressed Esc; gets mail with their next prompt"
+            return base._replace(why=why)
+        if detail.host.kind != "daemon" and not sighting.transcript:
+            return base._replace(why=_NEW_THREAD)
+        if not roots.database(detail.root, "queue"):
+            return base._replace(why="this Codex has no queue to wake it by: upgrade Codex")
+        if sighting.activity != "busy" and _ignored_doorbell(sighting.transcript):
+            return base._replace(reach="none", why=_TOOK_NO_MAIL)
+        return base._replace(reach="wake", routes=[QUEUE])
+
+    def carry(self, sighting: Sighting, route: Route, text: str, sender: str) -> None:
+        detail: Detail = sighting.detail
+        if not _is_ringing(detail.root, detail.thread_id):
+            from peerpost.clients.codex import program
+
+            host_pid = processes.local_pid(detail.host.process)
+            program.queue(self.surroundings, detail.root, host_pid, detail.thread_id, DOORBELL)
 
 
 def _how_to_restart(surroundings: Surroundings, sighting: Sighting) -> str:
@@ -61,14 +70,13 @@ def _how_to_restart(surroundings: Surroundings, sighting: Sighting) -> str:
     with suppress(processes.Hidden):
         daemon = host.kind == "daemon" and processes.find(processes.local_pid(host.process) or 0)
         if daemon and daemon.started_at < _installed_at(surroundings):
-            from peerpost.clients.codex.program import pasted
-
-            restart = pasted(surroundings, sighting.root, None, "app-server", "daemon", "restart")
+            words = "app-server", "daemon", "restart"
+            restart = roots.command(surroundings, sighting.root, None, *words).line()
             return f"run `{restart}` when no Codex session is at work, then type a prompt there"
     return f"quit it, run {_resume(surroundings, sighting)} and type a prompt"
 
 
-def _has_plugin(surroundings: Surroundings, detail: "Detail") -> bool:
+def _has_plugin(surroundings: Surroundings, detail: Detail) -> bool:
     """A thread takes its plugins when it is loaded, and starts their servers at its first turn."""
     is_in_root = os.path.isdir(roots.plugin_cache(detail.root))
     return is_in_root and _installed_at(surroundings) <= detail.host.loaded_at
@@ -96,10 +104,10 @@ def why_unwatched(surroundings: Surroundings, sighting: Sighting) -> str | None:
 
 
 def _resume(surroundings: Surroundings, sighting: Sighting) -> str:
-    from peerpost.clients.codex.program import pasted
-
-    command = pasted(surroundings, sighting.root, sighting.cwd, "resume", sighting.detail.thread_id)
-    return f"`{command}`"
+    command = roots.command(
+        surroundings, sighting.root, sighting.cwd, "resume", sighting.detail.thread_id
+    )
+    return f"`{command.line()}`"
 
 
 def _ignored_doorbell(transcript: str | None) -> bool:
@@ -122,36 +130,8 @@ def _read_inbox(line: bytes) -> bool:
     return (call.get("tool"), call.get("status")) == ("inbox", "completed")
 
 
-def ring(surroundings: Surroundings, detail: "Detail") -> None:
-    if _is_ringing(detail.root, detail.thread_id):
-        return
-    import subprocess
-
-    from peerpost.clients.codex import program
-
-    codex = program.find(surroundings, detail.root, processes.local_pid(detail.host.process))
-    try:
-        done = subprocess.run(
-            [codex, "queue", "--thread", detail.thread_id, "--message", DOORBELL],
-            env=program.environment(surroundings, detail.root),
-            cwd=detail.root,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_QUEUE_TIMEOUT_S,
-            check=False,
-        )
-    except subprocess.TimeoutExpired:
-        raise OSError("`codex queue` did not end") from None
-    if done.returncode:
-        raise OSError(f"`codex queue` failed: {done.stderr.decode(errors='replace').strip()}")
-
-
 def _is_ringing(root: str, thread_id: str) -> bool:
     """Codex's queue keeps duplicates, and gives each a turn."""
-    import apsw
-
-    from peerpost.clients.codex import threads
-
     waiting = "SELECT 1 FROM queued_items WHERE thread_id = ? AND instr(payload_json, ?)"
     with suppress(apsw.Error):
         path = roots.database(root, "queue")

@@ -1,4 +1,4 @@
-"""Codex's rollouts as passages for search. Its `event_msg` rows only repeat the items."""
+"""Codex's rollouts as turns for `show`, and as passages for search."""
 
 import os
 import re
@@ -9,10 +9,12 @@ from itertools import islice
 from peerpost.clients import passages
 from peerpost.clients.codex import rollout, roots, threads
 from peerpost.clients.kit import packed, passage_files, rows
+from peerpost.clients.kit.mail_text import mail_in
 from peerpost.clients.kit.rows import Row
 from peerpost.clients.kit.walk import Walk
 from peerpost.clients.passages import Batch, Passage, Source, said_in, words_in
-from peerpost.clients.protocol import Surroundings
+from peerpost.core.records import Turn
+from peerpost.core.text import storable
 
 _BOOKKEEPING_ROWS = (
     *("session_meta", "event_msg", "turn_context", "world_state", "token_usage"),
@@ -31,12 +33,18 @@ _SHELL_COMMAND = r"(?s)<user_shell_command>\s*<command>(.*?)</command>\s*<result
 _DEEPEST_SUBAGENT = 20
 
 
-class Library:
-    def __init__(self, surroundings: Surroundings) -> None:
-        self._surroundings = surroundings
+class Transcripts(passages.Transcripts):
+    def last_turns(self, transcript: str) -> Iterator[Turn]:
+        """What was said, latest first, back through the files that this one goes on from."""
+        for segment, end in rollout.segments(transcript):
+            for line in rollout.lines_backwards(segment):
+                row = rows.parse(line)
+                ordinal = rollout.number(row, "ordinal") or 0
+                if (end is None or ordinal < end) and (turn := _turn(row)):
+                    yield turn
 
     def folders(self) -> list[str]:
-        found = roots.find(self._surroundings)
+        found = roots.find(self.surroundings)
         return [os.path.join(root, top) for root in found for top in ("sessions", roots.ARCHIVE)]
 
     def sources(
@@ -55,10 +63,6 @@ class Library:
 
     def read(self, source: Source, mark: str | None) -> Iterator[Batch]:
         return passage_files.json_lines(source, mark, passages_in, partial(_folders_in, source))
-
-
-def library(surroundings: Surroundings) -> passages.Library:
-    return Library(surroundings)
 
 
 def _rollouts(folder: str, walk: Walk) -> Iterator[os.DirEntry[str]]:
@@ -140,3 +144,11 @@ def _with_json_decoded(output: str) -> str:
     escaped = (line for line in output.split("\n") if line[:1] in '[{"' and "\\" in line)
     decoded = (words_in(rows.parse(f'{{"value":{line}}}'), ("type",)) for line in escaped)
     return "\n".join([*filter(None, decoded), output])
+
+
+def _turn(row: Row) -> Turn | None:
+    role, text = rollout.speech(row)
+    if role == "context":
+        role, text = "peer", mail_in(text)
+    text = storable(text.strip())
+    return Turn(rows.moment(row, "timestamp"), role, text) if text else None

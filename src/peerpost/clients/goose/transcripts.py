@@ -1,4 +1,4 @@
-"""The conversations in Goose's database as passages for search.
+"""The conversations in Goose's database as turns for `show`, and as passages for search.
 
 Goose writes rows anew under other ids, so a mark is a count of rows and a checksum of them.
 """
@@ -15,8 +15,9 @@ from peerpost.clients.goose.messages import Message
 from peerpost.clients.kit import rows
 from peerpost.clients.kit.walk import Walk
 from peerpost.clients.passages import Batch, Passage, Source, said_in, words_in
-from peerpost.clients.protocol import Surroundings
+from peerpost.core import envelope
 from peerpost.core.hits import Role
+from peerpost.core.records import Turn
 
 _BATCH_BYTES = 2 * 1024 * 1024
 _UNSAID_BLOCKS = ("text", "redactedThinking")
@@ -26,12 +27,19 @@ _EXTENTS = """
 """
 
 
-class Library:
-    def __init__(self, surroundings: Surroundings) -> None:
-        self._surroundings = surroundings
+class Transcripts(passages.Transcripts):
+    def last_turns(self, transcript: str) -> Iterator[Turn]:
+        with database.conversation(transcript) as (records, own_id):
+            for message in messages.select(records, own_id, "ORDER BY id DESC"):
+                text = rows.text({"text": message.said}, "text")
+                if text and message.metadata.get("userVisible") is not False:
+                    role = "assistant" if message.role == "assistant" else "user"
+                    yield Turn(message.at, role, text)
+                elif text and message.role == "user" and envelope.MAIL_MARK in text:
+                    yield Turn(message.at, "peer", text)
 
     def folders(self) -> list[str]:
-        return places.roots(self._surroundings)
+        return places.roots(self.surroundings)
 
     def sources(
         self, folders: list[str], known: Mapping[str, str], walk: Walk
@@ -56,10 +64,6 @@ class Library:
                     yield Batch(found, f"{count}:{checksum}", size, restarts)
                     found, restarts, batch_began = [], False, size
         yield Batch(found, f"{count}:{checksum}", size, restarts)
-
-
-def library(surroundings: Surroundings) -> passages.Library:
-    return Library(surroundings)
 
 
 def _sources(root: str) -> list[Source]:

@@ -7,14 +7,11 @@ from typing import Any, NamedTuple
 
 from peerpost.clients.claude_code.registry import SESSION_ID, surface_of
 from peerpost.clients.kit import rows
-from peerpost.clients.kit.mail_text import mail_in
 from peerpost.clients.kit.rows import Row
 from peerpost.core.limits import TRANSCRIPT_LINE_BYTES
-from peerpost.core.records import Turn
 from peerpost.host import files
 
 _HEAD_ROWS = 200
-_TURNS_BYTES = 16 * 1024 * 1024
 _CONTEXT_FIELDS = {"hook_additional_context": "content", "queued_command": "prompt"}
 
 
@@ -113,37 +110,3 @@ def _values(path: str, kind: str, key: str) -> Iterator[str]:
     for row in map(rows.parse, files.lines_with(path, f'"{kind}"'.encode())):
         if row.get("type") == kind and (value := rows.text(row, key)):
             yield value
-
-
-def last_turns(path: str) -> Iterator[Turn]:
-    """Back along the live conversation, so that what Esc or a rewind took out is not shown."""
-    wanted = None
-    for line in files.lines_backwards(path, _TURNS_BYTES):
-        row = rows.parse(line)
-        if not row.get("uuid") or row.get("isSidechain") or wanted not in (None, row["uuid"]):
-            continue
-        if turn := _turn_in(row):
-            yield turn
-        if not (wanted := row.get("parentUuid") or row.get("logicalParentUuid")):
-            return
-
-
-def _turn_in(row: Row) -> Turn | None:
-    message, attachment = rows.part(row, "message"), rows.part(row, "attachment")
-    origin = rows.part(row, "origin") or rows.part(attachment, "origin")
-    content = message.get("content")
-    if attachment.get("type") == "queued_command":
-        content = attachment.get("prompt")
-    text = "\n".join(texts_in(content, results=False))
-    at = rows.moment(row, "timestamp")
-    if origin.get("kind") == "peer":
-        return Turn(at, "peer", rows.text(origin, "body") or text)
-    from peerpost.clients.claude_code.passages import passages_in
-
-    for said in passages_in(row):
-        if said.role == "context" and (mail := mail_in(said.text)):
-            return Turn(at, "peer", mail)
-        is_spoken = said.role in ("user", "assistant", "peer") and text
-        if is_spoken and not text.startswith("<command-"):
-            return Turn(at, said.role, text)
-    return None

@@ -5,11 +5,12 @@ import re
 from binascii import crc32
 from html import unescape
 
-from peerpost.clients.claude_code import desktop, transcript
+from peerpost.clients import protocol
+from peerpost.clients.claude_code import desktop, entries
 from peerpost.clients.claude_code.lineage import Lineage
 from peerpost.clients.kit import rows
 from peerpost.clients.kit.rows import Row
-from peerpost.clients.protocol import LostMessage
+from peerpost.clients.protocol import LostMessage, Sighting
 from peerpost.core import envelope
 from peerpost.host import tail
 
@@ -17,7 +18,14 @@ _TAG = b"<cross-session-message"
 _END = "</cross-session-message>"
 
 
-def find(path: str, bookmark: str | None, opened_at: float) -> tuple[list[LostMessage], str]:
+class Native(protocol.Native):
+    def lost_messages(
+        self, sighting: Sighting, transcript: str, bookmark: str | None
+    ) -> tuple[list[LostMessage], str]:
+        return find_lost(transcript, bookmark, sighting.detail.started_at if sighting.detail else 0)
+
+
+def find_lost(path: str, bookmark: str | None, opened_at: float) -> tuple[list[LostMessage], str]:
     """`opened_at`: when this process began. What an earlier one left in its queue is gone."""
     saved = rows.parse(bookmark or "")
     lineage, lines = Lineage(saved), tail.Tail(path, saved.get("mark"))
@@ -52,7 +60,7 @@ def find(path: str, bookmark: str | None, opened_at: float) -> tuple[list[LostMe
 
 def _said_in(row: Row) -> str | None:
     is_aside = row.get("isSidechain") or row.get("isCompactSummary") or "forkedFrom" in row
-    return None if is_aside or transcript.is_tool_result(row) else transcript.context_of(row)
+    return None if is_aside or entries.is_tool_result(row) else entries.context_of(row)
 
 
 def _messages_in(text: str | None) -> dict[str, LostMessage]:

@@ -1,0 +1,30 @@
+"""How a running Goose session is reached: only by its own hooks, since nothing can wake it."""
+
+import os
+
+from peerpost.clients import protocol
+from peerpost.clients.protocol import Access, Sighting
+from peerpost.host import processes
+
+_NEXT_TURN = (
+    "Goose cannot be woken: mail arrives at the end of its next turn, so prompt it there "
+    "if it is idle"
+)
+_NOT_LOADED = (
+    "it has not loaded peerpost: run `peerpost install goose`, then restart and resume it; "
+    "mail waits"
+)
+_REINSTALL = "run `peerpost install goose`, then restart the session and resume it"
+
+
+class Routes(protocol.Routes):
+    def access(self, sighting: Sighting, *, has_courier: bool) -> Access:
+        opening, mode = sighting.detail
+        if not opening.heard:
+            return Access("none", _NOT_LOADED, mode=mode)
+        is_here = opening.program and processes.local_pid(opening.process)
+        if is_here and not os.path.exists(opening.program):
+            why = f"the peerpost that its hooks run has been removed: {_REINSTALL}"
+            return Access("none", why, mode=mode, remedy=_REINSTALL)
+        # A session made before the install keeps its old extensions, but the hooks serve it.
+        return Access("next-turn", _NEXT_TURN, mode=mode, courier_is_due=True, needs_courier=False)
