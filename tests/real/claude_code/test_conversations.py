@@ -64,6 +64,7 @@ def test_all_that_belongs_to_a_conversation_follows_it_to_the_background(claude,
     window.wait_idle()
     window.submit("/clear")
     window.follow()
+    until(lambda: listed(home, window.id)["nickname"])
     seen(home, send(home, "api", "after the clearing"))
     window.got("after the clearing")
     assert [row["id"] for row in agents(home)] == [window.id]
