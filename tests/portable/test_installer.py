@@ -118,7 +118,7 @@ def test_policy_is_read_where_this_system_keeps_it(home, monkeypatch, request):
         )
         (folder / "com.anthropic.claudecode.plist").write_bytes(plistlib.dumps(settings))
     monkeypatch.setattr(claude_managed, "FOLDER", str(home.folder("managed")))
-    (block,) = policy.blocks(str(home.path), claude_managed.Source("", {}), "plugin", ["server"])
+    (block,) = policy.blocks(str(home.path), claude_managed.Layer("", {}), "plugin", ["server"])
     assert (block.setting, home.base.name in block.place) == ("allowedMcpServers", True)
     record = registry.Record("", str(home.path), os.getpid(), 0, None, 0)
     assert launch.terms(record)[:2] == ("refuse", block.place)

@@ -1,6 +1,7 @@
 """The part of a client through which search and `show` read its transcripts."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
@@ -109,3 +110,9 @@ def _said_in_block(block: Any) -> str:
 
 def tool_call(at: float | None, name: Any, arguments: Any) -> Passage:
     return Passage(at, "tool-call", f"{name or ''}\n{words_in(arguments)}")
+
+
+def mail_in(text: str) -> str:
+    """What a hook or an extension gave a model, from its first frame on. Empty if it has none."""
+    found = re.search(r"\[peerpost:[0-9a-f]+ begin\]", text)
+    return text[found.start() :] if found else ""

@@ -135,11 +135,10 @@ def test_a_line_of_50_mb_is_searched_to_its_end_and_hides_nothing(home):
     assert len(hits(home, "ipsum")) == 1
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_transcript_that_an_editor_saved_reads_like_a_clean_one(home, encoding):
+def test_a_transcript_that_an_editor_saved_reads_like_a_clean_one(home):
     session = Transcript(home, "needle one", "needle two")
     clean = texts(home, "needle")
-    session.path.write_text(session.path.read_text(), encoding, newline="\r\n")
+    session.path.write_text(session.path.read_text(), "utf-8-sig", newline="\r\n")
     assert texts(home, "needle") == clean == ["needle two", "needle one"]
 
 

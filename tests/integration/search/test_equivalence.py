@@ -28,7 +28,7 @@ def runtime(request, monkeypatch):
         monkeypatch.setattr(trigrams, "_RAREST", 1)
         monkeypatch.setattr(finding, "_FEW_CANDIDATES", 3)
         monkeypatch.setattr(finding, "_NEWEST_PIECES", 4)
-        monkeypatch.setattr(passage_files, "_BATCH_BYTES", 500)
+        monkeypatch.setattr(passage_files, "BATCH_BYTES", 500)
     made = open_runtime()
     yield made
     made.close()

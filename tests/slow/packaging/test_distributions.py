@@ -19,7 +19,7 @@ def assert_installs_whole(clone, requirement):
     source = files_in(clone.path / "src" / "peerpost")
     shutil.rmtree(clone.path)
 
-    assert {".sql", ".json", ".typed"} <= {path.suffix for path in source}
+    assert {".sql", ".js", ".typed"} <= {path.suffix for path in source}
     assert files_in(next(environment.glob("lib/*/site-packages/peerpost"))) == source
     peerpost = environment / "bin" / "peerpost"
     clone.assert_passes_a_message(peerpost)

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from peerpost.clients import protocol
-from peerpost.clients.claude_code import desktop, liveness, registry, roots
+from peerpost.clients.claude_code import ROOTS, desktop, liveness, registry
 from peerpost.clients.protocol import Pause, Surroundings
 from peerpost.core.text import count
 from peerpost.host import files
@@ -26,7 +26,7 @@ class App(protocol.App):
         return Pause(why, f"to start it now, call {_SEND_TOOL} with {given}")
 
     def describe_records(self) -> Iterator[str]:
-        for root in roots.find(self.surroundings):
+        for root in ROOTS.find(self.surroundings):
             names = (entry.name for entry in files.entries(os.path.join(root, "sessions")))
             pids = [*filter(None, map(registry.pid_in, names))]
             yield f"registry {root}: {count(len(pids), 'record')}"

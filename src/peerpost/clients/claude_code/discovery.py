@@ -3,17 +3,15 @@
 import os
 import re
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from itertools import chain
-from typing import TypeVar
 
 from peerpost.clients import protocol
-from peerpost.clients.claude_code import desktop, entries, jobs, liveness, naming, registry, roots
+from peerpost.clients.claude_code import ROOTS, desktop, entries, jobs, liveness, naming, registry
 from peerpost.clients.claude_code.jobs import Job
 from peerpost.clients.claude_code.registry import Record
-from peerpost.clients.kit import config_roots
+from peerpost.clients.kit.discovery import Surveyor, nearest, record_bytes, stamp_of
 from peerpost.clients.protocol import (
     BY_ENVIRONMENT,
     Command,
@@ -26,10 +24,8 @@ from peerpost.clients.protocol import (
     Survey,
 )
 from peerpost.core.names import GivenName
-from peerpost.core.records import Problem
 from peerpost.host import changes, files, processes
 
-Found = TypeVar("Found")
 # By record path: its stamp, and what it said.
 Settled = dict[str, tuple[changes.Stamp, Sighting]]
 _REWRITE_S = 0.02
@@ -49,52 +45,44 @@ class Discovery(protocol.Discovery):
     def survey(self, depth: Depth) -> Survey:
         return _Surveyor(self.surroundings, depth, self._settled).run()
 
-    def pulse(self, sighting: Sighting) -> object:
-        try:
-            return files.read_bytes(sighting.detail.path)
-        except (OSError, ValueError, AttributeError):
-            return None
+    pulse = staticmethod(record_bytes)
 
     def locate(self, session_id: str, root: str | None, transcript: str | None) -> str | None:
         is_its_own = os.path.basename(transcript or "").lower() == f"{session_id}.jsonl"
         if is_its_own and os.path.isfile(transcript or ""):
             return transcript
-        places = [root] if root else roots.find(self.surroundings)
-        return next(filter(None, (roots.find_transcript(p, session_id) for p in places)), None)
+        places = [root] if root else ROOTS.find(self.surroundings)
+        return next(filter(None, (entries.find_transcript(p, session_id) for p in places)), None)
 
     def resume_command(self, saved: Saved) -> Command:
-        usual = os.path.join(self.surroundings.home, ".claude")
-        variables = config_roots.variable("CLAUDE_CONFIG_DIR", saved.root, usual)
         # A job that has had no prompt yet has no transcript of its own, and only this opens it.
-        job = jobs.read(saved.root or usual, saved.id[:8])
+        root = saved.root or os.path.join(self.surroundings.home, *ROOTS.usual)
+        job = jobs.read(root, saved.id[:8])
         arguments = ["--resume", os.path.basename(saved.transcript).removesuffix(".jsonl")]
         if job and job.session_id == saved.id:
             arguments = ["attach", job.short_id]
-        return Command(["claude", *arguments], saved.cwd, variables)
+        return ROOTS.command(self.surroundings, saved.root, saved.cwd, *arguments)
 
     def identify(self, origin: Origin, live: Sequence[Sighting]) -> Identity | None:
-        by_pid = {processes.local_pid(s.process): s for s in live}
-        for distance, pid in enumerate(origin.ancestors):
-            if sighting := by_pid.get(pid):
-                return Identity(sighting.id, distance, sighting.process)
+        if identity := nearest(live, origin.ancestors):
+            return identity
         # In a sandbox, or behind a daemonized shell, the client is no visible ancestor.
         session_id = self.surroundings.environment.get("CLAUDE_CODE_SESSION_ID")
         return Identity(session_id.lower(), BY_ENVIRONMENT) if session_id else None
 
 
-class _Surveyor:
+class _Surveyor(Surveyor):
     def __init__(self, surroundings: Surroundings, depth: Depth, settled: Settled) -> None:
         """`settled` is what the last survey of this process left, and is renewed for the next."""
-        self._surroundings, self._depth = surroundings, depth
+        super().__init__(surroundings, depth)
         self._earlier, self._settled = dict(settled), settled
         settled.clear()
-        self._survey = Survey()
         self._jobs_with_record: set[str | None] = set()
         self._stamps: Mapping[str, str] = {}
         self._stamps_asked = 0
 
     def run(self) -> Survey:
-        all_roots = roots.find(self._surroundings)
+        all_roots = ROOTS.find(self._surroundings)
         roots_by_pid: dict[int, list[str]] = {}
         for root in all_roots:
             for entry in self._entries(os.path.join(root, "sessions")):
@@ -132,7 +120,7 @@ class _Surveyor:
         if not (exists := _exists(pid)) and not self._is_new(path):
             return
         began_ns, (stamp,) = time.time_ns(), changes.stamps([path])
-        if not (record := self._attempt(path, lambda: _read_settled(root, pid))):
+        if not (record := self._attempt(path, lambda _: _read_settled(root, pid))):
             if exists and os.path.exists(path):
                 self._survey.doubtful_pids.add(pid)
             return
@@ -140,7 +128,7 @@ class _Surveyor:
         if state == "stopped":
             if self._depth == Depth.LIVE or not self._is_new(path):
                 return
-            self._remember(path)
+            self._remember("stamp", path, stamp_of(path))
         if record.parked_as and (job := jobs.read(root, record.parked_as)):
             self._survey.continuations.append((record.session_id, job.first_id))
         if record.is_spare or record.parked_as:
@@ -152,7 +140,7 @@ class _Surveyor:
             thorough=self._depth > Depth.LIVE,
         )
         if names.memo:
-            self._survey.memos.append(("names", record.session_id, names.memo))
+            self._remember("names", record.session_id, names.memo)
             self._note_origin(root, jobs.read(root, record.job))
         title = record.name if record.name_source == "auto" else names.title
         sighting = record.sighting(state, process)._replace(
@@ -172,13 +160,13 @@ class _Surveyor:
         if job and job.moved_from:
             self._survey.continuations.append((job.moved_from, job.first_id))
         elif job and job.is_from_terminal:
-            for entry in self._entries(roots.project_folder(root, job.cwd or "")):
+            for entry in self._entries(entries.project_folder(root, job.cwd or "")):
                 with suppress(OSError):
                     if entry.is_file() and entry.stat().st_mtime >= job.created_at - _JOB_START_S:
                         self._note_continuations(entry.name.partition(".")[0], entry.path)
 
     def _note_continuations(self, session_id: str, path: str) -> None:
-        later = self._attempt(path, lambda: entries.continuations(path)) or []
+        later = self._attempt(path, entries.continuations) or []
         self._survey.continuations += [(session_id.lower(), each) for each in later]
 
     def _jobs_without_record(self, root: str) -> None:
@@ -218,11 +206,11 @@ class _Surveyor:
     def _transcript(self, root: str, session_id: str, path: str) -> None:
         if not re.fullmatch(registry.SESSION_ID, session_id) or not os.path.isfile(path):
             return
-        self._remember(path)
+        self._remember("stamp", path, stamp_of(path))
         self._note_continuations(session_id, path)
-        titles = self._attempt(path, lambda: entries.titles(path))
+        titles = self._attempt(path, entries.titles)
         head, (name, title) = entries.head(path), titles or (None, None)
-        active_at = self._attempt(path, lambda: os.path.getmtime(path))
+        active_at = self._attempt(path, os.path.getmtime)
         # A fork shares its parent's first row, and so its date: peerpost lets neither win.
         given_name = GivenName(
             name or "", head.began_at or 0, "inherited" if head.is_branch else "found"
@@ -232,7 +220,7 @@ class _Surveyor:
                 id=session_id,
                 state="stopped",
                 root=root,
-                cwd=self._attempt(path, lambda: entries.moved_to(path)) or head.cwd,
+                cwd=self._attempt(path, entries.moved_to) or head.cwd,
                 surface=head.surface,
                 transcript=path,
                 display_name=name,
@@ -247,45 +235,31 @@ class _Surveyor:
         paths = [self._surroundings.memo("desktop", session_id) for session_id in running]
         if self._depth > Depth.LIVE or None in paths:
             stores = desktop.stores(self._surroundings)
-            listed = (self._attempt(s, partial(desktop.paths, s)) or [] for s in stores)
+            listed = (self._attempt(s, desktop.paths) or [] for s in stores)
             paths = [*desktop.newest(chain(*listed))]
             if running and not stores:
-                self._survey.problems.append(Problem("the desktop app", _NO_DESKTOP_STORE))
+                self._report("the desktop app", _NO_DESKTOP_STORE)
         for path in filter(None, paths):
             if self._is_new(path):
                 self._desktop_record(path)
 
     def _desktop_record(self, path: str) -> None:
-        stamp = _stamp(path)
-        if sighting := self._attempt(path, lambda: desktop.read(path)):
+        stamp = stamp_of(path)
+        if sighting := self._attempt(path, desktop.read):
             self._survey.sightings.append(sighting)
-            self._survey.memos.append(("stamp", path, stamp))
-            self._survey.memos.append(("desktop", sighting.id, path))
-            self._survey.memos.append(("desktop-id", sighting.aliases[0], sighting.id))
+            self._remember("stamp", path, stamp)
+            self._remember("desktop", sighting.id, path)
+            self._remember("desktop-id", sighting.aliases[0], sighting.id)
 
     def _is_new(self, path: str) -> bool:
         self._stamps_asked += 1
         if self._stamps_asked == _STAMPS_READ_SINGLY:
             self._stamps = self._surroundings.memos("stamp")
         known = self._stamps.get(path) or self._surroundings.memo("stamp", path)
-        return known != _stamp(path)
-
-    def _remember(self, path: str) -> None:
-        self._survey.memos.append(("stamp", path, _stamp(path)))
+        return known != stamp_of(path)
 
     def _entries(self, folder: str) -> list[os.DirEntry[str]]:
-        return self._attempt(folder, lambda: files.entries(folder)) or []
-
-    def _attempt(self, path: str, read: Callable[[], Found]) -> Found | None:
-        try:
-            return read()
-        except (FileNotFoundError, NotADirectoryError):
-            return None
-        except (OSError, ValueError) as error:
-            message = f"Cannot be read: {files.cause(error)}. A session in it may be missing here."
-            self._survey.problems.append(Problem(path, message))
-            self._survey.memos = [memo for memo in self._survey.memos if memo[1] != path]
-            return None
+        return self._attempt(folder, files.entries) or []
 
 
 def _without_copies(pid: int, places: list[str]) -> list[str]:
@@ -320,10 +294,3 @@ def _exists(pid: int) -> bool:
         return processes.find(pid) is not None
     except processes.Hidden:
         return True
-
-
-def _stamp(path: str) -> str:
-    try:
-        return files.stamp(os.stat(path))
-    except OSError:
-        return ""

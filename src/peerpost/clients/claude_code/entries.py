@@ -1,7 +1,9 @@
-"""The rows of a transcript: which are part of the conversation, and what they say."""
+"""Where a transcript lies, which of its rows are part of the conversation, and what they say."""
 
+import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -23,6 +25,21 @@ class Head(NamedTuple):
     surface: str | None = None
     is_branch: bool = False
     after_clear: bool = False
+
+
+def find_transcript(root: str, session_id: str, cwd: str | None = None) -> str | None:
+    projects, name = os.path.join(root, "projects"), f"{session_id}.jsonl"
+    if cwd and os.path.isfile(usual := os.path.join(project_folder(root, cwd), name)):
+        return usual
+    # A session that was resumed elsewhere, or entered a worktree, keeps its file where it began.
+    with suppress(OSError):
+        found = (os.path.join(folder.path, name) for folder in files.entries(projects))
+        return max(filter(os.path.isfile, found), key=os.path.getmtime, default=None)
+    return None
+
+
+def project_folder(root: str, cwd: str) -> str:
+    return os.path.join(root, "projects", re.sub("[^A-Za-z0-9]", "-", cwd))
 
 
 def context_of(row: Row) -> str | None:

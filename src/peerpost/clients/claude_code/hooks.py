@@ -1,6 +1,5 @@
-"""Claude Code's hook payloads and outputs. plugin/hooks.json says which events come here."""
+"""Claude Code's hook payloads and outputs. plugin.py says which events come here."""
 
-import json
 import os
 import re
 from collections.abc import Mapping
@@ -8,9 +7,10 @@ from contextlib import suppress
 from typing import Any
 
 from peerpost.clients import protocol
-from peerpost.clients.claude_code import launch, own_agents, registry, roots, routes
+from peerpost.clients.claude_code import ROOTS, launch, registry, routes
 from peerpost.clients.claude_code.routes import SENDER_PREFIX
 from peerpost.clients.kit import rows
+from peerpost.clients.kit.hooks import is_work, json_output
 from peerpost.clients.kit.rows import Row
 from peerpost.clients.protocol import (
     Answer,
@@ -27,7 +27,7 @@ from peerpost.host import processes
 
 TOOLS = "mcp__plugin_peerpost_peerpost"
 _DESKTOP_TOOLS = "mcp__ccd_session_mgmt__"
-_EDIT_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
+EDIT_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
 _NOT_WORK = ("ToolSearch", "SendMessage", "ListAgents", TOOLS, _DESKTOP_TOOLS)
 _PARENTS_TOOLS = tuple(f"{TOOLS}__{name}" for name in ("inbox", "set_name", "watch"))
 _PARENTS_COMMAND = (
@@ -53,7 +53,7 @@ class Hooks(protocol.Hooks):
         return hook._replace(kind="other") if self._hosts_no_conversation(hook) else hook
 
     def sight(self, hook: Hook) -> Sighting:
-        root, payload = roots.default(self.surroundings), hook.payload
+        root, payload = ROOTS.default(self.surroundings), hook.payload
         process = processes.find(self._client_pid())
         sighting = Sighting(hook.session_id, "running", root, cwd=rows.text(payload, "cwd"))
         with suppress(OSError, ValueError):
@@ -82,14 +82,14 @@ class Hooks(protocol.Hooks):
 
     def _own_terms(self) -> launch.Terms | None:
         with suppress(OSError, ValueError):
-            return launch.terms(registry.read(roots.default(self.surroundings), self._client_pid()))
+            return launch.terms(registry.read(ROOTS.default(self.surroundings), self._client_pid()))
         return None
 
     def _hosts_no_conversation(self, hook: Hook) -> bool:
         """A spare process and a window whose conversation has left it run these two hooks too."""
         if hook.kind in ("start", "end"):
             with suppress(OSError, ValueError):
-                record = registry.read(roots.default(self.surroundings), self._client_pid())
+                record = registry.read(ROOTS.default(self.surroundings), self._client_pid())
                 is_same = record.session_id == hook.session_id
                 return is_same and (record.is_spare or record.parked_as is not None)
         return False
@@ -100,7 +100,7 @@ class Hooks(protocol.Hooks):
 
     def _client_pid(self) -> int:
         """The courier and the hooks are the client's children, unless a shell stands between."""
-        root = roots.default(self.surroundings)
+        root = ROOTS.default(self.surroundings)
         if os.path.exists(registry.path_of(root, processes.parent())):
             return processes.parent()
         given = self.surroundings.environment.get("CLAUDE_PID", "")
@@ -128,7 +128,7 @@ def translate(row: Row, surroundings: Surroundings) -> Hook:
         case "PreToolUse":
             return _before_tool(hook, row, surroundings)
         case "PostToolBatch":
-            return _step(hook, rows.parts({"calls": _decoded(row.get("tool_calls"))}, "calls"))
+            return _step(hook, rows.objects_in(_decoded(row.get("tool_calls"))))
         case "Stop":
             return hook._replace(kind="stop", route=CONTEXT)
         case "StopFailure":
@@ -142,7 +142,7 @@ def translate(row: Row, surroundings: Surroundings) -> Hook:
 
 def _decoded(value: Any) -> Any:
     """Through an mcp_tool hook, objects arrive as JSON text."""
-    return rows.parse(f'{{"value":{value}}}').get("value") if isinstance(value, str) else value
+    return rows.parse_value(value) if isinstance(value, str) else value
 
 
 def _prompt(hook: Hook, prompt: str) -> Hook:
@@ -158,18 +158,16 @@ def _prompt(hook: Hook, prompt: str) -> Hook:
 def _step(hook: Hook, calls: list[Row]) -> Hook:
     done = [call for call in calls if "<tool_use_error>" not in str(call.get("tool_response"))[:99]]
     edited = (_file_in(call.get("tool_name"), rows.part(call, "tool_input")) for call in done)
-    worked = any(map(_is_work, calls))
+    worked = any(is_work(call.get("tool_name"), _command_in(call), _NOT_WORK) for call in calls)
     return hook._replace(kind="step", route=CONTEXT, worked=worked, edited=[*filter(None, edited)])
 
 
-def _is_work(call: Row) -> bool:
-    command = rows.text(rows.part(call, "tool_input"), "command") or ""
-    is_our_command = re.match(r"\s*peerpost\s", command)
-    return not is_our_command and not str(call.get("tool_name")).startswith(_NOT_WORK)
+def _command_in(call: Row) -> str | None:
+    return rows.text(rows.part(call, "tool_input"), "command")
 
 
 def _file_in(tool: Any, given: Row) -> str | None:
-    if tool not in _EDIT_TOOLS:
+    if tool not in EDIT_TOOLS:
         return None
     return rows.text(given, "file_path") or rows.text(given, "notebook_path")
 
@@ -203,6 +201,8 @@ def _native_send(tool: Any, given: Row, row: Row, surroundings: Surroundings) ->
     if tool != "SendMessage":
         is_apps_own = surroundings.memo("desktop-id", to.lower()) is not None
         return NativeSend(to, text, is_ours=not to.startswith("local_"), is_local=is_apps_own)
+    from peerpost.clients.claude_code import own_agents
+
     is_id = re.fullmatch("(local_)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", to.lower())
     is_local = to in own_agents.names(rows.text(row, "transcript_path") or "")
     return NativeSend(to, text, is_ours=bool(is_id), is_local=is_local)
@@ -212,21 +212,12 @@ def _output(hook: Hook, answer: Answer, bell: str | None) -> HookOutput:
     if hook.kind == "bell":
         return HookOutput(stderr=answer.context, status=2 if answer.context else 0)
     specific: dict[str, Any] = {}
-    output: dict[str, Any] = {}
     if answer.denial and hook.kind == "tool":
         specific = {"permissionDecision": "deny", "permissionDecisionReason": answer.denial}
     elif answer.denial:
-        output = {"decision": "block", "reason": answer.denial}
         specific = {"suppressOriginalPrompt": True}
     elif answer.context:
         specific = {"additionalContext": answer.context}
     if bell:
         specific["watchPaths"] = [bell]
-    if specific:
-        output["hookSpecificOutput"] = {
-            "hookEventName": hook.payload["hook_event_name"],
-            **specific,
-        }
-    if answer.for_person:
-        output["systemMessage"] = answer.for_person
-    return HookOutput(json.dumps(output))
+    return json_output(hook, answer, specific, block="" if hook.kind == "tool" else answer.denial)

@@ -34,10 +34,7 @@ class Job(NamedTuple):
 def read(root: str, short_id: str | None) -> Job | None:
     if not (short_id and short_id.isalnum()):
         return None
-    try:
-        row = files.read_object(os.path.join(root, "jobs", short_id, "state.json"))
-    except (OSError, ValueError):
-        return None
+    row = rows.from_file(os.path.join(root, "jobs", short_id, "state.json"))
     if not (first_id := _id_in(row, "sessionId")):
         return None
     is_copy = "forkParentSessionId" in row or "copiedFromSessionId" in row

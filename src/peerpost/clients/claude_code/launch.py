@@ -7,21 +7,16 @@ from itertools import chain
 from typing import Literal, NamedTuple
 
 from peerpost.clients.claude_code import jobs, managed
+from peerpost.clients.claude_code.managed import Layer
 from peerpost.clients.claude_code.registry import Record
 from peerpost.clients.kit import rows
-from peerpost.clients.kit.rows import Row
+from peerpost.clients.kit.discovery import option
 from peerpost.host import changes, git, processes
 
 SERVER = "plugin:peerpost:peerpost"
 _ALLOW_BYPASS = "--allow-dangerously-skip-permissions"
 _STRICTNESS = ("accept", "hold", "refuse")
 _LAUNCHES_REMEMBERED = 128
-
-
-class Layer(NamedTuple):
-    place: str
-    settings: Row | None  # None if it cannot be read
-    in_repository: bool = False
 
 
 class Terms(NamedTuple):
@@ -32,17 +27,6 @@ class Terms(NamedTuple):
     is_kept_open: bool  # a program feeds it prompts
     lacks_server: bool  # a flag keeps peerpost's MCP server out
     is_sure: bool = True  # every layer could be read
-
-
-def flag(arguments: list[str], *spellings: str) -> str | None:
-    value = None
-    for argument, following in zip(arguments, [*arguments[1:], ""], strict=False):
-        name, equals, attached = argument.partition("=")
-        if argument == "--":
-            break
-        if name in spellings:
-            value = attached if equals else following
-    return value
 
 
 def terms(record: Record, *, is_here: bool = True) -> Terms:
@@ -84,7 +68,7 @@ def _read_terms(record: Record, basis: changes.Basis) -> Terms:
 def _terms_from(record: Record, arguments: list[str] | None, basis: changes.Basis) -> Terms:
     layers = list(_layers(record, arguments or [], basis))
     if arguments is None:
-        layers.append(Layer("its command line", None))
+        layers.append(Layer("its command line", {}, is_readable=False))
     flags, mode = arguments or [], _mode(arguments or [], layers)
     is_default = _mode([], layers) == "bypassPermissions"
     may_bypass = (
@@ -93,15 +77,15 @@ def _terms_from(record: Record, arguments: list[str] | None, basis: changes.Basi
     started = (
         mode == "bypassPermissions" or (may_bypass and mode == "plan"),
         may_bypass,
-        flag(flags, "--input-format") == "stream-json",
+        option(flags, "--input-format") == "stream-json",
         "--strict-mcp-config" in flags and not _names_our_server(record, flags, basis),
     )
-    set_in = [layer for layer in layers if "crossSessionInbound" in (layer.settings or {})]
+    set_in = [layer for layer in layers if "crossSessionInbound" in layer.settings]
     # The first of the person's own layers decides, and a repository can only tighten it.
     deciding = [layer for layer in set_in if not layer.in_repository][:1]
     deciding += [layer for layer in set_in if layer.in_repository and _rule(layer) != "accept"]
     strictest = max(deciding, key=lambda layer: _STRICTNESS.index(_rule(layer)), default=None)
-    unreadable = next((layer for layer in layers if layer.settings is None), None)
+    unreadable = next((layer for layer in layers if not layer.is_readable), None)
     if strictest and _rule(strictest) != "accept":
         return Terms(_rule(strictest), strictest.place, *started, is_sure=not unreadable)
     if unreadable:
@@ -113,39 +97,34 @@ def _names_our_server(record: Record, flags: list[str], basis: changes.Basis) ->
     """`--mcp-config` takes any number of files and JSON texts."""
     configs = (word.removeprefix("--mcp-config=") for word in flags)
     return any(
-        SERVER in word or SERVER in str(_read(os.path.join(record.cwd or "", word), basis).settings)
+        SERVER in word
+        or SERVER in str(managed.read(os.path.join(record.cwd or "", word), basis).settings)
         for word in configs
         if word.endswith((".json", "}"))
     )
 
 
 def _rule(layer: Layer) -> Literal["accept", "hold", "refuse"]:
-    value = (layer.settings or {})["crossSessionInbound"]
+    value = layer.settings["crossSessionInbound"]
     return "accept" if value == "accept" else "refuse" if value == "refuse" else "hold"
 
 
 def _mode(arguments: list[str], layers: list[Layer]) -> str | None:
     if "--dangerously-skip-permissions" in arguments:
         return "bypassPermissions"
-    modes = [flag(arguments, "--permission-mode")]
+    modes = [option(arguments, "--permission-mode")]
     modes += [
-        rows.text(rows.part(layer.settings or {}, "permissions"), "defaultMode") for layer in layers
+        rows.text(rows.part(layer.settings, "permissions"), "defaultMode") for layer in layers
     ]
     return next(filter(None, modes), None)
 
 
 def _layers(record: Record, arguments: list[str], basis: changes.Basis) -> Iterator[Layer]:
     """Strongest first."""
-    yield from map(_layer, chain(*managed.sources(record.root, basis)))
-    if given := flag(arguments, "--settings"):
-        is_inline = given.lstrip().startswith("{")
-        path = os.path.join(record.cwd or "", given)
-        yield (
-            Layer("--settings", rows.parse(given))
-            if is_inline
-            else _read(path, basis, must_exist=True)
-        )
-    sources = flag(arguments, "--setting-sources")
+    yield from chain(*managed.layers(record.root, basis))
+    if given := option(arguments, "--settings"):
+        yield _given_layer(given, record, basis)
+    sources = option(arguments, "--setting-sources")
     sources = "local,project,user" if sources is None else sources
     if record.cwd and "local" in sources:
         basis.add(*git.landmarks(record.cwd))
@@ -154,17 +133,16 @@ def _layers(record: Record, arguments: list[str], basis: changes.Basis) -> Itera
     if record.cwd and "project" in sources:
         yield _in_repository(record.cwd, "settings.json", basis)
     if "user" in sources:
-        yield _read(os.path.join(record.root, "settings.json"), basis)
+        yield managed.read(os.path.join(record.root, "settings.json"), basis)
 
 
 def _in_repository(folder: str, name: str, basis: changes.Basis) -> Layer:
-    return _read(os.path.join(folder, ".claude", name), basis)._replace(in_repository=True)
+    return managed.read(os.path.join(folder, ".claude", name), basis)._replace(in_repository=True)
 
 
-def _read(path: str, basis: changes.Basis, *, must_exist: bool = False) -> Layer:
-    layer = _layer(managed.read(path, basis))
-    return Layer(path, None) if must_exist and not os.path.exists(path) else layer
-
-
-def _layer(source: managed.Source) -> Layer:
-    return Layer(source.place, source.settings if source.is_readable else None)
+def _given_layer(given: str, record: Record, basis: changes.Basis) -> Layer:
+    """What `--settings` names: a JSON text, or a file that must exist."""
+    if given.lstrip().startswith("{"):
+        return Layer("--settings", rows.parse(given))
+    layer = managed.read(path := os.path.join(record.cwd or "", given), basis)
+    return layer if os.path.exists(path) else layer._replace(is_readable=False)

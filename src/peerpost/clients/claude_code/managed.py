@@ -10,6 +10,9 @@ from peerpost.clients.kit.rows import Row
 from peerpost.host import files
 from peerpost.host.changes import Basis
 
+if sys.platform == "win32":
+    import winreg
+
 _FOLDERS = {
     "darwin": "/Library/Application Support/ClaudeCode",
     "win32": r"C:\Program Files\ClaudeCode",
@@ -20,14 +23,15 @@ PROFILES_FOLDER = "/Library/Managed Preferences"
 _PROFILE = "com.anthropic.claudecode.plist"
 
 
-class Source(NamedTuple):
+class Layer(NamedTuple):
     place: str
     settings: Row
     is_readable: bool = True
+    in_repository: bool = False
 
 
-def sources(root: str, basis: Basis) -> list[list[Source]]:
-    """Strongest first. Sources in one inner list add up."""
+def layers(root: str, basis: Basis) -> list[list[Layer]]:
+    """The managed settings, strongest first. Layers in one inner list add up."""
     basis.add(drop_ins := os.path.join(FOLDER, "managed-settings.d"))
     try:
         paths = sorted(e.path for e in files.entries(drop_ins) if e.name.endswith(".json"))
@@ -43,38 +47,36 @@ def sources(root: str, basis: Basis) -> list[list[Source]]:
     ]
 
 
-def read(path: str, basis: Basis | None = None) -> Source:
+def read(path: str, basis: Basis | None = None) -> Layer:
     """A file that is missing or empty sets nothing."""
     if basis:
         basis.add(path)
     try:
         text = files.read_text(path)
-        return Source(path, files.parse_object(text) if text.strip() else {})
+        return Layer(path, files.parse_object(text) if text.strip() else {})
     except (FileNotFoundError, NotADirectoryError):
-        return Source(path, {})
+        return Layer(path, {})
     except (OSError, ValueError):
-        return Source(path, {}, is_readable=False)
+        return Layer(path, {}, is_readable=False)
 
 
-def registry() -> list[list[Source]]:
+def registry() -> list[list[Layer]]:
     """The machine's key and the user's. No file's stamp tells when they change."""
     return [[*_registry_key(hive)] for hive in ("HKEY_LOCAL_MACHINE", "HKEY_CURRENT_USER")]
 
 
-def _registry_key(hive: str) -> Iterator[Source]:
+def _registry_key(hive: str) -> Iterator[Layer]:
     if sys.platform == "win32":
-        import winreg
-
         place = f"{hive}\\{REGISTRY_KEY}"
         try:
             with winreg.OpenKey(getattr(winreg, hive), REGISTRY_KEY) as key:
-                yield Source(place, rows.parse(str(winreg.QueryValueEx(key, "Settings")[0])))
+                yield Layer(place, rows.parse(str(winreg.QueryValueEx(key, "Settings")[0])))
         except OSError as error:
-            yield Source(place, {}, is_readable=isinstance(error, FileNotFoundError))
+            yield Layer(place, {}, is_readable=isinstance(error, FileNotFoundError))
     yield from ()
 
 
-def _profiles(basis: Basis) -> Iterator[Source]:
+def _profiles(basis: Basis) -> Iterator[Layer]:
     for user in dict.fromkeys([os.environ.get("USER", ""), ""]):
         basis.add(path := os.path.join(PROFILES_FOLDER, user, _PROFILE))
         if os.path.exists(path):
@@ -82,6 +84,6 @@ def _profiles(basis: Basis) -> Iterator[Source]:
             from xml.parsers.expat import ExpatError
 
             try:
-                yield Source(path, dict(plistlib.loads(files.read_bytes(path))))
+                yield Layer(path, dict(plistlib.loads(files.read_bytes(path))))
             except (OSError, ValueError, TypeError, ExpatError):
-                yield Source(path, {}, is_readable=False)
+                yield Layer(path, {}, is_readable=False)

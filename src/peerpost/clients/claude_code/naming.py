@@ -10,9 +10,10 @@ import time
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from peerpost.clients.claude_code import entries, jobs, launch, roots
+from peerpost.clients.claude_code import entries, jobs
 from peerpost.clients.claude_code.registry import Record
 from peerpost.clients.kit import rows
+from peerpost.clients.kit.discovery import option
 from peerpost.core import limits
 from peerpost.core.names import GivenName
 from peerpost.host import processes, tail
@@ -42,12 +43,12 @@ def read(record: Record, memo: str | None, *, is_running: bool, thorough: bool) 
     arguments = (processes.arguments(record.pid) if is_running else None) or []
     is_chosen = has_changed and record.name and record.name_source in ("user", "collision")
     at_launch = record.name_since - record.started_at < _AT_LAUNCH_S
-    may_be_flagged = is_chosen or (has_changed and record.name_source is None)  # older versions
-    flagged = launch.flag(arguments, "--name", "-n") if may_be_flagged and at_launch else None
+    may_be_flagged = is_chosen or (has_changed and record.name_source is None)  # as in 2.1.250
+    flagged = option(arguments, "--name", "-n") if may_be_flagged and at_launch else None
     by_flag = [GivenName(flagged, record.started_at)] if flagged and _shows(record, flagged) else []
 
     while True:
-        path = roots.find_transcript(record.root, record.session_id, record.cwd)
+        path = entries.find_transcript(record.root, record.session_id, record.cwd)
         lines = tail.Tail(path or "", known.get("mark"))
         start = lines.offset
         renames, title = _scan(lines, record, is_fork="--fork-session" in arguments)

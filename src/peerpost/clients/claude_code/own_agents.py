@@ -1,20 +1,19 @@
 """The subagents and teammates of a session, whom only the client's own tool can reach."""
 
 import os
+from glob import escape, glob
 
 from peerpost.clients.kit import rows
-from peerpost.clients.kit.rows import Row
 from peerpost.host import files
 
 
 def names(transcript: str) -> set[str | None]:
-    from glob import escape, glob
-
+    """The names by which the session of this transcript knows them."""
     session_id = os.path.basename(transcript).removesuffix(".jsonl")
     root = os.path.dirname(os.path.dirname(os.path.dirname(transcript)))
     subagents = os.path.join(escape(transcript.removesuffix(".jsonl")), "subagents", "*.meta.json")
-    agents = [_object_in(path) for path in glob(subagents)]
-    for team in map(_object_in, glob(os.path.join(escape(root), "teams", "*", "config.json"))):
+    agents = [rows.from_file(path) for path in glob(subagents)]
+    for team in map(rows.from_file, glob(os.path.join(escape(root), "teams", "*", "config.json"))):
         is_lead = team.get("leadSessionId") == session_id
         if is_lead or _is_teammate(transcript, rows.text(team, "name")):
             agents += rows.parts(team, "members")
@@ -29,10 +28,3 @@ def _is_teammate(transcript: str, team: str | None) -> bool:
         )
     except OSError:
         return False
-
-
-def _object_in(path: str) -> Row:
-    try:
-        return files.read_object(path)
-    except (OSError, ValueError):
-        return {}

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from peerpost.clients.claude_code import managed
 from peerpost.clients.claude_code.hooks import TOOLS
 from peerpost.clients.claude_code.launch import SERVER
-from peerpost.clients.claude_code.managed import Source
+from peerpost.clients.claude_code.managed import Layer
 from peerpost.clients.kit import rows
 from peerpost.clients.kit.rows import Row
 from peerpost.clients.protocol import Check
@@ -51,9 +51,9 @@ class Block(NamedTuple):
         return Check("policy", False, message + what.get(self.part, self.part), remedy)
 
 
-def blocks(root: str, user: Source, marketplace: str, server: list[str]) -> list[Block]:
+def blocks(root: str, user: Layer, marketplace: str, server: list[str]) -> list[Block]:
     """`marketplace` is the plugin's folder, and `server` the command of its MCP server."""
-    policy = _Policy(managed.sources(root, Basis()))
+    policy = _Policy(managed.layers(root, Basis()))
     return [
         *_plugin_blocks(policy, marketplace),
         *_server_blocks(policy, user, server),
@@ -63,11 +63,11 @@ def blocks(root: str, user: Source, marketplace: str, server: list[str]) -> list
 
 
 class _Policy:
-    def __init__(self, ranks: list[list[Source]]) -> None:
+    def __init__(self, ranks: list[list[Layer]]) -> None:
         self._ranks = ranks
 
-    def setting(self, key: str) -> list[Source]:
-        """The sources of the strongest rank that has the key."""
+    def setting(self, key: str) -> list[Layer]:
+        """The layers of the strongest rank that has the key."""
         ranks = ([each for each in rank if key in each.settings] for rank in self._ranks)
         return next(filter(None, ranks), [])
 
@@ -76,13 +76,13 @@ class _Policy:
 
     def choice(self) -> tuple[str, object]:
         """Where the plugin is forced on or off, and which."""
-        sources = self.setting("enabledPlugins")
-        choices = ((s.place, rows.part(s.settings, "enabledPlugins").get(PLUGIN)) for s in sources)
+        layers = self.setting("enabledPlugins")
+        choices = ((s.place, rows.part(s.settings, "enabledPlugins").get(PLUGIN)) for s in layers)
         return next((each for each in choices if each[1] is not None), ("", None))
 
 
-def _entries(sources: list[Source], key: str) -> list[tuple[str, Row]]:
-    return [(each.place, entry) for each in sources for entry in rows.parts(each.settings, key)]
+def _entries(layers: list[Layer], key: str) -> list[tuple[str, Row]]:
+    return [(each.place, entry) for each in layers for entry in rows.parts(each.settings, key)]
 
 
 def _plugin_blocks(policy: _Policy, folder: str) -> Iterator[Block]:
@@ -90,10 +90,10 @@ def _plugin_blocks(policy: _Policy, folder: str) -> Iterator[Block]:
     if choice is False:
         yield Block("plugin", place, "enabledPlugins", f'set "{PLUGIN}" to true there')
     for key in ("strictKnownMarketplaces", "allowedMarketplaces"):
-        sources = policy.setting(key)
-        if sources and not any(_names(entry, folder) for _, entry in _entries(sources, key)):
+        layers = policy.setting(key)
+        if layers and not any(_names(entry, folder) for _, entry in _entries(layers, key)):
             wanted = json.dumps({"source": "directory", "path": folder}, ensure_ascii=False)
-            yield Block("plugin", sources[0].place, key, f"add {wanted} to that list")
+            yield Block("plugin", layers[0].place, key, f"add {wanted} to that list")
     for place, entry in _entries(policy.setting(key := "blockedMarketplaces"), key):
         expanded = entry | {"path": os.path.normpath(os.path.expanduser(str(entry.get("path"))))}
         if _names(expanded, folder):
@@ -107,7 +107,7 @@ def _names(entry: Row, folder: str) -> bool:
     return entry.get("source") == "directory" and entry.get("path") == folder
 
 
-def _server_blocks(policy: _Policy, user: Source, server: list[str]) -> Iterator[Block]:
+def _server_blocks(policy: _Policy, user: Layer, server: list[str]) -> Iterator[Block]:
     exclusive = os.path.join(managed.FOLDER, "managed-mcp.json")
     if os.path.exists(exclusive):
         if SERVER not in rows.part(managed.read(exclusive).settings, "mcpServers"):
@@ -117,18 +117,18 @@ def _server_blocks(policy: _Policy, user: Source, server: list[str]) -> Iterator
         return
     key = "allowedMcpServers"
     own = [] if policy.place_if_on("allowManagedMcpServersOnly") else [user]
-    sources = [*policy.setting(key), *(each for each in own if key in each.settings)]
+    layers = [*policy.setting(key), *(each for each in own if key in each.settings)]
     # A plugin's server cannot be allowed by its name.
-    if sources and all(entry.get("serverCommand") != server for _, entry in _entries(sources, key)):
+    if layers and all(entry.get("serverCommand") != server for _, entry in _entries(layers, key)):
         cure = f"add {json.dumps({'serverCommand': server}, ensure_ascii=False)} to that list"
-        yield Block("server", sources[0].place, key, cure, sources[0] is not user)
+        yield Block("server", layers[0].place, key, cure, layers[0] is not user)
     for place, entry in _entries([*policy.setting(key := "deniedMcpServers"), user], key):
         if entry.get("serverName") == SERVER or entry.get("serverCommand") == server:
             cure = f"take {json.dumps(entry)} off that list"
             yield Block("server", place, key, cure, place != user.place)
 
 
-def _hook_blocks(policy: _Policy, user: Source) -> Iterator[Block]:
+def _hook_blocks(policy: _Policy, user: Layer) -> Iterator[Block]:
     if place := policy.place_if_on("disableAllHooks"):
         yield Block("hooks", place, "disableAllHooks", "remove that key")
     elif policy.choice()[1] is True:

@@ -1,19 +1,16 @@
 """What a transcript proves of the frames that were offered."""
 
-import json
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterator
 
-from peerpost.clients import protocol
 from peerpost.clients.claude_code import entries
 from peerpost.clients.claude_code.lineage import Lineage, response_in
 from peerpost.clients.kit import rows
+from peerpost.clients.kit.proof import MARK, Digests, FileProof, mentions
 from peerpost.clients.kit.rows import Row
-from peerpost.clients.protocol import FrameEvent, ProofReport
+from peerpost.clients.protocol import FrameEvent
 from peerpost.core import envelope
 from peerpost.host import files, tail
 
-_MARK = envelope.MARK.encode()
 _HELD = b"Held peer message"
 _LOOK_BACK_BYTES = 1024 * 1024
 # They repeat a frame without putting it before the model.
@@ -21,60 +18,46 @@ _BOOKKEEPING = ("system", "assistant", "last-prompt", "ai-title", "custom-title"
 _BOOKKEEPING_PREFIXES = ("api-request", "hook_", "async_hook", "prompt_snapshot", "progress")
 
 
-class Proof(protocol.Proof):
-    def bookmark(self, transcript: str | None) -> str:
-        mark = response = None
-        with suppress(OSError):
-            if transcript:
-                mark = tail.end_of(transcript)
-                lines = files.lines_backwards(transcript, _LOOK_BACK_BYTES)
-                responses = (
-                    response_in(rows.parse(line)) for line in lines if b'"assistant"' in line
-                )
-                response = next(filter(None, responses), None)
-        return json.dumps({"mark": mark, "response": response})
+class Proof(FileProof):
+    def _state_at_end(self, path: str) -> Row:
+        mark, lines = tail.end_of(path), files.lines_backwards(path, _LOOK_BACK_BYTES)
+        responses = (response_in(rows.parse(line)) for line in lines if b'"assistant"' in line)
+        return {"mark": mark, "response": next(filter(None, responses), None)}
 
-    def prove(
-        self, transcript: str, bookmark: str | None, digests: Mapping[str, str]
-    ) -> ProofReport:
-        saved = rows.parse(bookmark or "")
-        lineage, lines = Lineage(saved), tail.Tail(transcript, saved.get("mark"))
+    def _read_on(self, path: str, state: Row, digests: Digests) -> tuple[list[FrameEvent], bool]:
+        lineage, lines = Lineage(state), tail.Tail(path, state.get("mark"))
         lineage.keep(digests)
-        understood: bool | None = saved.get("understood")
+        understood: bool | None = state.get("understood")
         events: list[FrameEvent] = []
-        try:
-            for number, line in enumerate(lines):
-                if number == 0 and lines.from_start:  # another file, in which its rows come again
-                    lineage = Lineage({})
-                understood = understood or b'"parentUuid"' in line or b'"sessionId"' in line
-                is_notable = _MARK in line or _HELD in line or b'"compact_boundary"' in line
-                if is_notable or lineage.needs(line):
-                    events += _events(line, lineage, digests)
-        except OSError:
-            return ProofReport([], bookmark, readable=False)
-        state = {"mark": lines.mark, "understood": understood, **lineage.saved()}
-        return ProofReport(events, json.dumps(state), readable=understood is not False)
+        for number, line in enumerate(lines):
+            if number == 0 and lines.from_start:  # another file, in which its rows come again
+                lineage = Lineage({})
+            understood = understood or b'"parentUuid"' in line or b'"sessionId"' in line
+            is_notable = MARK in line or _HELD in line or b'"compact_boundary"' in line
+            if is_notable or lineage.needs(line):
+                events += _events(line, lineage, digests)
+        state.update(mark=lines.mark, understood=understood, **lineage.saved())
+        return events, understood is not False
 
 
-def _events(line: bytes, lineage: Lineage, digests: Mapping[str, str]) -> Iterator[FrameEvent]:
+def _events(line: bytes, lineage: Lineage, digests: Digests) -> Iterator[FrameEvent]:
     row = rows.parse(line)
     if row.get("isSidechain"):
         return
     context = entries.context_of(row) if rows.text(row, "uuid") else None
-    own = envelope.whole_frames(context, digests) if context and _MARK in line else []
+    own = envelope.whole_frames(context, digests) if context and MARK in line else []
     yield from (FrameEvent("recorded", token) for token in own)
     yield from (FrameEvent(fate, token) for fate, token in lineage.follow(row, own))
     if context is not None:
         return
-    mentioned = [t for t in envelope.tokens_in(line.decode(errors="replace")) if t in digests]
     if row.get("subtype") == "compact_boundary":
         yield FrameEvent("compacted")
     elif row.get("subtype") == "informational" and _HELD in line:
         yield FrameEvent("parked")
     elif row.get("type") == "queue-operation":
-        yield from (FrameEvent("accepted", token) for token in mentioned)
+        yield from mentions("accepted", line, digests)
     elif row and not _is_bookkeeping(row):  # the client skips a torn line too
-        yield from (FrameEvent("unclear", token) for token in mentioned)
+        yield from mentions("unclear", line, digests)
 
 
 def _is_bookkeeping(row: Row) -> bool:

@@ -7,13 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from peerpost.clients import passages
-from peerpost.clients.claude_code import entries, roots
+from peerpost.clients.claude_code import ROOTS, entries
 from peerpost.clients.claude_code.registry import SESSION_ID
 from peerpost.clients.kit import passage_files, rows
-from peerpost.clients.kit.mail_text import mail_in
 from peerpost.clients.kit.rows import Row
 from peerpost.clients.kit.walk import Walk
-from peerpost.clients.passages import Batch, Passage, Source, said_in, words_in
+from peerpost.clients.passages import Batch, Passage, Source, mail_in, said_in, words_in
 from peerpost.core.records import Problem, Turn
 from peerpost.host import files
 
@@ -49,7 +48,7 @@ class Transcripts(passages.Transcripts):
                 return
 
     def folders(self) -> list[str]:
-        return [os.path.join(root, "projects") for root in roots.find(self.surroundings)]
+        return [os.path.join(root, "projects") for root in ROOTS.find(self.surroundings)]
 
     def sources(
         self, folders: list[str], known: Mapping[str, str], walk: Walk

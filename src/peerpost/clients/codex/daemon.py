@@ -1,14 +1,13 @@
 """Questions to the shared daemon, about what Codex writes nowhere. None changes a thread."""
 
+import _socket  # `socket` would add 0.5 MB to the courier of a thread outside the daemon
 import json
 import os
-import socket
 from contextlib import closing
 
 from peerpost.clients.kit import rows
 from peerpost.clients.kit.rows import Row
 from peerpost.core.version import VERSION
-from peerpost.host.websocket import WebSocket
 
 GREETING = {"clientInfo": {"name": "peerpost", "version": VERSION}}
 _TIMEOUT_S = 1
@@ -17,6 +16,8 @@ _LOOPBACK = "127.0.0.1"
 
 def _ask(root: str, method: str, **params: str) -> Row:
     """Empty if the daemon does not answer."""
+    from peerpost.host.websocket import WebSocket
+
     path = os.path.join(root, "app-server-control", "app-server-control.sock")
     try:
         with closing(WebSocket(path, _TIMEOUT_S)) as daemon:
@@ -63,7 +64,7 @@ def window_is_closed(root: str, thread_id: str, known_port: int | None) -> bool:
 
 def _is_closed(port: int) -> bool:
     try:
-        with socket.socket() as probe:
+        with closing(_socket.socket()) as probe:
             probe.settimeout(_TIMEOUT_S)
             probe.connect((_LOOPBACK, port))
     except OSError as error:

@@ -7,11 +7,12 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from peerpost.clients import protocol
-from peerpost.clients.codex import liveness, moves, rollout, roots, threads, windows
+from peerpost.clients.codex import daemon, liveness, moves, rollout, roots, threads, windows
 from peerpost.clients.codex.liveness import Host
 from peerpost.clients.codex.rollout import Progress
 from peerpost.clients.codex.threads import Thread
 from peerpost.clients.kit import rows
+from peerpost.clients.kit.discovery import Surveyor, nearest, stamp_of
 from peerpost.clients.protocol import (
     BY_ENVIRONMENT,
     Command,
@@ -20,11 +21,9 @@ from peerpost.clients.protocol import (
     Origin,
     Saved,
     Sighting,
-    Surroundings,
     Survey,
 )
 from peerpost.core import limits
-from peerpost.core.records import Problem
 from peerpost.core.text import one_line
 from peerpost.host import files, processes
 
@@ -59,7 +58,7 @@ class Discovery(protocol.Discovery):
         paths.append(os.path.join(root, roots.LOCKS))  # its window may open another thread
         # A first turn and a rewind begin a file, and only the database says which.
         paths.append(f"{roots.database(root, 'state')}-wal")
-        return [*map(_stamp, paths), self.surroundings.memo(liveness.MEMO, thread_id)]
+        return [*map(stamp_of, paths), self.surroundings.memo(liveness.MEMO, thread_id)]
 
     def locate(self, session_id: str, root: str | None, transcript: str | None) -> str | None:
         for place in [root] if root else roots.find(self.surroundings):
@@ -73,33 +72,28 @@ class Discovery(protocol.Discovery):
 
     def identify(self, origin: Origin, live: Sequence[Sighting]) -> Identity | None:
         """One process hosts many threads, so ancestry says only that the caller is in Codex."""
-        hosts = {processes.local_pid(each.process) for each in live}
-        distance = next((n for n, pid in enumerate(origin.ancestors) if pid in hosts), None)
+        host = nearest(live, origin.ancestors)
         if origin.meta:
             told, keys = dict(origin.meta), ("threadId", "sessionId")
         else:
             told, keys = {**self.surroundings.environment}, ("CODEX_THREAD_ID", "CODEX_SESSION_ID")
         if not (thread_id := (rows.text(told, keys[0]) or "").lower()):
-            return None if distance is None else Identity("", distance)
+            return host and Identity("", host.distance)
         session_id = (rows.text(told, keys[1]) or thread_id).lower()
         own = next((each for each in live if each.detail.thread_id == session_id), None)
-        distance = BY_ENVIRONMENT if distance is None else distance
+        distance = host.distance if host else BY_ENVIRONMENT
         identity = Identity(session_id, distance, subagent=thread_id != session_id)
         return identity._replace(session_id=own.id, process=own.process) if own else identity
 
 
-class _Surveyor:
-    def __init__(self, surroundings: Surroundings, depth: Depth) -> None:
-        self._surroundings, self._depth = surroundings, depth
-        self._survey = Survey()
-
+class _Surveyor(Surveyor):
     def run(self, places: list[str]) -> Survey:
         for root in places:
             try:
                 loaded = liveness.loaded(root)
             except OSError as error:
                 message = f"It cannot be read ({files.cause(error)}), so open threads are not seen."
-                self._survey.problems.append(Problem(os.path.join(root, roots.LOCKS), message))
+                self._report(os.path.join(root, roots.LOCKS), message)
                 self._survey.doubtful_pids = processes.pids()
                 continue
             if loaded:
@@ -144,8 +138,6 @@ class _Surveyor:
             return host
         traced = host
         if windows.is_due(host):
-            from peerpost.clients.codex import daemon
-
             traced = host._replace(window_port=daemon.window_port(root, thread.id))
         if earlier := moves.predecessor(self._surroundings, root, thread, traced):
             self._survey.continuations.append((earlier, thread.id))
@@ -165,8 +157,6 @@ class _Surveyor:
         host = self._noted(thread.id, host, windows.note_closing(root, thread.id, host, idle_since))
         activity = progress.activity
         if progress.is_in_tool and host.kind == "daemon":
-            from peerpost.clients.codex import daemon
-
             activity = "needs-person" if daemon.waits_for_person(root, thread.id) else activity
         surface = _surface(thread.originator or host.originator)
         if host.kind in ("cli", "headless"):
@@ -197,7 +187,7 @@ class _Surveyor:
             progress, fault = Progress(), f"It cannot be read ({files.cause(error)})"
         if fault:
             message = f"{fault}, so mail to this session has no proof."
-            self._survey.problems.append(Problem(thread.path or thread.id, message))
+            self._report(thread.path or thread.id, message)
         if progress.activity and (progress.since or 0) < host.loaded_at:
             # A turn that a kill cut short has no end on record.
             return Progress("idle", host.loaded_at, progress.is_paused)
@@ -209,7 +199,7 @@ class _Surveyor:
             if self._surroundings.memo("archive", root) == files.stamp(facts):
                 return False
             if not _is_recent(facts.st_mtime):  # the database follows the folder
-                self._survey.memos.append(("archive", root, files.stamp(facts)))
+                self._remember("archive", root, files.stamp(facts))
             return True
         return False
 
@@ -223,7 +213,7 @@ class _Surveyor:
             stamp = f"{thread.archived}:{thread.updated_at}:{thread.name}:{thread.path}"
             if not thread.is_subagent and thread.id not in loaded and known.get(thread.id) != stamp:
                 self._survey.sightings.append(_sighting(root, thread))
-                self._survey.memos.append(("thread", thread.id, stamp))
+                self._remember("thread", thread.id, stamp)
         self._survey.problems = list(dict.fromkeys(self._survey.problems))
 
 
@@ -257,10 +247,3 @@ def _is_half_made(sighting: Sighting, busy: set[str | None]) -> bool:
     host = sighting.detail.host
     is_unclear = not host.cwd if host.kind == "daemon" else sighting.process in busy
     return is_unclear and _is_recent(host.loaded_at)
-
-
-def _stamp(path: str) -> str | None:
-    try:
-        return files.stamp(os.stat(path))
-    except OSError:
-        return None

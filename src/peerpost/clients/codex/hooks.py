@@ -1,6 +1,5 @@
-"""Codex's hook payloads and outputs. plugin/hooks.json says which events come here."""
+"""Codex's hook payloads and outputs. plugin.py says which events come here."""
 
-import json
 import os
 import re
 import sys
@@ -12,6 +11,7 @@ from peerpost.clients.codex import liveness, rollout, roots
 from peerpost.clients.codex.discovery import Discovery
 from peerpost.clients.codex.routes import DOORBELL, why_unwatched
 from peerpost.clients.kit import rows
+from peerpost.clients.kit.hooks import is_work, json_output
 from peerpost.clients.kit.rows import Row
 from peerpost.clients.protocol import Answer, Depth, Hook, HookOutput, Route, Sighting
 from peerpost.core import envelope
@@ -28,7 +28,7 @@ def _size_in_stop(text: str) -> int:
     return envelope.utf8_size(text)
 
 
-# Codex cuts the middle out of longer output. hooks.json lifts the first cap to 40,000 bytes.
+# Codex cuts the middle out of longer output. The plugin lifts the first cap to 40,000 bytes.
 CONTEXT = Route("hook", 32_000)
 _STOP = Route("stop-hook", 9_000, _size_in_stop)
 
@@ -47,10 +47,9 @@ class Hooks(protocol.Hooks):
             case "PreToolUse":
                 hook = hook._replace(kind="tool", will_edit=next(iter(_patched(payload)), None))
             case "PostToolUse":
-                worked = _is_work(payload)
-                hook = hook._replace(
-                    kind="step", route=CONTEXT, worked=worked, edited=_patched(payload)
-                )
+                worked = is_work(payload.get("tool_name"), _command(payload), _NOT_WORK)
+                edited = _patched(payload)
+                hook = hook._replace(kind="step", route=CONTEXT, worked=worked, edited=edited)
             case "Stop":
                 hook = hook._replace(kind="stop", route=_STOP)
         # An ephemeral thread has no transcript that could prove anything.
@@ -72,22 +71,11 @@ class Hooks(protocol.Hooks):
         )
 
     def answer(self, hook: Hook, answer: Answer) -> HookOutput:
-        output: dict[str, Any] = {}
         if hook.kind == "bell" and not answer.context:
-            return HookOutput(
-                json.dumps({"decision": "block", "reason": answer.for_person or _STALE})
-            )
-        if hook.kind == "stop" and answer.context:
-            output = {"decision": "block", "reason": answer.context}
-        elif answer.context:
-            event = hook.payload["hook_event_name"]
-            output["hookSpecificOutput"] = {
-                "hookEventName": event,
-                "additionalContext": answer.context,
-            }
-        if answer.for_person:
-            output["systemMessage"] = answer.for_person
-        return HookOutput(json.dumps(output))
+            return json_output(hook, Answer(), {}, block=answer.for_person or _STALE)
+        if hook.kind == "stop" or not answer.context:
+            return json_output(hook, answer, {}, block=answer.context)
+        return json_output(hook, answer, {"additionalContext": answer.context})
 
     def _rings_unwatched(self, hook: Hook) -> bool:
         """Whether this is a doorbell whose window has gone since it was queued."""
@@ -116,11 +104,6 @@ def _prompt(hook: Hook, row: Row) -> Hook:
 
 def _command(row: Row) -> str:
     return rows.text(rows.part(row, "tool_input"), "command") or ""
-
-
-def _is_work(row: Row) -> bool:
-    is_our_command = re.match(r"\s*peerpost\s", _command(row))
-    return not is_our_command and not str(row.get("tool_name")).startswith(_NOT_WORK)
 
 
 def _patched(row: Row) -> list[str]:

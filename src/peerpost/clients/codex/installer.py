@@ -4,27 +4,21 @@ Machines may share that file, so its tables name no path, unless a policy asks f
 """
 
 import os
-import shutil
 from collections.abc import Iterator
 
-from peerpost.clients.codex import policy, program, roots, trust
+from peerpost.clients.codex import plugin, policy, program, roots, trust
 from peerpost.clients.kit import installer, plugin_files
 from peerpost.clients.kit.installer import Confirm
-from peerpost.clients.protocol import Check, Surroundings
+from peerpost.clients.kit.plugin_files import RUN_INSTALL
+from peerpost.clients.protocol import Check
 from peerpost.core.errors import PeerpostError
 from peerpost.host import files
-from peerpost.host.programs import is_at_least, version_of
 from peerpost.host.settings_file import Entries, Keys
 from peerpost.host.text_file import is_read_only
 from peerpost.host.toml_file import TomlFile
 
-TESTED_VERSION = "0.177.3"
-_OLDEST_VERSION = "0.177.0"
-_TEMPLATES = {
-    "plugin.json": (".codex-plugin", "plugin.json"),
-    "mcp.json": (".mcp.json",),
-    "hooks.json": ("hooks", "hooks.json"),
-}
+_RISK = "an older one may give no wake and no proof"
+_VERSIONS = installer.Versions("Codex", "codex", tested="0.177.3", oldest="0.177.0", risk=_RISK)
 _PLUGIN = ("plugins", trust.PLUGIN)
 _MARKETPLACE = ("marketplaces", "peerpost")
 _ENABLING: Entries = {_MARKETPLACE: {}, _PLUGIN: {"enabled": True}}
@@ -37,33 +31,36 @@ _HOW_TO_TRUST = (
 )
 
 
-class Installer(installer.Installer):
-    def __init__(self, surroundings: Surroundings) -> None:
-        super().__init__(surroundings, "codex")
-        self._source = roots.plugin_source(surroundings)
+class Installer(installer.InEachRoot):
+    client = "codex"
+    config_roots = roots.ROOTS
 
-    def is_present(self) -> bool:
-        on_path = shutil.which("codex", path=self._surroundings.environment.get("PATH", ""))
-        return bool(on_path) or any(map(os.path.isdir, self._roots()))
+    @property
+    def _source(self) -> str:
+        return roots.plugin_source(self._surroundings)
+
+    def _is_clients_own(self, root: str) -> bool:
+        return bool(roots.database(root, "state")) or os.path.isdir(roots.plugin_cache(root))
 
     def _install(self, command: list[str], confirm: Confirm) -> None:
-        self._write_files("the plugin", self._source, self._marketplace(self._source, command))
+        server = plugin.server(command, self._surroundings.home)
+        self._write_files("the plugin", self._source, plugin.marketplace(self._source, server))
         for root in self._remember_roots(self._roots()):
             with self._attempt():
-                self._install_in(root, command, confirm)
+                self._install_in(root, server, confirm)
 
-    def _install_in(self, root: str, command: list[str], confirm: Confirm) -> None:
+    def _install_in(self, root: str, server: list[str], confirm: Confirm) -> None:
         config, cache = _config(root), roots.plugin_cache(root)
         again = os.path.isdir(cache) or not installer.lacking(config, _ENABLING)
         trial = _config(root)  # so that a refusal comes before anything is written
         for keys, table in installer.lacking(trial, _ENABLING).items():
             trial.put(keys, table)
-        self._write_files("its listing", _listing(root), self._marketplace(_listing(root), command))
-        is_new = self._write_files("the plugin", cache, self._copy(root, command))
+        self._write_files("its listing", _listing(root), plugin.marketplace(_listing(root), server))
+        is_new = self._write_files("the plugin", cache, _cached(root, server))
         # A dry run does not ask Codex, which would write to its folder.
         view, entries = (None, _ENABLING) if self._dry_run else self._ask(root)
         if view:
-            self._report_blocks(self._blocks(view, config, command))
+            self._report_blocks(policy.blocks(view, config, self._source, server))
         if again and entries is _ENABLING and _has_needless_path(config, view):
             self._drop_entries("remove a machine's own path", config, [_MARKETPLACE])
         deeds = ["enable the plugin"] if installer.lacking(config, entries) else []
@@ -110,28 +107,29 @@ class Installer(installer.Installer):
         self._remove_plugin(self._source)
 
     def checks(self, command: list[str]) -> list[Check]:
-        found = [check for root in self._roots() for check in self._check(root, command)]
-        return found + list(self._check_version())
+        server = plugin.server(command, self._surroundings.home)
+        found = [check for root in self._roots() for check in self._check(root, server)]
+        environment = program.environment(self._surroundings, roots.default(self._surroundings))
+        return [*found, *_VERSIONS.checks(environment)]
 
-    def _check(self, root: str, command: list[str]) -> Iterator[Check]:
-        install = "Run `peerpost install`."
+    def _check(self, root: str, server: list[str]) -> Iterator[Check]:
         try:
             config = _config(root)
         except PeerpostError as error:
             yield Check("plugin", False, error.message, "Then run `peerpost install`.")
             return
         if installer.lacking(config, _ENABLING):
-            yield Check("plugin", False, f"{config.path} does not enable peerpost", install)
+            yield Check("plugin", False, f"{config.path} does not enable peerpost", RUN_INSTALL)
         elif plugin_files.outdated(
-            self._marketplace(_listing(root), command) | self._copy(root, command)
+            plugin.marketplace(_listing(root), server) | _cached(root, server)
         ):
             message = f"the plugin in {root} is missing, or was written by another peerpost"
-            yield Check("plugin", False, message, install)
+            yield Check("plugin", False, message, RUN_INSTALL)
         else:
             yield Check("plugin", True, f"{config.path} enables it, and it is current")
-            yield from self._check_hooks(root, config, command)
+            yield from self._check_hooks(root, config, server)
 
-    def _check_hooks(self, root: str, config: TomlFile, command: list[str]) -> list[Check]:
+    def _check_hooks(self, root: str, config: TomlFile, server: list[str]) -> list[Check]:
         try:
             view = trust.view(self._surroundings, root, {})
         except FileNotFoundError:
@@ -140,55 +138,15 @@ class Installer(installer.Installer):
             message = f"peerpost's hooks may not run in {root}: {files.cause(error)}"
             return [Check("hooks", False, message, "Mend that, and review them under /hooks.")]
         else:
-            if blocks := self._blocks(view, config, command):
+            if blocks := [*policy.blocks(view, config, self._source, server)]:
                 return blocks
             is_trusted = not trust.entries_for(view.hooks)
         message = f"peerpost's hooks are {'' if is_trusted else 'not '}trusted in {config.path}"
         return [Check("hooks", is_trusted, message, _HOW_TO_TRUST)]
 
-    def _check_version(self) -> Iterator[Check]:
-        root = roots.default(self._surroundings)
-        if version := version_of("codex", program.environment(self._surroundings, root)):
-            yield Check(
-                "version",
-                is_at_least(version, _OLDEST_VERSION),
-                f"Codex {version}; peerpost is tested with {TESTED_VERSION}",
-                f"Upgrade Codex to {_OLDEST_VERSION} or later: an older one may give no wake "
-                "and no proof.",
-            )
 
-    def _roots(self) -> list[str]:
-        """Other tools have folders named .codex*, so a sibling must show the client's files."""
-        default = roots.default(self._surroundings)
-        others = [
-            root
-            for root in roots.find(self._surroundings)
-            if root != default
-            and (roots.database(root, "state") or os.path.isdir(roots.plugin_cache(root)))
-        ]
-        return [default, *others]
-
-    def _marketplace(self, folder: str, command: list[str]) -> dict[str, bytes]:
-        index = os.path.join(folder, ".agents", "plugins", "marketplace.json")
-        plugin = self._plugin(os.path.join(folder, "peerpost"), command)
-        return {index: self._render("marketplace.json", command), **plugin}
-
-    def _copy(self, root: str, command: list[str]) -> dict[str, bytes]:
-        return self._plugin(os.path.join(roots.plugin_cache(root), "peerpost", "local"), command)
-
-    def _plugin(self, folder: str, command: list[str]) -> dict[str, bytes]:
-        """Trust covers every byte of it, so it holds neither peerpost's version nor the home."""
-        return {os.path.join(folder, *at): self._render(n, command) for n, at in _TEMPLATES.items()}
-
-    def _blocks(self, view: trust.View, config: TomlFile, command: list[str]) -> list[Check]:
-        server = plugin_files.server_in(self._render("mcp.json", command))
-        return [*policy.blocks(view, config, self._source, server)]
-
-    def _render(self, name: str, command: list[str]) -> bytes:
-        template = os.path.join(os.path.dirname(__file__), "plugin", name)
-        return plugin_files.render(
-            template, plugin_files.for_any_home(command, self._surroundings.home)
-        )
+def _cached(root: str, server: list[str]) -> dict[str, bytes]:
+    return plugin.files(os.path.join(roots.plugin_cache(root), "peerpost", "local"), server)
 
 
 def _listing(root: str) -> str:

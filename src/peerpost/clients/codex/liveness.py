@@ -5,8 +5,10 @@ import os
 from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
+from peerpost.clients.codex import daemon, threads
 from peerpost.clients.codex.roots import LOCKS, lock_path, threads_with_lock_file
 from peerpost.clients.kit import rows
+from peerpost.clients.kit.discovery import folder_of, option
 from peerpost.clients.protocol import Surroundings
 from peerpost.host import files, foreign_locks, locks, processes
 
@@ -94,8 +96,6 @@ def _kind(arguments: list[str]) -> str:
 def _introduced(root: str, thread_id: str, host: Host, arguments: list[str]) -> Host:
     """Before its first turn a thread is saved nowhere, yet its handle needs its folder."""
     if host.kind == "daemon":
-        from peerpost.clients.codex import daemon, threads
-
         told = daemon.thread(root, thread_id)
         return host._replace(
             cwd=rows.text(told, "cwd"),
@@ -103,13 +103,7 @@ def _introduced(root: str, thread_id: str, host: Host, arguments: list[str]) -> 
             is_subagent=threads.is_subagent(rows.part(told, "source")),
             window_port=daemon.window_port(root, thread_id) if told else None,
         )
-    if host.kind == "app-server":
+    if host.kind == "app-server" or not (folder := folder_of(processes.pid_of(host.process))):
         return host
-    import psutil
-
-    words = [word for each in arguments for word in each.split("=", 1)]
-    chosen = next((words[n + 1] for n, w in enumerate(words[:-1]) if w in ("-C", "--cd")), "")
-    with suppress(psutil.Error):
-        folder = psutil.Process(processes.pid_of(host.process)).cwd()
-        return host._replace(cwd=os.path.normpath(os.path.join(folder, chosen)))
-    return host
+    chosen = option(arguments, "-C", "--cd") or ""
+    return host._replace(cwd=os.path.normpath(os.path.join(folder, chosen)))

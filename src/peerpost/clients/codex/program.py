@@ -5,6 +5,8 @@ import shutil
 import subprocess
 from contextlib import suppress
 
+import psutil
+
 from peerpost.clients.protocol import Surroundings
 
 _QUEUE_TIMEOUT_S = 20
@@ -17,8 +19,6 @@ def find(surroundings: Surroundings, root: str, host_pid: int | None = None) -> 
         os.path.join(root, "packages", "app-server-daemon", "current", "bin"),
     ]
     if host_pid:
-        import psutil
-
         with suppress(psutil.Error):
             folders.insert(0, os.path.dirname(psutil.Process(host_pid).exe()))
     if found := shutil.which("codex", path=os.pathsep.join(filter(None, folders))):
@@ -32,21 +32,27 @@ def environment(surroundings: Surroundings, root: str) -> dict[str, str]:
     return kept | {"CODEX_HOME": root}
 
 
+def run(
+    surroundings: Surroundings, root: str, command: list[str], timeout_s: float
+) -> subprocess.CompletedProcess[bytes]:
+    return subprocess.run(
+        command,
+        env=environment(surroundings, root),
+        cwd=root,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        timeout=timeout_s,
+        check=False,
+    )
+
+
 def queue(
     surroundings: Surroundings, root: str, host_pid: int | None, thread_id: str, message: str
 ) -> None:
     """Put a message into the thread's queue, as if it had been typed. Raises OSError."""
-    codex = find(surroundings, root, host_pid)
+    command = [find(surroundings, root, host_pid), "queue", "--thread", thread_id]
     try:
-        done = subprocess.run(
-            [codex, "queue", "--thread", thread_id, "--message", message],
-            env=environment(surroundings, root),
-            cwd=root,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_QUEUE_TIMEOUT_S,
-            check=False,
-        )
+        done = run(surroundings, root, [*command, "--message", message], _QUEUE_TIMEOUT_S)
     except subprocess.TimeoutExpired:
         raise OSError("`codex queue` did not end") from None
     if done.returncode:

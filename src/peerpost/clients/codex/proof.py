@@ -7,60 +7,43 @@ model wrote later has a `sampled_through_sequence` at or above that.
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 
-from peerpost.clients import protocol
-from peerpost.clients.codex import rollout, roots
+from peerpost.clients.codex import rollout
 from peerpost.clients.kit import packed, rows
+from peerpost.clients.kit.proof import MARK, Digests, FileProof, mentions
 from peerpost.clients.kit.rows import Row
-from peerpost.clients.protocol import FrameEvent, ProofReport
+from peerpost.clients.protocol import FrameEvent
 from peerpost.core import envelope
 from peerpost.host import tail
 
-_MARK = envelope.MARK.encode()
 _BYTES_PER_TOKEN = 4
 _OUTPUT_TOKENS = 2_500  # where a row does not name its limit
 # They may repeat a frame without putting it before the model.
 _BOOKKEEPING = ("event_msg", "session_meta", "turn_context", "world_state")
 
 
-class Proof(protocol.Proof):
-    def bookmark(self, transcript: str | None) -> str:
-        with suppress(OSError):
-            if transcript:
-                with packed.unpacked(transcript) as plain:
-                    return json.dumps({"path": transcript, "mark": tail.end_of(plain)})
-        return "{}"
+class Proof(FileProof):
+    def _state_at_end(self, path: str) -> Row:
+        with packed.unpacked(path) as plain:
+            return {"path": path, "mark": tail.end_of(plain)}
 
-    def prove(
-        self, transcript: str, bookmark: str | None, digests: Mapping[str, str]
-    ) -> ProofReport:
-        saved = rows.parse(bookmark or "")
-        reader, mark = _Reader(saved, digests), rows.text(saved, "mark")
-        before = rows.text(saved, "path") or transcript
-        try:
-            if roots.segment_of(before) != roots.segment_of(transcript):
-                if os.path.exists(before := packed.on_disk(before)):
-                    reader.read(before, mark)
-                reader.rewind(roots.segment_of(before), rollout.meta(transcript))
-                mark = None
-            mark = reader.read(transcript, mark)
-        except OSError:
-            return ProofReport([], bookmark, readable=False)
-        state = {
-            "path": transcript,
-            "mark": mark,
-            "waiting": reader.waiting,
-            "understood": reader.understood,
-        }
-        return ProofReport(
-            reader.events, json.dumps(state), readable=reader.understood is not False
-        )
+    def _read_on(self, path: str, state: Row, digests: Digests) -> tuple[list[FrameEvent], bool]:
+        reader, mark = _Reader(state, digests), rows.text(state, "mark")
+        before = rows.text(state, "path") or path
+        if rollout.segment_of(before) != rollout.segment_of(path):
+            if os.path.exists(before := packed.on_disk(before)):
+                reader.read(before, mark)
+            reader.rewind(rollout.segment_of(before), rollout.meta(path))
+            mark = None
+        mark = reader.read(path, mark)
+        state.update(path=path, mark=mark, waiting=reader.waiting, understood=reader.understood)
+        return reader.events, reader.understood is not False
 
 
 class _Reader:
-    def __init__(self, saved: Row, digests: Mapping[str, str]) -> None:
+    def __init__(self, saved: Row, digests: Digests) -> None:
         self._digests = digests
         self.events: list[FrameEvent] = []
         self.understood: bool | None = saved.get("understood")
@@ -80,7 +63,7 @@ class _Reader:
                 self._drop(list(self.waiting))  # it was rewritten
             is_first = False
             self.understood = self.understood or b'"payload"' in line
-            if self.waiting or _MARK in line or b'"compacted"' in line:
+            if self.waiting or MARK in line or b'"compacted"' in line:
                 self._follow(rows.parse(line), line)
         if not is_first and not self.understood:
             self.events += [FrameEvent("unclear", token) for token in self._digests]
@@ -91,7 +74,7 @@ class _Reader:
         if not meta:
             raise OSError("the new file has no first row yet")
         base = rows.part(meta, "history_base")
-        end = rollout.number(base, "end_ordinal_exclusive") or 0
+        end = rows.number(base, "end_ordinal_exclusive") or 0
         is_next = base.get("thread_id") == segment
         self._drop([t for t, (_, at) in self.waiting.items() if not (is_next and at < end)])
         self.events.append(FrameEvent("compacted"))
@@ -121,11 +104,10 @@ class _Reader:
         elif event == "task_complete" and rows.part(row, "payload").get("error"):
             self.events += [FrameEvent("error", token) for token in self.waiting]
         elif row and row.get("type") not in _BOOKKEEPING and item.get("type") != "reasoning":
-            mentioned = envelope.tokens_in(line.decode(errors="replace"))
-            self.events += [FrameEvent("unclear", t) for t in mentioned if t in self._digests]
+            self.events += mentions("unclear", line, self._digests)
 
     def _answer(self, metadata: Row) -> None:
-        through = rollout.number(metadata, "sampled_through_sequence")
+        through = rows.number(metadata, "sampled_through_sequence")
         if through is None or metadata.get("compaction_output"):
             return
         for token in [t for t, (sequence, _) in self.waiting.items() if sequence <= through]:
@@ -136,17 +118,17 @@ class _Reader:
         metadata, texts = rows.part(row, "metadata"), rollout.texts_of(item)
         if rollout.is_output(item):
             # The rollout keeps a tool's whole output, while the model gets it cut to this limit.
-            limit = rollout.number(metadata, "fallback_token_limit_override") or _OUTPUT_TOKENS
+            limit = rows.number(metadata, "fallback_token_limit_override") or _OUTPUT_TOKENS
             if sum(-(-len(t.encode(errors="replace")) // _BYTES_PER_TOKEN) for t in texts) > limit:
                 return
             texts += [inner for text in texts for inner in _json_strings(text)]
-        sequence = rollout.number(metadata, "history_sequence")
-        is_numbered = rollout.number(metadata, "sampled_through_sequence") is not None
+        sequence = rows.number(metadata, "history_sequence")
+        is_numbered = rows.number(metadata, "sampled_through_sequence") is not None
         for token in dict.fromkeys(token for text in texts for token in self._whole(text)):
             if sequence is None or not is_numbered:
                 self.events.append(FrameEvent("unclear", token))
             elif token not in self.waiting:
-                self.waiting[token] = [sequence, rollout.number(row, "ordinal") or 0]
+                self.waiting[token] = [sequence, rows.number(row, "ordinal") or 0]
                 self.events.append(FrameEvent("recorded", token))
 
     def _whole(self, text: str) -> list[str]:

@@ -14,6 +14,7 @@ from peerpost.host import files
 
 _LOOK_BACK_BYTES = 16 * 1024 * 1024
 _SEGMENTS = 20
+_ID_STARTS = len("rollout-2026-01-01T00-00-00-")
 METADATA = "internal_chat_message_metadata_passthrough"
 _STANDING_KINDS = (".instructions", ".environment_context")
 # Older versions do not label a message's parts, so only their beginnings tell what they are.
@@ -109,18 +110,13 @@ def segments(path: str) -> Iterator[tuple[str, int | None]]:
         base = rows.part(meta(path), "history_base")
         if not (earlier := _segment(path, rows.text(base, "thread_id"))):
             return
-        path, end = earlier, number(base, "end_ordinal_exclusive")
-
-
-def number(row: Row, key: str) -> int | None:
-    value = row.get(key)
-    return value if type(value) is int else None
+        path, end = earlier, rows.number(base, "end_ordinal_exclusive")
 
 
 def _segment(beside: str, segment_id: str | None) -> str | None:
     is_archived = os.path.basename(os.path.dirname(beside)) == roots.ARCHIVE
-    root = os.path.normpath(os.path.join(beside, *[os.pardir] * (2 if is_archived else 5)))
-    found = (path for path in roots.rollouts(root) if roots.segment_of(path) == segment_id)
+    root = os.path.normpath(os.path.join(beside, "../.." if is_archived else "../../../../.."))
+    found = (path for path in all_in(root) if segment_of(path) == segment_id)
     return next(found, None) if segment_id else None
 
 
@@ -157,3 +153,30 @@ def _without_instructions(item: Row) -> list[str]:
     texts = texts_of({"content": content})
     is_models = item.get("role") == "assistant"
     return [text for text in texts if is_models or not text.startswith(_STANDING_TEXTS)]
+
+
+def all_in(root: str) -> Iterator[str]:
+    """Every transcript file, the latest first."""
+    for top in ("sessions", roots.ARCHIVE):
+        for folder, below, names in os.walk(os.path.join(root, top)):
+            below.sort(reverse=True)
+            for name in sorted(names, reverse=True):
+                if is_rollout(path := os.path.join(folder, name)):
+                    yield path
+
+
+def is_rollout(path: str) -> bool:
+    """Whether the file is a transcript, and not the packed twin of one that is being unpacked."""
+    name = os.path.basename(path)
+    if name.endswith(f".jsonl{packed.SUFFIX}"):
+        return name.startswith("rollout-") and packed.on_disk(path) == path
+    return name.startswith("rollout-") and name.endswith(".jsonl")
+
+
+def thread_of(path: str) -> str:
+    return os.path.basename(path)[_ID_STARTS:][: roots.ID_CHARS].lower()
+
+
+def segment_of(path: str) -> str:
+    """A rewind goes on in `<thread>_<segment>.jsonl`. The first segment has the thread's id."""
+    return path.removesuffix(packed.SUFFIX).removesuffix(".jsonl")[-roots.ID_CHARS :]

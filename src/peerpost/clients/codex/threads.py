@@ -79,8 +79,8 @@ def is_subagent(source: rows.Row) -> bool:
 
 def _from_rollouts(root: str, ids: Sequence[str] | None) -> Iterator[Thread]:
     done: set[str] = set()
-    for path in roots.rollouts(root):
-        thread_id = roots.thread_of(path)
+    for path in rollout.all_in(root):
+        thread_id = rollout.thread_of(path)
         if thread_id in done or not (ids is None or thread_id in ids):
             continue
         done.add(thread_id)

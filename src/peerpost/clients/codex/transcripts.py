@@ -9,10 +9,9 @@ from itertools import islice
 from peerpost.clients import passages
 from peerpost.clients.codex import rollout, roots, threads
 from peerpost.clients.kit import packed, passage_files, rows
-from peerpost.clients.kit.mail_text import mail_in
 from peerpost.clients.kit.rows import Row
 from peerpost.clients.kit.walk import Walk
-from peerpost.clients.passages import Batch, Passage, Source, said_in, words_in
+from peerpost.clients.passages import Batch, Passage, Source, mail_in, said_in, words_in
 from peerpost.core.records import Turn
 from peerpost.core.text import storable
 
@@ -39,7 +38,7 @@ class Transcripts(passages.Transcripts):
         for segment, end in rollout.segments(transcript):
             for line in rollout.lines_backwards(segment):
                 row = rows.parse(line)
-                ordinal = rollout.number(row, "ordinal") or 0
+                ordinal = rows.number(row, "ordinal") or 0
                 if (end is None or ordinal < end) and (turn := _turn(row)):
                     yield turn
 
@@ -50,7 +49,9 @@ class Transcripts(passages.Transcripts):
     def sources(
         self, folders: list[str], known: Mapping[str, str], walk: Walk
     ) -> Iterator[Source | None]:
-        found = [(roots.thread_of(e.name), e) for place in folders for e in _rollouts(place, walk)]
+        found = [
+            (rollout.thread_of(e.name), e) for place in folders for e in _rollouts(place, walk)
+        ]
         sessions = set(known.values())
         parents = {id_: _parent_of(entry, walk) for id_, entry in found if id_ not in sessions}
         for thread_id, entry in found:
@@ -69,7 +70,7 @@ def _rollouts(folder: str, walk: Walk) -> Iterator[os.DirEntry[str]]:
     for entry in walk.entries(folder):
         if not entry.name.startswith("rollout-"):
             yield from _rollouts(entry.path, walk) if entry.name.isdecimal() else ()
-        elif roots.is_rollout(entry.path):
+        elif rollout.is_rollout(entry.path):
             yield entry
 
 
@@ -98,7 +99,7 @@ def _folders_in(source: Source, row: Row, _: Sequence[str]) -> Iterator[str | No
         for path, end in islice(rollout.segments(source.key), 1, None):
             with packed.opened(path) as file:
                 named = (rows.parse(line) for line in file if b'"cwd"' in line)
-                taken = (r for r in named if not end or (rollout.number(r, "ordinal") or 0) < end)
+                taken = (r for r in named if not end or (rows.number(r, "ordinal") or 0) < end)
                 yield from map(_folder_in, taken)
     yield _folder_in(row)
 
@@ -142,7 +143,7 @@ def passages_in(row: Row) -> Iterator[Passage]:
 def _with_json_decoded(output: str) -> str:
     """An MCP tool's result can stand there as JSON, with its quotes and line ends escaped."""
     escaped = (line for line in output.split("\n") if line[:1] in '[{"' and "\\" in line)
-    decoded = (words_in(rows.parse(f'{{"value":{line}}}'), ("type",)) for line in escaped)
+    decoded = (words_in(rows.parse_value(line), ("type",)) for line in escaped)
     return "\n".join([*filter(None, decoded), output])
 
 

@@ -34,7 +34,7 @@ def view(surroundings: Surroundings, root: str, entries: Entries) -> View:
     hooks = [hook for place in rows.parts(listed, "data") for hook in rows.parts(place, "hooks")]
     return View(
         [hook for hook in hooks if hook.get("pluginId") == PLUGIN],
-        _server(command, environment, root),
+        _server(surroundings, root, command),
         rows.part(required, "requirements"),
     )
 
@@ -51,17 +51,10 @@ def entries_for(hooks: list[Row]) -> Entries:
     }
 
 
-def _server(command: list[str], environment: dict[str, str], root: str) -> Row:
+def _server(surroundings: Surroundings, root: str, command: list[str]) -> Row:
     try:
-        done = subprocess.run(
-            [*command, "mcp", "get", "peerpost", "--json"],
-            env=environment,
-            cwd=root,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_TIMEOUT_S,
-            check=False,
-        )
+        question = [*command, "mcp", "get", "peerpost", "--json"]
+        done = program.run(surroundings, root, question, _TIMEOUT_S)
     except subprocess.TimeoutExpired:
         raise OSError("`codex mcp get` gave no answer") from None
     return rows.parse(done.stdout)

@@ -11,7 +11,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from peerpost.clients.codex import rollout
+from peerpost.clients.codex import daemon, rollout
 from peerpost.clients.codex.liveness import Host
 from peerpost.clients.kit import rows
 from peerpost.core import limits
@@ -83,8 +83,6 @@ def is_closed(root: str, thread_id: str, host: Host) -> bool:
     """Whether the daemon holds the thread with no window."""
     if host.kind != "daemon" or host.has_other_window:
         return False
-    from peerpost.clients.codex import daemon
-
     return daemon.window_is_closed(root, thread_id, host.window_port)
 
 

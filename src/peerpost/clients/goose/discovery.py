@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from peerpost.clients import protocol
-from peerpost.clients.goose import copies, database, identity, launches, places, sightings
+from peerpost.clients.goose import copies, database, launches, places, sightings
 from peerpost.clients.goose.database import Database, Session, Unreadable
 from peerpost.clients.goose.openings import Opening, Openings
+from peerpost.clients.kit.discovery import Surveyor, nearest
 from peerpost.clients.protocol import (
+    BY_ENVIRONMENT,
     Command,
     Depth,
     Identity,
@@ -18,11 +20,11 @@ from peerpost.clients.protocol import (
     Surroundings,
     Survey,
 )
-from peerpost.core.records import Problem
 from peerpost.core.text import count
 from peerpost.host import processes
 
 _STARTING_S = 30
+_NESTING = 8
 
 
 class Discovery(protocol.Discovery):
@@ -50,15 +52,22 @@ class Discovery(protocol.Discovery):
         own_id = origin.meta.get("agent-session-id") or environment.get(places.SESSION_VARIABLE)
         if not own_id or not isinstance(own_id, str):
             return None
-        root = places.default_root(self.surroundings)
-        return identity.identify(root, own_id, origin.ancestors, live)
+        # Every descendant inherits the id, so the session's process must be an ancestor too.
+        itself = [each for each in live if places.own_id_in(each.id) == own_id]
+        if identity := nearest(itself, origin.ancestors):
+            return identity
+        session, is_subagent = _main_session(self.surroundings, own_id)
+        if session is None:
+            return None
+        main = [each for each in live if each.detail.opening.id == session.id]
+        identity = nearest(main, origin.ancestors) or Identity(session.id, BY_ENVIRONMENT)
+        return identity._replace(subagent=is_subagent)
 
 
-class _Surveyor:
+class _Surveyor(Surveyor):
     def __init__(self, surroundings: Surroundings, depth: Depth) -> None:
-        self._surroundings, self._depth = surroundings, depth
+        super().__init__(surroundings, depth)
         self._openings = Openings(surroundings)
-        self._survey = Survey()
         self._originals = copies.Originals(surroundings, self._survey)
 
     def run(self) -> Survey:
@@ -73,7 +82,7 @@ class _Surveyor:
             known += self._from_the_process_list(roots, known)
         for root in roots:
             self._read(root, [opening for opening in known if opening.root == root])
-        self._remember(noted, known)
+        self._save_inferred(noted, known)
         return self._survey
 
     def _around_this_command(self, known: list[Opening]) -> list[Opening]:
@@ -84,7 +93,7 @@ class _Surveyor:
         launch = launches.nearest(processes.ancestors())
         if not launch or any(each.heard and each.process == launch.process.key for each in known):
             return []
-        session, _ = identity.main_session(places.default_root(self._surroundings), own_id)
+        session, _ = _main_session(self._surroundings, own_id)
         if not session or any(opening.id == session.id for opening in known):
             return []
         return [sightings.opening_of(session, launch, heard=False)]
@@ -103,7 +112,7 @@ class _Surveyor:
             if possible and len(possible) == 1 and not launch.is_server:
                 inferred.append(sightings.opening_of(possible[0], launch, heard=False))
                 if not launch.resumes and possible[0].id not in makers:
-                    self._survey.memos.append(("maker", possible[0].id, launch.process.key))
+                    self._remember("maker", possible[0].id, launch.process.key)
             elif possible:
                 self._survey.sightings += [
                     sightings.of_stopped(each, is_news=True)._replace(state="unknown")
@@ -127,7 +136,7 @@ class _Surveyor:
                 "Its session is in no data folder that peerpost knows. Name that folder under "
                 "`roots` in peerpost's settings."
             )
-            self._survey.problems.append(Problem(f"Goose process {launch.process.pid}", message))
+            self._report(f"Goose process {launch.process.pid}", message)
 
     def _read(self, root: str, openings: list[Opening]) -> None:
         life = self._surroundings.life
@@ -142,7 +151,7 @@ class _Surveyor:
         except Unreadable as error:
             found = [sightings.of_open(opening, None, life) for opening in openings]
             message = f"Goose's sessions cannot be read ({error}), so their mail waits."
-            self._survey.problems.append(Problem(places.database(root), message))
+            self._report(places.database(root), message)
         self._survey.sightings += found
 
     def _read_stopped(self, records: Database, open_ids: set[str]) -> None:
@@ -160,12 +169,12 @@ class _Surveyor:
         if records.strange_ids:
             what = count(len(records.strange_ids), "session")
             message = f"The id or the time of creation is not understood for {what} of Goose's."
-            self._survey.problems.append(Problem(places.database(records.root), message))
+            self._report(places.database(records.root), message)
         latest = min(max((each.updated_at for each in records.latest()), default=0), time.time())
         if str(int(latest)) != memo:
-            self._survey.memos.append(("read-until", records.root, str(int(latest))))
+            self._remember("read-until", records.root, str(int(latest)))
 
-    def _remember(self, noted: list[Opening], known: list[Opening]) -> None:
+    def _save_inferred(self, noted: list[Opening], known: list[Opening]) -> None:
         """So that a send, which does not read the process list, sees what was inferred from it."""
         with suppress(OSError):
             for opening in set(noted) - set(known):
@@ -174,3 +183,14 @@ class _Surveyor:
                 with self._openings.changing():
                     if self._openings.current(opening) is None:
                         self._openings.save(opening)
+
+
+def _main_session(surroundings: Surroundings, own_id: str) -> tuple[Session | None, bool]:
+    """The session, or the one that it is a subagent of; and whether it is a subagent."""
+    with suppress(Unreadable), database.opened(places.default_root(surroundings)) as records:
+        session = records.by_own_id(own_id)
+        for depth in range(_NESTING):
+            if session is None or not session.is_subagent:
+                return session, depth > 0
+            session = records.by_own_id(session.parent or "")
+    return None, False

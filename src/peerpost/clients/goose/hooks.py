@@ -24,7 +24,7 @@ _TOOL_PREFIX = "peerpost_mail__"
 _STOP = Route("stop-hook", limits.BODY_BYTES + 16 * 1024)
 _BLOCKS_PER_TURN = 8  # Goose discards the next one
 _SHELLS_BETWEEN = 2  # Goose runs hooks through `sh`, which on Windows stays as their parent
-_KINDS: dict[str | None, Literal["start", "prompt", "step", "stop", "end"]] = {
+_KINDS: dict[str, Literal["start", "prompt", "step", "stop", "end"]] = {
     HANDSHAKE: "start",
     "SessionStart": "start",
     "UserPromptSubmit": "prompt",
@@ -42,7 +42,7 @@ _HOW_MAIL_COMES = "Here it comes as a Stop hook's message when your turn ends, o
 
 class Hooks(protocol.Hooks):
     def read(self, payload: Row, meta: Mapping[str, Any]) -> Hook:
-        event = rows.text(payload, "event")
+        event = rows.text(payload, "event") or ""
         own_id = rows.text(payload, "session_id")
         if event == HANDSHAKE:
             own_id = self.surroundings.environment.get(places.SESSION_VARIABLE)

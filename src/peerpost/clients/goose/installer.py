@@ -11,9 +11,10 @@ from peerpost.clients.kit import installer, plugin_files
 from peerpost.clients.kit.installer import Confirm, Leftover
 from peerpost.clients.protocol import Check, Surroundings
 from peerpost.host import files
-from peerpost.host.programs import is_at_least, on_path, version_of
+from peerpost.host.programs import on_path
 
-TESTED_VERSION = "1.52.0"
+_RISK = "older ones may give no receipts"
+_VERSIONS = installer.Versions("Goose", "goose", tested="1.52.0", oldest="1.52.0", risk=_RISK)
 _TESTED_FORMAT = 16
 _FILES = ("plugin.json", ".mcp.json", os.path.join("hooks", "hooks.json"))
 _HOW_TO_GET_SH = (
@@ -25,8 +26,10 @@ _HOW_TO_GET_SH = (
 
 
 class Installer(installer.Installer):
+    client = "goose"
+
     def __init__(self, surroundings: Surroundings) -> None:
-        super().__init__(surroundings, "goose")
+        super().__init__(surroundings)
         self._folder = places.plugin(surroundings)
         self._config = os.path.join(places.config(surroundings), "config.yaml")
 
@@ -61,7 +64,8 @@ class Installer(installer.Installer):
 
     def checks(self, command: list[str]) -> list[Check]:
         plugin = plugin_files.check("plugin", self._folder, self._plugin(command))
-        return [plugin, *self._blocks(), *self._check_version(), *self._check_formats()]
+        versions = _VERSIONS.checks(self._surroundings.environment)
+        return [plugin, *self._blocks(), *versions, *self._check_formats()]
 
     def _blocks(self) -> Iterator[Check]:
         if re.search(rf"{re.escape(self._folder)}['\"]?:\s+enabled:\s*false", self._config_text()):
@@ -80,15 +84,6 @@ class Installer(installer.Installer):
             return files.read_text(self._config)
         return ""
 
-    def _check_version(self) -> Iterator[Check]:
-        if version := version_of("goose", self._surroundings.environment):
-            yield Check(
-                "version",
-                is_at_least(version, TESTED_VERSION),
-                f"Goose {version}; peerpost is tested with {TESTED_VERSION}",
-                f"Upgrade Goose to {TESTED_VERSION} or later: older ones may give no receipts.",
-            )
-
     def _check_formats(self) -> Iterator[Check]:
         for root in places.roots(self._surroundings):
             path = places.database(root)
@@ -104,19 +99,13 @@ class Installer(installer.Installer):
                 yield Check("records", True, f"{path} has format {version}; {tested}")
 
     def _plugin(self, command: list[str]) -> dict[str, bytes]:
-        templates, home = os.path.join(os.path.dirname(__file__), "plugin"), self._surroundings.home
-        contents = [
-            plugin_files.render(
-                os.path.join(templates, name), plugin_files.for_any_home(command, home)
-            )
-            for name in ("plugin.json", "mcp.json")
-        ]
+        home = self._surroundings.home
+        server = [*plugin_files.for_any_home(command, home), "mcp", "--client", "goose"]
         # For a hook, Goose takes a line for `sh` and not a list of arguments.
         line = plugin_files.shell_line([*command, "hook", "goose"], home)
-        rules = {
-            event: [{"hooks": [{"type": "command", "command": line}]}] for event in hooks.EVENTS
-        }
-        contents.append(plugin_files.encoded({"hooks": rules}))
+        rules = {event: {"type": "command", "command": line} for event in hooks.EVENTS}
+        mcp_file, hooks_file = plugin_files.mcp_file("mail", server), plugin_files.hooks_file(rules)
+        contents = plugin_files.MANIFEST, mcp_file, hooks_file
         return dict(zip(_paths_in(self._folder), contents, strict=True))
 
 

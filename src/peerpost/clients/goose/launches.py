@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from peerpost.clients.goose.database import Session
+from peerpost.clients.kit.discovery import folder_of, option
 from peerpost.host import processes
 from peerpost.host.processes import Process
 
@@ -40,13 +41,6 @@ class Launch(NamedTuple):
     def resumes(self) -> bool:
         return bool({"--resume", "-r"} & set(self.arguments)) and "--fork" not in self.arguments
 
-    def option(self, *spellings: str) -> str | None:
-        for word, following in zip(self.arguments, [*self.arguments[1:], None], strict=False):
-            name, has_value, value = word.partition("=")
-            if name in spellings:
-                return value if has_value else following
-        return None
-
 
 def of(pid: int) -> Launch | None:
     arguments = processes.arguments(pid)
@@ -75,7 +69,7 @@ def candidates(
     `sessions` are those that have changed since the oldest of the processes started.
     `makers` has, for some of them, the process that is known to have made it.
     """
-    folders = {each.process.key: _folder_of(each.process.pid) for each in launches}
+    folders = {each.process.key: folder_of(each.process.pid) for each in launches}
     launches = [each for each in launches if folders[each.process.key]]  # not another user's
     free = sorted(sessions, key=_order_of_creation)
     found: dict[str, list[Session]] = {}
@@ -104,9 +98,9 @@ def candidates(
 def _first_session(launch: Launch, folder: str | None, sessions: list[Session]) -> Session | None:
     if launch.is_server:
         return None
-    began, name = int(launch.process.started_at), launch.option("--name", "-n")
+    began, name = int(launch.process.started_at), option(launch.arguments, "--name", "-n")
     if launch.resumes:
-        own_id = launch.option("--session-id", "--id")
+        own_id = option(launch.arguments, "--session-id", "--id")
         named = [s for s in sessions if s.own_id == own_id or (name and s.name == name)]
         return named[0] if len(named) == 1 else None
     here = (session for session in sessions if session.cwd == folder and session.kind != "acp")
@@ -118,12 +112,3 @@ def _first_session(launch: Launch, folder: str | None, sessions: list[Session]) 
 
 def _order_of_creation(session: Session) -> tuple[float, int, str]:
     return session.created_at, len(session.id), session.id
-
-
-def _folder_of(pid: int) -> str | None:
-    import psutil
-
-    try:
-        return psutil.Process(pid).cwd()
-    except psutil.Error:
-        return None

@@ -73,7 +73,7 @@ def select(records: Database, own_id: str, rest: str, *values: Any) -> Iterator[
             message_id=message_id if isinstance(message_id, str) else "",
             role=role,
             at=rows.moment({"at": at * 1000}, "at") if isinstance(at, int) else None,
-            blocks=rows.parts(rows.parse(f'{{"blocks":{raw}}}'), "blocks"),
+            blocks=rows.objects_in(rows.parse_value(raw)),
             metadata=rows.parse(metadata if isinstance(metadata, str) else ""),
             raw=raw,
         )

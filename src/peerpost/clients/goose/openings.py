@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager, suppress
 from typing import ClassVar, NamedTuple
 
 from peerpost.clients.goose import places
+from peerpost.clients.kit.discovery import stamp_of
 from peerpost.clients.protocol import Surroundings
 from peerpost.core import limits
 from peerpost.host import files, locks, processes
@@ -35,10 +36,11 @@ class Opening(NamedTuple):
 
 class Openings:
     # In a courier: its own session's note, and the stamp that the folder's lock file had then.
-    _served: ClassVar[tuple[Opening, str | None] | None] = None
+    _served: ClassVar[tuple[Opening, str] | None] = None
 
     def __init__(self, surroundings: Surroundings) -> None:
         self._folder, self.life = places.openings(surroundings), surroundings.life
+        self._lock = f"{self._folder}.lock"
 
     def all(self) -> list[Opening]:
         """Those whose process runs, or cannot be seen from here."""
@@ -57,26 +59,20 @@ class Openings:
     def changing(self) -> AbstractContextManager[bool]:
         """Around reading a note and saving it: a start runs a hook and the courier at once."""
         os.makedirs(os.path.dirname(self._folder), mode=0o700, exist_ok=True)
-        return locks.held(f"{self._folder}.lock", limits.HOOK_LOCK_WAIT_S, create=True)
+        return locks.held(self._lock, limits.HOOK_LOCK_WAIT_S, create=True)
 
     def serve(self, opening: Opening) -> None:
         """Have this process, the session's courier, remember the note."""
-        Openings._served = opening._replace(courier=processes.own_key()), self._stamp()
+        Openings._served = opening._replace(courier=processes.own_key()), stamp_of(self._lock)
 
     def lost(self) -> Opening | None:
         """In a courier, its session's note if that was removed with the state folder."""
         if not self._served:
             return None
         opening, stamp = self._served
-        is_lost = stamp != self._stamp() and self.current(opening) is None
+        is_lost = stamp != stamp_of(self._lock) and self.current(opening) is None
         is_open = is_lost and opening.state(self.life) == "running"
         return opening._replace(idle_since=None) if is_open else None
-
-    def _stamp(self) -> str | None:
-        try:
-            return files.stamp(os.stat(f"{self._folder}.lock"))
-        except OSError:
-            return None
 
     def is_contested(self, session_id: str) -> bool:
         """Whether several processes may be in a turn of the session."""

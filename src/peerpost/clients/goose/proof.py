@@ -77,8 +77,9 @@ def _events(standings: dict[str, Standing], before: Mapping[str, object]) -> lis
     for token, standing in standings.items():
         if standing.fate != before.get(token):
             (present if standing.is_in_context else gone).append(FrameEvent(standing.fate, token))
-    has_lost_a_page = Standing("answered", is_in_context=False) in standings.values()
-    return [*gone, *[FrameEvent("compacted")] * has_lost_a_page, *present]
+    if Standing("answered", is_in_context=False) in standings.values():
+        gone.append(FrameEvent("compacted"))
+    return gone + present
 
 
 class _Conversation:

@@ -13,13 +13,13 @@ from peerpost.clients.goose import database, messages, places
 from peerpost.clients.goose.database import Database, Session
 from peerpost.clients.goose.messages import Message
 from peerpost.clients.kit import rows
+from peerpost.clients.kit.passage_files import BATCH_BYTES
 from peerpost.clients.kit.walk import Walk
 from peerpost.clients.passages import Batch, Passage, Source, said_in, words_in
 from peerpost.core import envelope
 from peerpost.core.hits import Role
 from peerpost.core.records import Turn
 
-_BATCH_BYTES = 2 * 1024 * 1024
 _UNSAID_BLOCKS = ("text", "redactedThinking")
 _EXTENTS = """
     SELECT session_id, count(*), max(id), total(octet_length(content_json))
@@ -60,7 +60,7 @@ class Transcripts(passages.Transcripts):
             for message in messages.select(records, own_id, "ORDER BY id LIMIT -1 OFFSET ?", count):
                 found += passages_in(message)
                 count, checksum = count + 1, _with(message, checksum)
-                if (size := size + len(message.raw)) - batch_began >= _BATCH_BYTES:
+                if (size := size + len(message.raw)) - batch_began >= BATCH_BYTES:
                     yield Batch(found, f"{count}:{checksum}", size, restarts)
                     found, restarts, batch_began = [], False, size
         yield Batch(found, f"{count}:{checksum}", size, restarts)

@@ -1,26 +1,43 @@
-"""Finding a client's config roots: the default, those in the settings, and siblings at home."""
+"""The folders in which a client keeps its settings and records. A person may have several."""
 
 import os
 import stat
 from contextlib import suppress
+from typing import NamedTuple
 
-from peerpost.clients.protocol import Surroundings
-
-
-def find(surroundings: Surroundings, default: str, prefix: str, *below: str) -> list[str]:
-    """Each folder that exists, once. A sibling's name begins with `prefix`."""
-    paths = [default, *surroundings.extra_roots()]
-    with suppress(OSError):
-        names = sorted(name for name in os.listdir(surroundings.home) if name.startswith(prefix))
-        paths += [os.path.join(surroundings.home, name, *below) for name in names]
-    distinct: dict[object, str] = {}
-    for path in dict.fromkeys(paths):
-        with suppress(OSError, ValueError):
-            if stat.S_ISDIR((facts := os.stat(path)).st_mode):
-                distinct.setdefault((facts.st_dev, facts.st_ino or path), path)
-    return list(distinct.values())
+from peerpost.clients.protocol import Command, Surroundings
 
 
-def variable(name: str, root: str | None, usual: str) -> dict[str, str]:
-    """The variable that a client needs in order to use this root."""
-    return {name: root} if root and root != usual else {}
+class ConfigRoots(NamedTuple):
+    program: str
+    variable: str  # tells the program which root to use
+    usual: tuple[str, ...]  # the path below the home folder of the root that it uses otherwise
+    expands_tilde: bool = False  # in that variable
+
+    def default(self, surroundings: Surroundings) -> str:
+        """The root that the program would use if it were started from here."""
+        chosen = surroundings.environment.get(self.variable, "")
+        chosen = os.path.expanduser(chosen) if self.expands_tilde else chosen
+        return os.path.abspath(chosen or os.path.join(surroundings.home, *self.usual))
+
+    def find(self, surroundings: Surroundings) -> list[str]:
+        """Each root that exists, once: the default, the extra ones, and the likes of ~/.usual-2."""
+        (prefix, *below), home = self.usual, surroundings.home
+        paths = [self.default(surroundings), *surroundings.extra_roots()]
+        with suppress(OSError):
+            names = sorted(name for name in os.listdir(home) if name.startswith(prefix))
+            paths += [os.path.join(home, name, *below) for name in names]
+        distinct: dict[object, str] = {}
+        for path in dict.fromkeys(paths):
+            with suppress(OSError, ValueError):
+                if stat.S_ISDIR((facts := os.stat(path)).st_mode):
+                    distinct.setdefault((facts.st_dev, facts.st_ino or path), path)
+        return list(distinct.values())
+
+    def command(
+        self, surroundings: Surroundings, root: str | None, folder: str | None, *arguments: str
+    ) -> Command:
+        """A run of the program with that root, in that folder."""
+        is_usual = root == os.path.join(surroundings.home, *self.usual)
+        variables = {self.variable: root} if root and not is_usual else {}
+        return Command([self.program, *arguments], folder, variables)

@@ -6,14 +6,16 @@ import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from peerpost.clients.kit import plugin_files
-from peerpost.clients.kit.ledger import Ledger
+from peerpost.clients.kit.config_roots import ConfigRoots
+from peerpost.clients.kit.install_record import InstallRecord
 from peerpost.clients.protocol import Check, Surroundings
 from peerpost.core.errors import EnvironmentFault, PeerpostError, unexpected
 from peerpost.core.records import Note
 from peerpost.host import files
+from peerpost.host.programs import is_at_least, version_of
 from peerpost.host.settings_file import Entries, Keys, SettingsFile
 from peerpost.host.text_file import is_read_only
 
@@ -29,13 +31,34 @@ class Leftover(NamedTuple):
     why: str
 
 
-class Installer(ABC):
-    """One serves one run. What gets in the way is noted in `obstacles`, and the run goes on."""
+class Versions(NamedTuple):
+    product: str  # the client, as people write its name
+    program: str
+    tested: str
+    oldest: str  # that is supported
+    risk: str = ""  # what goes wrong with an older one
 
-    def __init__(self, surroundings: Surroundings, client: str) -> None:
-        self._surroundings, self._client = surroundings, client
-        self._ledger = Ledger(os.path.join(surroundings.state_folder, "installs", f"{client}.json"))
-        self._copies = os.path.join(surroundings.state_folder, "plugins", f"{client}-to-copy")
+    def checks(
+        self, environment: Mapping[str, str], running: Iterable[str | None] = ()
+    ) -> Iterator[Check]:
+        """Check the versions of the running sessions or, with none, that of the program."""
+        found = {*running} - {None} or {version_of(self.program, environment)}
+        risk = f": {self.risk}" if self.risk else ""
+        remedy = f"Upgrade {self.product} to {self.oldest} or later{risk}."
+        for version in sorted(filter(None, found)):
+            message = f"{self.product} {version}; peerpost is tested with {self.tested}"
+            yield Check("version", is_at_least(version, self.oldest), message, remedy)
+
+
+class Installer(ABC):
+    """Sets a client up, or undoes that. What is in the way joins `obstacles`, and it goes on."""
+
+    client: ClassVar[str]
+
+    def __init__(self, surroundings: Surroundings) -> None:
+        self._surroundings, state = surroundings, surroundings.state_folder
+        self._record = InstallRecord(os.path.join(state, "installs", f"{self.client}.json"))
+        self._copies = os.path.join(state, "plugins", f"{self.client}-to-copy")
         self._dry_run = False
         self._changes: list[str] = []
         self._advice: list[str] = []
@@ -57,7 +80,7 @@ class Installer(ABC):
     def _uninstall(self) -> None: ...
 
     def was_installed(self) -> bool:
-        return os.path.exists(self._ledger.path)
+        return os.path.exists(self._record.path)
 
     def install(self, command: list[str], *, dry_run: bool, confirm: Confirm) -> list[str]:
         """Register `command` (peerpost, with its state folder). Returns a line for each change."""
@@ -72,7 +95,7 @@ class Installer(ABC):
             self._uninstall()
             if not self.obstacles and not dry_run:
                 shutil.rmtree(self._copies, ignore_errors=True)
-                self._ledger.close()
+                self._record.close()
         return self._changes
 
     def advice(self) -> list[str]:
@@ -96,13 +119,13 @@ class Installer(ABC):
 
     def _remember_roots(self, roots: list[str]) -> list[str]:
         """`uninstall` may run without the variable or the store that named one of them."""
-        self._ledger.roots += roots
+        self._record.roots += roots
         if not self._dry_run:
-            self._ledger.save()
+            self._record.save()
         return roots
 
     def _with_remembered(self, roots: list[str]) -> list[str]:
-        return list(dict.fromkeys([*roots, *self._ledger.roots]))
+        return list(dict.fromkeys([*roots, *self._record.roots]))
 
     def _write_files(self, what: str, place: str, wanted: Mapping[str, bytes]) -> bool:
         """Write peerpost's own files, at or below `place`. Says whether any was outdated."""
@@ -112,8 +135,8 @@ class Installer(ABC):
             raise self._offer_copy(place, wanted)
         if not self._dry_run:
             for path in paths:
-                self._ledger.will_make(path)
-            self._ledger.save()
+                self._record.will_make(path)
+            self._record.save()
             for path in paths:
                 files.replace(path, wanted[path])
         self._changes.append(f"write {what} to {place}")
@@ -126,7 +149,7 @@ class Installer(ABC):
         return EnvironmentFault(
             "read-only",
             f"{place} was left untouched: it is read-only. Put a copy of {copy} there, by the "
-            f"means that you manage it with, then run `peerpost install {self._client}` again.",
+            f"means that you manage it with, then run `peerpost install {self.client}` again.",
         )
 
     def _remove_files(self, what: str, paths: list[str]) -> None:
@@ -153,7 +176,7 @@ class Installer(ABC):
 
     def _add_entries(self, what: str, file: SettingsFile, entries: Entries, *, again: bool) -> None:
         """`again`: an earlier install wrote what stands under these keys, and not the person."""
-        found = self._ledger.found.setdefault(os.path.realpath(file.path), {})
+        found = self._record.found.setdefault(os.path.realpath(file.path), {})
         if not again:
             found.clear()
             found |= {keys: old for keys in entries if (old := file.get(keys)) is not None}
@@ -167,15 +190,15 @@ class Installer(ABC):
                 keys, old | value if isinstance(old, dict) and isinstance(value, dict) else value
             )
         if not self._dry_run:
-            self._ledger.will_make(file.path)
-            self._ledger.save()
+            self._record.will_make(file.path)
+            self._record.save()
         self._save(file, f"To {what}, add this", missing, "install")
         self._changes.append(f"{what} in {file.path}")
 
     def _drop_entries(self, what: str, file: SettingsFile, ours: Iterable[Keys]) -> None:
         """Take the entries out, and put back what the person had in their place."""
         target, before = os.path.realpath(file.path), file.text
-        found = self._ledger.found.get(target, {})
+        found = self._record.found.get(target, {})
         present = {keys: value for keys in ours if (value := file.get(keys)) is not None}
         for keys in [keys for keys in present if keys in found]:
             if present.pop(keys) != found[keys]:
@@ -191,7 +214,7 @@ class Installer(ABC):
         if file.is_blank() and () in found:
             file.text = str(found[()])
         self._save(file, "Take this out", present, "uninstall")
-        if file.is_blank() and target in self._ledger.made and not self._dry_run:
+        if file.is_blank() and target in self._record.made and not self._dry_run:
             os.unlink(target)
         self._changes.append(f"{what} from {file.path}")
 
@@ -205,9 +228,28 @@ class Installer(ABC):
             raise EnvironmentFault(
                 "read-only",
                 f"{file.path} was left untouched: {files.cause(error)}. {request}, by the means "
-                f"that you manage it with, then run `peerpost {command} {self._client}` again:\n"
+                f"that you manage it with, then run `peerpost {command} {self.client}` again:\n"
                 + textwrap.indent(file.spell(entries), "  "),
             ) from None
+
+
+class InEachRoot(Installer):
+    """The installer of a client that must be set up in each of its config roots."""
+
+    config_roots: ClassVar[ConfigRoots]
+
+    @abstractmethod
+    def _is_clients_own(self, root: str) -> bool:
+        """Whether the folder shows the client's files. Other tools have folders of like names."""
+
+    def is_present(self) -> bool:
+        path = self._surroundings.environment.get("PATH", "")
+        on_path = shutil.which(self.config_roots.program, path=path)
+        return bool(on_path) or any(map(os.path.isdir, self._roots()))
+
+    def _roots(self) -> list[str]:
+        used = filter(self._is_clients_own, self.config_roots.find(self._surroundings))
+        return list(dict.fromkeys([self.config_roots.default(self._surroundings), *used]))
 
 
 def lacking(file: SettingsFile, entries: Entries) -> Entries:

@@ -4,20 +4,17 @@ host/tail.py checks the last bytes before its mark. Search checks them all, sinc
 somebody overwrote in the middle of a transcript must leave the index.
 """
 
-import io
 import json
 import re
 from binascii import crc32
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from typing import BinaryIO, NamedTuple
 
 from peerpost.clients.kit import packed, rows
 from peerpost.clients.kit.rows import Row
 from peerpost.clients.passages import Batch, Passage, Source
-from peerpost.core.bodies import encoding_of
 
-_BATCH_BYTES = 2 * 1024 * 1024
+BATCH_BYTES = 2 * 1024 * 1024
 _BLOCK_BYTES = 256 * 1024
 _ESCAPES = r'(?:\\u[0-9a-fA-F]{4}|\\["\\/nrt])+'
 
@@ -58,7 +55,7 @@ def json_lines(
         reached = _Mark(offset, checksum, folders=[*folders]).with_unfinished(unfinished)
         return Batch(found, json.dumps(reached), offset, restarts, bool(unfinished), [*folders])
 
-    with _opened(source.key) as file:
+    with packed.opened(source.key, _BLOCK_BYTES) as file:
         resumed = _resume(file, mark)
         offset, checksum, *_, earlier = resumed or _Mark()
         restarts, batch_began, folders, rest = not resumed, offset, [*earlier], b""
@@ -69,7 +66,7 @@ def json_lines(
                 break
             passages += read(line)
             offset, checksum = offset + len(line), crc32(line, checksum)
-            if offset - batch_began >= _BATCH_BYTES:
+            if offset - batch_began >= BATCH_BYTES:
                 yield batch(passages)
                 passages, restarts, batch_began = [], False, offset
     yield batch(passages)
@@ -80,20 +77,11 @@ def json_lines(
 
 def tool_output(path: str, mark: str | None) -> Iterator[Batch]:
     """All of it is one passage, which is replaced when the file grows."""
-    with _opened(path) as file:
+    with packed.opened(path, _BLOCK_BYTES) as file:
         restarts, data = not _resume(file, mark), file.read()
     passage = Passage(None, "tool-result", data.decode(errors="replace"))
     reached = json.dumps(_Mark().with_unfinished(data))
     yield Batch([passage], reached, len(data), restarts, provisional=True)
-
-
-@contextmanager
-def _opened(path: str) -> Iterator[BinaryIO]:
-    with packed.opened(path, _BLOCK_BYTES) as file:
-        encoding = encoding_of(file.read(4))
-        file.seek(0)
-        is_utf8 = encoding.startswith("utf-8")
-        yield file if is_utf8 else io.BytesIO(file.read().decode(encoding, "replace").encode())
 
 
 def _resume(file: BinaryIO, saved: str | None) -> _Mark | None:
@@ -114,4 +102,4 @@ def _unparsed(line: bytes) -> list[Passage]:
 
 
 def _unescaped(found: re.Match[str]) -> str:
-    return str(rows.parse(f'{{"text": "{found[0]}"}}')["text"])
+    return str(rows.parse_value(f'"{found[0]}"'))

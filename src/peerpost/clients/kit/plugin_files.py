@@ -1,37 +1,53 @@
-"""A client's plugin, made from the templates in its package."""
+"""Making the files of a client's plugin, and telling whether those on disk are current."""
 
 import json
 import os
 import shlex
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import Any
 
+from peerpost.clients.kit.rows import Row
 from peerpost.clients.protocol import Check
 from peerpost.host import files
 
-
-def render(template: str, command: list[str]) -> bytes:
-    """The JSON template, with the real command wherever it has `"command": "peerpost"`."""
-
-    def filled(entry: dict[str, Any]) -> dict[str, Any]:
-        if entry.get("command") != "peerpost":
-            return entry
-        return entry | {"command": command[0], "args": [*command[1:], *entry["args"]]}
-
-    with open(template, encoding="utf-8") as file:
-        return encoded(json.load(file, object_hook=filled))
+RUN_INSTALL = "Run `peerpost install`."
 
 
 def encoded(value: object) -> bytes:
     return (json.dumps(value, indent=2) + "\n").encode()
 
 
-def server_in(mcp_file: bytes) -> list[str]:
-    """The command of the one server in a rendered .mcp.json."""
-    (server,) = json.loads(mcp_file)["mcpServers"].values()
-    return [server["command"], *server["args"]]
+MANIFEST = encoded({"name": "peerpost", "description": "Mail between your coding-agent sessions"})
+
+
+def run_entry(command: list[str]) -> Row:
+    """The fields by which a plugin names a command to run."""
+    return {"command": command[0], "args": command[1:]}
+
+
+def mcp_file(name: str, command: list[str], **settings: object) -> bytes:
+    """An .mcp.json with one server."""
+    return encoded({"mcpServers": {name: run_entry(command) | settings}})
+
+
+def tool_hook(server: str, timeout_s: int, fields: Iterable[str], **settings: object) -> Row:
+    """A hook that passes these fields of its payload to the courier's unlisted `hook` tool."""
+    call = {"type": "mcp_tool", "server": server, "tool": "hook", "timeout": timeout_s}
+    return {**call, **settings, "input": {field: f"${{{field}}}" for field in fields}}
+
+
+def hooks_file(hooks: Mapping[str, Row], before_tools: str | None = None) -> bytes:
+    """A hooks.json with a hook for each event. `before_tools` matches the tools for PreToolUse."""
+    rules: Row = {event: [{"hooks": [hook]}] for event, hook in hooks.items()}
+    if "PreToolUse" in hooks:
+        rules["PreToolUse"] = [{"matcher": before_tools, "hooks": [hooks["PreToolUse"]]}]
+    return encoded({"hooks": rules})
+
+
+def placed(folder: str, contents: Mapping[str, bytes]) -> dict[str, bytes]:
+    """The contents by their full paths, from paths below the folder with forward slashes."""
+    return {os.path.join(folder, *path.split("/")): data for path, data in contents.items()}
 
 
 def below_home(path: str, home: str) -> str | None:
@@ -71,4 +87,4 @@ def outdated(wanted: Mapping[str, bytes]) -> list[str]:
 def check(subject: str, place: str, wanted: Mapping[str, bytes]) -> Check:
     is_current = not outdated(wanted)
     state = "is current" if is_current else "is missing, or was written by another peerpost"
-    return Check(subject, is_current, f"{place} {state}", "Run `peerpost install`.")
+    return Check(subject, is_current, f"{place} {state}", RUN_INSTALL)

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from peerpost.core.text import storable
+from peerpost.host import files
 
 Row = dict[str, Any]
 _LATEST_S = 32_503_680_000  # the year 3000
@@ -20,9 +21,27 @@ def parse(line: bytes | str) -> Row:
     return row if isinstance(row, dict) else {}
 
 
+def parse_value(text: str) -> Any:
+    """The JSON value of any type that the text spells, or None."""
+    return parse(f'{{"value":{text}}}').get("value")
+
+
+def from_file(path: str) -> Row:
+    """The object in a JSON file, or an empty one."""
+    try:
+        return files.read_object(path)
+    except (OSError, ValueError):
+        return {}
+
+
 def text(row: Mapping[str, Any], key: str) -> str | None:
     value = row.get(key)
     return storable(value) if isinstance(value, str) and value and "\0" not in value else None
+
+
+def number(row: Mapping[str, Any], key: str) -> int | None:
+    value = row.get(key)
+    return value if type(value) is int else None
 
 
 def part(row: Mapping[str, Any], key: str) -> Row:
@@ -31,7 +50,10 @@ def part(row: Mapping[str, Any], key: str) -> Row:
 
 
 def parts(row: Mapping[str, Any], key: str) -> list[Row]:
-    value = row.get(key)
+    return objects_in(row.get(key))
+
+
+def objects_in(value: Any) -> list[Row]:
     return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
 

@@ -6,8 +6,7 @@ import time
 from itertools import compress
 from operator import ne
 
-from peerpost.clients import passages
-from peerpost.clients.passages import Kind, Source
+from peerpost.clients.passages import Kind, Source, unreadable
 from peerpost.core.records import Problem
 from peerpost.host import changes, files
 
@@ -29,7 +28,7 @@ class Walk:
         self._is_repeatable &= changes.was_at_rest(stamp, began_ns)
 
     def fail(self, path: str, error: Exception) -> None:
-        self.problems.append(passages.unreadable(path, error))
+        self.problems.append(unreadable(path, error))
         self._is_repeatable = False
 
     def entries(self, folder: str) -> list[os.DirEntry[str]]:

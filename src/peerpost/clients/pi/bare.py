@@ -13,6 +13,7 @@ from typing import NamedTuple
 from peerpost.clients.kit import rows
 from peerpost.clients.pi import entries, roots
 from peerpost.clients.protocol import Surroundings
+from peerpost.host import titles
 from peerpost.host.processes import Process
 
 START_UP_S = 10
@@ -24,6 +25,11 @@ class Candidate(NamedTuple):
     root: str
     path: str
     process: str | None = None  # the key of the process that has it open, where that can be told
+
+
+def all_processes() -> Iterator[tuple[Process, str]]:
+    """Every pi process of this user, with its working folder."""
+    return titles.find(("pi", "pi-rpc"))  # pi writes this over its command line
 
 
 def sessions(

@@ -4,12 +4,13 @@ import json
 import os
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 
 from peerpost.clients import protocol
-from peerpost.clients.kit import config_roots, rows
-from peerpost.clients.pi import entries, ids, records, records_folder, roots
+from peerpost.clients.kit import rows
+from peerpost.clients.kit.discovery import Surveyor, record_bytes
+from peerpost.clients.pi import entries, records, records_folder, roots
 from peerpost.clients.protocol import (
     BY_ENVIRONMENT,
     Command,
@@ -18,10 +19,8 @@ from peerpost.clients.protocol import (
     Origin,
     Saved,
     Sighting,
-    Surroundings,
     Survey,
 )
-from peerpost.core.records import Problem
 from peerpost.host import files, processes
 
 _SWITCH_S = 30  # for the extension to come back after /reload, /new or /resume
@@ -38,11 +37,7 @@ class Discovery(protocol.Discovery):
     def survey(self, depth: Depth) -> Survey:
         return _Surveyor(self.surroundings, depth).run()
 
-    def pulse(self, sighting: Sighting) -> object:
-        try:
-            return files.read_bytes(sighting.detail.path)
-        except (OSError, ValueError, AttributeError):
-            return None
+    pulse = staticmethod(record_bytes)
 
     def locate(self, session_id: str, root: str | None, transcript: str | None) -> str | None:
         if transcript and os.path.isfile(transcript):
@@ -51,10 +46,10 @@ class Discovery(protocol.Discovery):
         return None if transcript else roots.find_transcript(self.surroundings, session_id)
 
     def resume_command(self, saved: Saved) -> Command:
-        usual = os.path.join(self.surroundings.home, ".pi", "agent")
-        variables = config_roots.variable("PI_CODING_AGENT_DIR", saved.root, usual)
         # By its id, pi would look in the usual folders only.
-        return Command(["pi", "--session", saved.transcript], saved.cwd, variables)
+        return roots.command(
+            self.surroundings, saved.root, saved.cwd, "--session", saved.transcript
+        )
 
     def identify(self, origin: Origin, live: Sequence[Sighting]) -> Identity | None:
         """One process can hold several sessions, so the variables choose among an ancestor's."""
@@ -64,22 +59,18 @@ class Discovery(protocol.Discovery):
         for distance, pid in enumerate(origin.ancestors):
             here = [each for each in live if processes.local_pid(each.process) == pid]
             for each in here:
-                if ids.theirs(each.id) == (of_courier or of_shell):
+                if entries.own_id_in(each.id) == (of_courier or of_shell):
                     return Identity(each.id, distance, each.process)
             if here and not of_courier:
                 # Its shell tool names another session: one that it runs without the extension.
                 return Identity(here[0].id, distance, here[0].process, subagent=bool(of_shell))
         if of_courier or not of_shell:
             return None
-        of_file = ids.of_file(environment.get("PI_SESSION_FILE", ""))
+        of_file = entries.id_in_name(environment.get("PI_SESSION_FILE", ""))
         return Identity(of_file or of_shell, BY_ENVIRONMENT)
 
 
-class _Surveyor:
-    def __init__(self, surroundings: Surroundings, depth: Depth) -> None:
-        self._surroundings, self._depth = surroundings, depth
-        self._survey = Survey()
-
+class _Surveyor(Surveyor):
     def run(self) -> Survey:
         for entry in files.entries(records_folder(self._surroundings)):
             if entry.name.endswith(".json"):
@@ -89,7 +80,7 @@ class _Surveyor:
         self._survey.sightings += bare
         running = {s.id: s.process for s in bare if s.state == "running"}
         if (memo := json.dumps(running, sort_keys=True) if running else "") != remembered:
-            self._survey.memos.append(("bare", "running", memo))
+            self._remember("bare", "running", memo)
         if self._depth == Depth.EVERYTHING:
             self._transcripts()
         return self._survey
@@ -113,7 +104,7 @@ class _Surveyor:
         self._survey.sightings.append(record.sighting(state))
         opened = self._surroundings.memo("opened", record.session_id)
         if record.transcript and record.transcript != opened:
-            self._survey.memos.append(("opened", record.session_id, record.transcript))
+            self._remember("opened", record.session_id, record.transcript)
         if state == "running" and record.transcript and self._depth > Depth.LIVE:
             with self._reading(record.transcript):
                 self._header(record.transcript)
@@ -122,7 +113,7 @@ class _Surveyor:
         pid = entry.name.partition("-")[0]
         if pid.isdecimal() and int(pid) in processes.pids():
             self._survey.doubtful_pids.add(int(pid))
-            self._complain(entry.path, error)
+            self._report_unreadable(entry.path, error)
         elif pid.isdecimal():
             _remove(entry.path)
 
@@ -142,10 +133,9 @@ class _Surveyor:
         if not roots.find(self._surroundings):
             return []
         from peerpost.clients.pi import bare
-        from peerpost.host import titles
 
         recorded, by_cwd = self._recorded_processes(), dict[str, list[processes.Process]]()
-        for process, cwd in titles.find(ids.TITLES):
+        for process, cwd in bare.all_processes():
             if process.key not in recorded and process.pid not in self._survey.doubtful_pids:
                 by_cwd.setdefault(cwd, []).append(process)
         listed = {each.id for each in self._survey.sightings if each.state != "stopped"}
@@ -163,8 +153,7 @@ class _Surveyor:
                 is_starting = time.time() - process.started_at < bare.START_UP_S
                 is_told = process.key in (each.process for each in found)
                 if not is_told and (found or not is_starting):
-                    problem = Problem(f"pi, process {process.pid}", _UNTOLD.format(cwd=cwd))
-                    self._survey.problems.append(problem)
+                    self._report(f"pi, process {process.pid}", _UNTOLD.format(cwd=cwd))
         return sightings
 
     def _transcripts(self) -> None:
@@ -182,7 +171,7 @@ class _Surveyor:
                         continue
                     if _written_at(opened.get(session_id, path)) <= facts.st_mtime:
                         self._survey.sightings.append(self._transcript(session_id, root, path))
-                        self._survey.memos.append(("stamp", path, stamp))
+                        self._remember("stamp", path, stamp)
 
     def _files_in(self, root: str) -> dict[str, str]:
         """Each session's latest file: `/export` and `/import` make more under the same id."""
@@ -214,21 +203,8 @@ class _Surveyor:
         # The first format has no version, and pi converts it on resume.
         is_oldest = header.get("type") == "session" and "version" not in header
         if not (entries.is_understood(header) or is_oldest) and os.path.getsize(path):
-            self._survey.problems.append(Problem(path, _UNKNOWN_FORMAT))
+            self._report(path, _UNKNOWN_FORMAT)
         return header
-
-    @contextmanager
-    def _reading(self, path: str) -> Iterator[None]:
-        try:
-            yield
-        except FileNotFoundError:
-            pass
-        except OSError as error:
-            self._complain(path, error)
-
-    def _complain(self, path: str, error: Exception) -> None:
-        message = f"Cannot be read: {files.cause(error)}. A session in it may be missing here."
-        self._survey.problems.append(Problem(path, message))
 
 
 def _written_at(path: str) -> float:

@@ -25,8 +25,7 @@ const guarded = (work) => async (...given) => {
     return await work(...given);
   } catch {}
 };
-// pi lends extensions its own packages, and older versions know them under another scope.
-const load = (name) => import(`@earendil-works/${name}`).catch(() => import(`@mariozechner/${name}`));
+const load = (name) => import(`@earendil-works/${name}`); // pi lends extensions its own packages
 const printable = (text) => text.replace(/[\0-\x08\x0b-\x1f\x7f-\x9f]/g, "\ufffd");
 const textOf = (content) =>
   typeof content === "string" ? content : (content ?? []).map((block) => block.text ?? "").join("\n");
@@ -105,9 +104,8 @@ class Session {
   constructor(pi, ctx, version) {
     Object.assign(this, { pi, ctx });
     const sessions = ctx.sessionManager;
-    const mode = ctx.mode ?? (ctx.hasUI ? "tui" : "print");
     const transcript = sessions.getSessionFile();
-    this.record = { format: 1, header: sessions.getHeader(), transcript, mode, version };
+    this.record = { format: 1, header: sessions.getHeader(), transcript, mode: ctx.mode, version };
     this.readNames();
     this.expectPrompt();
     this.bell = createSocket("udp4").on("error", () => {});

@@ -7,8 +7,9 @@ from typing import Any
 
 from peerpost.clients import protocol
 from peerpost.clients.kit import rows
+from peerpost.clients.kit.hooks import is_work
 from peerpost.clients.kit.rows import Row
-from peerpost.clients.pi import ids, records, records_folder, roots
+from peerpost.clients.pi import entries, records, records_folder, roots
 from peerpost.clients.protocol import Answer, Hook, HookOutput, Route, Sighting, Surroundings
 from peerpost.core import limits
 from peerpost.host import processes
@@ -34,7 +35,9 @@ class Hooks(protocol.Hooks):
             case "tool":
                 return hook._replace(kind="tool", will_edit=edits[0] if edits else None)
             case "step":
-                worked = any(map(_is_work, calls))
+                worked = any(
+                    is_work(c.get("name"), rows.text(c, "command"), _NOT_WORK) for c in calls
+                )
                 return hook._replace(kind="step", route=route, worked=worked, edited=edits)
         return hook
 
@@ -45,11 +48,6 @@ class Hooks(protocol.Hooks):
         if hook.payload.get("event") == "hello":
             return _welcome(hook.payload, self.surroundings)
         return HookOutput(json.dumps({"context": answer.context, "forPerson": answer.for_person}))
-
-
-def _is_work(call: Row) -> bool:
-    is_our_command = (rows.text(call, "command") or "").split()[:1] == ["peerpost"]
-    return not is_our_command and not str(call.get("name")).startswith(_NOT_WORK)
 
 
 def _edited_by(call: Row, cwd: str) -> str | None:
@@ -63,7 +61,7 @@ def _welcome(row: Mapping[str, Any], surroundings: Surroundings) -> HookOutput:
     """The parts of its record that the extension cannot know, and the place to keep it."""
     header, process = rows.part(row, "header"), processes.find(row["pid"])
     assert process, "it has just written to us"
-    session_id = ids.ours(header["id"], header["timestamp"])
+    session_id = entries.session_id_of(header["id"], header["timestamp"])
     os.makedirs(folder := records_folder(surroundings), mode=0o700, exist_ok=True)
     facts = {"id": session_id, "process": process.key, "root": roots.default(surroundings)}
     path = os.path.join(folder, f"{process.pid}-{os.path.basename(session_id)}.json")

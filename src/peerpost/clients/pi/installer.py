@@ -2,32 +2,29 @@
 
 import json
 import os
-import shutil
 from contextlib import suppress
 
 from peerpost.clients.kit import installer, plugin_files
 from peerpost.clients.kit.installer import Confirm, Leftover
 from peerpost.clients.pi import roots
 from peerpost.clients.pi.discovery import Discovery
-from peerpost.clients.protocol import Check, Depth, Surroundings
+from peerpost.clients.protocol import Check, Depth
 from peerpost.core.errors import EnvironmentFault
 from peerpost.host import files
-from peerpost.host.programs import is_at_least, version_of
 
-TESTED_VERSION = "1.10.0"
-_OLDEST_VERSION = "0.87.0"
+_RISK = "before that, mail for a busy session waits for the end of its turn"
+_VERSIONS = installer.Versions("pi", "pi", tested="1.10.0", oldest="0.87.0", risk=_RISK)
 _FILE = "peerpost.js"
 _SIGNATURE = "// Written by `peerpost install`"
 _PLACEHOLDER = 'const COMMAND = ["peerpost"];'
 
 
-class Installer(installer.Installer):
-    def __init__(self, surroundings: Surroundings) -> None:
-        super().__init__(surroundings, "pi")
+class Installer(installer.InEachRoot):
+    client = "pi"
+    config_roots = roots.ROOTS
 
-    def is_present(self) -> bool:
-        on_path = shutil.which("pi", path=self._surroundings.environment.get("PATH", ""))
-        return bool(on_path or roots.find(self._surroundings))
+    def _is_clients_own(self, root: str) -> bool:
+        return any(os.path.isdir(os.path.join(root, n)) for n in ("sessions", "extensions"))
 
     def _install(self, command: list[str], confirm: Confirm) -> None:
         for root in self._remember_roots(self._roots()):
@@ -59,36 +56,14 @@ class Installer(installer.Installer):
             path = _path_in(root)
             current = plugin_files.check("extension", path, {path: self._render(command)})
             found += _turned_off(root) or [current]
-        return [*found, *self._check_versions()]
+        running = Discovery(self._surroundings).survey(Depth.LIVE).sightings
+        versions = (each.detail.version for each in running if each.detail)
+        return [*found, *_VERSIONS.checks(self._surroundings.environment, versions)]
 
     def _render(self, command: list[str]) -> bytes:
         template = files.read_text(os.path.join(os.path.dirname(__file__), "extension.js"))
         words = json.dumps(plugin_files.for_any_home(command, self._surroundings.home))
         return template.replace(_PLACEHOLDER, f"const COMMAND = {words};").encode()
-
-    def _check_versions(self) -> list[Check]:
-        running = Discovery(self._surroundings).survey(Depth.LIVE).sightings
-        versions = {each.detail.version for each in running if each.detail} - {None}
-        versions = versions or {version_of("pi", self._surroundings.environment)}
-        return [
-            Check(
-                "version",
-                is_at_least(version, _OLDEST_VERSION),
-                f"pi {version}; peerpost is tested with {TESTED_VERSION}",
-                f"Upgrade pi to {_OLDEST_VERSION} or later: before that, mail for a busy session "
-                "waits for the end of its turn.",
-            )
-            for version in sorted(filter(None, versions))
-        ]
-
-    def _roots(self) -> list[str]:
-        """Other tools have folders named .pi*, so a sibling must show pi's files."""
-        used = [
-            root
-            for root in roots.find(self._surroundings)
-            if any(os.path.isdir(os.path.join(root, n)) for n in ("sessions", "extensions"))
-        ]
-        return list(dict.fromkeys([roots.default(self._surroundings), *used]))
 
 
 def _path_in(root: str) -> str:

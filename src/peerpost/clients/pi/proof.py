@@ -5,20 +5,17 @@ took it out of the context: a compaction, an edit, or another extension that fil
 our extension can see the last of these, and it writes an entry to say so.
 """
 
-import json
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterator
 from typing import Literal
 
-from peerpost.clients import protocol
 from peerpost.clients.kit import rows
+from peerpost.clients.kit.proof import MARK, Digests, FileProof, mentions
 from peerpost.clients.kit.rows import Row
 from peerpost.clients.pi import entries
-from peerpost.clients.protocol import FrameEvent, ProofReport
+from peerpost.clients.protocol import FrameEvent
 from peerpost.core import envelope
 from peerpost.host import tail
 
-_MARK = envelope.MARK.encode()
 _OMISSION = "peerpost-omitted"
 # They can repeat a frame without putting it before the model as mail.
 _ECHOES = ("compaction", "branch_summary", "context_edit", "custom", "label", "session_info")
@@ -29,37 +26,25 @@ Lineages = dict[str, list[str]]
 Outcome = Literal["answered", "error", "escape"]
 
 
-class Proof(protocol.Proof):
-    def bookmark(self, transcript: str | None) -> str:
-        mark = None
-        with suppress(OSError):
-            mark = tail.end_of(transcript) if transcript else None
-        return json.dumps({"mark": mark})
-
-    def prove(
-        self, transcript: str, bookmark: str | None, digests: Mapping[str, str]
-    ) -> ProofReport:
-        saved = rows.parse(bookmark or "")
-        lineages = {t: ids for t, ids in rows.part(saved, "lineages").items() if t in digests}
-        lines = tail.Tail(transcript, saved.get("mark"))
+class Proof(FileProof):
+    def _read_on(self, path: str, state: Row, digests: Digests) -> tuple[list[FrameEvent], bool]:
+        lineages = {t: ids for t, ids in rows.part(state, "lineages").items() if t in digests}
+        lines = tail.Tail(path, state.get("mark"))
         events: list[FrameEvent] = []
-        try:
-            is_understood = entries.is_understood(entries.header(transcript))
-            for line in lines:
-                if not is_understood:
-                    events += _unclear(line, digests)
-                elif lineages or _MARK in line or b'"compaction"' in line:
-                    entry = rows.parse(line)
-                    events += _follow(entry, lineages)
-                    events += _arrivals(entry, line, lineages, digests) if _MARK in line else []
-        except OSError:
-            return ProofReport([], bookmark, readable=False)
-        state = json.dumps({"mark": lines.mark, "lineages": lineages})
-        return ProofReport(events, state, readable=is_understood)
+        is_understood = entries.is_understood(entries.header(path))
+        for line in lines:
+            if not is_understood:
+                events += mentions("unclear", line, digests)
+            elif lineages or MARK in line or b'"compaction"' in line:
+                entry = rows.parse(line)
+                events += _follow(entry, lineages)
+                events += _arrivals(entry, line, lineages, digests) if MARK in line else []
+        state.update(mark=lines.mark, lineages=lineages)
+        return events, is_understood
 
 
 def _arrivals(
-    entry: Row, line: bytes, lineages: Lineages, digests: Mapping[str, str]
+    entry: Row, line: bytes, lineages: Lineages, digests: Digests
 ) -> Iterator[FrameEvent]:
     message, entry_id = entries.message_in(entry), rows.text(entry, "id")
     is_custom = entry.get("type") == "custom_message"
@@ -69,12 +54,7 @@ def _arrivals(
             lineages[token] = [entry_id]
             yield FrameEvent("recorded", token)
     elif entry and entry.get("type") not in _ECHOES and message.get("role") not in _ECHOING_ROLES:
-        yield from _unclear(line, digests)
-
-
-def _unclear(line: bytes, digests: Mapping[str, str]) -> list[FrameEvent]:
-    mentioned = envelope.tokens_in(line.decode(errors="replace")) if _MARK in line else []
-    return [FrameEvent("unclear", token) for token in mentioned if token in digests]
+        yield from mentions("unclear", line, digests)
 
 
 def _follow(entry: Row, lineages: Lineages) -> Iterator[FrameEvent]:

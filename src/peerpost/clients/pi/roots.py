@@ -4,27 +4,18 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-from peerpost.clients.kit import config_roots, rows
-from peerpost.clients.pi import entries, ids
+from peerpost.clients.kit import rows
+from peerpost.clients.kit.config_roots import ConfigRoots
+from peerpost.clients.pi import entries
 from peerpost.clients.protocol import Surroundings
 from peerpost.host import files
 
-
-def default(surroundings: Surroundings) -> str:
-    chosen = surroundings.environment.get("PI_CODING_AGENT_DIR")
-    usual = os.path.join(surroundings.home, ".pi", "agent")
-    return os.path.abspath(os.path.expanduser(chosen)) if chosen else usual
-
-
-def find(surroundings: Surroundings) -> list[str]:
-    return config_roots.find(surroundings, default(surroundings), ".pi", "agent")
+ROOTS = ConfigRoots("pi", "PI_CODING_AGENT_DIR", (".pi", "agent"), expands_tilde=True)
+default, find, command = ROOTS.default, ROOTS.find, ROOTS.command
 
 
 def settings(root: str) -> rows.Row:
-    try:
-        return files.read_object(os.path.join(root, "settings.json"))
-    except (OSError, ValueError):
-        return {}
+    return rows.from_file(os.path.join(root, "settings.json"))
 
 
 def folder_for(root: str, cwd: str) -> str:
@@ -53,7 +44,7 @@ def transcripts(folder: str) -> Iterator[tuple[str, str]]:
     """Each session's id and file. Raises OSError."""
     for entry in files.entries(folder):
         is_transcript = entry.name.endswith(".jsonl") and entry.is_file()
-        if is_transcript and (session_id := ids.of_file(entry.name) or _id_in(entry.path)):
+        if is_transcript and (session_id := entries.id_in_name(entry.name) or _id_in(entry.path)):
             yield session_id, entry.path
 
 
@@ -62,7 +53,7 @@ def _id_in(path: str) -> str | None:
     with suppress(OSError):
         header = entries.header(path)
         if header.get("type") == "session" and (pi_id := rows.text(header, "id")):
-            return ids.ours(pi_id, rows.text(header, "timestamp") or "")
+            return entries.session_id_of(pi_id, rows.text(header, "timestamp") or "")
     return None
 
 

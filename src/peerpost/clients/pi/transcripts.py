@@ -8,11 +8,10 @@ from typing import Any
 
 from peerpost.clients import passages
 from peerpost.clients.kit import passage_files, rows
-from peerpost.clients.kit.mail_text import mail_in
 from peerpost.clients.kit.rows import Row
 from peerpost.clients.kit.walk import Walk
-from peerpost.clients.passages import Batch, Passage, Source, said_in, words_in
-from peerpost.clients.pi import entries, ids, roots
+from peerpost.clients.passages import Batch, Passage, Source, mail_in, said_in, words_in
+from peerpost.clients.pi import entries, roots
 from peerpost.core.records import Turn
 from peerpost.host import files
 
@@ -51,7 +50,7 @@ class Transcripts(passages.Transcripts):
         distinct = {os.path.realpath(folder): folder for folder in sorted(holding)}
         for folder in distinct.values():
             for entry in walk.entries(folder):
-                if session_id := known.get(entry.path) or ids.of_file(entry.name):
+                if session_id := known.get(entry.path) or entries.id_in_name(entry.name):
                     yield walk.source(entry.path, session_id)
 
     def read(self, source: Source, mark: str | None) -> Iterator[Batch]:

@@ -13,7 +13,7 @@ from peerpost.host import files
 from peerpost.host.settings_file import Keys
 
 
-class Ledger:
+class InstallRecord:
     def __init__(self, path: str) -> None:
         self.path = path
         self.roots: list[str] = []
@@ -45,7 +45,7 @@ class Ledger:
         files.replace(self.path, json.dumps(saved, indent=2, default=str).encode())
 
     def close(self) -> None:
-        """Remove the folders that were made and are empty again, and then the ledger."""
+        """Remove the folders that were made and are empty again, and then this record."""
         with suppress(FileNotFoundError, NotADirectoryError):
             os.unlink(self.path)
         for folder in [*sorted(self.made, reverse=True), os.path.dirname(self.path)]:
