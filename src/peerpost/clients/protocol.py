@@ -89,7 +89,7 @@ class Survey:
         self.memos: list[tuple[str, str, str]] = []
 
 
-class Saved(NamedTuple):
+class StoppedSession(NamedTuple):
     """A stopped session, as its client needs it named to open it again."""
 
     id: str
@@ -144,7 +144,7 @@ class Discovery(Part, Protocol):
     def locate(self, session_id: str, root: str | None, transcript: str | None) -> str | None:
         """Find the transcript as it is now. None if there is none to resume."""
 
-    def resume_command(self, saved: Saved) -> Command:
+    def resume_command(self, saved: StoppedSession) -> Command:
         """Give the command that opens a stopped session as it was, from any folder."""
 
     def identify(self, origin: Origin, live: Sequence[Sighting]) -> Identity | None:

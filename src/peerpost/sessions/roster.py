@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import islice
 
 from peerpost.clients import PACKAGES
-from peerpost.clients.protocol import Depth, Pause, Saved, Sighting
+from peerpost.clients.protocol import Depth, Pause, Sighting, StoppedSession
 from peerpost.core import limits
 from peerpost.core.errors import EnvironmentFault, Refused
 from peerpost.core.records import MAILBOX, Reach, Roster, Session, Turn, is_remote
@@ -104,7 +104,7 @@ class Describer:
             return "on-resume", pause.why
         if row.cwd and not os.path.isdir(row.cwd):
             return "on-resume", f"stopped, and its folder {row.cwd} is gone: bring that back first"
-        saved = Saved(row.present_id, row.root, row.cwd, transcript)
+        saved = StoppedSession(row.present_id, row.root, row.cwd, transcript)
         command = self._runtime.client(row.client).discovery.resume_command(saved).line()
         return "on-resume", f"stopped: resume it with `{command}`"
 

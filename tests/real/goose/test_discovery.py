@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 from peerpost.clients.goose import launches
-from peerpost.clients.goose.database import Session
+from peerpost.clients.goose.database import GooseSession
 from peerpost.host import processes
 from tests.rig.scripts import listed, notes, seen, send
 from tests.rig.waiting import until
@@ -114,7 +114,7 @@ def test_a_session_made_just_before_a_process_started_is_not_taken_for_its_own(h
 
     def made(number, name):
         facts = (name, True, "user", str(home.project), second, second, True, False, None)
-        return Session(f"s{number}", f"s{number}", "root", *facts)
+        return GooseSession(f"s{number}", f"s{number}", "root", *facts)
 
     sessions = [made(1, "earlier"), made(2, "api")]
     launch = launches.Launch(process, ["session", "--name", "api"])

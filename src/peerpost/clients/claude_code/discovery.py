@@ -18,8 +18,8 @@ from peerpost.clients.protocol import (
     Depth,
     Identity,
     Origin,
-    Saved,
     Sighting,
+    StoppedSession,
     Surroundings,
     Survey,
 )
@@ -54,7 +54,7 @@ class Discovery(protocol.Discovery):
         places = [root] if root else ROOTS.find(self.surroundings)
         return next(filter(None, (entries.find_transcript(p, session_id) for p in places)), None)
 
-    def resume_command(self, saved: Saved) -> Command:
+    def resume_command(self, saved: StoppedSession) -> Command:
         # A job that has had no prompt yet has no transcript of its own, and only this opens it.
         root = saved.root or os.path.join(self.surroundings.home, *ROOTS.usual)
         job = jobs.read(root, saved.id[:8])

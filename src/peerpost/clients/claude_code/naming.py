@@ -66,10 +66,10 @@ def read(record: Record, memo: str | None, *, is_running: bool, thorough: bool) 
         given_names += job.given_names(record.name_since)
     elif is_chosen and not has_cause and not job:
         seen_here = known.get("shown", [None])[0] == record.pid and not at_launch
-        kind = _weight(
+        kind = _kind_of_name(
             record, head, arguments, is_own=seen_here or (began_here and not head.after_clear)
         )
-        given_names.append(GivenName(_unbent(record), record.name_since, kind))
+        given_names.append(GivenName(_without_suffix(record), record.name_since, kind))
     state = {"shown": shown, "mark": lines.mark, "renamed_at": renamed_at}
     is_worth_keeping = has_changed or renames or lines.offset - start > _REMEMBER_EVERY_BYTES
     memo = json.dumps(state) if is_worth_keeping else None
@@ -92,16 +92,16 @@ def _scan(lines: tail.Tail, record: Record, *, is_fork: bool) -> tuple[list[Give
 
 
 def _shows(record: Record, name: str) -> bool:
-    return name.strip() in (record.name, _unbent(record))
+    return name.strip() in (record.name, _without_suffix(record))
 
 
-def _unbent(record: Record) -> str:
+def _without_suffix(record: Record) -> str:
     """The client adds two words to a name that collides."""
     name = record.name or ""
     return name.rsplit("-", 2)[0] if record.name_source == "collision" else name
 
 
-def _weight(
+def _kind_of_name(
     record: Record, head: entries.Head, arguments: list[str], *, is_own: bool
 ) -> Literal["standing", "found", "inherited"]:
     is_branch = head.is_branch or "(Branch" in (record.name or "")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from peerpost.clients import protocol
 from peerpost.clients.codex import daemon, liveness, moves, rollout, roots, threads, windows
 from peerpost.clients.codex.liveness import Host
-from peerpost.clients.codex.rollout import Progress
+from peerpost.clients.codex.rollout import TurnState
 from peerpost.clients.codex.threads import Thread
 from peerpost.clients.kit import rows
 from peerpost.clients.kit.discovery import Surveyor, nearest, stamp_of
@@ -19,8 +19,8 @@ from peerpost.clients.protocol import (
     Depth,
     Identity,
     Origin,
-    Saved,
     Sighting,
+    StoppedSession,
     Survey,
 )
 from peerpost.core import limits
@@ -43,7 +43,7 @@ class Detail(NamedTuple):
     host: Host
     is_paused: bool
     bypasses: bool
-    in_window: list[windows.Loaded]
+    in_window: list[windows.LoadedThread]
 
 
 class Discovery(protocol.Discovery):
@@ -67,7 +67,7 @@ class Discovery(protocol.Discovery):
                 return thread.path
         return transcript if transcript and os.path.isfile(transcript) else None
 
-    def resume_command(self, saved: Saved) -> Command:
+    def resume_command(self, saved: StoppedSession) -> Command:
         return roots.command(self.surroundings, saved.root, saved.cwd, "resume", saved.id)
 
     def identify(self, origin: Origin, live: Sequence[Sighting]) -> Identity | None:
@@ -108,7 +108,7 @@ class _Surveyor(Surveyor):
         saved = threads.read(root, ids, self._survey.problems)
         hosts = self._hosts(root, [i for i in ids if not (i in saved and saved[i].is_subagent)])
         saved = {id_: saved.get(id_, Thread(id_, None)) for id_ in hosts}
-        by_window: dict[object, list[windows.Loaded]] = {}
+        by_window: dict[object, list[windows.LoadedThread]] = {}
         found = []
         for thread_id, host in hosts.items():
             thread = saved[thread_id]
@@ -118,15 +118,15 @@ class _Surveyor(Surveyor):
             elif not host.is_subagent:
                 host = self._traced(root, thread, host)
                 in_window = by_window.setdefault(windows.window_of(host) or thread_id, [])
-                in_window.append(windows.Loaded(thread_id, thread.path, host.loaded_at))
+                in_window.append(windows.LoadedThread(thread_id, thread.path, host.loaded_at))
                 found.append(self._running(root, thread, host, in_window))
         busy = {each.process for each in found if each.activity == "busy"}
         self._survey.sightings += [each for each in found if not _is_half_made(each, busy)]
 
     def _hosts(self, root: str, ids: list[str]) -> dict[str, Host | None]:
         hosts = {id_: liveness.remembered(self._surroundings, root, id_) for id_ in ids}
-        if strangers := [id_ for id_, host in hosts.items() if host is None]:
-            for thread_id, host in liveness.meet(root, strangers).items():
+        if unknown := [id_ for id_, host in hosts.items() if host is None]:
+            for thread_id, host in liveness.find_hosts(root, unknown).items():
                 hosts[thread_id] = host
                 if host.kind != "daemon" or host.cwd or not _is_recent(host.loaded_at):
                     self._survey.memos.append(liveness.memo(thread_id, host))
@@ -150,13 +150,13 @@ class _Surveyor(Surveyor):
         return after
 
     def _running(
-        self, root: str, thread: Thread, host: Host, in_window: list[windows.Loaded]
+        self, root: str, thread: Thread, host: Host, in_window: list[windows.LoadedThread]
     ) -> Sighting:
-        progress = self._progress(thread, host)
-        idle_since = progress.since if progress.activity == "idle" else None
+        turn = self._turn_state(thread, host)
+        idle_since = turn.since if turn.activity == "idle" else None
         host = self._noted(thread.id, host, windows.note_closing(root, thread.id, host, idle_since))
-        activity = progress.activity
-        if progress.is_in_tool and host.kind == "daemon":
+        activity = turn.activity
+        if turn.is_in_tool and host.kind == "daemon":
             activity = "needs-person" if daemon.waits_for_person(root, thread.id) else activity
         surface = _surface(thread.originator or host.originator)
         if host.kind in ("cli", "headless"):
@@ -168,30 +168,30 @@ class _Surveyor(Surveyor):
             cwd=thread.cwd or host.cwd,
             surface=surface,
             name_is_generated=True,  # Codex does not tell a chosen name from a model's
-            active_at=progress.since,
+            active_at=turn.since,
             activity=activity,
-            activity_since=progress.since,
+            activity_since=turn.since,
             process=host.process,
-            detail=Detail(root, thread.id, host, progress.is_paused, thread.bypasses, in_window),
+            detail=Detail(root, thread.id, host, turn.is_paused, thread.bypasses, in_window),
         )
 
-    def _progress(self, thread: Thread, host: Host) -> Progress:
-        progress = Progress("idle")
+    def _turn_state(self, thread: Thread, host: Host) -> TurnState:
+        turn = TurnState("idle")
         try:
             if thread.path and os.path.getsize(thread.path):
-                progress = rollout.progress(thread.path)
-            fault = None if progress.activity else "Its format is not understood"
+                turn = rollout.turn_state(thread.path)
+            fault = None if turn.activity else "Its format is not understood"
         except FileNotFoundError:
             fault = None
         except OSError as error:
-            progress, fault = Progress(), f"It cannot be read ({files.cause(error)})"
+            turn, fault = TurnState(), f"It cannot be read ({files.cause(error)})"
         if fault:
             message = f"{fault}, so mail to this session has no proof."
             self._report(thread.path or thread.id, message)
-        if progress.activity and (progress.since or 0) < host.loaded_at:
+        if turn.activity and (turn.since or 0) < host.loaded_at:
             # A turn that a kill cut short has no end on record.
-            return Progress("idle", host.loaded_at, progress.is_paused)
-        return progress
+            return TurnState("idle", host.loaded_at, turn.is_paused)
+        return turn
 
     def _archive_has_changed(self, root: str) -> bool:
         with suppress(OSError):

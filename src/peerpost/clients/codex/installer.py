@@ -58,34 +58,34 @@ class Installer(installer.InEachRoot):
         self._write_files("its listing", _listing(root), plugin.marketplace(_listing(root), server))
         is_new = self._write_files("the plugin", cache, _cached(root, server))
         # A dry run does not ask Codex, which would write to its folder.
-        view, entries = (None, _ENABLING) if self._dry_run else self._ask(root)
-        if view:
-            self._report_blocks(policy.blocks(view, config, self._source, server))
-        if again and entries is _ENABLING and _has_needless_path(config, view):
+        status, entries = (None, _ENABLING) if self._dry_run else self._ask(root)
+        if status:
+            self._report_blocks(policy.blocks(status, config, self._source, server))
+        if again and entries is _ENABLING and _has_needless_path(config, status):
             self._drop_entries("remove a machine's own path", config, [_MARKETPLACE])
         deeds = ["enable the plugin"] if installer.lacking(config, entries) else []
-        untrusted = trust.entries_for(view.hooks if view else [])
+        untrusted = trust.entries_for(status.hooks if status else [])
         may_need_trust = self._dry_run and (is_new or not _trust_keys(config))
         if (untrusted or may_need_trust) and self._consent(config, confirm):
             entries, deeds = {**entries, **untrusted}, [*deeds, "trust peerpost's hooks"]
         if deeds:
             self._add_entries(" and ".join(deeds), config, entries, again=again)
 
-    def _ask(self, root: str) -> tuple[trust.View | None, Entries]:
-        """Codex's view of the plugin, and the entries that it needs in order to load it."""
+    def _ask(self, root: str) -> tuple[trust.PluginStatus | None, Entries]:
+        """Codex's status of the plugin, and the entries that it needs in order to load it."""
         with_path = {**_ENABLING, _MARKETPLACE: {"source_type": "local", "source": self._source}}
         try:
-            view = trust.view(self._surroundings, root, _ENABLING)
-            if view.requirements and not view.server:
-                second = trust.view(self._surroundings, root, with_path)
-                return (second, with_path) if second.server else (view, _ENABLING)
+            status = trust.status(self._surroundings, root, _ENABLING)
+            if status.requirements and not status.server:
+                second = trust.status(self._surroundings, root, with_path)
+                return (second, with_path) if second.server else (status, _ENABLING)
         except OSError as error:
             self._advice.append(
                 f"The trust in peerpost's hooks was left as it is in {root}: "
                 f"{files.cause(error)}. Review them in Codex, under /hooks."
             )
             return None, _ENABLING
-        return view, _ENABLING
+        return status, _ENABLING
 
     def _consent(self, config: TomlFile, confirm: Confirm) -> bool:
         if confirm(_QUESTION.format(path=config.path)):
@@ -131,16 +131,16 @@ class Installer(installer.InEachRoot):
 
     def _check_hooks(self, root: str, config: TomlFile, server: list[str]) -> list[Check]:
         try:
-            view = trust.view(self._surroundings, root, {})
+            status = trust.status(self._surroundings, root, {})
         except FileNotFoundError:
             is_trusted = bool(_trust_keys(config))  # with no `codex` to ask, all that is known
         except OSError as error:
             message = f"peerpost's hooks may not run in {root}: {files.cause(error)}"
             return [Check("hooks", False, message, "Mend that, and review them under /hooks.")]
         else:
-            if blocks := [*policy.blocks(view, config, self._source, server)]:
+            if blocks := [*policy.blocks(status, config, self._source, server)]:
                 return blocks
-            is_trusted = not trust.entries_for(view.hooks)
+            is_trusted = not trust.entries_for(status.hooks)
         message = f"peerpost's hooks are {'' if is_trusted else 'not '}trusted in {config.path}"
         return [Check("hooks", is_trusted, message, _HOW_TO_TRUST)]
 
@@ -154,12 +154,12 @@ def _listing(root: str) -> str:
     return os.path.join(root, ".tmp", "marketplaces", "peerpost")
 
 
-def _has_needless_path(config: TomlFile, view: trust.View | None) -> bool:
+def _has_needless_path(config: TomlFile, status: trust.PluginStatus | None) -> bool:
     """A path that leads somewhere stays if a policy may ask for it."""
     path = config.get((*_MARKETPLACE, "source"))
     if not isinstance(path, str) or is_read_only(config.path):
         return False
-    return not os.path.isdir(path) or bool(view and not view.requirements)
+    return not os.path.isdir(path) or bool(status and not status.requirements)
 
 
 def _config_path(root: str) -> str:

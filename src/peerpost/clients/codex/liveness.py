@@ -38,7 +38,7 @@ def loaded(root: str) -> list[str]:
     if not (ids := threads_with_lock_file(root)):
         return []
     with ExitStack() as stack:
-        # While we hold this one Codex waits to load a thread, and so cannot meet our probe.
+        # While we hold this one Codex waits to load a thread, and so cannot find_hosts our probe.
         is_safe = True
         with suppress(FileNotFoundError):
             coordination = os.path.join(root, LOCKS, _COORDINATION)
@@ -59,7 +59,7 @@ def remembered(surroundings: Surroundings, root: str, thread_id: str) -> Host | 
     return None
 
 
-def ever_met(surroundings: Surroundings) -> dict[str, Host]:
+def last_hosts(surroundings: Surroundings) -> dict[str, Host]:
     """The last known host of each thread, loaded or not."""
     hosts = {}
     for thread_id, saved in surroundings.memos(MEMO).items():
@@ -72,7 +72,7 @@ def memo(thread_id: str, host: Host) -> tuple[str, str, str]:
     return MEMO, thread_id, json.dumps(host._asdict())
 
 
-def meet(root: str, thread_ids: list[str]) -> dict[str, Host]:
+def find_hosts(root: str, thread_ids: list[str]) -> dict[str, Host]:
     """The hosts that can be seen from here."""
     pids = foreign_locks.holders([lock_path(root, id_) for id_ in thread_ids], "codex")
     hosts = {}
@@ -83,7 +83,7 @@ def meet(root: str, thread_ids: list[str]) -> dict[str, Host]:
                 lock, arguments = os.stat(path), processes.arguments(process.pid) or []
                 loaded_at = max(lock.st_mtime, process.started_at)
                 host = Host(process.key, files.stamp(lock), _kind(arguments), loaded_at)
-                hosts[thread_id] = _introduced(root, thread_id, host, arguments)
+                hosts[thread_id] = _with_details(root, thread_id, host, arguments)
     return hosts
 
 
@@ -93,7 +93,7 @@ def _kind(arguments: list[str]) -> str:
     return "headless" if {"exec", "e", "review"} & {*arguments} else "cli"
 
 
-def _introduced(root: str, thread_id: str, host: Host, arguments: list[str]) -> Host:
+def _with_details(root: str, thread_id: str, host: Host, arguments: list[str]) -> Host:
     """Before its first turn a thread is saved nowhere, yet its handle needs its folder."""
     if host.kind == "daemon":
         told = daemon.thread(root, thread_id)

@@ -33,7 +33,7 @@ def predecessor(surroundings: Surroundings, root: str, thread: Thread, host: Hos
         return None  # it was resumed, not made
     earlier = {
         thread_id: other.loaded_at
-        for thread_id, other in liveness.ever_met(surroundings).items()
+        for thread_id, other in liveness.last_hosts(surroundings).items()
         if windows.window_of(other) == window and other.loaded_at < host.loaded_at
     }
     earlier.pop(thread.id, None)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from peerpost.clients.codex.trust import PLUGIN, View
+from peerpost.clients.codex.trust import PLUGIN, PluginStatus
 from peerpost.clients.kit import rows
 from peerpost.clients.protocol import Check
 from peerpost.host.toml_file import TomlFile
@@ -18,36 +18,36 @@ _WITHOUT_HOOKS = (
 )
 
 
-def blocks(view: View, file: TomlFile, source: str, server: list[str]) -> Iterator[Check]:
+def blocks(status: PluginStatus, file: TomlFile, source: str, server: list[str]) -> Iterator[Check]:
     """`source` is the plugin's marketplace folder, and `server` the command of its MCP server."""
     config, is_off = file.path, file.get(("features", "plugins")) is False
-    features = rows.part(view.requirements, "featureRequirements")
+    features = rows.part(status.requirements, "featureRequirements")
     if features.get("plugins") is False:
         yield _managed("features.plugins", "plugin", _WITHOUT_SERVER, "set it to true")
-    elif view.requirements and not (view.server or view.hooks or is_off):
+    elif status.requirements and not (status.server or status.hooks or is_off):
         rule = f'source = "local" and path = {_string(source)}'
         cure = f"add [marketplaces.allowed_sources.peerpost] with {rule}"
         yield _managed("marketplaces.restrict_to_allowed_sources", "plugin", _WITHOUT_SERVER, cure)
-    elif view.server.get("enabled") is False:
-        yield _server_block(view, config, server)
-    elif view.requirements.get("allowManagedHooksOnly"):
+    elif status.server.get("enabled") is False:
+        yield _server_block(status, config, server)
+    elif status.requirements.get("allowManagedHooksOnly"):
         yield _managed("allow_managed_hooks_only", "hooks", _WITHOUT_HOOKS, "remove that key")
     elif features.get("hooks") is False:
         yield _managed("features.hooks", "hooks", _WITHOUT_HOOKS, "set it to true")
-    elif not view.hooks:
+    elif not status.hooks:
         message = (
             "Codex lists none of peerpost's hooks: its features `hooks` and `plugins` must be on"
         )
         yield Check(
             "hooks", False, message, f"Turn them on in {config}, then run `peerpost install`."
         )
-    elif any(hook.get("enabled") is False for hook in view.hooks):
+    elif any(hook.get("enabled") is False for hook in status.hooks):
         message = f"One of peerpost's hooks is switched off in {config}"
         yield Check("hooks", False, message, "Switch it on in Codex, under /hooks.")
 
 
-def _server_block(view: View, config: str, server: list[str]) -> Check:
-    if not (reason := rows.text(view.server, "disabled_reason")):
+def _server_block(status: PluginStatus, config: str, server: list[str]) -> Check:
+    if not (reason := rows.text(status.server, "disabled_reason")):
         message = f"peerpost's MCP server is switched off in {config}"
         return Check("plugin", False, message, "Remove its `enabled = false` there.")
     arguments = ", ".join(f'{{match = "exact", value = {_string(word)}}}' for word in server[1:])

@@ -29,7 +29,7 @@ _UNTYPED_TEXTS = (
 )
 
 
-class Progress(NamedTuple):
+class TurnState(NamedTuple):
     activity: str | None = None  # None where the rows are not understood
     since: float | None = None
     is_paused: bool = False  # Esc ended the last turn, so Codex holds its queue
@@ -89,17 +89,17 @@ def last_turn_bypasses(path: str) -> bool:
     return False
 
 
-def progress(path: str) -> Progress:
+def turn_state(path: str) -> TurnState:
     """From the last row that tells, which is nearly always among the last three."""
     for line in lines_backwards(path):
         row = rows.parse(line)
         event, item = event_of(row), item_of(row)
         if event in ("task_complete", "turn_aborted") or row.get("type") == "session_meta":
             is_paused = rows.part(row, "payload").get("reason") == "interrupted"
-            return Progress("idle", rows.moment(row, "timestamp"), is_paused)
+            return TurnState("idle", rows.moment(row, "timestamp"), is_paused)
         if event == "task_started" or is_models(item) or is_output(item):
-            return Progress("busy", rows.moment(row, "timestamp"), is_in_tool=is_call(item))
-    return Progress()
+            return TurnState("busy", rows.moment(row, "timestamp"), is_in_tool=is_call(item))
+    return TurnState()
 
 
 def segments(path: str) -> Iterator[tuple[str, int | None]]:

@@ -1,4 +1,4 @@
-"""Saved threads: from Codex's state database, or from the transcripts where that fails."""
+"""StoppedSession threads: from Codex's state database, or from the transcripts where that fails."""
 
 import os
 from collections.abc import Iterator, Sequence

@@ -17,13 +17,13 @@ PLUGIN = "peerpost@peerpost"
 _TIMEOUT_S = 60
 
 
-class View(NamedTuple):
+class PluginStatus(NamedTuple):
     hooks: list[Row]  # peerpost's
     server: Row  # empty if the plugin is not loaded
     requirements: Row  # empty if no administrator has set any
 
 
-def view(surroundings: Surroundings, root: str, entries: Entries) -> View:
+def status(surroundings: Surroundings, root: str, entries: Entries) -> PluginStatus:
     """As it would be with these entries in config.toml. Raises OSError."""
     command = [program.find(surroundings, root)]
     for keys, table in entries.items():
@@ -32,7 +32,7 @@ def view(surroundings: Surroundings, root: str, entries: Entries) -> View:
     environment = program.environment(surroundings, root)
     listed, required = _ask(command, environment, root, "hooks/list", "configRequirements/read")
     hooks = [hook for place in rows.parts(listed, "data") for hook in rows.parts(place, "hooks")]
-    return View(
+    return PluginStatus(
         [hook for hook in hooks if hook.get("pluginId") == PLUGIN],
         _server(surroundings, root, command),
         rows.part(required, "requirements"),

@@ -23,7 +23,7 @@ _OPENING_ROWS = 10
 _LOOK_BACK_BYTES = 16 * 1024 * 1024
 
 
-class Loaded(NamedTuple):
+class LoadedThread(NamedTuple):
     id: str
     path: str | None
     at: float
@@ -41,7 +41,7 @@ def is_due(host: Host) -> bool:
     return is_terminals and is_young and not (host.window_port or host.has_other_window)
 
 
-def is_left(thread_id: str, in_window: list[Loaded]) -> bool:
+def is_left(thread_id: str, in_window: list[LoadedThread]) -> bool:
     """Whether the thread's window has gone on to another of these."""
     if len(in_window) < 2:
         return False
@@ -60,7 +60,7 @@ def _fills_window(path: str | None) -> bool:
     return True
 
 
-def _shown_at(thread: Loaded) -> float:
+def _shown_at(thread: LoadedThread) -> float:
     with suppress(OSError):
         lines = files.lines_backwards(thread.path, _LOOK_BACK_BYTES) if thread.path else ()
         for row in _turn_starts(lines):

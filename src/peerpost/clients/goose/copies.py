@@ -5,7 +5,7 @@ if they agree in Goose's id, the time of creation and the random id of the first
 """
 
 from peerpost.clients.goose import database, places
-from peerpost.clients.goose.database import Session
+from peerpost.clients.goose.database import GooseSession
 from peerpost.clients.protocol import Surroundings, Survey
 
 _MEMO = "original"
@@ -18,7 +18,7 @@ class Originals:
         self._surroundings, self._survey = surroundings, survey
         self._met: dict[str, str] = {}
 
-    def admit(self, session: Session, *, is_open: bool) -> bool:
+    def admit(self, session: GooseSession, *, is_open: bool) -> bool:
         """Whether to sight the session. A copy counts once it is used or its original is gone."""
         if not session.first_message:
             return True

@@ -32,7 +32,7 @@ class Unreadable(OSError):
     """The file is damaged, locked, or in a format that is not understood."""
 
 
-class Session(NamedTuple):
+class GooseSession(NamedTuple):
     id: str
     own_id: str  # Goose's
     root: str
@@ -79,7 +79,7 @@ class Database:
     def query(self, statement: str, *values: Any) -> Iterator[Any]:
         return self._connection.execute(statement, values)
 
-    def sessions(self, condition: str = "1", *values: Any) -> list[Session]:
+    def sessions(self, condition: str = "1", *values: Any) -> list[GooseSession]:
         # As bytes, so that one value that is no UTF-8 does not fail the whole query.
         columns = ", ".join(f"CAST({column} AS BLOB)" for column in self._columns.values())
         found = []
@@ -88,35 +88,35 @@ class Database:
             found.append(self._session(dict(zip(self._columns, texts, strict=True))))
         return list(filter(None, found))
 
-    def by_own_id(self, own_id: str) -> Session | None:
+    def by_own_id(self, own_id: str) -> GooseSession | None:
         return next(iter(self.sessions("id = ?", own_id)), None)
 
-    def by_id(self, session_id: str) -> Session | None:
+    def by_id(self, session_id: str) -> GooseSession | None:
         """None once it is removed, even if another session has Goose's id now."""
         session = self.by_own_id(places.own_id_in(session_id))
         return session if session and session.id == session_id else None
 
-    def changed_since(self, at: float) -> list[Session]:
+    def changed_since(self, at: float) -> list[GooseSession]:
         # Goose writes both "2026-12-25 08:55:08" and RFC 3339, which sorts after it within a day.
         found = self.sessions("updated_at >= datetime(?, 'unixepoch')", int(at))
         return [session for session in found if session.updated_at >= int(at)]
 
-    def named_or_archived(self) -> list[Session]:
+    def named_or_archived(self) -> list[GooseSession]:
         tests = {"user_set_name": "user_set_name", "archived_at": "archived_at IS NOT NULL"}
         known = [test for column, test in tests.items() if column in self._present]
         return self.sessions(" OR ".join(known) or "0")
 
-    def latest(self) -> list[Session]:
+    def latest(self) -> list[GooseSession]:
         return self.sessions("updated_at = (SELECT max(updated_at) FROM sessions)")
 
-    def has_peerpost(self, session: Session) -> bool:
+    def has_peerpost(self, session: GooseSession) -> bool:
         """Whether peerpost's server is among the extensions that start with the session."""
         if "extension_data" not in self._present:
             return False
         statement = "SELECT 1 FROM sessions WHERE id = ? AND instr(extension_data, ?)"
         return bool(list(self.query(statement, session.own_id, '"peerpost:mail"')))
 
-    def _session(self, row: Row) -> Session | None:
+    def _session(self, row: Row) -> GooseSession | None:
         own_id, created_at = rows.text(row, "id"), _moment(row, "created_at")
         if not (own_id and created_at and re.fullmatch(_SAFE_ID, own_id)):
             self.strange_ids.add(row["id"])
@@ -124,7 +124,7 @@ class Database:
         second, first_at = int(created_at), rows.text(row, "created_timestamp") or ""
         clock = f"{second // 3600 % 24:02}{second // 60 % 60:02}{second % 60:02}"
         checksum = crc32(os.fsencode(f"{self.root}:{second}")) & 0xFFFF
-        return Session(
+        return GooseSession(
             id=f"{own_id.lower()}-{clock}-{checksum:04x}",
             own_id=own_id,
             root=self.root,

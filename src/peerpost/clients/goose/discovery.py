@@ -1,4 +1,4 @@
-"""Finding Goose's sessions: by the plugin's notes, or without it by the process list."""
+"""Finding Goose's sessions: by the plugin's records, or without it by the process list."""
 
 import time
 from collections.abc import Sequence
@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from peerpost.clients import protocol
 from peerpost.clients.goose import copies, database, launches, places, sightings
-from peerpost.clients.goose.database import Database, Session, Unreadable
-from peerpost.clients.goose.openings import Opening, Openings
+from peerpost.clients.goose.database import Database, GooseSession, Unreadable
+from peerpost.clients.goose.records import Record, Records
 from peerpost.clients.kit.discovery import Surveyor, nearest
 from peerpost.clients.protocol import (
     BY_ENVIRONMENT,
@@ -15,8 +15,8 @@ from peerpost.clients.protocol import (
     Depth,
     Identity,
     Origin,
-    Saved,
     Sighting,
+    StoppedSession,
     Surroundings,
     Survey,
 )
@@ -32,17 +32,17 @@ class Discovery(protocol.Discovery):
         return _Surveyor(self.surroundings, depth).run()
 
     def pulse(self, sighting: Sighting) -> object:
-        return Openings(self.surroundings).current(sighting.detail.opening)
+        return Records(self.surroundings).current(sighting.detail.record)
 
     def locate(self, session_id: str, root: str | None, transcript: str | None) -> str | None:
         roots = [root] if root else places.roots(self.surroundings)
         return next(filter(None, (database.locate(each, session_id) for each in roots)), None)
 
-    def resume_command(self, saved: Saved) -> Command:
+    def resume_command(self, saved: StoppedSession) -> Command:
         variables = places.variables_for(self.surroundings, saved.root)
-        with suppress(OSError), database.opened(saved.root or "") as records:
+        with suppress(OSError), database.opened(saved.root or "") as db:
             # Without it, a resume turns every mode into `auto`, which asks for nothing.
-            if (session := records.by_id(saved.id)) and session.asks and session.mode:
+            if (session := db.by_id(saved.id)) and session.asks and session.mode:
                 variables["GOOSE_MODE"] = session.mode
         command = ["goose", "session", "--resume", "--session-id", places.own_id_in(saved.id)]
         return Command(command, saved.cwd, variables)
@@ -59,7 +59,7 @@ class Discovery(protocol.Discovery):
         session, is_subagent = _main_session(self.surroundings, own_id)
         if session is None:
             return None
-        main = [each for each in live if each.detail.opening.id == session.id]
+        main = [each for each in live if each.detail.record.id == session.id]
         identity = nearest(main, origin.ancestors) or Identity(session.id, BY_ENVIRONMENT)
         return identity._replace(subagent=is_subagent)
 
@@ -67,40 +67,40 @@ class Discovery(protocol.Discovery):
 class _Surveyor(Surveyor):
     def __init__(self, surroundings: Surroundings, depth: Depth) -> None:
         super().__init__(surroundings, depth)
-        self._openings = Openings(surroundings)
+        self._records = Records(surroundings)
         self._originals = copies.Originals(surroundings, self._survey)
 
     def run(self) -> Survey:
-        noted = self._openings.all()
-        known = [opening for opening in noted if opening.heard or self._depth == Depth.LIVE]
-        if lost := self._openings.lost():
+        saved = self._records.all()
+        known = [record for record in saved if record.heard or self._depth == Depth.LIVE]
+        if lost := self._records.lost():
             known.append(lost)
         known += self._around_this_command(known)
         roots = places.roots(self._surroundings) if self._depth > Depth.LIVE else []
-        roots = list(dict.fromkeys([*roots, *(opening.root for opening in known)]))
+        roots = list(dict.fromkeys([*roots, *(record.root for record in known)]))
         if self._depth > Depth.LIVE:
             known += self._from_the_process_list(roots, known)
         for root in roots:
-            self._read(root, [opening for opening in known if opening.root == root])
-        self._save_inferred(noted, known)
+            self._read(root, [record for record in known if record.root == root])
+        self._save_inferred(saved, known)
         return self._survey
 
-    def _around_this_command(self, known: list[Opening]) -> list[Opening]:
+    def _around_this_command(self, known: list[Record]) -> list[Record]:
         """A command that a session runs knows that session for certain, plugin or no plugin."""
         own_id = self._surroundings.environment.get(places.SESSION_VARIABLE)
-        if not own_id or any(places.own_id_in(opening.id) == own_id for opening in known):
+        if not own_id or any(places.own_id_in(record.id) == own_id for record in known):
             return []
         launch = launches.nearest(processes.ancestors())
         if not launch or any(each.heard and each.process == launch.process.key for each in known):
             return []
         session, _ = _main_session(self._surroundings, own_id)
-        if not session or any(opening.id == session.id for opening in known):
+        if not session or any(record.id == session.id for record in known):
             return []
-        return [sightings.opening_of(session, launch, heard=False)]
+        return [sightings.record_of(session, launch, heard=False)]
 
-    def _from_the_process_list(self, roots: list[str], known: list[Opening]) -> list[Opening]:
+    def _from_the_process_list(self, roots: list[str], known: list[Record]) -> list[Record]:
         """What is certain of the processes without the plugin. The rest is sighted as unknown."""
-        settled = {opening.process for opening in known}
+        settled = {record.process for record in known}
         silent = [each for each in launches.running() if each.process.key not in settled]
         if not silent:
             return []
@@ -110,7 +110,7 @@ class _Surveyor(Surveyor):
         for launch in silent:
             possible = candidates.get(launch.process.key)
             if possible and len(possible) == 1 and not launch.is_server:
-                inferred.append(sightings.opening_of(possible[0], launch, heard=False))
+                inferred.append(sightings.record_of(possible[0], launch, heard=False))
                 if not launch.resumes and possible[0].id not in makers:
                     self._remember("maker", possible[0].id, launch.process.key)
             elif possible:
@@ -119,18 +119,18 @@ class _Surveyor(Surveyor):
                     for each in possible
                 ]
             elif possible is not None and launch.surface == "cli":
-                self._note_stranger(launch)
+                self._report_unplaced(launch)
         return inferred
 
-    def _changed_without_plugin(self, roots: list[str], since: float) -> list[Session]:
+    def _changed_without_plugin(self, roots: list[str], since: float) -> list[GooseSession]:
         found = []
         for root in roots:
-            with suppress(Unreadable), database.opened(root) as records:
-                changed = records.changed_since(since)
-                found += [s for s in changed if not (s.is_subagent or records.has_peerpost(s))]
+            with suppress(Unreadable), database.opened(root) as db:
+                changed = db.changed_since(since)
+                found += [s for s in changed if not (s.is_subagent or db.has_peerpost(s))]
         return found
 
-    def _note_stranger(self, launch: launches.Launch) -> None:
+    def _report_unplaced(self, launch: launches.Launch) -> None:
         if time.time() - launch.process.started_at > _STARTING_S:
             message = (
                 "Its session is in no data folder that peerpost knows. Name that folder under "
@@ -138,59 +138,59 @@ class _Surveyor(Surveyor):
             )
             self._report(f"Goose process {launch.process.pid}", message)
 
-    def _read(self, root: str, openings: list[Opening]) -> None:
+    def _read(self, root: str, records: list[Record]) -> None:
         life = self._surroundings.life
         try:
-            with database.opened(root) as records:
-                opened = {each: records.by_id(each.id) for each in openings}
-                found = [sightings.of_open(each, opened[each], life) for each in openings]
+            with database.opened(root) as db:
+                opened = {each: db.by_id(each.id) for each in records}
+                found = [sightings.of_open(each, opened[each], life) for each in records]
                 for session in filter(None, opened.values()):
                     self._originals.admit(session, is_open=True)
                 if self._depth > Depth.LIVE:
-                    self._read_stopped(records, {opening.id for opening in openings})
+                    self._read_stopped(db, {record.id for record in records})
         except Unreadable as error:
-            found = [sightings.of_open(opening, None, life) for opening in openings]
+            found = [sightings.of_open(record, None, life) for record in records]
             message = f"Goose's sessions cannot be read ({error}), so their mail waits."
             self._report(places.database(root), message)
         self._survey.sightings += found
 
-    def _read_stopped(self, records: Database, open_ids: set[str]) -> None:
-        memo = self._surroundings.memo("read-until", records.root)
+    def _read_stopped(self, db: Database, open_ids: set[str]) -> None:
+        memo = self._surroundings.memo("read-until", db.root)
         if self._depth == Depth.EVERYTHING:
-            sessions = records.sessions()
+            sessions = db.sessions()
         else:
-            sessions = records.changed_since(float(memo)) if memo else records.named_or_archived()
+            sessions = db.changed_since(float(memo)) if memo else db.named_or_archived()
         self._survey.sightings += [
             sightings.of_stopped(each, is_news=bool(memo) and each.updated_at > float(memo or 0))
             for each in sessions
             if each.id not in open_ids and not each.is_subagent and each.kind != "hidden"
             if self._originals.admit(each, is_open=False)
         ]
-        if records.strange_ids:
-            what = count(len(records.strange_ids), "session")
+        if db.strange_ids:
+            what = count(len(db.strange_ids), "session")
             message = f"The id or the time of creation is not understood for {what} of Goose's."
-            self._report(places.database(records.root), message)
-        latest = min(max((each.updated_at for each in records.latest()), default=0), time.time())
+            self._report(places.database(db.root), message)
+        latest = min(max((each.updated_at for each in db.latest()), default=0), time.time())
         if str(int(latest)) != memo:
-            self._remember("read-until", records.root, str(int(latest)))
+            self._remember("read-until", db.root, str(int(latest)))
 
-    def _save_inferred(self, noted: list[Opening], known: list[Opening]) -> None:
+    def _save_inferred(self, saved: list[Record], known: list[Record]) -> None:
         """So that a send, which does not read the process list, sees what was inferred from it."""
         with suppress(OSError):
-            for opening in set(noted) - set(known):
-                self._openings.remove(opening)
-            for opening in set(known) - set(noted):
-                with self._openings.changing():
-                    if self._openings.current(opening) is None:
-                        self._openings.save(opening)
+            for record in set(saved) - set(known):
+                self._records.remove(record)
+            for record in set(known) - set(saved):
+                with self._records.locked():
+                    if self._records.current(record) is None:
+                        self._records.save(record)
 
 
-def _main_session(surroundings: Surroundings, own_id: str) -> tuple[Session | None, bool]:
+def _main_session(surroundings: Surroundings, own_id: str) -> tuple[GooseSession | None, bool]:
     """The session, or the one that it is a subagent of; and whether it is a subagent."""
-    with suppress(Unreadable), database.opened(places.default_root(surroundings)) as records:
-        session = records.by_own_id(own_id)
+    with suppress(Unreadable), database.opened(places.default_root(surroundings)) as db:
+        session = db.by_own_id(own_id)
         for depth in range(_NESTING):
             if session is None or not session.is_subagent:
                 return session, depth > 0
-            session = records.by_own_id(session.parent or "")
+            session = db.by_own_id(session.parent or "")
     return None, False

@@ -11,8 +11,8 @@ import apsw
 
 from peerpost.clients import protocol
 from peerpost.clients.goose import HANDSHAKE, database, launches, places, sightings
-from peerpost.clients.goose.database import Database, Session
-from peerpost.clients.goose.openings import Opening, Openings
+from peerpost.clients.goose.database import Database, GooseSession
+from peerpost.clients.goose.records import Record, Records
 from peerpost.clients.kit import rows
 from peerpost.clients.kit.rows import Row
 from peerpost.clients.protocol import Answer, Hook, HookOutput, Route, Sighting
@@ -49,27 +49,27 @@ class Hooks(protocol.Hooks):
         launch = launches.nearest(processes.ancestors()[: _SHELLS_BETWEEN + 1])
         if not (own_id and launch and event in _KINDS):
             return Hook("other", "")
-        with database.opened(places.default_root(self.surroundings)) as records:
-            session = records.by_own_id(own_id)
+        with database.opened(places.default_root(self.surroundings)) as db:
+            session = db.by_own_id(own_id)
             if session is None or session.is_subagent:
                 return Hook("other", "")
-            has_failed = event == "Stop" and _lacks_an_answer(records, session)
-        openings = Openings(self.surroundings)
-        with openings.changing():
-            opening = _advance(openings, sightings.opening_of(session, launch, heard=True), payload)
-            opening = opening._replace(program=__file__)
+            has_failed = event == "Stop" and _lacks_an_answer(db, session)
+        records = Records(self.surroundings)
+        with records.locked():
+            record = _advance(records, sightings.record_of(session, launch, heard=True), payload)
+            record = record._replace(program=__file__)
             if event == HANDSHAKE:
-                openings.serve(opening)
+                records.serve(record)
                 if launch.is_server:
-                    opening = opening._replace(courier=processes.own_key())
-            sighting = sightings.of_open(opening, session, self.surroundings.life)
+                    record = record._replace(courier=processes.own_key())
+            sighting = sightings.of_open(record, session, self.surroundings.life)
             if event == "SessionEnd":
-                openings.remove(opening)
+                records.remove(record)
                 sighting = sighting._replace(state="stopped")
             else:
-                openings.save(opening)
+                records.save(record)
         tool = rows.text(payload, "tool_name")
-        can_carry = event == "Stop" and not has_failed and opening.blocks < _BLOCKS_PER_TURN
+        can_carry = event == "Stop" and not has_failed and record.blocks < _BLOCKS_PER_TURN
         return Hook(
             kind="error" if has_failed else _KINDS[event],
             session_id=session.id,
@@ -94,33 +94,33 @@ class Hooks(protocol.Hooks):
             return HookOutput(f"{_HOW_MAIL_COMES}\nAs of this session's opening: {answer.context}")
         if event != "Stop":
             return HookOutput()
-        opening: Opening = hook.payload["sighting"].detail.opening
-        openings = Openings(self.surroundings)
+        record: Record = hook.payload["sighting"].detail.record
+        records = Records(self.surroundings)
         with suppress(OSError):  # the mail is on record as offered, so it must go out
             if answer.context:
-                openings.save(opening._replace(blocks=opening.blocks + 1))
+                records.save(record._replace(blocks=record.blocks + 1))
             else:
-                openings.save(opening._replace(blocks=0, idle_since=time.time()))
+                records.save(record._replace(blocks=0, idle_since=time.time()))
         block = {"decision": "block", "reason": f"{_PREFACE}\n{answer.context}"}
         return HookOutput(json.dumps(block) if answer.context else "")
 
 
-def _advance(openings: Openings, fresh: Opening, payload: Row) -> Opening:
+def _advance(records: Records, fresh: Record, payload: Row) -> Record:
     """Any event can be the first: `/new` and `goose run --resume` fire no SessionStart."""
-    opening = openings.current(fresh)
-    if not (opening and opening.heard and opening.state(openings.life) == "running"):
-        opening = fresh._replace(idle_since=time.time())
+    record = records.current(fresh)
+    if not (record and record.heard and record.state(records.life) == "running"):
+        record = fresh._replace(idle_since=time.time())
     event = payload.get("event")
     if event == "UserPromptSubmit" and payload.get("message") not in _NO_TURN:
-        return opening._replace(idle_since=None, blocks=0)
-    return opening._replace(idle_since=None) if event in ("PostToolUse", "Stop") else opening
+        return record._replace(idle_since=None, blocks=0)
+    return record._replace(idle_since=None) if event in ("PostToolUse", "Stop") else record
 
 
-def _lacks_an_answer(records: Database, session: Session) -> bool:
+def _lacks_an_answer(db: Database, session: GooseSession) -> bool:
     """Stop fires after a model error too, and the failed request leaves no row."""
     last = "SELECT role FROM messages WHERE session_id = ? ORDER BY id DESC LIMIT 1"
     with suppress(apsw.SQLError):
-        return list(records.query(last, session.own_id)) == [("user",)]
+        return list(db.query(last, session.own_id)) == [("user",)]
     return False
 
 

@@ -88,9 +88,9 @@ class Installer(installer.Installer):
         for root in places.roots(self._surroundings):
             path = places.database(root)
             try:
-                with database.opened(root) as records:
-                    ((version,),) = records.query("SELECT max(version) FROM schema_version")
-                    list(messages.select(records, "", ""))
+                with database.opened(root) as db:
+                    ((version,),) = db.query("SELECT max(version) FROM schema_version")
+                    list(messages.select(db, "", ""))
             except database.Unreadable as error:
                 remedy = "Upgrade peerpost. Until then, Goose sessions give no receipts."
                 yield Check("records", False, f"{path} is not understood: {error}", remedy)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from peerpost.clients.goose.database import Session
+from peerpost.clients.goose.database import GooseSession
 from peerpost.clients.kit.discovery import folder_of, option
 from peerpost.host import processes
 from peerpost.host.processes import Process
@@ -62,8 +62,8 @@ def running() -> list[Launch]:
 
 
 def candidates(
-    launches: list[Launch], sessions: list[Session], makers: Mapping[str, str]
-) -> dict[str, list[Session]]:
+    launches: list[Launch], sessions: list[GooseSession], makers: Mapping[str, str]
+) -> dict[str, list[GooseSession]]:
     """By process key, the sessions that each may have open. `/new` leaves no trace of its window.
 
     `sessions` are those that have changed since the oldest of the processes started.
@@ -72,7 +72,7 @@ def candidates(
     folders = {each.process.key: folder_of(each.process.pid) for each in launches}
     launches = [each for each in launches if folders[each.process.key]]  # not another user's
     free = sorted(sessions, key=_order_of_creation)
-    found: dict[str, list[Session]] = {}
+    found: dict[str, list[GooseSession]] = {}
     for launch in launches:
         key = launch.process.key
         possible = [s for s in free if launch.resumes or makers.get(s.id, key) == key]
@@ -95,7 +95,9 @@ def candidates(
     return found
 
 
-def _first_session(launch: Launch, folder: str | None, sessions: list[Session]) -> Session | None:
+def _first_session(
+    launch: Launch, folder: str | None, sessions: list[GooseSession]
+) -> GooseSession | None:
     if launch.is_server:
         return None
     began, name = int(launch.process.started_at), option(launch.arguments, "--name", "-n")
@@ -110,5 +112,5 @@ def _first_session(launch: Launch, folder: str | None, sessions: list[Session]) 
     return next(iter(likely or made), None)
 
 
-def _order_of_creation(session: Session) -> tuple[float, int, str]:
+def _order_of_creation(session: GooseSession) -> tuple[float, int, str]:
     return session.created_at, len(session.id), session.id

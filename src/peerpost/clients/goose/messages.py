@@ -10,7 +10,7 @@ from peerpost.clients.kit.rows import Row
 _COLUMNS = "id, message_id, role, created_timestamp, content_json, metadata_json"
 
 
-class Message(NamedTuple):
+class GooseMessage(NamedTuple):
     id: int
     message_id: str
     role: str
@@ -63,12 +63,12 @@ def _is_for_model(block: Row) -> bool:
     return audience is None or (isinstance(audience, list) and "assistant" in audience)
 
 
-def select(records: Database, own_id: str, rest: str, *values: Any) -> Iterator[Message]:
+def select(db: Database, own_id: str, rest: str, *values: Any) -> Iterator[GooseMessage]:
     """The session's rows. `rest` goes on from the first condition."""
     statement = f"SELECT {_COLUMNS} FROM messages WHERE session_id = ? {rest}"
-    for id_, message_id, role, at, content, metadata in records.query(statement, own_id, *values):
+    for id_, message_id, role, at, content, metadata in db.query(statement, own_id, *values):
         raw = content if isinstance(content, str) else ""
-        yield Message(
+        yield GooseMessage(
             id=id_,
             message_id=message_id if isinstance(message_id, str) else "",
             role=role,

@@ -23,7 +23,7 @@ def database(root: str) -> str:
     return os.path.join(root, "sessions", "sessions.db")
 
 
-def openings(surroundings: Surroundings) -> str:
+def records(surroundings: Surroundings) -> str:
     return os.path.join(surroundings.state_folder, "goose")
 
 
@@ -62,7 +62,7 @@ def may_have_sessions(surroundings: Surroundings, depth: Depth) -> bool:
     if SESSION_VARIABLE in surroundings.environment or (depth > Depth.LIVE and roots(surroundings)):
         return True
     try:
-        return bool(os.listdir(openings(surroundings)))
+        return bool(os.listdir(records(surroundings)))
     except FileNotFoundError:
         return False
 

@@ -19,11 +19,11 @@ _REINSTALL = "run `peerpost install goose`, then restart the session and resume 
 
 class Routes(protocol.Routes):
     def access(self, sighting: Sighting, *, has_courier: bool) -> Access:
-        opening, mode = sighting.detail
-        if not opening.heard:
+        record, mode = sighting.detail
+        if not record.heard:
             return Access("none", _NOT_LOADED, mode=mode)
-        is_here = opening.program and processes.local_pid(opening.process)
-        if is_here and not os.path.exists(opening.program):
+        is_here = record.program and processes.local_pid(record.process)
+        if is_here and not os.path.exists(record.program):
             why = f"the peerpost that its hooks run has been removed: {_REINSTALL}"
             return Access("none", why, mode=mode, remedy=_REINSTALL)
         # A session made before the install keeps its old extensions, but the hooks serve it.

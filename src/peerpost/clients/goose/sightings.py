@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from peerpost.clients.goose.database import Session
+from peerpost.clients.goose.database import GooseSession
 from peerpost.clients.goose.launches import Launch
-from peerpost.clients.goose.openings import Opening
+from peerpost.clients.goose.records import Record
 from peerpost.clients.protocol import Sighting
 from peerpost.core.names import GivenName
 from peerpost.core.policy import Mode
@@ -20,16 +20,16 @@ _PLACEHOLDER_TITLES = ("CLI Session", "New Chat")
 
 
 class Detail(NamedTuple):
-    opening: Opening
+    record: Record
     mode: Mode
 
 
-def opening_of(session: Session, launch: Launch, *, heard: bool) -> Opening:
+def record_of(session: GooseSession, launch: Launch, *, heard: bool) -> Record:
     name = session.name if session.is_named else None
-    return Opening(session.id, session.root, launch.process.key, launch.surface, name, heard)
+    return Record(session.id, session.root, launch.process.key, launch.surface, name, heard)
 
 
-def of_stopped(session: Session, *, is_news: bool = False) -> Sighting:
+def of_stopped(session: GooseSession, *, is_news: bool = False) -> Sighting:
     """`is_news`: the row has changed since the last survey, so its name is no relic."""
     name = session.name if session.is_named else None
     is_titled = not session.is_named and session.name not in _PLACEHOLDER_TITLES
@@ -51,10 +51,10 @@ def of_stopped(session: Session, *, is_news: bool = False) -> Sighting:
     )
 
 
-def of_open(opening: Opening, session: Session | None, life: Life) -> Sighting:
+def of_open(record: Record, session: GooseSession | None, life: Life) -> Sighting:
     """With no `session`, its row is removed or cannot be read."""
-    sighting = of_stopped(session, is_news=True) if session else Sighting(opening.id, "stopped")
-    if session and session.name != opening.name:
+    sighting = of_stopped(session, is_news=True) if session else Sighting(record.id, "stopped")
+    if session and session.name != record.name:
         # A name that it had when it was opened dates from its creation: a resume claims nothing.
         renamed = [
             given_name._replace(at=session.updated_at, kind="standing")
@@ -62,11 +62,11 @@ def of_open(opening: Opening, session: Session | None, life: Life) -> Sighting:
         ]
         sighting = sighting._replace(given_names=renamed)
     return sighting._replace(
-        state="unknown" if opening.state(life) == "unknown" else "running",
-        root=opening.root,
-        surface=sighting.surface or opening.surface,
-        activity="idle" if opening.idle_since else None,
-        activity_since=opening.idle_since,
-        process=opening.process,
-        detail=Detail(opening, _MODES.get(session.mode if session else None, "unknown")),
+        state="unknown" if record.state(life) == "unknown" else "running",
+        root=record.root,
+        surface=sighting.surface or record.surface,
+        activity="idle" if record.idle_since else None,
+        activity_since=record.idle_since,
+        process=record.process,
+        detail=Detail(record, _MODES.get(session.mode if session else None, "unknown")),
     )

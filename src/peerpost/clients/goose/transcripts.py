@@ -10,8 +10,8 @@ from itertools import islice
 
 from peerpost.clients import passages
 from peerpost.clients.goose import database, messages, places
-from peerpost.clients.goose.database import Database, Session
-from peerpost.clients.goose.messages import Message
+from peerpost.clients.goose.database import Database, GooseSession
+from peerpost.clients.goose.messages import GooseMessage
 from peerpost.clients.kit import rows
 from peerpost.clients.kit.passage_files import BATCH_BYTES
 from peerpost.clients.kit.walk import Walk
@@ -29,8 +29,8 @@ _EXTENTS = """
 
 class Transcripts(passages.Transcripts):
     def last_turns(self, transcript: str) -> Iterator[Turn]:
-        with database.conversation(transcript) as (records, own_id):
-            for message in messages.select(records, own_id, "ORDER BY id DESC"):
+        with database.conversation(transcript) as (db, own_id):
+            for message in messages.select(db, own_id, "ORDER BY id DESC"):
                 text = rows.text({"text": message.said}, "text")
                 if text and message.metadata.get("userVisible") is not False:
                     role = "assistant" if message.role == "assistant" else "user"
@@ -53,11 +53,11 @@ class Transcripts(passages.Transcripts):
                 walk.fail(path, error)
 
     def read(self, source: Source, mark: str | None) -> Iterator[Batch]:
-        with database.conversation("#".join(os.path.split(source.key))) as (records, own_id):
-            count, checksum, size = _resume(records, own_id, mark)
+        with database.conversation("#".join(os.path.split(source.key))) as (db, own_id):
+            count, checksum, size = _resume(db, own_id, mark)
             restarts, batch_began = count == 0, size
             found: list[Passage] = []
-            for message in messages.select(records, own_id, "ORDER BY id LIMIT -1 OFFSET ?", count):
+            for message in messages.select(db, own_id, "ORDER BY id LIMIT -1 OFFSET ?", count):
                 found += passages_in(message)
                 count, checksum = count + 1, _with(message, checksum)
                 if (size := size + len(message.raw)) - batch_began >= BATCH_BYTES:
@@ -67,9 +67,9 @@ class Transcripts(passages.Transcripts):
 
 
 def _sources(root: str) -> list[Source]:
-    with database.opened(root) as records:
-        sessions = {session.own_id: session for session in records.sessions()}
-        extents = list(records.query(_EXTENTS))
+    with database.opened(root) as db:
+        sessions = {session.own_id: session for session in db.sessions()}
+        extents = list(db.query(_EXTENTS))
     found = []
     for own_id, count, last, size in extents:
         if (session := sessions.get(own_id)) and (owner := _owner(session, sessions)):
@@ -80,7 +80,7 @@ def _sources(root: str) -> list[Source]:
     return found
 
 
-def _owner(session: Session, sessions: dict[str, Session]) -> Session | None:
+def _owner(session: GooseSession, sessions: dict[str, GooseSession]) -> GooseSession | None:
     """None for what Goose hides itself, and for a subagent whose parent was removed."""
     for _ in sessions:
         if not session.is_subagent:
@@ -92,19 +92,19 @@ def _owner(session: Session, sessions: dict[str, Session]) -> Session | None:
     return None
 
 
-def _resume(records: Database, own_id: str, mark: str | None) -> tuple[int, int, int]:
+def _resume(db: Database, own_id: str, mark: str | None) -> tuple[int, int, int]:
     """The count, checksum and size of the rows before the mark, if they are as they were."""
     wanted, checksum, size = tuple(map(int, (mark or "0:0").split(":"))), 0, 0
-    for message in islice(messages.select(records, own_id, "ORDER BY id"), wanted[0]):
+    for message in islice(messages.select(db, own_id, "ORDER BY id"), wanted[0]):
         checksum, size = _with(message, checksum), size + len(message.raw)
     return (wanted[0], checksum, size) if checksum == wanted[1] else (0, 0, 0)
 
 
-def _with(message: Message, checksum: int) -> int:
+def _with(message: GooseMessage, checksum: int) -> int:
     return crc32(f"{message.role}{message.at}{message.raw}".encode(errors="replace"), checksum)
 
 
-def passages_in(message: Message) -> Iterator[Passage]:
+def passages_in(message: GooseMessage) -> Iterator[Passage]:
     at = message.at
     if message.metadata.get("turnContext"):  # the time and the folder, at every turn
         return

@@ -17,8 +17,8 @@ from peerpost.clients.protocol import (
     Depth,
     Identity,
     Origin,
-    Saved,
     Sighting,
+    StoppedSession,
     Survey,
 )
 from peerpost.host import files, processes
@@ -45,7 +45,7 @@ class Discovery(protocol.Discovery):
         # pi names the file before it writes it, and only a file that was moved is elsewhere.
         return None if transcript else roots.find_transcript(self.surroundings, session_id)
 
-    def resume_command(self, saved: Saved) -> Command:
+    def resume_command(self, saved: StoppedSession) -> Command:
         # By its id, pi would look in the usual folders only.
         return roots.command(
             self.surroundings, saved.root, saved.cwd, "--session", saved.transcript

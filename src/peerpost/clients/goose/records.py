@@ -17,7 +17,7 @@ from peerpost.host import files, locks, processes
 from peerpost.host.life import Life
 
 
-class Opening(NamedTuple):
+class Record(NamedTuple):
     id: str
     root: str
     process: str
@@ -34,72 +34,72 @@ class Opening(NamedTuple):
         return life.of(self.courier) if self.courier and state == "running" else state
 
 
-class Openings:
-    # In a courier: its own session's note, and the stamp that the folder's lock file had then.
-    _served: ClassVar[tuple[Opening, str] | None] = None
+class Records:
+    # In a courier: its own session's record, and the stamp that the folder's lock file had then.
+    _served: ClassVar[tuple[Record, str] | None] = None
 
     def __init__(self, surroundings: Surroundings) -> None:
-        self._folder, self.life = places.openings(surroundings), surroundings.life
+        self._folder, self.life = places.records(surroundings), surroundings.life
         self._lock = f"{self._folder}.lock"
 
-    def all(self) -> list[Opening]:
+    def all(self) -> list[Record]:
         """Those whose process runs, or cannot be seen from here."""
         found = []
         for entry in files.entries(self._folder):
             if not entry.name.endswith(".json"):
                 continue  # a draft that is being written
-            if (opening := _read(entry.path)) and opening.state(self.life) != "stopped":
-                found.append(opening)
+            if (record := _read(entry.path)) and record.state(self.life) != "stopped":
+                found.append(record)
             else:
                 with suppress(OSError):
                     os.unlink(entry.path)
-        heard = {opening.process for opening in found if opening.heard}
-        return [opening for opening in found if opening.heard or opening.process not in heard]
+        heard = {record.process for record in found if record.heard}
+        return [record for record in found if record.heard or record.process not in heard]
 
-    def changing(self) -> AbstractContextManager[bool]:
-        """Around reading a note and saving it: a start runs a hook and the courier at once."""
+    def locked(self) -> AbstractContextManager[bool]:
+        """Around reading a record and saving it: a start runs a hook and the courier at once."""
         os.makedirs(os.path.dirname(self._folder), mode=0o700, exist_ok=True)
         return locks.held(self._lock, limits.HOOK_LOCK_WAIT_S, create=True)
 
-    def serve(self, opening: Opening) -> None:
-        """Have this process, the session's courier, remember the note."""
-        Openings._served = opening._replace(courier=processes.own_key()), stamp_of(self._lock)
+    def serve(self, record: Record) -> None:
+        """Have this process, the session's courier, remember the record."""
+        Records._served = record._replace(courier=processes.own_key()), stamp_of(self._lock)
 
-    def lost(self) -> Opening | None:
-        """In a courier, its session's note if that was removed with the state folder."""
+    def lost(self) -> Record | None:
+        """In a courier, its session's record if that was removed with the state folder."""
         if not self._served:
             return None
-        opening, stamp = self._served
-        is_lost = stamp != stamp_of(self._lock) and self.current(opening) is None
-        is_open = is_lost and opening.state(self.life) == "running"
-        return opening._replace(idle_since=None) if is_open else None
+        record, stamp = self._served
+        is_lost = stamp != stamp_of(self._lock) and self.current(record) is None
+        is_open = is_lost and record.state(self.life) == "running"
+        return record._replace(idle_since=None) if is_open else None
 
     def is_contested(self, session_id: str) -> bool:
         """Whether several processes may be in a turn of the session."""
         return sum(each.id == session_id and not each.idle_since for each in self.all()) > 1
 
-    def current(self, opening: Opening) -> Opening | None:
-        return _read(self._path(opening))
+    def current(self, record: Record) -> Record | None:
+        return _read(self._path(record))
 
-    def save(self, opening: Opening) -> None:
-        if self.current(opening) != opening:
-            files.replace(self._path(opening), json.dumps(opening._asdict()).encode())
+    def save(self, record: Record) -> None:
+        if self.current(record) != record:
+            files.replace(self._path(record), json.dumps(record._asdict()).encode())
 
-    def remove(self, opening: Opening) -> None:
+    def remove(self, record: Record) -> None:
         with suppress(OSError):
-            os.unlink(self._path(opening))
+            os.unlink(self._path(record))
 
-    def _path(self, opening: Opening) -> str:
-        _, _, pid, stamp = opening.process.split("/")
-        return os.path.join(self._folder, f"{opening.id}.{pid}.{stamp}.json")
+    def _path(self, record: Record) -> str:
+        _, _, pid, stamp = record.process.split("/")
+        return os.path.join(self._folder, f"{record.id}.{pid}.{stamp}.json")
 
 
-def _read(path: str) -> Opening | None:
+def _read(path: str) -> Record | None:
     """A damaged one is written anew by the session's next hook."""
     try:
         saved = files.read_object(path)
-        opening = Opening(**{field: saved[field] for field in Opening._fields if field in saved})
-        processes.pid_of(opening.process)
+        record = Record(**{field: saved[field] for field in Record._fields if field in saved})
+        processes.pid_of(record.process)
     except (FileNotFoundError, ValueError, TypeError, AttributeError, IndexError):
         return None
-    return opening
+    return record
