@@ -10,9 +10,10 @@ import time
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from peerpost.clients.claude_code import entries, jobs, launch, roots
+from peerpost.clients.claude_code import entries, jobs
 from peerpost.clients.claude_code.registry import Record
 from peerpost.clients.kit import rows
+from peerpost.clients.kit.discovery import option
 from peerpost.core import limits
 from peerpost.core.names import GivenName
 from peerpost.host import processes, tail
@@ -42,12 +43,12 @@ def read(record: Record, memo: str | None, *, is_running: bool, thorough: bool) 
     arguments = (processes.arguments(record.pid) if is_running else None) or []
     is_chosen = has_changed and record.name and record.name_source in ("user", "collision")
     at_launch = record.name_since - record.started_at < _AT_LAUNCH_S
-    may_be_flagged = is_chosen or (has_changed and record.name_source is None)  # older versions
-    flagged = launch.flag(arguments, "--name", "-n") if may_be_flagged and at_launch else None
+    may_be_flagged = is_chosen or (has_changed and record.name_source is None)  # as in 2.1.250
+    flagged = option(arguments, "--name", "-n") if may_be_flagged and at_launch else None
     by_flag = [GivenName(flagged, record.started_at)] if flagged and _shows(record, flagged) else []
 
     while True:
-        path = roots.find_transcript(record.root, record.session_id, record.cwd)
+        path = entries.find_transcript(record.root, record.session_id, record.cwd)
         lines = tail.Tail(path or "", known.get("mark"))
         start = lines.offset
         renames, title = _scan(lines, record, is_fork="--fork-session" in arguments)
@@ -65,10 +66,10 @@ def read(record: Record, memo: str | None, *, is_running: bool, thorough: bool) 
         given_names += job.given_names(record.name_since)
     elif is_chosen and not has_cause and not job:
         seen_here = known.get("shown", [None])[0] == record.pid and not at_launch
-        kind = _weight(
+        kind = _kind_of_name(
             record, head, arguments, is_own=seen_here or (began_here and not head.after_clear)
         )
-        given_names.append(GivenName(_unbent(record), record.name_since, kind))
+        given_names.append(GivenName(_without_suffix(record), record.name_since, kind))
     state = {"shown": shown, "mark": lines.mark, "renamed_at": renamed_at}
     is_worth_keeping = has_changed or renames or lines.offset - start > _REMEMBER_EVERY_BYTES
     memo = json.dumps(state) if is_worth_keeping else None
@@ -91,16 +92,16 @@ def _scan(lines: tail.Tail, record: Record, *, is_fork: bool) -> tuple[list[Give
 
 
 def _shows(record: Record, name: str) -> bool:
-    return name.strip() in (record.name, _unbent(record))
+    return name.strip() in (record.name, _without_suffix(record))
 
 
-def _unbent(record: Record) -> str:
+def _without_suffix(record: Record) -> str:
     """The client adds two words to a name that collides."""
     name = record.name or ""
     return name.rsplit("-", 2)[0] if record.name_source == "collision" else name
 
 
-def _weight(
+def _kind_of_name(
     record: Record, head: entries.Head, arguments: list[str], *, is_own: bool
 ) -> Literal["standing", "found", "inherited"]:
     is_branch = head.is_branch or "(Branch" in (record.name or "")

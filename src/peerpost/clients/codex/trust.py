@@ -17,13 +17,13 @@ PLUGIN = "peerpost@peerpost"
 _TIMEOUT_S = 60
 
 
-class View(NamedTuple):
+class PluginStatus(NamedTuple):
     hooks: list[Row]  # peerpost's
     server: Row  # empty if the plugin is not loaded
     requirements: Row  # empty if no administrator has set any
 
 
-def view(surroundings: Surroundings, root: str, entries: Entries) -> View:
+def status(surroundings: Surroundings, root: str, entries: Entries) -> PluginStatus:
     """As it would be with these entries in config.toml. Raises OSError."""
     command = [program.find(surroundings, root)]
     for keys, table in entries.items():
@@ -32,9 +32,9 @@ def view(surroundings: Surroundings, root: str, entries: Entries) -> View:
     environment = program.environment(surroundings, root)
     listed, required = _ask(command, environment, root, "hooks/list", "configRequirements/read")
     hooks = [hook for place in rows.parts(listed, "data") for hook in rows.parts(place, "hooks")]
-    return View(
+    return PluginStatus(
         [hook for hook in hooks if hook.get("pluginId") == PLUGIN],
-        _server(command, environment, root),
+        _server(surroundings, root, command),
         rows.part(required, "requirements"),
     )
 
@@ -51,17 +51,10 @@ def entries_for(hooks: list[Row]) -> Entries:
     }
 
 
-def _server(command: list[str], environment: dict[str, str], root: str) -> Row:
+def _server(surroundings: Surroundings, root: str, command: list[str]) -> Row:
     try:
-        done = subprocess.run(
-            [*command, "mcp", "get", "peerpost", "--json"],
-            env=environment,
-            cwd=root,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_TIMEOUT_S,
-            check=False,
-        )
+        question = [*command, "mcp", "get", "peerpost", "--json"]
+        done = program.run(surroundings, root, question, _TIMEOUT_S)
     except subprocess.TimeoutExpired:
         raise OSError("`codex mcp get` gave no answer") from None
     return rows.parse(done.stdout)
