@@ -21,20 +21,35 @@ __all__ = [
     "Results",
     "Roster",
     "Session",
+    "Task",
     "UsageError",
     "ack",
     "as_json",
     "ask",
+    "cancel",
     "inbox",
     "reply",
     "search",
     "send",
     "status",
+    "tasks",
     "who",
 ]
 
 if TYPE_CHECKING:
-    from peerpost.api import Mailbox, ack, ask, inbox, reply, search, send, status, who
+    from peerpost.api import (
+        Mailbox,
+        ack,
+        ask,
+        cancel,
+        inbox,
+        reply,
+        search,
+        send,
+        status,
+        tasks,
+        who,
+    )
     from peerpost.core.errors import EnvironmentFault, PeerpostError, Refused, UsageError
     from peerpost.core.hits import Hit, Results
     from peerpost.core.records import (
@@ -47,6 +62,7 @@ if TYPE_CHECKING:
         Receipt,
         Roster,
         Session,
+        Task,
         as_json,
     )
 else:

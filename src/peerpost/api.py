@@ -14,7 +14,7 @@ from peerpost.actions.calls import Call, Timeout, open_runtime
 from peerpost.core import limits
 from peerpost.core.errors import UsageError, unexpected
 from peerpost.core.hits import Query, Results
-from peerpost.core.records import Draft, Inbox, Message, Receipt, Roster, Session
+from peerpost.core.records import Draft, Inbox, Message, Receipt, Roster, Session, Task
 from peerpost.core.text import one_line
 
 Address = str | Session
@@ -58,10 +58,21 @@ class Mailbox:
         return self._send(_draft(_addresses(to), text, options), wait)
 
     def reply(
-        self, message: Message | str, text: str, *, wait: float = 0, **options: Unpack[SendOptions]
+        self,
+        message: Message | Task | str,
+        text: str,
+        *,
+        outcome: Literal["progress", "failed"] | None = None,
+        wait: float = 0,
+        **options: Unpack[SendOptions],
     ) -> Receipt:
-        """Answer the session that wrote the message, whatever it is called now."""
-        return self._send(_draft(None, text, options)._replace(reply_to=_id_of(message)), wait)
+        """Answer the session that wrote the message, whatever it is called now.
+
+        It ends a task as done, unless `outcome` says that the work goes on or has failed.
+        """
+        _require(outcome in (None, "progress", "failed"), "outcome", "progress or failed", outcome)
+        draft = _draft(None, text, options)._replace(reply_to=_id_of(message), outcome=outcome)
+        return self._send(draft, wait)
 
     def ask(
         self,
@@ -98,11 +109,21 @@ class Mailbox:
         with self._call() as call:
             reading.ack(call, _id_of(message))
 
-    def status(self, message: Receipt | Message | str, *, wait: float = 0) -> Receipt:
+    def status(self, message: Receipt | Message | Task | str, *, wait: float = 0) -> Receipt:
         """The receipt as it is now, with the body and each delivery's events."""
         timeout = _timeout(wait)
         with self._call() as call:
             return reading.status(call, _id_of(message), timeout)
+
+    def tasks(self, *, all: bool = False) -> list[Task]:
+        """The open and unanswered asks, oldest first; with `all`, finished ones too."""
+        with self._call() as call:
+            return reading.tasks(call, finished_too=all)
+
+    def cancel(self, message: Receipt | Task | str) -> Receipt:
+        """Take back a message that is still queued or held, or withdraw a task."""
+        with self._call() as call:
+            return writing.cancel(call, _id_of(message))
 
     def search(
         self,
@@ -163,8 +184,8 @@ def _addresses(to: Recipients) -> str:
     return ",".join(map(_address, to))
 
 
-def _id_of(message: Receipt | Message | str) -> str:
-    is_known = isinstance(message, Receipt | Message | str) and message != ""
+def _id_of(message: Receipt | Message | Task | str) -> str:
+    is_known = isinstance(message, Receipt | Message | Task | str) and message != ""
     _require(is_known, "message", "a message or its id", message)
     return message if isinstance(message, str) else message.id
 
@@ -192,4 +213,6 @@ ask = _own.ask
 inbox = _own.inbox
 ack = _own.ack
 status = _own.status
+tasks = _own.tasks
+cancel = _own.cancel
 search = _own.search

@@ -1,5 +1,6 @@
 """Reading mail, receipts and the log."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -8,8 +9,8 @@ from itertools import count
 from typing import NamedTuple
 
 from peerpost.actions.calls import Call, Timeout
-from peerpost.core.records import Inbox, LogEntry, Receipt
-from peerpost.delivery import delivering
+from peerpost.core.records import Inbox, LogEntry, Receipt, Task
+from peerpost.delivery import delivering, task_checks, task_list
 from peerpost.mail import adopting, inbox, inbox_text, receipts
 from peerpost.runtime import link_process
 from peerpost.runtime.context import Runtime
@@ -82,6 +83,7 @@ def _has_news(call: Call) -> bool:
         call.snapshot = presence.scan(runtime)
     elif runtime.store.teams.watches_by(caller.id):
         watching.check(runtime, presence.scan(runtime), caller.id)
+    task_checks.check(runtime, caller.id)
     delivering.update(runtime, call.snapshot, caller.id)
     return inbox.has_news(runtime, caller)
 
@@ -107,6 +109,17 @@ def unseen(call: Call, timeout: Timeout) -> list[Receipt]:
     mail = runtime.store.mail.unseen_from(caller.id, _UNSEEN_LISTED)
     message_ids = dict.fromkeys(each.message_id for each in reversed(mail))
     return [receipts.receipt(runtime, snapshot, caller, each) for each in message_ids]
+
+
+def tasks(call: Call, *, finished_too: bool = False) -> list[Task]:
+    """Everyone's for a person; for a session or a mailbox, those by or for it."""
+    runtime = call.runtime
+    own = None if call.as_name is None and call.is_by_person else call.caller.id
+    for recipient in {
+        m.recipient for m in runtime.store.tasks.listed(own, math.inf, -1) if m.task == "open"
+    }:
+        delivering.update(runtime, call.snapshot, recipient)
+    return task_list.of(runtime, call.snapshot, own, finished_since=0 if finished_too else math.inf)
 
 
 def log(call: Call, address: str | None, limit: int, *, follow: bool) -> Iterator[list[LogEntry]]:

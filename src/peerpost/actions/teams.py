@@ -20,7 +20,7 @@ def remove_from_group(call: Call, name: str, members: str | None) -> list[Group]
     return list_groups(call)
 
 
-def watch(call: Call, address: str, event: str, *, needs_courier: bool) -> Session:
+def watch(call: Call, address: str, event: str, *, needs_courier: bool) -> list[Session]:
     """Have a notice wake the caller. A tool call shows that there is a courier to do so."""
     runtime = call.runtime
     wanted = watching.prepare(runtime, call.snapshot, call.caller, address, event)
@@ -31,18 +31,18 @@ def watch(call: Call, address: str, event: str, *, needs_courier: bool) -> Sessi
             "--wait SECONDS, or run `peerpost install` and restart the session.",
         )
     watching.start(runtime, wanted)
-    return call.describer()(wanted.session)
+    return [*map(call.describer(), (each.session for each in wanted))]
 
 
-def unwatch(call: Call, address: str) -> Session:
+def unwatch(call: Call, address: str) -> list[Session]:
     wanted = watching.prepare(call.runtime, call.snapshot, call.caller, address, "any")
     watching.stop(call.runtime, wanted)
-    return call.describer()(wanted.session)
+    return [*map(call.describer(), (each.session for each in wanted))]
 
 
 def wait_for(call: Call, address: str, event: str, timeout: Timeout) -> tuple[Session, str | None]:
-    """The session, and the event if it came in time."""
+    """The first session to have the event, and the event if it came in time."""
     wanted = watching.prepare(call.runtime, call.snapshot, call.caller, address, event)
-    happened, wanted = watching.wait(call.runtime, wanted, timeout)
+    happened, first = watching.wait(call.runtime, wanted, timeout)
     call.snapshot = presence.scan(call.runtime)
-    return call.describer()(wanted.session), happened
+    return call.describer()(first.session), happened

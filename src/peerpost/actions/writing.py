@@ -8,9 +8,13 @@ from peerpost.actions.calls import Call, Timeout
 from peerpost.core.errors import PeerpostError, Refused
 from peerpost.core.records import Draft, Receipt
 from peerpost.core.text import some
-from peerpost.delivery import transitions
+from peerpost.delivery import delivering, queueing, tasks, transitions
+from peerpost.delivery.gating import Gate
 from peerpost.mail import asking, inbox, inbox_text, receipts, sending
+from peerpost.runtime.remote import Target
 from peerpost.sessions import callers
+from peerpost.sessions.callers import Caller
+from peerpost.store.rows import Mail
 
 
 class Answers(NamedTuple):
@@ -35,12 +39,15 @@ def send(call: Call, draft: Draft, timeout: Timeout) -> Receipt:
 def ask(call: Call, draft: Draft, timeout: Timeout, *, for_model: bool) -> Iterator[Answers]:
     """Send a question and wait for its answers. A mailbox acknowledges them on leaving."""
     runtime, caller = call.runtime, call.caller
+    if draft.wake is None and timeout.left_s:  # or the wait for an idle group would be in vain
+        draft = draft._replace(wake=True)
     receipt = send(call, draft._replace(asks=True), Timeout(0))
     ending: asking.Ending = "waiting"
     with sending.after_the_commit(runtime):
         ending, call.snapshot = asking.wait(runtime, caller, receipt.id, timeout)
         receipt = asking.with_replies(runtime, call.snapshot, caller, receipt.id)
-    text, taken = "", inbox.Taken([each.id for each in receipt.replies if not for_model])
+    shown = () if for_model else (*receipt.replies, *receipt.not_replies)
+    text, taken = "", inbox.Taken([each.id for each in shown])
     with inbox.alone(runtime, caller):
         if for_model and not timeout.cancelled:
             with suppress(PeerpostError):  # the answers then come as mail
@@ -51,18 +58,57 @@ def ask(call: Call, draft: Draft, timeout: Timeout, *, for_model: bool) -> Itera
 
 
 def cancel(call: Call, message_id: str) -> Receipt:
+    """Take back mail that is still queued or held, and withdraw a task however far it has got."""
     runtime, caller = call.runtime, call.caller
-    deliveries = receipts.deliveries(runtime, message_id)
-    if deliveries[0].sender != caller.id and caller.mode != "person":
+    asker, message_id = next(
+        (m.sender, m.message_id) for m in receipts.deliveries(runtime, message_id)
+    )
+    if asker != caller.id and caller.mode != "person":
         raise Refused("not-allowed", f"Only its sender or a person can cancel {message_id}.")
     with runtime.store.transaction():
-        why = "its sender took it back"
-        moved = [transitions.move(runtime, mail.id, "cancelled", why) for mail in deliveries]
-        if not any(moved):
-            now = some([mail.state for mail in receipts.deliveries(runtime, message_id)])
+        deliveries = receipts.deliveries(runtime, message_id)
+        outcomes = [_cancel(call, mail) for mail in deliveries]
+        if not any(outcomes):
+            now = some([mail.task or mail.state for mail in deliveries])
             raise Refused(
                 "too-late",
-                f"{message_id} is {now}, and only queued or held mail can be cancelled. "
-                "Send a correction instead.",
+                f"{message_id} is {now}, and only queued or held mail, or an unfinished task, can "
+                "be cancelled. Send a correction instead.",
             )
+        if asker != caller.id and (mail := next((m for m in deliveries if m.task == "open"), None)):
+            transitions.tell_sender(
+                runtime, mail, "cancelled", "was cancelled by your user", wakes=True
+            )
+    with sending.after_the_commit(runtime):
+        for mail in deliveries:
+            delivering.deliver(runtime, call.snapshot, mail.recipient)
     return receipts.receipt(runtime, call.snapshot, caller, message_id)
+
+
+def _cancel(call: Call, mail: Mail) -> bool:
+    runtime, snapshot = call.runtime, call.snapshot
+    if transitions.move(runtime, mail.id, "cancelled", "its sender took it back"):
+        return True
+    if mail.awaited:  # its recipient has it, and is told by mail, which cannot overtake it
+        row, text = (
+            runtime.session(mail.recipient),
+            f"Task {mail.message_id} is cancelled: stop work on it. It needs no answer.",
+        )
+        asker = Caller(mail.sender, mail.sender_mode, is_mailbox=False)
+        wakes = mail.task == "open" and row.state != "stopped"
+        draft = Draft(
+            row.id, text, mail.message_id, wake=wakes, if_stopped="queue", outcome="cancelled"
+        )
+        message, gate = queueing.add_message(runtime, asker, draft, 0), Gate(runtime, snapshot, row)
+        queueing.queue(
+            runtime,
+            snapshot,
+            asker,
+            draft,
+            Target(row, in_group=True),
+            gate,
+            message,
+            approved=mail.approved,
+        )
+        return True
+    return tasks.move(runtime, mail, "withdrawal")

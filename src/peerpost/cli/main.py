@@ -14,7 +14,7 @@ from peerpost.core.version import VERSION
 MODULES = {
     "sessions": ("who", "whoami", "show", "name", "profile", "forget"),
     "writing": ("send", "reply", "ask"),
-    "reading": ("inbox", "ack", "status", "cancel", "log"),
+    "reading": ("inbox", "ack", "status", "tasks", "cancel", "log"),
     "search": ("search",),
     "teams": ("group", "watch"),
     "top": ("top",),

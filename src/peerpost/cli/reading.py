@@ -55,8 +55,10 @@ def _inbox_text(found: Inbox, *, is_for_person: bool) -> str:
 def letter(message: Message) -> str:
     """The body is indented, so that it cannot pose as another message's heading."""
     facts = [f"{message.id} from {message.sender.address}", clock_time(message.sent_at)]
-    facts += [f"in answer to {message.reply_to}"] * bool(message.reply_to)
-    facts += [f"asks for `peerpost reply {message.id}`"] * message.asks
+    if message.reply_to:
+        facts.append(f"{envelope.relation(message.outcome)} {message.reply_to}")
+    if message.asks:
+        facts.append(f"asks for `peerpost reply {message.id}`")
     return f"{', '.join(facts)}\n{textwrap.indent(message.body.rstrip(), '  ')}"
 
 
@@ -101,9 +103,18 @@ def _event(at: float, state: str, detail: str | None, subject: str = "") -> str:
 
 
 @command()
+@click.option("--all", "finished_too", is_flag=True, help="Add done, failed and cancelled ones.")
+def tasks(call: Invocation, finished_too: bool) -> None:
+    """List the asks that have no final answer yet, and why any is stalled."""
+    found = reading.tasks(call, finished_too=finished_too)
+    none = "There are no tasks." if finished_too else "No task is open or unanswered."
+    call.emit({"tasks": found}, lambda: "\n".join(map(wording.task, found)) or none)
+
+
+@command()
 @click.argument("message_id", metavar="ID")
 def cancel(call: Invocation, message_id: str) -> None:
-    """Take back a message that is still queued or held."""
+    """Take back a message that is still queued or held, or withdraw a task."""
     receipt = writing.cancel(call, message_id)
     call.emit(receipt, lambda: wording.receipt(receipt))
 

@@ -9,6 +9,7 @@ from peerpost.actions.calls import Timeout
 from peerpost.cli.invocation import SECONDS, WAIT_RAN_OUT, Invocation, command, complete_address
 from peerpost.core import wording
 from peerpost.core.records import Group
+from peerpost.core.text import some
 
 
 @command()
@@ -39,7 +40,7 @@ def _members(group: Group) -> str:
 
 
 @command()
-@click.argument("address", shell_complete=complete_address)
+@click.argument("address", metavar="ADDRESS[,ADDRESS...]", shell_complete=complete_address)
 @click.option(
     "--for",
     "event",
@@ -53,21 +54,25 @@ def _members(group: Group) -> str:
 def watch(call: Invocation, address: str, event: str, wait: float | None, cancel: bool) -> int:
     """Be told once when a session goes idle, stops, comes back or needs its person.
 
-    In a terminal it waits. Inside a session it returns, and the notice wakes that session.
+    In a terminal it waits, for the first of several.
+    Inside a session it returns, and the notice wakes that session.
     """
     waits_here, happened = not cancel and (call.caller.is_mailbox or wait is not None), None
     if cancel:
-        session, text = teams.unwatch(call, address), "The watch has ended."
+        sessions, text = teams.unwatch(call, address), "The watch has ended."
     elif waits_here:
         timeout = Timeout(math.inf if wait is None else wait)
         session, happened = teams.wait_for(call, address, event, timeout)
+        sessions = [session]
         text = (
             f"{session.address} {wording.EVENT_WORDS[happened]}"
             if happened
             else "The wait ran out."
         )
     else:
-        session = teams.watch(call, address, event, needs_courier=True)
-        text = f"Watching {session.address}: a notice will wake you."
-    call.emit({"session": session, "event": happened}, lambda: text)
+        sessions = teams.watch(call, address, event, needs_courier=True)
+        text = (
+            f"Watching {some([s.address for s in sessions], 20)}: a notice for each will wake you."
+        )
+    call.emit({"session": sessions[0], "sessions": sessions, "event": happened}, lambda: text)
     return WAIT_RAN_OUT if waits_here and not happened else 0

@@ -58,12 +58,28 @@ def send(call: Invocation, address: str, wait: float | None, **options: Any) -> 
 @command()
 @click.argument("message_id", metavar="ID")
 @_message_options
+@click.option("--progress", is_flag=True, help="Keep the task open, and wake nobody.")
+@click.option("--failed", is_flag=True, help="End the task as failed.")
+@click.option("--ask", "asks", is_flag=True, help="Ask something back. The task stays open.")
 @_wait_option
-def reply(call: Invocation, message_id: str, wait: float | None, **options: Any) -> int:
+def reply(
+    call: Invocation,
+    message_id: str,
+    progress: bool,
+    failed: bool,
+    asks: bool,
+    wait: float | None,
+    **options: Any,
+) -> int:
     """Answer a message.
 
     It goes to the session that wrote it, whatever that is called now."""
-    return _send(call, _draft(None, **options)._replace(reply_to=message_id), wait)
+    if progress and (failed or options["wake"]):
+        raise click.UsageError("--progress goes with neither --failed nor --wake.")
+    draft = _draft(None, **options)._replace(reply_to=message_id, asks=asks)
+    return _send(
+        call, draft._replace(outcome="progress" if progress else "failed" if failed else None), wait
+    )
 
 
 @command()
@@ -88,7 +104,13 @@ def ask(call: Invocation, address: str, wait: float, **options: Any) -> int:
     for_model = not (call.caller.is_mailbox or call.json)
     with writing.ask(call, draft, Timeout(wait), for_model=for_model) as found:
         lines = [wording.receipt(found.receipt), found.advice]
-        lines += [] if for_model else [f"\n{letter(each)}" for each in found.receipt.replies]
+        lines += (
+            []
+            if for_model
+            else [
+                f"\n{letter(each)}" for each in (*found.receipt.replies, *found.receipt.not_replies)
+            ]
+        )
         call.emit(found.receipt, lambda: "\n".join(filter(None, lines)))
         output.verbatim(found.text)
     return 0 if found.is_settled else WAIT_RAN_OUT

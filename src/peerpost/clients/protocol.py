@@ -354,4 +354,6 @@ class Traits(NamedTuple):
     # Handled as a hook's payload when the client connects. The output joins the MCP instructions.
     handshake_hook: Mapping[str, Any] | None = None
     alias_prefix: str | None = None  # begins its app's own ids, and may stand before a session's
+    tells_of_compaction: bool = True  # a `start` hook follows each
+    shows_mail: bool = False  # its window shows a message's text by itself
     has_transcript_files: bool = True  # false where a transcript is a place in a database

@@ -40,6 +40,15 @@ REMINDER_AFTER_ERROR_S = MINUTE_S
 NO_PROOF_NOTICE_S = 5 * MINUTE_S
 CLIENT_HOLD_S = 5 * MINUTE_S
 HOPS = 16
+PROGRESS_GRACE_S = 20  # a worker that reports progress and ends its turn may be about to go on
+TASKS_PER_NOTICE = 10
+TASKS_PER_BRIEF = 20
+SUMMARY_CHARS = 120
+NOTIFICATIONS_PER_MINUTE = 20
+DIALOG_NOTIFY_S = 3
+# Providers keep a prompt cached for five minutes by default.
+COLD_AFTER_S = 5 * MINUTE_S
+COSTLY_TOKENS = 50_000
 ASK_WAIT_S = 2 * MINUTE_S
 ASK_WAIT_IN_SESSION_S = 100  # a client's shell tool gives a command up after two minutes
 RECORDS_LAG_S = 3

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from peerpost.core import limits
 from peerpost.core.states import ON_ITS_WAY
+from peerpost.core.tasks import Outcome
 
 MAILBOX = "mailbox"
 REMOTE = "remote"
@@ -41,6 +42,7 @@ class Session(NamedTuple):
     remote_address: str | None = None
     remote_why: str | None = None
     age_s: float | None = None
+    context_tokens: int | None = None  # the size of its last request
 
     @property
     def address(self) -> str:
@@ -74,6 +76,7 @@ class Delivery(NamedTuple):
     evidence: str | None
     notes: list[Note]
     events: list[Event]
+    task: str | None = None  # its state, if it is an ask
 
 
 class Message(NamedTuple):
@@ -83,6 +86,7 @@ class Message(NamedTuple):
     sent_at: float
     reply_to: str | None
     asks: bool
+    outcome: Outcome | None = None
 
 
 class Receipt(NamedTuple):
@@ -93,10 +97,22 @@ class Receipt(NamedTuple):
     sender: Session
     body: str | None = None
     replies: tuple[Message, ...] = ()
+    not_replies: tuple[Message, ...] = ()  # the last text of turns that ended with no answer
 
     @property
     def is_on_its_way(self) -> bool:
         return any(delivery.state in ON_ITS_WAY for delivery in self.deliveries)
+
+
+class Task(NamedTuple):
+    id: str
+    sender: Session
+    to: Session
+    summary: str
+    state: str
+    stalled: str | None
+    progress: str | None
+    sent_at: float
 
 
 class Inbox(NamedTuple):
@@ -165,3 +181,4 @@ class Draft(NamedTuple):
     key: str | None = None
     expires_s: float = limits.QUEUE_S
     if_stopped: str | None = None
+    outcome: Outcome | None = None

@@ -31,6 +31,7 @@ class _Values(NamedTuple):
     open_repos: Sequence[str] = ()
     search: bool = True
     search_exclude: Sequence[str] = ()
+    notify_command: Sequence[str] = ()
     roots: Mapping[str, list[str]] = {}
 
 
@@ -68,6 +69,10 @@ KEYS = {
     "open_repos": _FOLDERS,
     "search": Key(lambda value: isinstance(value, bool), "true or false"),
     "search_exclude": _FOLDERS,
+    "notify_command": Key(
+        lambda value: isinstance(value, list) and all(isinstance(each, str) for each in value),
+        'a program and its arguments, such as ["python3", "notify.py"]',
+    ),
     "roots": Key(
         lambda value: isinstance(value, dict) and all(map(_is_paths, value.values())),
         "a table with a list of folders for each client",

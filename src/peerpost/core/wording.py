@@ -3,7 +3,7 @@
 import os
 
 from peerpost.core.errors import PeerpostError
-from peerpost.core.records import Delivery, Receipt, Session
+from peerpost.core.records import Delivery, Receipt, Session, Task
 from peerpost.core.text import one_line, span
 
 
@@ -17,7 +17,12 @@ def state(delivery: Delivery) -> str:
 
 def delivery(message_id: str, delivery: Delivery) -> str:
     link = {"seen": "by", "offered": "to"}.get(delivery.state, "for")
-    notes = "; ".join(one_line(note.text, 400) for note in delivery.notes)
+    ended = (
+        [f"the task is {delivery.task}"]
+        if delivery.task in ("failed", "cancelled") and delivery.state != delivery.task
+        else []
+    )
+    notes = "; ".join([*(one_line(note.text, 400) for note in delivery.notes), *ended])
     line = f"{state(delivery)} {message_id} {link} {delivery.to.address}"
     return f"{line}: {notes}" if notes else line
 
@@ -73,3 +78,13 @@ EVENT_WORDS = {
     "needs-person": "needs its person",
 }
 WATCH_EVENTS = ("any", *EVENT_WORDS)
+
+
+def task_state(task: Task) -> str:
+    return f"{task.state}, stalled ({task.stalled})" if task.stalled else task.state
+
+
+def task(task: Task) -> str:
+    parties = f"{task.sender.address} -> {task.to.address}"
+    line = f'{task.id} {parties}: {task_state(task)}; "{task.summary}"'
+    return f'{line}; progress, quoted: "{task.progress}"' if task.progress else line

@@ -6,7 +6,7 @@ from typing import Any
 from peerpost.clients.protocol import Answer, Hook, HookOutput
 from peerpost.core import envelope, limits
 from peerpost.courier import collisions, native, screening
-from peerpost.delivery import briefs, delivering, hook_offers
+from peerpost.delivery import briefs, delivering, hook_offers, person
 from peerpost.runtime import faults, listening, notices
 from peerpost.runtime.context import Runtime
 from peerpost.sessions import callers, conversations, presence, reconciling
@@ -45,7 +45,7 @@ def _session_of(runtime: Runtime, client_name: str, hook: Hook) -> SessionRow:
     runtime.follow_store()
     row = runtime.find_session(hook.session_id)
     if row is None or hook.kind == "start" or (row.state != "running" and hook.kind != "end"):
-        presence.scan(runtime, only=client_name)
+        presence.scan(runtime, only=[client_name])
         sighting = runtime.client(client_name).hooks.sight(hook)
         (sighting,) = conversations.attach(runtime, [sighting])
         row = reconciling.record(runtime, client_name, sighting)
@@ -67,8 +67,13 @@ def _answer(runtime: Runtime, row: SessionRow, hook: Hook) -> Answer:
         return Answer(denial=_for_person(runtime, row) or objection)
     if hook.kind in ("start", "end") or runtime.store.offers.has_business(row.id):
         _note_moment(runtime, row, hook)
-        if not _has_brought_all(runtime, row, hook):
-            return _answer_with_mail(runtime, row, hook)
+        is_all_there = _has_brought_all(runtime, row, hook)
+        answer = Answer() if is_all_there else _answer_with_mail(runtime, row, hook)
+        if hook.kind == "stop" and not answer.context:  # with any, the turn goes on
+            runtime.store.sessions.end_turn(row.id, runtime.now())
+        if not is_all_there:
+            listening.ring(runtime, row.id, role="courier")
+        return _with_previews(runtime, row, hook, answer)
     if row.rung_at and hook.route:
         runtime.store.sessions.note_wake_answered(row.id)
     return Answer()
@@ -76,14 +81,18 @@ def _answer(runtime: Runtime, row: SessionRow, hook: Hook) -> Answer:
 
 def _note_moment(runtime: Runtime, row: SessionRow, hook: Hook) -> None:
     sessions = runtime.store.sessions
-    if hook.kind == "stop":
-        sessions.end_turn(row.id, runtime.now())
-    elif hook.kind == "error":
+    if hook.by_person:
+        with runtime.store.unsynced_transaction():
+            runtime.store.tasks.note_typing(row.id)
+    if hook.kind == "error":
         sessions.fail_turn(row.id, runtime.now())
     elif hook.kind == "end":
         sessions.note_last_moment(row.id, runtime.now())
     elif hook.kind in ("prompt", "step") and (row.turn_ended_at or row.turn_failed_at):
         with runtime.store.unsynced_transaction():
+            # A frame that waited in the client until the last turn ended begins this one.
+            for token in envelope.tokens_in(hook.prompt)[:1]:
+                runtime.store.tasks.note_turn_begun(token, row.turn_ended_at)
             runtime.store.sessions.begin_turn(row.id)
 
 
@@ -94,8 +103,10 @@ def _has_brought_all(runtime: Runtime, row: SessionRow, hook: Hook) -> bool:
 
 
 def _answer_with_mail(runtime: Runtime, row: SessionRow, hook: Hook) -> Answer:
-    snapshot = presence.scan(runtime, only=None if hook.kind == "start" else row.client)
+    snapshot = presence.scan(runtime, only=None if hook.kind == "start" else [row.client])
     gate = delivering.update(runtime, snapshot, row.id)
+    if hook.kind == "start":
+        runtime.store.sessions.set_guided(row.id, None)
     context = [briefs.at_start(runtime, snapshot, row.id, hook)] if hook.kind == "start" else []
     if hook.route:
         route = hook.route._replace(room=hook.route.room - sum(map(hook.route.size, context)))
@@ -103,11 +114,18 @@ def _answer_with_mail(runtime: Runtime, row: SessionRow, hook: Hook) -> Answer:
             hook_offers.offer(runtime, snapshot, runtime.session(row.id), hook, route, gate)
         )
     is_shown = hook.can_show and hook.kind in ("start", "prompt", "step", "stop", "bell")
-    listening.ring(runtime, row.id, role="courier")
     return Answer(
         context="\n".join(filter(None, context)),
         for_person=_for_person(runtime, row) if is_shown else "",
     )
+
+
+def _with_previews(runtime: Runtime, row: SessionRow, hook: Hook, answer: Answer) -> Answer:
+    if not hook.can_show or runtime.client(row.client).traits.shows_mail:
+        return answer
+    previews = person.previews(runtime, f"{hook.prompt}\n{answer.context}")
+    lines = [*(f"peerpost: {each}" for each in previews), answer.for_person]
+    return answer._replace(for_person="\n".join(filter(None, lines)))
 
 
 def _for_person(runtime: Runtime, row: SessionRow) -> str:

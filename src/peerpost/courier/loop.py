@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from peerpost.clients import PACKAGES
 from peerpost.clients.protocol import Depth, Identity
 from peerpost.core import limits
 from peerpost.courier import native
-from peerpost.delivery import delivering, upkeep
+from peerpost.delivery import delivering, task_checks, upkeep
 from peerpost.host import doorbell, processes
 from peerpost.runtime import faults, link_process, listening
 from peerpost.runtime.context import Runtime
@@ -31,6 +32,7 @@ class DeliveryLoop:
         self._is_stopping = self._is_nudged = self._is_broken = False
         self._fault = ""
         self._moved_at = self._errands_at = time.monotonic()
+        self._tasks_checked_at, self._has_tasks = 0.0, False
 
     def nudge(self, meta: Mapping[str, Any], session_id: str | None) -> None:
         """From any thread: the client has just spoken for this session."""
@@ -95,6 +97,9 @@ class DeliveryLoop:
         if is_watching:
             snapshot = presence.scan(runtime)
             watching.check(runtime, snapshot, session_id)
+        if time.monotonic() - self._tasks_checked_at >= watching.POLL_S:
+            self._tasks_checked_at = time.monotonic()
+            self._has_tasks = task_checks.check(runtime, session_id)
         if runtime.store.offers.has_work(session_id):
             delivering.deliver(runtime, snapshot, session_id)
         if has_changed and (sighting := presence.sighting_of(runtime, snapshot, session_id)):
@@ -105,7 +110,9 @@ class DeliveryLoop:
         if runtime.store.offers.has_urgent_business(session_id):
             return eager_s
         is_settling = since_moved_s < limits.RECORDS_LAG_S
-        return watching.POLL_S if is_watching or is_settling else limits.SLOW_POLL_S
+        return (
+            watching.POLL_S if is_watching or is_settling or self._has_tasks else limits.SLOW_POLL_S
+        )
 
     def _look(self, runtime: Runtime) -> tuple[Snapshot, bool]:
         """Scan if the client's record has changed, and follow it to its present session."""
@@ -121,7 +128,7 @@ class DeliveryLoop:
             if not (is_old and runtime.store.offers.has_urgent_business(running[0].id)):
                 return last.as_of(now), False
         self._pulse, self._is_nudged = pulse, False
-        snapshot = self._snapshot = presence.scan(runtime, only=self._client)
+        snapshot = self._snapshot = presence.scan(runtime, only=[self._client])
         identity = callers.identify(runtime, snapshot, self._client, self._meta)
         if identity and (identity.subagent or identity.session_id not in snapshot.live):
             identity = None
@@ -159,7 +166,9 @@ class DeliveryLoop:
         link_process.keep_link(runtime)
         upkeep.expire(runtime)
         upkeep.prune_if_due(runtime)
-        recipients = runtime.store.offers.busy_recipients()
+        askers = map(runtime.session, runtime.store.tasks.askers())
+        running = [row.id for row in askers if row.client in PACKAGES and row.state == "running"]
+        recipients = {*runtime.store.offers.busy_recipients(), *running}
         alone = [each for each in recipients if not listening.courier_of(runtime, each)]
         done_at = runtime.store.upkeep.chore_done_at("errands") if alone else None
         if alone and abs(runtime.now() - (done_at or 0)) >= limits.SLOW_POLL_S:
@@ -167,11 +176,12 @@ class DeliveryLoop:
                 runtime.store.upkeep.finish_chore("errands", runtime.now())
             snapshot = presence.scan(runtime)
             for recipient in alone:
+                task_checks.check(runtime, recipient)
                 delivering.deliver(runtime, snapshot, recipient)
 
     def _leave(self, runtime: Runtime) -> None:
         self._disarm(runtime)
         if self._identity:
             runtime.store.sessions.note_last_moment(self._identity.session_id, runtime.now())
-            snapshot = presence.scan(runtime, Depth.RECORDS, only=self._client)
+            snapshot = presence.scan(runtime, Depth.RECORDS, only=[self._client])
             delivering.update(runtime, snapshot, self._identity.session_id)

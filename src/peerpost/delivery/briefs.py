@@ -5,15 +5,19 @@ address, and leaves a notice whose text is written when that turn comes.
 """
 
 from peerpost.clients.protocol import Depth, Hook
-from peerpost.core import limits
+from peerpost.core import limits, wording
 from peerpost.core.records import MAILBOX, Note, Session
-from peerpost.core.text import count, some
+from peerpost.core.tasks import UNFINISHED
+from peerpost.core.text import count, one_line, some
+from peerpost.delivery import task_list
 from peerpost.runtime import notices
 from peerpost.runtime.context import Runtime
 from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import conversations, presence, roster
 
 _ALONE = "No other session runs in this repository."
+_FINISHED_TASKS_S = 12 * limits.HOUR_S
+_TASKS_READ = 200
 
 
 def at_start(runtime: Runtime, snapshot: Snapshot, session_id: str, hook: Hook) -> str:
@@ -54,7 +58,33 @@ def _sentences(runtime: Runtime, snapshot: Snapshot, session_id: str) -> list[st
         sentences = [*_about_mail(runtime, me, most), *_about_others(me, others, most)]
         if len(" ".join(sentences)) <= limits.BRIEF_CHARS:
             break
-    return sentences
+    return [*sentences, *_about_tasks(runtime, snapshot, me)]
+
+
+def _about_tasks(runtime: Runtime, snapshot: Snapshot, me: Session) -> list[str]:
+    """A peer's words do not go into a notice, so only its own tasks have their summaries."""
+    since = runtime.now() - _FINISHED_TASKS_S
+    found = task_list.of(runtime, snapshot, me.id, finished_since=since, limit=_TASKS_READ)
+    found.sort(key=lambda task: task.state not in UNFINISHED)
+    handed_out = [
+        f"{task.id} to {task.to.address} ({wording.task_state(task)}) "
+        f'"{one_line(task.summary, 60)}"'
+        for task in found
+        if task.sender.id == me.id
+    ]
+    owed = [
+        f"{task.id} from {task.sender.address}"
+        for task in found
+        if task.to.id == me.id and task.summary and task.state in UNFINISHED
+    ]
+    most, lines = limits.TASKS_PER_BRIEF, []
+    if handed_out:
+        lines.append(f"Tasks that you handed out: {some(handed_out, most)}; status has more.")
+    if owed:
+        lines.append(
+            f"Awaiting your answer: {len(owed)} ({some(owed, most)}); inbox with all shows them."
+        )
+    return lines
 
 
 def _place(session: Session) -> str | None:
@@ -73,9 +103,6 @@ def _about_mail(runtime: Runtime, me: Session, most: int) -> list[str]:
         lines.append(
             f"Mail on its way to you: {count(len(waiting), 'message')}{_named(senders, most)}."
         )
-    if asks := runtime.store.mail.unanswered_asks(me.id):
-        ids = _named([mail.message_id for mail in asks], most)
-        lines.append(f"Awaiting your answer: {len(asks)}{ids}; inbox with all shows them.")
     if behind := conversations.left_behind(runtime, me.id):
         lines.append(
             f"From before /clear: {count(len(behind), 'message')}; inbox with adopt takes them."
@@ -95,7 +122,11 @@ def _about_others(me: Session, others: list[Session], most: int) -> list[str]:
         )
     if elsewhere:
         names = _named(
-            [o.address + " in the primary checkout" * o.primary_checkout for o in elsewhere], most
+            [
+                f"{o.address} in the primary checkout" if o.primary_checkout else o.address
+                for o in elsewhere
+            ],
+            most,
         )
         lines.append(f"Elsewhere in this repository: {count(len(elsewhere), 'session')}{names}.")
     return lines or [_ALONE]

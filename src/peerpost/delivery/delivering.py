@@ -167,7 +167,15 @@ def _push(
         route, due = planned
         if sighting.activity != "busy":
             count_wake(runtime, row.id, wakers(runtime, row.id, due.pending))
-        offered = offering.offer(runtime, snapshot, row, route, sighting.process, due)
+        offered = offering.offer(
+            runtime,
+            snapshot,
+            row,
+            route,
+            sighting.process,
+            due,
+            begins_turn=sighting.activity == "idle",
+        )
         offering.note_hops(runtime, row.id, offered)
         runtime.store.sessions.note_wake_answered(row.id)
     _carry(runtime, row, sighting, route, offered)

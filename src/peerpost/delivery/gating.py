@@ -2,15 +2,13 @@
 
 from functools import cache
 
-from peerpost.clients import PACKAGES
 from peerpost.clients.protocol import Access
 from peerpost.core import policy
 from peerpost.core.policy import Case, Rule, Verdict
-from peerpost.core.records import Note, is_remote
+from peerpost.core.records import is_remote
 from peerpost.core.spaces import dids
 from peerpost.core.states import State
-from peerpost.delivery import transitions
-from peerpost.runtime import notices
+from peerpost.delivery import person, transitions
 from peerpost.runtime.context import Runtime
 from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import callers, health, presence
@@ -115,24 +113,4 @@ class Gate:
                     reason = self.reason(verdict, mail.message_id) or "released"
                     transitions.move(runtime, mail.id, state, reason)
                     if state == "held":
-                        tell_person(runtime, mail.id)
-
-
-def tell_person(runtime: Runtime, delivery: int) -> None:
-    """In the recipient's window, and in the sender's, which is where the person may be."""
-    if not (mail := runtime.mail(delivery)):
-        return
-    sender, recipient = runtime.address(mail.sender), runtime.address(mail.recipient)
-    note = Note(
-        "held", f"Message {mail.message_id} from {sender} to {recipient} is held: {mail.reason}."
-    )
-    for session_id in {mail.recipient, mail.sender}:
-        if runtime.session(session_id).client in PACKAGES:
-            notices.tell(
-                runtime,
-                session_id,
-                note,
-                delivery,
-                audience="person",
-                wakes=session_id == mail.recipient,
-            )
+                        person.tell_of_hold(runtime, mail.id)

@@ -4,7 +4,7 @@ import time
 
 from peerpost.clients.protocol import Hook, Route
 from peerpost.core import limits, offers
-from peerpost.delivery import briefs, delivering, offering, proving
+from peerpost.delivery import briefs, delivering, offering, proving, turns
 from peerpost.delivery.gating import Gate
 from peerpost.runtime.context import Runtime
 from peerpost.runtime.snapshot import Snapshot
@@ -27,6 +27,8 @@ def offer(
     _let_transcript_catch_up(runtime, snapshot, row, hook, process)
     snapshot = briefs.look_around(runtime, snapshot, row.id)
     with runtime.store.transaction():
+        if hook.kind == "stop" and row.surface != "headless":
+            turns.nudge(runtime, row, process)
         due = offering.backlog(runtime, row.id, process)
         if not hook.by_person:
             due = delivering.without_stalled(runtime, due)
@@ -43,7 +45,9 @@ def offer(
             delivering.count_wake(runtime, row.id, delivering.wakers(runtime, row.id, due.pending))
         if starts_turn and not is_urgent:
             return ""
-        offered = offering.offer(runtime, snapshot, row, route, process, due)
+        offered = offering.offer(
+            runtime, snapshot, row, route, process, due, begins_turn=hook.kind == "bell"
+        )
         if not (hook.by_person or hook.worked):
             offering.note_hops(runtime, row.id, offered)
     return offered.text
@@ -70,4 +74,7 @@ def _unsettled(runtime: Runtime, row: SessionRow, hook: Hook, process: str | Non
         return [each for each in unanswered if each.fragile and hook.by_person]
     has_next_page = any(not each.is_last for each in own)
     has_more = has_next_page or offering.backlog(runtime, row.id, process).pending
-    return [each for each in own if each.delivery and each.status == "sent" and has_more]
+    # A nudge needs to know whether a task is in the conversation.
+    asked = {mail.id for mail in runtime.store.tasks.open_for(row.id) if hook.kind == "stop"}
+    sent = (each for each in own if each.delivery and each.status == "sent")
+    return [each for each in sent if has_more or each.delivery in asked]

@@ -9,7 +9,7 @@ from peerpost.core import envelope, limits
 from peerpost.core.envelope import Frame, Letter
 from peerpost.core.offers import UNRECORDED, Losses
 from peerpost.delivery import briefs, transitions
-from peerpost.runtime import notices
+from peerpost.runtime import listening, notices
 from peerpost.runtime.context import Runtime
 from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import presence
@@ -43,6 +43,7 @@ class Offered(NamedTuple):
     text: str = ""
     tokens: tuple[str, ...] = ()
     mail: tuple[Mail, ...] = ()
+    hops: int | None = None  # the highest count of anything in it
 
 
 def backlog(
@@ -83,13 +84,26 @@ def offer(
     route: Route,
     process: str | None,
     due: Backlog,
+    *,
+    begins_turn: bool = False,
 ) -> Offered:
     """Call it in the transaction that read `due`, so that no other process offers the same."""
     store, chosen = runtime.store, due.pending[: limits.MESSAGES_PER_OFFER]
-    told = dict(_framed_notices(runtime, snapshot, row, due.notices))
+    told = dict(_framed_notices(runtime, snapshot, row, route, due.notices))
     preface = "\n".join(text for _, text in told.values())
     room = route.room - route.size(preface) - 1
-    frames = envelope.pack(_letters(runtime, chosen), room, route.size, new_token)
+    # Only hooks tell of a compaction, after which the guide is needed again.
+    traits = runtime.client(row.client).traits
+    may_be_short = traits.tells_of_compaction and route.name != traits.tool_result.name
+    is_short = (
+        may_be_short
+        and process is not None
+        and runtime.session(row.id).guided_process == process
+        and bool(listening.couriers(runtime, row.id))
+    )
+    frames = envelope.pack(
+        _letters(runtime, chosen, is_short=is_short), room, route.size, new_token
+    )
     if (frames or told) and not store.offers.to(row.id):
         bookmark = runtime.client(row.client).proof.bookmark(presence.transcript_of(runtime, row))
         store.sessions.set_bookmark(row.id, bookmark)
@@ -98,28 +112,41 @@ def offer(
         "", None, row.id, route.name, process, 0, 0, True, "", "sent", route.fragile, runtime.now()
     )
     for each, frame in zip(chosen, frames, strict=False):
-        _record(runtime, each, frame, base)
+        is_cause = begins_turn and each.wakes
+        begins_turn &= not is_cause
+        _record(
+            runtime,
+            each,
+            frame,
+            base._replace(began_turn=is_cause, has_guide=may_be_short and not is_short),
+        )
     for token, (seq, text) in told.items():
         store.offers.add(base._replace(token=token, notice=seq, digest=envelope.digest(text)))
     text = "\n".join(filter(None, [envelope.compose(frames), preface]))
     offered = tuple(each.mail for each in chosen[: len(frames)])
-    return Offered(text, (*(frame.token for frame in frames), *told), offered)
+    numbers = {seq for seq, _ in told.values()}
+    hops = [notice.hops for notice, _ in due.notices if notice.hops and notice.seq in numbers]
+    most = max([*hops, *(mail.hops for mail in offered)], default=None)
+    return Offered(text, (*(frame.token for frame in frames), *told), offered, most)
 
 
 def _framed_notices(
-    runtime: Runtime, snapshot: Snapshot, row: SessionRow, due: list[PendingNotice]
+    runtime: Runtime, snapshot: Snapshot, row: SessionRow, route: Route, due: list[PendingNotice]
 ) -> Iterator[tuple[str, tuple[int, str]]]:
-    """By a new token, each notice's number and frame."""
+    """By a new token, each notice's number and frame. What does not fit goes next time."""
+    room = route.room
     for notice, _ in due:
         text = (
             briefs.news(runtime, snapshot, row.id, notice.text)
             if notice.code == "brief"
             else notice.text
         )
-        if text:
-            yield (token := new_token()), (notice.seq, envelope.notice_frame(text, token))
-        else:
+        frame = envelope.notice_frame(text, token := new_token())
+        if not text:
             notices.set_told(runtime, [notice])
+        elif room == route.room or route.size(frame) < room:
+            room -= route.size(frame) + 1
+            yield token, (notice.seq, frame)
 
 
 def new_token() -> str:
@@ -135,16 +162,17 @@ def letter(runtime: Runtime, mail: Mail) -> Letter:
         body=runtime.store.mail.body(mail.message),
         reply_to=mail.reply_to,
         asks=mail.awaited,
+        outcome=mail.outcome,
     )
 
 
-def _letters(runtime: Runtime, pending: list[Pending]) -> Iterator[Letter]:
+def _letters(runtime: Runtime, pending: list[Pending], *, is_short: bool) -> Iterator[Letter]:
     """Lazily: bodies that do not fit are never read."""
     for each in pending:
         mail = each.mail
         overtakers = tuple(runtime.store.mail.overtakers(mail.recipient, mail.sender, mail.message))
         yield letter(runtime, mail)._replace(
-            repeat=each.repeat, preceded=overtakers, start=each.start
+            repeat=each.repeat, preceded=overtakers, start=each.start, is_short=is_short
         )
 
 
@@ -160,5 +188,5 @@ def _record(runtime: Runtime, pending: Pending, frame: Frame, base: Offer) -> No
 
 def note_hops(runtime: Runtime, session_id: str, offered: Offered) -> None:
     """What the session sends next counts on from here, until it works or its person speaks."""
-    if offered.mail:
-        runtime.store.sessions.set_turn_hops(session_id, max(m.hops for m in offered.mail))
+    if offered.hops is not None:
+        runtime.store.sessions.set_turn_hops(session_id, offered.hops)

@@ -12,7 +12,7 @@ from peerpost.runtime import listening
 from peerpost.runtime.context import Runtime
 from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import health, presence
-from peerpost.store.rows import Offer, OpenAsk, SessionRow
+from peerpost.store.rows import Offer, OpenTurn, SessionRow
 
 _PARKED = "the client holds it; its person can accept it in that session's window"
 # Nobody knows what a process did between two looks that lie far apart.
@@ -138,6 +138,8 @@ def _pass_on(runtime: Runtime, offer: Offer, heir: str) -> bool:
 
 def _apply(runtime: Runtime, session_id: str, finding: FrameEvent, evidence: str) -> None:
     store, kind = runtime.store, finding.kind
+    if kind == "compacted":
+        store.sessions.set_guided(session_id, None)
     concerned = [store.offers.get(finding.token)] if finding.token else store.offers.to(session_id)
     for offer in filter(None, concerned):
         if kind == "answered":
@@ -209,7 +211,15 @@ def _seen(runtime: Runtime, offer: Offer, evidence: str) -> None:
     if not (mail := runtime.mail(offer.delivery)):
         return
     transitions.move(runtime, mail.id, "seen", evidence=evidence)
-    if mail.awaited:
-        runtime.store.teams.open_ask(
-            OpenAsk(mail.id, mail.recipient, offer.process, offer.offered_at, offer.reminded)
+    if offer.has_guide:
+        runtime.store.sessions.set_guided(offer.session, offer.process)
+    if mail.awaited or offer.began_turn:
+        turn = OpenTurn(
+            mail.id,
+            mail.recipient,
+            offer.process,
+            offer.offered_at,
+            offer.reminded,
+            offer.began_turn,
         )
+        runtime.store.tasks.open_turn(turn)

@@ -2,9 +2,11 @@
 
 import json
 
+from peerpost.core import limits
 from peerpost.core.records import Note, is_remote
 from peerpost.core.spaces import dids
 from peerpost.core.states import TRANSITIONS, State
+from peerpost.delivery import tasks
 from peerpost.runtime import link_process, listening, notices
 from peerpost.runtime.context import Runtime
 from peerpost.store.rows import Mail
@@ -35,7 +37,10 @@ def move(
             notices.withdraw(runtime, mail.recipient, "reminder", delivery)
         elif state in ("expired", "refused"):
             outcome = "expired unseen" if state == "expired" else "was refused"
-            tell_sender(runtime, mail, state, f"{outcome}: {detail}", wakes=mail.awaited)
+            wakes = tasks.move(runtime, mail, "silence") and mail.hops + 1 < limits.HOPS
+            tell_sender(runtime, mail, state, f"{outcome}: {detail}", wakes=wakes)
+        elif state == "cancelled":
+            tasks.move(runtime, mail, "withdrawal")
         elif state == "queued":
             listening.ring(runtime, mail.recipient)
         listening.ring(runtime, mail.sender, role="waiter")
@@ -56,7 +61,14 @@ def tell_sender(runtime: Runtime, mail: Mail, code: str, what: str, *, wakes: bo
             link_process.ring_link(runtime)
         return
     text = f"Your message {mail.message_id} to {runtime.address(mail.recipient)} {what}."
-    notices.tell(runtime, mail.sender, Note(code, text), mail.id, wakes=wakes)
+    notices.tell(
+        runtime,
+        mail.sender,
+        Note(code, text),
+        mail.id,
+        wakes=wakes,
+        hops=mail.hops + 1 if wakes else None,
+    )
 
 
 def readdress(runtime: Runtime, mail: Mail, heir: str) -> bool:

@@ -3,9 +3,10 @@
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 
 
-def start(command: list[str], folder: str, log_path: str) -> None:
+def start(command: list[str], folder: str, log_path: str, given: bytes = b"") -> None:
     """Raises OSError. It gets none of our pipes, or whoever reads them would wait for it too."""
     flags = 0
     if sys.platform == "win32":
@@ -14,10 +15,13 @@ def start(command: list[str], folder: str, log_path: str) -> None:
         child = subprocess.Popen(
             command,
             cwd=folder,
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
             start_new_session=True,
             creationflags=flags,
         )
+    assert child.stdin
+    with suppress(OSError), child.stdin:
+        child.stdin.write(given)  # a line or two, which a pipe takes at once
     threading.Thread(target=child.wait, daemon=True).start()  # or it would end as a zombie

@@ -5,7 +5,7 @@ from typing import Literal
 
 from peerpost.core import limits
 from peerpost.core.records import Receipt
-from peerpost.delivery import delivering, offering
+from peerpost.delivery import delivering, offering, task_checks, tasks
 from peerpost.mail import inbox, receipts
 from peerpost.runtime import notices
 from peerpost.runtime.context import Runtime
@@ -14,10 +14,11 @@ from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import presence
 from peerpost.sessions.callers import Caller
 
-Ending = Literal["settled", "asked", "waiting"]
+Ending = Literal["settled", "asked", "stalled", "waiting"]
 ADVICE = {
     "settled": "",
     "asked": "The wait ended because a question came for you. Your answer will arrive as mail.",
+    "stalled": "The wait ended because a task has stalled. Any answer will arrive as mail.",
     "waiting": "The wait ran out. Any further answer will arrive as mail.",
 }
 
@@ -32,22 +33,32 @@ def wait(
     ending: Ending = "waiting"
     store, began = runtime.store, time.monotonic()
     for _ in timeout.rounds(runtime, caller.id, "reader", question=message_id):
-        snapshot = presence.scan(runtime)
+        snapshot = presence.look_at(
+            runtime, [caller.id, *(m.recipient for m in store.mail.deliveries_of(message_id))]
+        )
         delivering.deliver_to_recipients(runtime, snapshot, message_id)
+        task_checks.check(runtime, caller.id)
         delivering.update(runtime, snapshot, caller.id)
         asked = store.mail.deliveries_of(message_id)
         is_any_held = any(m.state == "held" for m in store.mail.replies(message_id, caller.id))
-        if not (is_any_held or any(mail.may_yet_answer for mail in asked)):
+        if not (is_any_held or any(mail.task == "open" for mail in asked)):
             ending = "settled"
         elif _has_new_ask(runtime, caller, time.monotonic() - began):
             ending = "asked"
+        elif not caller.is_mailbox and any(
+            n.code == "task-stalled" and n.wakes for n in notices.waiting(runtime, caller.id)
+        ):
+            ending = "stalled"
         if ending != "waiting":
             break
     if not timeout.cancelled:
         with store.transaction():  # the receipt is about to say it
             for mail in asked:
-                for code in ("unanswered", "expired", "refused"):
+                for code in ("expired", "refused"):
                     notices.withdraw(runtime, caller.id, code, mail.id)
+                if mail.task == "unanswered":
+                    store.tasks.set_news(mail.id, None)
+            tasks.announce(runtime, caller.id)
     return ending, snapshot
 
 
@@ -70,4 +81,7 @@ def with_replies(runtime: Runtime, snapshot: Snapshot, caller: Caller, message_i
     replies = runtime.store.mail.replies(message_id, caller.id)
     readable = [mail for mail in replies if mail.state in ("queued", "offered", "seen")]
     found = inbox.messages(runtime, snapshot, caller, readable)
-    return receipts.receipt(runtime, snapshot, caller, message_id)._replace(replies=tuple(found))
+    return receipts.receipt(runtime, snapshot, caller, message_id)._replace(
+        replies=tuple(each for each in found if each.outcome in (None, "failed")),
+        not_replies=tuple(each for each in found if each.outcome == "not-a-reply"),
+    )

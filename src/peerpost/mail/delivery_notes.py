@@ -43,6 +43,10 @@ def _present_notes(runtime: Runtime, mail: Mail, to: Session) -> Iterator[Note]:
         cause = "its person pressed Esc" if offers[-1].cut_by == "escape" else "the model failed"
         yield Note("paused", f"{cause}; the text stays in the conversation for the next turn")
     yield from _reach_notes(runtime, mail, to)
+    is_cold = to.activity in ("idle", None) and runtime.now() - to.active_at > limits.COLD_AFTER_S
+    if mail.wakes and is_cold and (to.context_tokens or 0) >= limits.COSTLY_TOKENS:
+        cost = f"resends about {to.context_tokens:,} tokens that are no longer cached"
+        yield Note("costly", f"waking it {cost}; for what can wait, use --quiet or wake=false")
     unread = runtime.store.mail.unread_from(mail.sender, mail.recipient)
     crossed = [other for other in unread if other not in (mail.reply_to, mail.message_id)]
     if crossed:

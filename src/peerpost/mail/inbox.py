@@ -48,11 +48,12 @@ def alone(runtime: Runtime, caller: Caller) -> Iterator[None]:
 
 def has_news(runtime: Runtime, caller: Caller) -> bool:
     if caller.is_mailbox:
-        has_mail = bool(unread(runtime, caller.id))
+        has_mail = any(mail.outcome != "progress" for mail in unread(runtime, caller.id))
     else:  # what an agent's transcript has recorded is in its conversation already
         backlog = offering.backlog(runtime, caller.id, caller.process, for_tool=True)
         is_barred = health.may_be_refusing(runtime, caller.id, caller.process)
-        has_mail = bool(backlog.pending or backlog.in_flight) and not is_barred
+        is_pending = any(each.mail.outcome != "progress" for each in backlog.pending)
+        has_mail = bool(is_pending or backlog.in_flight) and not is_barred
     return has_mail or any(notice.wakes for notice in notices.waiting(runtime, caller.id))
 
 
@@ -86,8 +87,9 @@ def messages(
             sender=describe(each.sender),
             body=runtime.store.mail.body(each.message),
             sent_at=each.sent_at,
-            reply_to=each.reply_to,
+            reply_to=None if each.outcome == "not-a-reply" else each.reply_to,
             asks=bool(each.asks),
+            outcome=each.outcome,
         )
         for each in mail
     ]

@@ -52,7 +52,7 @@ def receipt(
 def _delivery(runtime: Runtime, mail: Mail, to: Session) -> Delivery:
     notes = delivery_notes.of(runtime, mail, to)
     events = runtime.store.mail.events_of(mail.id)
-    return Delivery(to, mail.state, mail.evidence, notes, events)
+    return Delivery(to, mail.state, mail.evidence, notes, events, mail.task)
 
 
 def deliveries(runtime: Runtime, message_id: str) -> list[Mail]:

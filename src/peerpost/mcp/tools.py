@@ -61,6 +61,10 @@ def send(use: Use) -> str:
     given = use.given
     if given.get("if_stopped") not in (None, "queue", "refuse"):
         raise UsageError("usage", "if_stopped must be queue or refuse.")
+    if (outcome := given.get("outcome")) not in (None, "progress", "failed", "cancelled"):
+        raise UsageError("usage", "outcome is progress, failed or, for your own ask, cancelled.")
+    if outcome == "cancelled":
+        return wording.receipt(writing.cancel(use.call, given.get("reply_to", "")))
     draft = Draft(
         to=given.get("to"),
         text=given["text"],
@@ -68,6 +72,7 @@ def send(use: Use) -> str:
         asks=given.get("ask", False),
         wake=given.get("wake"),
         if_stopped=given.get("if_stopped"),
+        outcome=outcome,
     )
     if not (draft.asks and use.timeout.left_s):
         return wording.receipt(writing.send(use.call, draft, use.timeout))
@@ -85,7 +90,9 @@ def status(use: Use) -> str:
     if message_id := use.given.get("id"):
         return wording.receipt(reading.status(use.call, message_id, use.timeout))
     unseen = reading.unseen(use.call, use.timeout)[-_SESSIONS_LISTED:]
-    return "\n".join(map(wording.receipt, unseen)) or "None of your messages is unseen."
+    tasks = reading.tasks(use.call)[-_SESSIONS_LISTED:]
+    lines = [*map(wording.receipt, unseen)] or ["None of your messages is unseen."]
+    return "\n".join([*lines, "Tasks:" if tasks else "No task is open.", *map(wording.task, tasks)])
 
 
 def search(use: Use) -> str:
@@ -103,10 +110,11 @@ def search(use: Use) -> str:
 def watch(use: Use) -> str:
     if (event := use.given.get("event", "any")) not in wording.WATCH_EVENTS:
         raise UsageError("usage", f"event must be one of {', '.join(wording.WATCH_EVENTS)}.")
-    session = teams.watch(use.call, use.given["address"], event, needs_courier=False)
+    sessions = teams.watch(use.call, use.given["address"], event, needs_courier=False)
+    watched = (f"{each.address}, now {wording.activity(each)}" for each in sessions)
     is_mailbox = use.call.caller.is_mailbox
     how = "inbox will tell you" if is_mailbox else "End your turn: a notice wakes you"
-    return f"Watching {session.address}, now {wording.activity(session)}. {how}."
+    return f"Watching {'; '.join(watched)}. {how}."
 
 
 BY_NAME: dict[str, Callable[[Use], str]] = {

@@ -23,16 +23,17 @@ def tell(
     *,
     wakes: bool = False,
     audience: Audience = "model",
-) -> bool:
-    """Whether it is new: a session gets one notice for each code and key."""
-    if runtime.store.notices.find(session_id, note.code, str(key)):
-        return False
-    with runtime.store.transaction():
-        seq = runtime.store.notices.add(
-            session_id, note.code, str(key), note.text, audience, wakes, runtime.now()
-        )
+    hops: int | None = None,
+) -> int | None:
+    """Gives the notice's number if it is new: a session gets one notice for each code and key."""
+    store, (code, text) = runtime.store, note
+    if store.notices.find(session_id, code, str(key)):
+        return None
+    with store.transaction():
         listening.ring(runtime, session_id, role=None if wakes else "reader")
-    return seq is not None
+        return store.notices.add(
+            session_id, code, str(key), text, audience, wakes, runtime.now(), hops
+        )
 
 
 def withdraw(runtime: Runtime, session_id: str, code: str, key: object) -> None:
@@ -64,7 +65,6 @@ def once(runtime: Runtime, session_id: str, code: str, key: str) -> bool:
     if runtime.store.notices.find(session_id, code, key):
         return False
     with runtime.store.transaction():
-        is_first = tell(runtime, session_id, Note(code, ""), key)
-        seq = runtime.store.notices.find(session_id, code, key)
+        seq = tell(runtime, session_id, Note(code, ""), key)
         runtime.store.notices.set_told(seq, runtime.now())
-    return is_first
+    return seq is not None

@@ -59,7 +59,8 @@ def add(runtime: Runtime, snapshot: Snapshot, given: str, members: str) -> None:
             f"hyphens, and not {_REPO}, which is built in.",
         )
     targets = [
-        resolving.resolve(runtime, snapshot, address) for address in addresses.split(members)
+        resolving.local(runtime, snapshot, address, "A group")
+        for address in addresses.split(members)
     ]
     with runtime.store.transaction():
         for target in targets:
@@ -72,7 +73,7 @@ def remove(runtime: Runtime, snapshot: Snapshot, given: str, members: str | None
     name = given.removeprefix("+")
     present = {row.id for row in _members(runtime, name)}
     leaving = (
-        [resolving.resolve(runtime, snapshot, a).row.id for a in addresses.split(members)]
+        [resolving.local(runtime, snapshot, a, "A group").row.id for a in addresses.split(members)]
         if members
         else present
     )

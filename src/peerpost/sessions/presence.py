@@ -3,6 +3,7 @@
 Each use case begins with a scan. It writes only when something has changed.
 """
 
+from collections.abc import Collection, Iterable
 from itertools import chain
 
 from peerpost.clients import PACKAGES
@@ -18,12 +19,16 @@ from peerpost.sessions import conversations, naming, reconciling
 from peerpost.store.rows import Listener, SessionRow
 
 
-def scan(runtime: Runtime, depth: Depth = Depth.LIVE, only: str | None = None) -> Snapshot:
-    """Survey the clients, or only one, and bring the store in line with what they show."""
+def scan(
+    runtime: Runtime, depth: Depth = Depth.LIVE, only: Collection[str] | None = None
+) -> Snapshot:
+    """Survey the clients, or only some, and bring the store in line with what they show."""
     runtime.follow_store()
     link_process.keep_link(runtime)
     started_at = runtime.now()
-    surveys = {name: survey_of(runtime, name, depth) for name in ([only] if only else PACKAGES)}
+    surveys = {
+        name: survey_of(runtime, name, depth) for name in (PACKAGES if only is None else only)
+    }
     for client, survey in surveys.items():
         reconciling.note_continuations(runtime, client, survey)
         survey.sightings = conversations.attach(runtime, survey.sightings)
@@ -31,7 +36,7 @@ def scan(runtime: Runtime, depth: Depth = Depth.LIVE, only: str | None = None) -
     has_claims = any(
         naming.is_new(runtime, s.id, given_name) for s in sightings for given_name in s.given_names
     )
-    if has_claims and (depth == Depth.LIVE or only):
+    if has_claims and (depth == Depth.LIVE or only is not None):
         # Whether the name's holder runs must be known for certain.
         return scan(runtime, max(depth, Depth.RECORDS))
     foreign = _record(runtime, surveys, depth, has_claims=has_claims)
@@ -47,7 +52,7 @@ def scan(runtime: Runtime, depth: Depth = Depth.LIVE, only: str | None = None) -
     for sighting in chain(*running.values()):
         live.setdefault(sighting.id, []).append(sighting)
     problems = [problem for survey in surveys.values() for problem in survey.problems]
-    return Snapshot(started_at, 0 if only else depth, running, live, problems, {})
+    return Snapshot(started_at, depth if only is None else 0, running, live, problems, {})
 
 
 def _record(
@@ -72,6 +77,15 @@ def _record(
                 )
         reconciling.claim_names(runtime, [*chain(*(s.sightings for s in surveys.values()))])
     return foreign
+
+
+def look_at(runtime: Runtime, session_ids: Iterable[str]) -> Snapshot:
+    """A snapshot that is true of these sessions, for one who looks at them again and again.
+
+    One that has stopped is not looked for: its own start, or the next scan, marks it as running.
+    """
+    rows = map(runtime.session, session_ids)
+    return scan(runtime, only={r.client for r in rows if r.state != "stopped"} & PACKAGES.keys())
 
 
 def deepen(runtime: Runtime, snapshot: Snapshot, depth: Depth) -> Snapshot:

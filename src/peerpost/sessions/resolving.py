@@ -26,6 +26,18 @@ def anywhere(runtime: Runtime, snapshot: Snapshot, address: str, purpose: Purpos
     return resolve(runtime, snapshot, address)
 
 
+def local(runtime: Runtime, snapshot: Snapshot, address: str, what: str) -> Target:
+    """Like `resolve`, but a session on another machine is refused for what it is."""
+    target = anywhere(runtime, snapshot, address, "look")
+    if is_remote(target.row.id):
+        raise Refused(
+            "not-allowed",
+            f"{what} needs a session on this machine, and {runtime.address(target.row.id)} is on "
+            "another. You can still write to it: an ask tells you if it stops.",
+        )
+    return target
+
+
 def resolve(runtime: Runtime, snapshot: Snapshot, address: str) -> Target:
     """Look only as deep as needed, so that a send does not pay for every stopped session."""
     address = addresses.checked(address)

@@ -8,6 +8,7 @@ from peerpost.clients import PACKAGES
 from peerpost.clients.protocol import Depth, Pause, Sighting, StoppedSession
 from peerpost.core import limits
 from peerpost.core.errors import EnvironmentFault, Refused
+from peerpost.core.names import TERMINAL
 from peerpost.core.records import MAILBOX, Reach, Roster, Session, Turn, is_remote
 from peerpost.core.text import count, one_line
 from peerpost.host import files, git
@@ -120,7 +121,7 @@ class Describer:
         runtime = self._runtime
         questions = (each.question for each in listening.listeners(runtime, row.id, "reader"))
         asked = (runtime.store.mail.deliveries_of(q) for q in questions if q)
-        owing = (mail for group in asked for mail in group if mail.may_yet_answer)
+        owing = (mail for group in asked for mail in group if mail.task == "open")
         return tuple(dict.fromkeys(runtime.address(mail.recipient) for mail in owing))
 
     @cached_property
@@ -128,9 +129,15 @@ class Describer:
         counts = self._runtime.store.mail.stuck_counts()
         return {session_id: (held, looped) for session_id, held, looped in counts}
 
+    @cached_property
+    def _unread(self) -> dict[str, int]:
+        return dict(self._runtime.store.mail.open_counts())
+
     def _remarks(self, row: SessionRow, processes: int) -> tuple[str, ...]:
         held, looped = self._stuck.get(row.id, (0, 0))
         remarks = []
+        if row.nickname == TERMINAL and (waiting := self._unread.get(row.id, 0) - held):
+            remarks.append(f"{count(waiting, 'message')} for you: read with `peerpost inbox`")
         if held:
             release = f"peerpost approve --session {row.nickname or row.handle}.{self._profile}"
             remarks.append(f"{count(held, 'message')} held: release with `{release}`")
@@ -161,10 +168,19 @@ def who(
 ) -> Roster:
     snapshot = presence.deepen(runtime, snapshot, Depth.EVERYTHING if everyone else Depth.RECORDS)
     rows = runtime.store.sessions.everyone() if everyone else runtime.store.sessions.unstopped()
+    # Held mail needs the person, also where its recipient has stopped.
+    held_for = {session_id for session_id, held, _ in runtime.store.mail.stuck_counts() if held}
+    rows += [
+        row
+        for row in map(runtime.session, held_for - {r.id for r in rows})
+        if not is_remote(row.id)
+    ]
     sessions = [*map(Describer(runtime, snapshot, you).row, rows)]
     if not everyone:
         sessions = [
-            each for each in sessions if each.state in ("running", "unknown") or each.processes
+            each
+            for each in sessions
+            if each.state in ("running", "unknown") or each.processes or each.remarks
         ]
     if repo is not None:
         sessions = within(sessions, repo)

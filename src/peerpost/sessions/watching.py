@@ -3,52 +3,72 @@
 import time
 
 from peerpost.clients import PACKAGES
-from peerpost.core import limits, wording
+from peerpost.core import addresses, limits, wording
 from peerpost.core.errors import Refused
 from peerpost.core.records import Note
+from peerpost.core.text import some
 from peerpost.runtime import listening, notices
 from peerpost.runtime.context import Runtime
 from peerpost.runtime.listening import Timeout
 from peerpost.runtime.snapshot import Snapshot
-from peerpost.sessions import callers, presence, resolving
+from peerpost.sessions import callers, groups, presence, resolving
 from peerpost.sessions.callers import Caller
-from peerpost.store.rows import WatchRow
+from peerpost.store.rows import SessionRow, WatchRow
 
 POLL_S = 1
 
 
 def prepare(
-    runtime: Runtime, snapshot: Snapshot, caller: Caller, address: str, event: str
-) -> WatchRow:
-    """A named event that holds already counts at once; `any` waits for the next change."""
+    runtime: Runtime, snapshot: Snapshot, caller: Caller, given: str, event: str
+) -> list[WatchRow]:
+    """A watch for each session in a list of addresses and groups.
+
+    A named event that holds already counts at once; `any` waits for the next change.
+    """
     callers.refuse_subagent(caller)
-    row = resolving.resolve(runtime, snapshot, address).row
-    if row.client not in PACKAGES or row.id == caller.id:
+    rows: dict[str, SessionRow] = {}
+    for address in addresses.split(given):
+        if address.startswith("+"):
+            members = (each.row for each in groups.expand(runtime, snapshot, caller.id, address))
+            rows |= {row.id: row for row in members if row.client in PACKAGES}
+        else:
+            row = resolving.local(runtime, snapshot, address, "A watch").row
+            rows[row.id] = row
+    if not rows or any(row.client not in PACKAGES or row.id == caller.id for row in rows.values()):
         raise Refused("not-allowed", "Only another agent session can be watched.")
-    condition = _condition(runtime, snapshot, row.id)
-    holds = event == condition or (event == "running" and condition not in ("stopped", "unknown"))
-    return WatchRow(caller.id, row.id, event, "" if holds else condition, runtime.now())
+    watches = []
+    for session_id in rows:
+        now = _condition(runtime, snapshot, session_id)
+        holds = event == now or (event == "running" and now not in ("stopped", "unknown"))
+        watches.append(WatchRow(caller.id, session_id, event, "" if holds else now, runtime.now()))
+    return watches
 
 
-def start(runtime: Runtime, watch: WatchRow) -> None:
+def start(runtime: Runtime, watches: list[WatchRow]) -> None:
     """The watcher's courier takes it from here, and the notice wakes the watcher."""
     with runtime.store.transaction():
-        runtime.store.teams.set_watch(watch)
-        listening.ring(runtime, watch.watcher, role="courier")
+        for watch in watches:
+            runtime.store.teams.set_watch(watch)
+        listening.ring(runtime, watches[0].watcher, role="courier")
 
 
-def stop(runtime: Runtime, watch: WatchRow) -> None:
-    if not runtime.store.teams.drop_watch(watch.watcher, watch.session):
-        raise Refused("not-watching", f"You are not watching {runtime.address(watch.session)}.")
+def stop(runtime: Runtime, watches: list[WatchRow]) -> None:
+    if not sum(runtime.store.teams.drop_watch(each.watcher, each.session) for each in watches):
+        named = some([runtime.address(each.session) for each in watches])
+        raise Refused("not-watching", f"You are not watching {named}.")
 
 
-def wait(runtime: Runtime, watch: WatchRow, timeout: Timeout) -> tuple[str | None, WatchRow]:
-    """For a caller that waits itself. Nothing is stored, so an interrupted wait leaves nothing."""
-    for _ in timeout.rounds(runtime, watch.watcher, "waiter"):
-        event, watch = _advance(runtime, presence.scan(runtime), watch)
-        if event:
-            break
-    return event, watch
+def wait(
+    runtime: Runtime, watches: list[WatchRow], timeout: Timeout
+) -> tuple[str | None, WatchRow]:
+    """Until the first event. Nothing is stored, so an interrupted wait leaves nothing."""
+    for _ in timeout.rounds(runtime, watches[0].watcher, "waiter"):
+        snapshot = presence.scan(runtime)
+        advanced = [_advance(runtime, snapshot, watch) for watch in watches]
+        if first := next((each for each in advanced if each[0]), None):
+            return first
+        watches = [watch for _, watch in advanced]
+    return None, watches[0]
 
 
 def check(runtime: Runtime, snapshot: Snapshot, watcher: str) -> None:

@@ -21,7 +21,8 @@ def parse_value(key: str, given: str) -> Any:
     """As TOML, or else as a bare word; where a list is due, one folder stands for a list of one."""
     if storable(given) != given:
         raise UsageError("usage", "Nothing was changed: the value is not UTF-8 text.")
-    wants_folders = key.startswith("roots.") or getattr(settings.Settings(), key, None) == ()
+    is_list = key.startswith("roots.") or getattr(settings.Settings(), key, None) == ()
+    wants_folders = is_list and key != "notify_command"
     if wants_folders and given and not given.lstrip().startswith("["):
         return [_anchored(given)]
     try:

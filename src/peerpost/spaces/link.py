@@ -8,8 +8,9 @@ from contextlib import suppress
 
 from peerpost.core import limits
 from peerpost.core.errors import EnvironmentFault, PeerpostError
+from peerpost.core.records import is_remote
 from peerpost.core.spaces import bounds
-from peerpost.delivery import delivering, upkeep
+from peerpost.delivery import delivering, task_checks, upkeep
 from peerpost.host import doorbell, locks, processes
 from peerpost.runtime import link_process, listening
 from peerpost.runtime.context import Runtime
@@ -128,6 +129,8 @@ class _Link:
         if any(contacts.is_overtaken(runtime.folder, hub_id) for hub_id, *_ in self._threads):
             snapshot = presence.scan(runtime)
             announcing.tell_of_copy(runtime)
+        for asker in filter(is_remote, runtime.store.tasks.askers()):
+            task_checks.check(runtime, asker)
         recipients = runtime.store.peers.recipients_of_remote_mail()
         if alone := [each for each in recipients if not listening.courier_of(runtime, each)]:
             snapshot = presence.scan(runtime)

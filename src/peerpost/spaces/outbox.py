@@ -105,6 +105,7 @@ class Poster:
             wakes=bool(mail.wakes or mail.looped),
             hops=min(mail.hops, limits.HOPS),
             withdrawn=withdrawn,
+            outcome=mail.outcome,
         )
         if peer.did not in self._passes:
             self._passes[peer.did] = self._key.pass_for(peer.did)

@@ -1,13 +1,11 @@
 """What a recipient's receipts do to our deliveries. A remote `seen` has no other source."""
 
-import json
-
 from peerpost.core import limits
-from peerpost.core.records import Note
 from peerpost.core.spaces import dids, parcels
 from peerpost.core.states import ON_ITS_WAY
+from peerpost.core.tasks import TOLD_AFTER_S
 from peerpost.core.text import span
-from peerpost.delivery import transitions
+from peerpost.delivery import transitions, turns
 from peerpost.runtime import listening
 from peerpost.runtime.context import Runtime
 from peerpost.spaces import peers
@@ -54,7 +52,11 @@ def apply(runtime: Runtime, peer: Peer, receipt: parcels.RemoteReceipt) -> None:
         transitions.move(runtime, mail.id, "refused", "its person cancelled it")
     elif receipt.state != mail.state:
         transitions.move(runtime, mail.id, receipt.state, _detail(receipt), receipt.evidence)
-    if receipt.remark in _REMARKS and (mail := runtime.mail(row.delivery)):
+    if (receipt.remark or "").startswith("task-") and receipt.serial > row.serial:
+        cause = next((each for each in TOLD_AFTER_S if receipt.remark == f"task-{each}"), None)
+        runtime.store.tasks.set_remote_stall(mail.id, cause)
+        listening.ring(runtime, mail.sender)
+    elif receipt.remark in _REMARKS and (mail := runtime.mail(row.delivery)):
         _pass_on(runtime, mail, receipt.remark)
 
 
@@ -83,15 +85,11 @@ def _adopt(runtime: Runtime, peer: Peer, mail: Mail, session_id: str) -> None:
 
 
 def _pass_on(runtime: Runtime, mail: Mail, remark: str) -> None:
-    notes = mail.stored_notes
     if remark != "unanswered":
         if mail.state in ON_ITS_WAY:
             transitions.tell_sender(runtime, mail, remark, _REMARKS[remark])
-    elif mail.awaited and mail.state == "seen" and all(note.code != remark for note in notes):
-        notes.append(Note(remark, f"it {_REMARKS[remark]}"))
-        runtime.store.mail.set_notes(mail.id, json.dumps(notes))
-        transitions.tell_sender(runtime, mail, remark, _REMARKS[remark])
-        listening.ring(runtime, mail.sender, role="reader")
+    elif mail.state == "seen":
+        turns.note_unanswered(runtime, mail, _REMARKS[remark])
 
 
 def start_over(

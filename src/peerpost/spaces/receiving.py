@@ -2,7 +2,7 @@
 
 import logging
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from peerpost.core import bodies
 from peerpost.core.errors import EnvironmentFault, PeerpostError, Refused
@@ -10,9 +10,8 @@ from peerpost.core.policy import Mode
 from peerpost.core.records import MAILBOX, Draft, is_remote
 from peerpost.core.spaces import bounds, dids, parcels, wire
 from peerpost.core.spaces.shapes import Malformed
-from peerpost.delivery import transitions
+from peerpost.delivery import queueing, transitions
 from peerpost.delivery.gating import Gate
-from peerpost.mail import sending
 from peerpost.runtime import link_process, listening
 from peerpost.runtime.context import Runtime
 from peerpost.runtime.remote import Target
@@ -31,6 +30,9 @@ class _ProfileName(NamedTuple):
     space: str
     profile: str
     is_vouched_for: bool
+
+
+_OUTCOMES: Final = ("progress", "failed", "cancelled")
 
 
 class _Opened(NamedTuple):
@@ -192,9 +194,10 @@ class Receiver:
             wake=letter.wakes,
             expires_s=letter.expires_in_s - arrival.age_s,
             if_stopped="queue",
+            outcome=next((each for each in _OUTCOMES if each == letter.outcome), None),
         )
         try:
-            delivery = sending.queue(
+            delivery = queueing.queue(
                 runtime,
                 self._snapshot,
                 caller,
@@ -206,9 +209,6 @@ class Receiver:
         except Refused:
             store.peers.drop_undelivered_message(message.seq)
             raise
-        if letter.reply_to:
-            store.mail.mark_answered(letter.reply_to, caller.id)
-        listening.ring(runtime, row.id)
         if row.client != MAILBOX and not listening.courier_of(runtime, row.id):
             link_process.ring_link(runtime, to_survey=True)
         return runtime.mail(delivery)
@@ -253,7 +253,7 @@ class Receiver:
 
     def _message(
         self, caller: Caller, opened: _Opened, letter: parcels.MessageHeader
-    ) -> sending.Stored:
+    ) -> queueing.Stored:
         """A message to several of our sessions comes as several letters, and is stored once."""
         store = self._runtime.store
         if known := store.mail.message(letter.id):
@@ -262,7 +262,7 @@ class Receiver:
             )
             if is_adopted or (known.sender, known.body) != (caller.id, opened.body):
                 raise Refused("key-conflict", "Another message has that id.")
-            return sending.Stored(known.seq, known.id, known.hops)
+            return queueing.Stored(known.seq, known.id, known.hops)
         seq = store.mail.add_message(
             id=letter.id,
             sender=caller.id,
@@ -275,4 +275,4 @@ class Receiver:
             addressed=letter.session,
             body=opened.body,
         )
-        return sending.Stored(seq, letter.id, letter.hops)
+        return queueing.Stored(seq, letter.id, letter.hops)

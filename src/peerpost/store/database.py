@@ -22,6 +22,7 @@ from peerpost.store.queries import (
     peers,
     sessions,
     spaces,
+    tasks,
     teams,
     upkeep,
 )
@@ -52,6 +53,7 @@ class Store:
         self.mail = bind(mail.Queries, self._execute, self._write)
         self.offers = bind(offers.Queries, self._execute, self._write)
         self.notices = bind(notices.Queries, self._execute, self._write)
+        self.tasks = bind(tasks.Queries, self._execute, self._write)
         self.teams = bind(teams.Queries, self._execute, self._write)
         self.upkeep = bind(upkeep.Queries, self._execute, self._write)
         self.spaces = bind(spaces.Queries, self._execute, self._write)

@@ -3,7 +3,7 @@
 import json
 from typing import NamedTuple
 
-from peerpost.core import offers
+from peerpost.core import offers, tasks
 from peerpost.core.policy import Mode
 from peerpost.core.records import Note
 from peerpost.core.states import State
@@ -35,6 +35,7 @@ class SessionRow(NamedTuple):
     conversation: str | None
     client_id: str | None
     forgotten_at: float | None
+    guided_process: str | None
     nickname: str | None
 
     @property
@@ -82,6 +83,7 @@ class Mail(NamedTuple):
     notes: str
     is_open: bool
     ended_unseen: bool
+    outcome: tasks.Outcome | None
     message_id: str
     sender: str
     sender_mode: Mode
@@ -89,15 +91,11 @@ class Mail(NamedTuple):
     reply_to: str | None
     asks: bool
     hops: int
+    task: tasks.State | None
 
     @property
     def stored_notes(self) -> list[Note]:
         return [Note(*note) for note in json.loads(self.notes)]
-
-    @property
-    def may_yet_answer(self) -> bool:
-        """Whether it is an ask whose recipient has neither answered nor let its turn pass."""
-        return bool(self.awaited) and all(note.code != "unanswered" for note in self.stored_notes)
 
 
 class Offer(NamedTuple):
@@ -120,6 +118,8 @@ class Offer(NamedTuple):
     rested_s: float = 0
     looked_at: float | None = None
     may_be_refused: bool = False
+    began_turn: bool = False
+    has_guide: bool = False
 
 
 class Notice(NamedTuple):
@@ -127,6 +127,7 @@ class Notice(NamedTuple):
     code: str
     text: str
     wakes: bool
+    hops: int | None
 
 
 class Listener(NamedTuple):
@@ -147,12 +148,31 @@ class WakeAttempt(NamedTuple):
     failure: str | None
 
 
-class OpenAsk(NamedTuple):
+class OpenTurn(NamedTuple):
+    """An ask, or other mail that began a turn, which a session has seen in a turn not yet over."""
+
     delivery: int
     session: str
     process: str | None
     since: float
     reminded: bool
+    began_turn: bool
+
+
+class TaskRow(NamedTuple):
+    delivery: int
+    asker: str
+    state: tasks.State
+    progress: str | None
+    progress_at: float | None
+    nudged_at: float | None
+    stall: str | None
+    stalled_at: float | None
+    is_told: bool
+    remote_stall: tasks.Cause | None
+    news: str | None
+    notice: int | None
+    wakes: bool
 
 
 class WatchRow(NamedTuple):

@@ -69,7 +69,7 @@ class Routes(protocol.Routes):
                 bell.write(str(time.time()))
             return
         address = SENDER_PREFIX + sender
-        tag = f'<cross-session-message from="{address}" from-name="{sender}">'
+        tag = f'<cross-session-message from="{address}">'
         lines: list[dict[str, object]] = [
             {
                 "type": "user",

@@ -16,5 +16,6 @@ TRAITS = Traits(
     may_have_sessions=places.may_have_sessions,
     # Goose ignores what a start hook prints, but starts one MCP server for each session.
     handshake_hook={"event": HANDSHAKE},
+    tells_of_compaction=False,
     has_transcript_files=False,
 )

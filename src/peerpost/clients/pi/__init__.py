@@ -25,5 +25,6 @@ TRAITS = Traits(
     session_variable="PI_SESSION_ID",
     longest_wait_s=float("inf"),
     resumes_by_itself=True,
+    shows_mail=True,
     may_have_sessions=_may_have_sessions,
 )

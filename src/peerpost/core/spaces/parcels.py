@@ -46,6 +46,7 @@ class MessageHeader(Shape):
     wakes: bool = True
     hops: Annotated[int, *up_to(10**6)] = 0
     withdrawn: Withdrawal | None = None  # a marker, with no body
+    outcome: Word | None = None  # see core/tasks.py
 
 
 class ReceiptRequest(Shape):

@@ -33,9 +33,11 @@ SELECT id FROM messages WHERE id IN related ORDER BY seq;
 
 -- name: add_delivery
 INSERT INTO deliveries (
-    message, recipient, state, reason, wakes, looped, awaited, changed_at, expires_at, notes
+    message, recipient, state, reason, wakes, looped, awaited, changed_at, expires_at, notes,
+    outcome
 ) VALUES (
-    :message, :recipient, :state, :reason, :wakes, :looped, :awaited, :at, :expires_at, :notes
+    :message, :recipient, :state, :reason, :wakes, :looped, :awaited, :at, :expires_at, :notes,
+    :outcome
 ) RETURNING id;
 
 -- name: get
@@ -151,16 +153,6 @@ WHERE seq IN (
 ) AND sender != :reader AND NOT EXISTS (
     SELECT 1 FROM deliveries WHERE message = messages.seq AND recipient = :reader AND state = 'seen'
 );
-
--- name: mark_answered
-UPDATE deliveries SET awaited = 0
-WHERE message = (SELECT seq FROM messages WHERE id = :id) AND recipient = :session;
-DELETE FROM open_asks
-WHERE session = :session AND delivery IN (SELECT id FROM mail WHERE message_id = :id);
-DELETE FROM notices INDEXED BY notices_untold
-WHERE told_at IS NULL AND code IN ('unanswered', 'reminder')
-    AND session IN (:session, (SELECT sender FROM messages WHERE id = :id))
-    AND key = (SELECT CAST(id AS TEXT) FROM mail WHERE message_id = :id AND recipient = :session);
 
 -- name: set_state
 UPDATE deliveries

@@ -9,7 +9,15 @@ from peerpost.store.rows import (
 
 class Queries(Protocol):
     def add(
-        self, session: str, code: str, key: str, text: str, audience: str, wakes: bool, at: float
+        self,
+        session: str,
+        code: str,
+        key: str,
+        text: str,
+        audience: str,
+        wakes: bool,
+        at: float,
+        hops: int | None,
     ) -> int | None: ...
     def find(self, session: str, code: str, key: str) -> int | None: ...
     def untold(self, session: str, audience: str, limit: int) -> list[Notice]: ...

@@ -1,12 +1,12 @@
 -- name: add
-INSERT OR IGNORE INTO notices (session, code, key, text, audience, wakes, created_at)
-VALUES (:session, :code, :key, :text, :audience, :wakes, :at) RETURNING seq;
+INSERT OR IGNORE INTO notices (session, code, key, text, audience, wakes, created_at, hops)
+VALUES (:session, :code, :key, :text, :audience, :wakes, :at, :hops) RETURNING seq;
 
 -- name: find
 SELECT seq FROM notices WHERE session = :session AND code = :code AND key = :key;
 
 -- name: untold
-SELECT seq, code, text, wakes FROM notices
+SELECT seq, code, text, wakes, hops FROM notices
 WHERE session = :session AND audience = :audience AND told_at IS NULL
     AND NOT EXISTS (SELECT 1 FROM offers WHERE notice = seq AND status != 'lost')
 ORDER BY wakes DESC, seq LIMIT :limit;
@@ -16,6 +16,7 @@ SELECT wakes FROM notices WHERE seq = :seq;
 
 -- name: set_told
 UPDATE notices SET told_at = :at WHERE seq = :seq;
+UPDATE tasks SET news = NULL, notice = NULL WHERE notice = :seq;
 DELETE FROM offers WHERE notice = :seq;
 
 -- name: withdraw

@@ -10,10 +10,10 @@ SELECT * FROM offers WHERE token = :token;
 -- name: add
 INSERT INTO offers (
     token, delivery, notice, session, route, process, start, stop, is_last, digest, status,
-    fragile, offered_at
+    fragile, offered_at, began_turn, has_guide
 ) VALUES (
     :token, :delivery, :notice, :session, :route, :process, :start, :stop, :is_last, :digest,
-    :status, :fragile, :offered_at
+    :status, :fragile, :offered_at, :began_turn, :has_guide
 );
 
 -- name: set_status

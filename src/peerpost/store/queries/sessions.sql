@@ -101,6 +101,7 @@ DELETE FROM generated_names WHERE session = :later;
 UPDATE name_uses SET session = :earlier WHERE session = :later;
 UPDATE OR IGNORE messages SET sender = :earlier WHERE sender = :later;
 UPDATE OR IGNORE deliveries SET recipient = :earlier WHERE recipient = :later;
+UPDATE tasks SET asker = :earlier WHERE asker = :later;
 UPDATE offers SET session = :earlier WHERE session = :later;
 UPDATE open_asks SET session = :earlier WHERE session = :later;
 UPDATE OR IGNORE notices SET session = :earlier WHERE session = :later;
@@ -110,6 +111,9 @@ UPDATE OR REPLACE watches SET watcher = :earlier WHERE watcher = :later;
 
 -- name: set_mode
 UPDATE sessions SET mode = :mode, mode_process = :process WHERE id = :id;
+
+-- name: set_guided
+UPDATE sessions SET guided_process = :process WHERE id = :id;
 
 -- name: turn_hops
 SELECT turn_hops FROM sessions WHERE id = :id;

@@ -19,7 +19,11 @@ DELETE FROM link WHERE process = :process;
 
 -- name: link_has_work
 SELECT EXISTS (SELECT 1 FROM outbox WHERE phase IN ('unposted', 'posted'))
-    OR EXISTS (SELECT 1 FROM arrivals WHERE NOT is_reported AND hub IN (SELECT id FROM hubs));
+    OR EXISTS (SELECT 1 FROM arrivals WHERE NOT is_reported AND hub IN (SELECT id FROM hubs))
+    OR EXISTS (
+        SELECT 1 FROM tasks INDEXED BY tasks_open
+        WHERE state = 'open' AND asker LIKE 'did:%' AND stall LIKE 'stopped%' AND NOT is_told
+    );
 
 -- name: hubs
 SELECT * FROM hubs ORDER BY id;

@@ -49,17 +49,6 @@ WHERE session = :session AND sender = :sender AND at BETWEEN :now - 60 AND :now;
 DELETE FROM wakes WHERE session = :session AND at < :now - 60;
 INSERT INTO wakes VALUES (:session, :sender, :now);
 
--- name: open_asks
-SELECT * FROM open_asks WHERE session = :session;
-
--- name: open_ask
-INSERT OR REPLACE INTO open_asks VALUES (:delivery, :session, :process, :since, :reminded);
-
--- name: close_ask
-DELETE FROM open_asks
-WHERE (delivery, process, since, reminded) IS (:delivery, :process, :since, :reminded)
-RETURNING delivery;
-
 -- name: group_names
 SELECT DISTINCT name FROM group_members ORDER BY name;
 

@@ -15,7 +15,8 @@ DELETE FROM messages WHERE seq IN (
     AND NOT EXISTS (
         SELECT 1 FROM deliveries
         WHERE message = messages.seq
-            AND (is_open OR changed_at >= :before)
+            AND (is_open OR changed_at >= :before 
+                OR id IN (SELECT delivery FROM tasks WHERE state = 'open'))
     )
     LIMIT :limit
 ) RETURNING seq;
