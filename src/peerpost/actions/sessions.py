@@ -60,6 +60,7 @@ def profile(call: Call, new_name: str | None = None) -> str:
     if new_name is not None:
         callers.require_person(call.runtime, "Renaming the profile")
         naming.set_profile(call.runtime, new_name)
+        link_process.ring_link(call.runtime, to_survey=True)  # an idle link has ended
     return call.runtime.profiles()[0]
 
 

@@ -130,6 +130,7 @@ def test_a_held_profile_name_is_explained_and_registered_once_it_is_free(hub, ma
 
     until(lambda: "Another profile is called laptop" in me()["remote_why"])
     assert me()["remote_address"] == f"api.desk@{twin.space}"
+    until(lambda: laptop.kill_link() or not laptop.link_pid())  # as it ends by itself when idle
     laptop.json("profile", "office")
     until(lambda: me()["remote_address"] == f"api.laptop@{twin.space}")
     # Here `laptop` is an earlier name of this profile, and there it is the twin's.
