@@ -131,8 +131,7 @@ UPDATE arrivals
 SET state = deliveries.state, evidence = deliveries.evidence, remark = coalesce(:remark, remark),
     adopted_by = nullif(recipient, session), serial = serial + 1, is_reported = 0
 FROM deliveries WHERE deliveries.id = :delivery AND delivery = :delivery
-    AND (:remark IS NULL OR remark IS NOT :remark)
-RETURNING 1;
+    AND (:remark IS NULL OR remark IS NOT :remark);
 
 -- name: arrival_remark
 SELECT remark FROM arrivals WHERE delivery = :delivery;
