@@ -78,7 +78,7 @@ async def test_the_roster_is_by_repository_and_follows_each_change(home, view):
     api = fixtures.running(home, "api", cwd=home.base / "elsewhere")
     fixtures.running(home, "web", status="busy")
     fixtures.running(home, "ink", cwd=home.folder("blog"))
-    await view.shows("3 running · 1 busy")
+    await view.shows("3 running · 1 busy", "ink idle", "api idle", "web busy")
     rows = [line.split()[:5] for line in view.text().splitlines()[2:5]]
     assert [row[:3] for row in rows] == [
         ["blog", "ink", "idle"],

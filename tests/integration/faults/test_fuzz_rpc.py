@@ -18,14 +18,16 @@ SOUND = {"to": "ann", "address": "ann", "name": "ann", "text": "hello there"}
 
 
 def survives(server, line):
-    """What it answered before the next ping."""
+    """What it answered before the next tool call. Those run in order; a ping would overtake."""
     server.write(line)
-    ping, answers = server.begin("ping"), []
-    while (answer := server.read()) != {"jsonrpc": "2.0", "id": ping, "result": {}}:
+    server.write(CALL | {"id": "next", "params": {"name": "whoami"}})
+    answers = []
+    while (answer := server.read())["id"] != "next":
         assert answer["jsonrpc"] == "2.0"
         assert ("result" in answer) != ("error" in answer)
         assert "failed unexpectedly" not in json.dumps(answer)
         answers.append(answer)
+    assert not answer["result"]["isError"]
     return answers
 
 
