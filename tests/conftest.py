@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from peerpost.host import processes
 from tests.rig import isolation
 from tests.rig.audit import assert_receipts_are_true
 from tests.rig.clients.claude_code import ClaudeCode
@@ -12,7 +13,7 @@ from tests.rig.driving import drivers
 from tests.rig.home import Home
 from tests.rig.model import Model
 
-_PORTABLE = Path(__file__).parent / "portable"
+_PORTABLE, _REAL, _SLOW = (Path(__file__).parent / name for name in ("portable", "real", "slow"))
 
 if isolation.HAS_NAMESPACES:  # the portable tests do without it: Wine 8 cannot load its library
     from hypothesis import settings
@@ -20,6 +21,7 @@ if isolation.HAS_NAMESPACES:  # the portable tests do without it: Wine 8 cannot 
     settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
     settings.load_profile("seeded")
     pytest_plugins = ["tests.rig.spaces.fixtures"]
+    Home.forks = True
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -36,12 +38,30 @@ def pytest_xdist_setupnodes(specs):
         spec.python = shlex.join(isolation.with_own_processes([sys.executable]))
 
 
+def pytest_itemcollected(item):
+    """Whatever needs more than Python stays out of `scripts/test --fast`, wherever it lies."""
+    if {_REAL, _SLOW} & {*item.path.parents} or {"model", "postgres"} & {*item.fixturenames}:
+        item.add_marker("slow")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """The longest start first, so that no worker is left alone with one at the end."""
+
+    def length(item):
+        folders = item.path.parents
+        return _SLOW in folders, _REAL in folders, bool(item.get_closest_marker("slow"))
+
+    items.sort(key=length, reverse=True)
+
+
 @pytest.fixture(autouse=True)
 def home(monkeypatch, request):
     """No test sees the real home or an inherited variable, in this process or in a child."""
     is_portable = request.path.is_relative_to(_PORTABLE)  # those start no real client
     assert isolation.is_isolated() or is_portable, "without Linux, run only tests/portable"
     scratch = Home()
+    scratch.forks = not is_portable
     for name in [name for name in os.environ if not name.startswith("PYTEST_")]:
         monkeypatch.delenv(name)
     for name, value in (scratch.env | {isolation.MARK: "1"}).items():
@@ -49,6 +69,10 @@ def home(monkeypatch, request):
     monkeypatch.chdir(scratch.project)
     yield scratch
     monkeypatch.undo()
+    # What a test learned while it played another system would be believed by the next.
+    for remembered in vars(processes).values():
+        if hasattr(remembered, "cache_clear"):
+            remembered.cache_clear()
     scratch.close()
 
 

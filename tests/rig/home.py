@@ -7,7 +7,10 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+from functools import partial
 from pathlib import Path
+
+from tests.rig import forking
 
 WINDOWS = sys.platform == "win32"
 PEERPOST = str(Path(sysconfig.get_path("scripts"), "peerpost.exe" if WINDOWS else "peerpost"))
@@ -17,6 +20,8 @@ _WINDOWS_FOLDER = os.environ.get("SYSTEMROOT")
 
 
 class Home:
+    forks = False  # whether commands run in forks (see forking.py), or each in a new interpreter
+
     def __init__(self):
         self.base = Path(tempfile.mkdtemp(prefix="pp", dir=_SCRATCH)).resolve()
         self.path, self.bin = self.folder("home"), self.folder("bin")
@@ -65,18 +70,17 @@ class Home:
         return path
 
     def run(self, *arguments, stdin=b"", cwd=None, env=None):
-        done = subprocess.run(
-            [PEERPOST, *map(str, arguments)],
-            input=stdin.encode() if isinstance(stdin, str) else stdin,
-            capture_output=True,
-            cwd=cwd or self.project,
-            env=self.env | (env or {}),
-            timeout=120,
-            check=False,
-        )
+        command, env = [PEERPOST, *map(str, arguments)], self.env | (env or {})
+        env = {name: os.fspath(value) for name, value in env.items()}
+        run = forking.run if self._forks(command, env) else _run_anew
+        stdin = stdin.encode() if isinstance(stdin, str) else stdin
+        done = run(command, input=stdin, cwd=cwd or self.project, env=env, timeout=120)
         done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
         assert "Traceback" not in done.stderr, done.stderr
         return done
+
+    def _forks(self, command, env):
+        return self.forks and forking.can_run(command, env)
 
     def text(self, *arguments, status=0, **options):
         done = self.run(*arguments, **options)
@@ -101,6 +105,16 @@ class Home:
         self._children.append(child)
         return child
 
+    def serve(self, program, *arguments, log):
+        """Start a server that prints to the open file `log`."""
+        command = [str(each) for each in (program, *arguments)]
+        if not (program == PEERPOST and self._forks(command, self.env)):
+            return self.spawn(*command, stdout=log, stderr=log)
+        with open(os.devnull) as nothing:
+            streams = [nothing.fileno(), log.fileno(), log.fileno()]
+            self._children.append(forking.Fork(command, self.env, self.project, streams))
+        return self._children[-1]
+
     def close(self):
         for child in self._children:
             child.kill()
@@ -110,6 +124,7 @@ class Home:
         shutil.rmtree(self.base, ignore_errors=True)
 
 
+_run_anew = partial(subprocess.run, capture_output=True, check=False)
 _TOOL_NAMES = (
     "bash sh env cat ls sleep touch mkdir rm mv cp head tail grep sed awk tr cut sort find wc "
     "basename dirname readlink uname id ps git tmux unshare mount true false test printf echo"

@@ -5,6 +5,7 @@ The user is not root there, so file modes bind and clients allow every permissio
 """
 
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -12,7 +13,12 @@ import sys
 MARK = "PEERPOST_TESTS_ISOLATED"
 HAS_NAMESPACES = sys.platform == "linux"
 # The shell stays as pid 1 to reap orphans.
-_ENTER = 'ip link set lo up && unshare --user --map-user=1000 --map-group=1000 "$@"; exit $?'
+_ENTER = 'unshare --user --map-user=1000 --map-group=1000 "$@"; exit $?'
+# What `ip link set lo up` does, for a machine without iproute2. 0x8914 is SIOCSIFFLAGS.
+_LOOPBACK_UP = (
+    "import fcntl, socket, struct; "
+    "fcntl.ioctl(socket.socket(), 0x8914, struct.pack('16sH22x', b'lo', 1))"
+)
 _REFUSED = (
     "The tests need user namespaces, and this system refuses them. On Ubuntu, allow them with "
     "`sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`; in Docker, with --privileged."
@@ -38,8 +44,9 @@ def run_isolated(command):
     }
     # A shell's background job ignores Ctrl-C, and so would every process that a test interrupts.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    enter = f"{shlex.join([sys.executable, '-I', '-c', _LOOPBACK_UP])} && {_ENTER}"
     return subprocess.call(
-        ["unshare", *namespaces, "--kill-child", "bash", "-c", _ENTER, "bash", *command],
+        ["unshare", *namespaces, "--kill-child", "bash", "-c", enter, "bash", *command],
         env=environment,
     )
 

@@ -138,10 +138,10 @@ def test_limits_on_recipients_and_on_unseen_mail(home):
     crowd = ",".join(f"name-{number}" for number in range(201))
     assert home.refusal("send", crowd, "hi")["code"] == "too-many-recipients"
     runtime = runtime_at(0)
-    caller = Call(runtime).caller
+    caller, snapshot = Call(runtime).caller, presence.scan(runtime)
     with runtime.store.transaction():
         for _ in range(limits.UNSEEN_PER_SESSION):
-            sending.accept(runtime, presence.scan(runtime), caller, Draft("bob", "hi"))
+            sending.accept(runtime, snapshot, caller, Draft("bob", "hi"))
     with pytest.raises(Refused) as refusal:
         sending.accept(runtime, presence.scan(runtime), caller, Draft("bob", "one too many"))
     assert refusal.value.code == "mailbox-full"

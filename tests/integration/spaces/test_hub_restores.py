@@ -22,13 +22,13 @@ def anew(profile):
 
 
 @pytest.fixture
-def past(own_hub, postgres):
+def past(own_hub, database_server):
     """A Space with a backup, and changes since. The hub is stopped."""
     ann = Profile(own_hub, own_hub.invite, "ann")
     bob, eve, ousted = ann.recruit("bob"), ann.recruit("eve"), ann.recruit("ousted", "admin")
     invite, holder = ann.new_invite(), ann.outsider()
     eve.write(bob, "waits in the backup")
-    backup = own_hub.back_up(postgres)
+    backup = own_hub.back_up(database_server)
     shutil.copytree(own_hub.data, folder := own_hub.home.base / "folder-then")
     late = Profile(own_hub, invite, "late")
     for profile in (eve, ousted):
@@ -47,10 +47,10 @@ def past(own_hub, postgres):
     return SimpleNamespace(**locals())
 
 
-def test_the_journal_brings_back_all_that_came_after_the_backup(own_hub, postgres, past):
+def test_the_journal_brings_back_all_that_came_after_the_backup(own_hub, database_server, past):
     ann, bob = past.ann, past.bob
     for _ in range(2):
-        own_hub.restore(postgres, past.backup)
+        own_hub.restore(database_server, past.backup)
         own_hub.start()
         assert "restored" in own_hub.output()
         past.assert_none_is_back()
@@ -72,19 +72,19 @@ def let_back_in(hub, past):
     assert anew(bob).write(ann) == "stored"
 
 
-def test_on_a_new_machine_every_role_waits_for_an_admin(own_hub, postgres, past):
+def test_on_a_new_machine_every_role_waits_for_an_admin(own_hub, database_server, past):
     shutil.rmtree(own_hub.data)
     own_hub.data.mkdir()
-    own_hub.restore(postgres, past.backup)
+    own_hub.restore(database_server, past.backup)
     own_hub.start()
     past.assert_none_is_back()
     let_back_in(own_hub, past)
 
 
-def test_where_the_journal_went_back_too_a_members_word_tells(own_hub, postgres, past):
+def test_where_the_journal_went_back_too_a_members_word_tells(own_hub, database_server, past):
     shutil.rmtree(own_hub.data)
     shutil.copytree(past.folder, own_hub.data)
-    own_hub.restore(postgres, past.backup)
+    own_hub.restore(database_server, past.backup)
     own_hub.start()
     with own_hub.http(headers=anew(past.eve).headers()) as http:
         forged = {"peerpost-mark": f"{'42' * 8}.{'00' * 32}"}
@@ -94,13 +94,13 @@ def test_where_the_journal_went_back_too_a_members_word_tells(own_hub, postgres,
     let_back_in(own_hub, past)
 
 
-def test_a_replaced_certificate_and_an_unlisting_outlast_a_restore(own_hub, postgres):
+def test_a_replaced_certificate_and_an_unlisting_outlast_a_restore(own_hub, database_server):
     ann = Profile(own_hub, own_hub.invite, "ann")
-    backup = own_hub.back_up(postgres)
+    backup = own_hub.back_up(database_server)
     ann.set_listed(ann.space, False)
     own_hub.restart("--new-certificate")
     own_hub.kill()
-    own_hub.restore(postgres, backup)
+    own_hub.restore(database_server, backup)
     own_hub.start()
     link = invites.parse(printed(own_hub)[-1])
     assert link.pin != own_hub.pin

@@ -13,12 +13,17 @@ def postgres():
     server.close()
 
 
-@pytest.fixture(scope="session", params=["sqlite", "postgresql"])
-def new_database(request):
-    """Whatever uses this runs on both engines."""
-    if request.param == "sqlite":
-        return lambda: None
-    return request.getfixturevalue("postgres").new_database
+@pytest.fixture(
+    scope="session", params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)]
+)
+def database_server(request):
+    """Whatever uses this runs on both engines. SQLite has no server."""
+    return None if request.param == "sqlite" else request.getfixturevalue("postgres")
+
+
+@pytest.fixture(scope="session")
+def new_database(database_server):
+    return database_server.new_database if database_server else lambda: None
 
 
 @pytest.fixture(scope="session")

@@ -57,7 +57,7 @@ class Hub:
         command = ("hub", "serve", "--listen", self.address, *self.place, *self.flags, *flags)
         self._log = self.home.base / f"hub{next(_numbers)}.log"
         with self._log.open("wb") as log:
-            self.process = self.home.spawn(self.program, *command, stdout=log, stderr=log)
+            self.process = self.home.serve(self.program, *command, log=log)
         until(lambda: "Listening" in self.output() or self.process.poll(), explain=self.output)
         assert self.process.poll() is None, self.output()
 
