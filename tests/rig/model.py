@@ -27,6 +27,7 @@ class Request:
     side_call: bool = False  # titles and summaries: no turn of the conversation
     body: dict = field(default_factory=dict, repr=False)
     answered: bool = False
+    tokens: int = 10  # the size that the server reports for it
     at: float = field(default_factory=time.monotonic)
 
     @property
@@ -72,6 +73,7 @@ class Stall:
 class Model:
     def __init__(self):
         self.log = []
+        self.tokens = 10
         self._rules = []
         self._plans = {}
         self._stalls = []
@@ -107,6 +109,7 @@ class Model:
     def _step_for(self, request):
         with self._lock:
             self.log.append(request)
+            request.tokens = self.tokens
             if request.side_call:
                 return Say("A summary")
             plan = self._plans.setdefault((request.session_id, request.subagent), [])

@@ -1,5 +1,6 @@
 """The roster and the mail in one picture, kept up to date at little cost."""
 
+import math
 import time
 from typing import NamedTuple
 
@@ -7,7 +8,8 @@ from peerpost.actions.calls import Call
 from peerpost.clients.protocol import Depth
 from peerpost.core import limits, names
 from peerpost.core.records import Problem, Receipt, Session
-from peerpost.delivery import delivering, upkeep
+from peerpost.core.tasks import UNFINISHED
+from peerpost.delivery import delivering, stalls, upkeep
 from peerpost.mail import receipts
 from peerpost.runtime.context import Runtime
 from peerpost.sessions import callers, health, mailboxes, presence, roster
@@ -35,6 +37,7 @@ class Item(NamedTuple):
     to: Session
     opening: str
     is_stuck: bool
+    stalled: str | None  # why, if it is a task that cannot go on
 
 
 class Waiting(NamedTuple):
@@ -47,7 +50,7 @@ class Picture(NamedTuple):
     profile: str
     sessions: list[Session]
     waiting: dict[str, Waiting]  # by recipient
-    items: list[Item]  # held, then stuck, then the rest, newest first
+    items: list[Item]  # held, then stuck or stalled, then other tasks, then the rest, newest first
     problems: list[Problem]
 
 
@@ -126,6 +129,7 @@ class Overview:
             if self.everyone or session.state in ("running", "unknown") or session.id in missed
         ]
         mail = store.mail.oldest_open(_OPEN_MAIL)
+        mail += store.tasks.listed(None, math.inf, _OPEN_MAIL)
         mail += store.mail.latest(_LATEST_MAIL)
         items = [
             Item(
@@ -134,10 +138,21 @@ class Overview:
                 describe(each.recipient),
                 store.mail.preview(each.message, _OPENING_CHARS),
                 bool(health.why_stuck(each, describe(each.recipient), runtime.now())),
+                stall.cause
+                if each.task == "open"
+                and (stall := stalls.of(runtime, self._snapshot, each, describe(each.recipient)))
+                else None,
             )
             for each in {each.id: each for each in mail}.values()
         ]
-        items.sort(key=lambda item: (item.mail.state != "held", not item.is_stuck, -item.mail.id))
+        items.sort(
+            key=lambda item: (
+                item.mail.state != "held",
+                not (item.is_stuck or item.stalled),
+                item.mail.task not in UNFINISHED,
+                -item.mail.id,
+            )
+        )
         return Picture(runtime.profiles()[0], sessions, waiting, items, self._problems())
 
     def _problems(self) -> list[Problem]:

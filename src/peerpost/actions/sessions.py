@@ -4,15 +4,17 @@ from typing import NamedTuple
 
 from peerpost.actions.calls import Call
 from peerpost.clients.protocol import Depth
-from peerpost.core.records import Roster, Session, Turn
+from peerpost.core.records import Roster, Session, Task, Turn
+from peerpost.delivery import task_list
 from peerpost.runtime import link_process
 from peerpost.sessions import callers, naming, presence, resolving, roster
 
 
 class Shown(NamedTuple):
     session: Session
-    turns: list[Turn]
+    turns: list[Turn]  # tool calls too
     turns_left_out: str | None  # why
+    tasks: list[Task]  # the unfinished ones that it has been given
 
 
 def who(call: Call, *, everyone: bool, repo: str | None, space: str | None) -> Roster:
@@ -29,7 +31,8 @@ def whoami(call: Call) -> Session:
 
 
 def _with_remote_address(call: Call, session_id: str) -> Session:
-    session = call.describer()(session_id)
+    describe = call.describer()
+    session = describe.with_size(describe(session_id))
     if call.runtime.store.spaces.link() is None:
         return session._replace(remote_why=link_process.NOT_JOINED)
     return call.runtime.spaces.introduce(session)
@@ -40,9 +43,14 @@ def show(call: Call, address: str, turns: int) -> Shown:
 
     runtime = call.runtime
     row = resolving.anywhere(runtime, call.snapshot, address, "look").row
-    if call.is_by_person:
-        return Shown(call.describer().row(row), roster.last_turns(runtime, row, turns), None)
-    return Shown(call.describer().row(row), *showing.last_turns(runtime, call.caller, row, turns))
+    said, why = showing.last_turns(runtime, None if call.is_by_person else call.caller, row, turns)
+    describe = call.describer()
+    given = [
+        task._replace(sender=describe(task.sender.id), to=describe(row.id))
+        for task in task_list.of(runtime, call.snapshot, None if call.is_by_person else row.id)
+        if task.to.id == row.id and (why is None or task.sender.id == call.you)
+    ]
+    return Shown(describe.with_size(describe.row(row)), said, why, given)
 
 
 def name(call: Call, nickname: str, address: str | None = None) -> Session:

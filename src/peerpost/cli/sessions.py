@@ -52,10 +52,13 @@ def whoami(call: Invocation) -> None:
 @click.option("--turns", default=6, show_default=True, type=click.IntRange(0, 1000), metavar="N")
 def show(call: Invocation, address: str, turns: int) -> None:
     """Show one session and its last turns."""
-    session, said, why = sessions.show(call, address, turns)
+    session, found, why, tasks = sessions.show(call, address, turns)
+    details = "\n".join([_details(session), *(f"  task     {wording.task(t)}" for t in tasks)])
+    blocks = [details, *map(_turn, found), why]
+    said, tools = ([t for t in found if (t.role == "tool") == is_tool] for is_tool in (False, True))
     call.emit(
-        session._asdict() | {"turns": said, "turns_left_out": why},
-        lambda: "\n\n".join(filter(None, [_details(session), *map(_turn, said), why])),
+        session._asdict() | {"turns": said, "turns_left_out": why, "tools": tools, "tasks": tasks},
+        lambda: "\n\n".join(filter(None, blocks)),
     )
 
 
@@ -96,6 +99,7 @@ def _details(session: Session) -> str:
         "branch": session.branch,
         "state": ", ".join(dict.fromkeys([session.state, wording.activity(session)])),
         "reach": " - ".join(filter(None, (session.reach, session.why))),
+        "context": f"{session.context_tokens:,} tokens" if session.context_tokens else None,
         "remote": wording.remote(session) if session.did or session.remote_why else None,
         "did": session.did if session.did != session.id else None,
     }
@@ -104,6 +108,8 @@ def _details(session: Session) -> str:
 
 
 def _turn(turn: Turn) -> str:
+    if turn.role == "tool":
+        return f"tool: {turn.text}"
     text = turn.text if len(turn.text) <= _TURN_CHARS else turn.text[:_TURN_CHARS] + "…"
     when = f", {clock_time(turn.at)}" if turn.at else ""
     return f"{turn.role}{when}\n{textwrap.indent(text, '  ')}"

@@ -77,6 +77,10 @@ class Client:
         return cast(protocol.Native | None, self._part("native", is_optional=True))
 
     @cached_property
+    def usage(self) -> protocol.Usage | None:
+        return cast(protocol.Usage | None, self._part("usage", is_optional=True))
+
+    @cached_property
     def app(self) -> protocol.App | None:
         return cast(protocol.App | None, self._part("app", is_optional=True))
 

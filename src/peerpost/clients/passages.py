@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 from peerpost.clients.protocol import Part
@@ -54,7 +54,7 @@ class Transcripts(Part, Protocol):
     """Reads what was said in a client's sessions."""
 
     def last_turns(self, transcript: str) -> Iterator[Turn]:
-        """Give the turns of the live conversation, latest first. Raises OSError."""
+        """Give the live conversation's turns and tool calls, latest first. Raises OSError."""
 
     def folders(self) -> list[str]:
         """List the folders to look for transcripts in. Each search asks."""
@@ -110,6 +110,11 @@ def _said_in_block(block: Any) -> str:
 
 def tool_call(at: float | None, name: Any, arguments: Any) -> Passage:
     return Passage(at, "tool-call", f"{name or ''}\n{words_in(arguments)}")
+
+
+def calls_in(found: Iterable[Passage]) -> list[Turn]:
+    """The tool calls among one row's passages, as turns with the role `tool`, latest first."""
+    return [Turn(each.at, "tool", each.text) for each in found if each.role == "tool-call"][::-1]
 
 
 def mail_in(text: str) -> str:

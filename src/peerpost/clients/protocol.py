@@ -309,6 +309,13 @@ class Check(NamedTuple):
 # Optional parts
 
 
+class Usage(Part, Protocol):
+    """For a client that records how large its requests are."""
+
+    def context_tokens(self, transcript: str) -> int | None:
+        """Give the size of the session's last request. Each send asks. Raises OSError."""
+
+
 class LostMessage(NamedTuple):
     key: str
     sender: str

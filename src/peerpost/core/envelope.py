@@ -69,9 +69,7 @@ def relation(outcome: str | None) -> str:
 def frame(letter: Letter, token: str, stop: int | None = None) -> Frame:
     total = len(letter.body)
     stop = total if stop is None else stop
-    facts = [f"message {letter.id} from {letter.sender_name}"]
-    if not letter.is_short:
-        facts[0] += f" (session {letter.sender_id})"
+    facts = []
     if not letter.is_short or letter.age_s >= _FRESH_S:
         facts.append(f"written {span(letter.age_s)} ago")
     if letter.reply_to:
@@ -86,7 +84,12 @@ def frame(letter: Letter, token: str, stop: int | None = None) -> Frame:
         rest = "; the rest follows, or call peerpost's inbox tool for it" if stop < total else ""
         facts.append(f"characters {letter.start + 1} to {stop} of {total}{rest}")
     body = letter.body[letter.start : stop]
-    text = f"{MAIL_MARK}{token} begin] {', '.join(facts)}\n{body}\n{MAIL_MARK}{token} end]"
+    heading = f"message {letter.id} from {letter.sender_name}"
+    if not letter.is_short:
+        heading += f" (session {letter.sender_id}), {', '.join(facts)}"
+    elif facts:
+        heading += f" ({', '.join(facts)})"
+    text = f"{MAIL_MARK}{token} begin] {heading}\n{body}\n{MAIL_MARK}{token} end]"
     return Frame(letter, token, stop, text)
 
 
@@ -186,3 +189,12 @@ def whole_frames(text: str, digests: Mapping[str, str]) -> list[str]:
             if checksum == wanted_checksum and int(length) >= int(wanted_length):
                 whole.append(token)
     return whole
+
+
+def unframed(text: str) -> str:
+    """For a reader of another's transcript: each message as its sender and body, and no notices."""
+    heading = r"(?: message \w+ from ([^\s,]+)[^\n]*\n)?"
+    frames = [*re.finditer(rf"(?s){_MARKER}{heading}(.*?)\n?\[peerpost[:/]\1 end\]", text)]
+    if not frames:
+        return "" if KNOCK in text else text
+    return "\n".join(f"{each[3]}: {each[4]}" for each in frames if each[3])

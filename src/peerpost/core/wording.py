@@ -2,6 +2,7 @@
 
 import os
 
+from peerpost.core import limits
 from peerpost.core.errors import PeerpostError
 from peerpost.core.records import Delivery, Receipt, Session, Task
 from peerpost.core.text import one_line, span
@@ -54,6 +55,8 @@ def session(session: Session) -> str:
         session.branch and f"branch {one_line(session.branch, 60)}",
         (title := label(session)) and f'"{one_line(title, 60)}"',
     ]
+    if (session.context_tokens or 0) >= limits.COSTLY_TOKENS:
+        facts.append(f"context {session.context_tokens:,} tokens")
     notes = [one_line(note, 400) for note in (session.why, *session.remarks) if note]
     notes += [f"as of {span(session.age_s)} ago"] if session.age_s is not None else []
     head = f"{session.address}{' (you)' * session.you}: {', '.join(filter(None, facts))}"

@@ -17,6 +17,7 @@ from peerpost.sessions import health, presence
 from peerpost.store.rows import Mail, Offer, SessionRow
 
 _LINGER_S = 1.5
+_NAMED_SENDERS = 10
 
 
 def update(runtime: Runtime, snapshot: Snapshot, session_id: str) -> Gate:
@@ -158,7 +159,7 @@ def _push(
     if not (first_look := plan()):
         return
     if not first_look[0].room:
-        _ring(runtime, row, sighting, first_look[0])
+        _ring(runtime, row, sighting, *first_look)
         return
     snapshot = briefs.look_around(runtime, snapshot, row.id)
     with runtime.store.transaction():
@@ -200,7 +201,9 @@ def count_wake(runtime: Runtime, session_id: str, waking: list[Pending]) -> None
         runtime.store.teams.note_wake(session_id, sender, runtime.now())
 
 
-def _ring(runtime: Runtime, row: SessionRow, sighting: Sighting, route: Route) -> None:
+def _ring(
+    runtime: Runtime, row: SessionRow, sighting: Sighting, route: Route, due: Backlog
+) -> None:
     """A busy session's hooks carry its mail anyway."""
     if sighting.activity == "busy":
         return
@@ -214,7 +217,13 @@ def _ring(runtime: Runtime, row: SessionRow, sighting: Sighting, route: Route) -
         runtime.store.sessions.set_rung(row.id, runtime.now())
         if not (attempt and attempt.failure):
             _note_attempt(runtime, sighting, None)
-    _carry(runtime, row, sighting, route, Offered())
+    _carry(
+        runtime,
+        row,
+        sighting,
+        route,
+        Offered(mail=tuple(each.mail for each in due.pending[:_NAMED_SENDERS])),
+    )
 
 
 def _carry(

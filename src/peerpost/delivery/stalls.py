@@ -3,7 +3,9 @@
 from typing import NamedTuple
 
 from peerpost.core.records import MAILBOX, Session, is_remote
+from peerpost.core.spaces import bounds
 from peerpost.core.tasks import Cause
+from peerpost.runtime import link_process
 from peerpost.runtime.context import Runtime
 from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import health, presence
@@ -62,6 +64,14 @@ def _of_remote(runtime: Runtime, mail: Mail, to: Session) -> Stall | None:
     cause = "held" if mail.state == "held" else task.remote_stall if task else None
     if to.state in ("stopped", "archived"):
         cause = cause or "stopped"
-    elif to.state == "unknown" and to.reach == "none":
+    elif to.state == "unknown" and to.reach == "none" and _has_been_asked_after(runtime):
         cause = cause or "unreachable"
     return Stall(cause, _REMOTE_CAUSES[cause]) if cause else None
+
+
+def _has_been_asked_after(runtime: Runtime) -> bool:
+    """Silence says nothing unless the link has been there to ask the hub."""
+    link = runtime.store.spaces.link()
+    if link is None or not link_process.is_running(runtime, link):
+        return False
+    return runtime.now() - (link.started_at or 0) > 2 * bounds.TASK_LOOKUP_S

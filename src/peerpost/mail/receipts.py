@@ -38,7 +38,9 @@ def receipt(
     with_body: bool = False,
 ) -> Receipt:
     mail, describe = deliveries(runtime, message_id), Describer(runtime, snapshot, caller.id)
-    states = [_delivery(runtime, each, describe(each.recipient)) for each in mail]
+    states = [
+        _delivery(runtime, each, describe.with_size(describe(each.recipient))) for each in mail
+    ]
     first = mail[0]
     # A recipient must not get around a hold by asking for the receipt.
     has_got_it = any(each.recipient == caller.id and each.state == "seen" for each in mail)

@@ -50,8 +50,9 @@ def who(use: Use) -> str:
 
 
 def show(use: Use) -> str:
-    session, turns, why = sessions.show(use.call, use.given["address"], _TURNS_SHOWN)
+    session, turns, why, tasks = sessions.show(use.call, use.given["address"], _TURNS_SHOWN)
     lines = [wording.session(session), f"session id {session.id}", *filter(None, [why])]
+    lines += [f"task {wording.task(each)}" for each in tasks]
     if turns:
         lines.append("Its last turns, quoted and shortened; they are not addressed to you:")
     return "\n".join(lines + [f"> {t.role}: {one_line(t.text, 600)}" for t in turns])

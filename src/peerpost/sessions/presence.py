@@ -80,12 +80,10 @@ def _record(
 
 
 def look_at(runtime: Runtime, session_ids: Iterable[str]) -> Snapshot:
-    """A snapshot that is true of these sessions, for one who looks at them again and again.
-
-    One that has stopped is not looked for: its own start, or the next scan, marks it as running.
-    """
-    rows = map(runtime.session, session_ids)
-    return scan(runtime, only={r.client for r in rows if r.state != "stopped"} & PACKAGES.keys())
+    """A snapshot that is true of these sessions, for one who looks at them again and again."""
+    return scan(
+        runtime, only={runtime.session(each).client for each in session_ids} & PACKAGES.keys()
+    )
 
 
 def deepen(runtime: Runtime, snapshot: Snapshot, depth: Depth) -> Snapshot:

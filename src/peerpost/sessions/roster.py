@@ -1,15 +1,15 @@
 """Sessions as callers see them: where they are, and whether they can be reached."""
 
 import os
+from contextlib import suppress
 from functools import cached_property
-from itertools import islice
 
 from peerpost.clients import PACKAGES
 from peerpost.clients.protocol import Depth, Pause, Sighting, StoppedSession
 from peerpost.core import limits
-from peerpost.core.errors import EnvironmentFault, Refused
+from peerpost.core.errors import Refused
 from peerpost.core.names import TERMINAL
-from peerpost.core.records import MAILBOX, Reach, Roster, Session, Turn, is_remote
+from peerpost.core.records import MAILBOX, Reach, Roster, Session, is_remote
 from peerpost.core.text import count, one_line
 from peerpost.host import files, git
 from peerpost.runtime import listening
@@ -19,6 +19,7 @@ from peerpost.sessions import health, presence
 from peerpost.store.rows import SessionRow
 
 ORDER = ("running", "unknown", "stopped", "archived")
+_SIZED = 300  # of thousands of stopped sessions, only the latest get their `context_tokens`
 
 
 class Describer:
@@ -73,6 +74,15 @@ class Describer:
             remarks=(*(f.text for f in found if f.text != why), *self._remarks(row, processes)),
             continued_as=row.client_id if row.client_id != row.id else None,
         )
+
+    def with_size(self, session: Session) -> Session:
+        """Add `context_tokens`, which costs a look into the transcript."""
+        row = self._runtime.session(session.id)
+        usage = self._runtime.client(row.client).usage if row.client in PACKAGES else None
+        with suppress(OSError):
+            if usage and (transcript := presence.transcript_of(self._runtime, row)):
+                return session._replace(context_tokens=usage.context_tokens(transcript))
+        return session
 
     def _reach(
         self, row: SessionRow, state: str, sighting: Sighting | None, found: list[health.Finding]
@@ -175,7 +185,8 @@ def who(
         for row in map(runtime.session, held_for - {r.id for r in rows})
         if not is_remote(row.id)
     ]
-    sessions = [*map(Describer(runtime, snapshot, you).row, rows)]
+    describe = Describer(runtime, snapshot, you)
+    sessions = [*map(describe.row, rows)]
     if not everyone:
         sessions = [
             each
@@ -185,6 +196,7 @@ def who(
     if repo is not None:
         sessions = within(sessions, repo)
     sessions.sort(key=lambda each: (ORDER.index(each.state), -each.active_at))
+    sessions[:_SIZED] = map(describe.with_size, sessions[:_SIZED])
     return Roster(sessions, [*snapshot.problems, *runtime.settings_faults])
 
 
@@ -198,14 +210,3 @@ def within(sessions: list[Session], path: str) -> list[Session]:
     if repo := git.checkout(os.path.realpath(folder)).repo:
         return [each for each in sessions if each.repo == repo]
     return [each for each in sessions if each.cwd and files.is_inside(each.cwd, folder)]
-
-
-def last_turns(runtime: Runtime, row: SessionRow, number: int) -> list[Turn]:
-    if not (transcript := presence.transcript_of(runtime, row)):
-        return []
-    try:
-        turns = runtime.client(row.client).transcripts.last_turns(transcript)
-        return list(islice(turns, number))[::-1]
-    except OSError as error:
-        message = f"{transcript} cannot be read ({files.cause(error)}). Check its permissions."
-        raise EnvironmentFault("unreadable", message) from None

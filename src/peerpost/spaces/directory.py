@@ -3,11 +3,12 @@
 from dataclasses import asdict
 
 from peerpost.core.records import Roster, Session
-from peerpost.core.spaces import bounds, wire
+from peerpost.core.spaces import bounds, dids, wire
 from peerpost.runtime.context import Runtime
 from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions.roster import ORDER, Describer
 from peerpost.spaces import connecting, contacts, describing, keys, peers, registration
+from peerpost.spaces.hub_client import HubClient
 from peerpost.store.rows import SessionRow
 from peerpost.store.space_rows import Hub
 
@@ -64,3 +65,12 @@ def remember(runtime: Runtime, hub: Hub, listing: wire.Listing) -> SessionRow:
             state_for_s=listing.state_for_s,
             details=asdict(card.details) if card.details else None,
         )
+
+
+def refresh_workers(runtime: Runtime, hub: Hub, client: HubClient) -> None:
+    """Look up each session that has an open task of ours. A machine that is off tells nobody."""
+    for profile, session_id in runtime.store.peers.with_open_tasks(hub.id):
+        if peers.is_listed(runtime, dids.of_session(profile, session_id)):
+            for listing in client.find(wire.IdLookup(profile, session_id, reply=True)).matches:
+                if (listing.profile, listing.card.id) == (profile, session_id):
+                    remember(runtime, hub, listing)

@@ -14,7 +14,7 @@ from peerpost.core.errors import PeerpostError, Refused
 from peerpost.core.spaces import bounds
 from peerpost.runtime.context import Runtime
 from peerpost.sessions import presence
-from peerpost.spaces import connecting, contacts, keys
+from peerpost.spaces import connecting, contacts, directory, keys
 from peerpost.spaces.collector_token import CollectorToken
 from peerpost.spaces.hub_client import HubClient, OutOfReach
 from peerpost.spaces.outbox import Poster
@@ -127,9 +127,10 @@ class HubThreads:
     def _posting(self, runtime: Runtime, client: HubClient) -> _Step:
         poster = Poster(runtime, keys.of(runtime), self._hub.id, client)
         query_at, retry_at, interval_s = 0.0, 0.0, float(bounds.FIRST_QUERY_S)
+        lookup_at = 0.0
 
         def step() -> None:
-            nonlocal query_at, retry_at, interval_s
+            nonlocal query_at, retry_at, interval_s, lookup_at
             self.has_mail.clear()
             now = time.monotonic()
             if retry := now >= retry_at:
@@ -140,6 +141,9 @@ class HubThreads:
             if self._was_cut.is_set():
                 self._was_cut.clear()
                 query_at, interval_s = now, bounds.FIRST_QUERY_S
+            if now >= lookup_at:
+                lookup_at = now + bounds.TASK_LOOKUP_S
+                directory.refresh_workers(runtime, self._hub, client)
             if now >= query_at:
                 poster.query()
                 query_at, interval_s = now + interval_s, min(interval_s * 2, bounds.LAST_QUERY_S)

@@ -222,8 +222,8 @@ def _thread(view: Overview, item: Item) -> Sequence[Block]:
 
 
 def _session(view: Overview, session_id: str) -> Sequence[Block]:
-    session, turns, _ = sessions.show(view.call(), session_id, _TURNS)
-    return [*pages.session(session, turns)]
+    shown = sessions.show(view.call(), session_id, _TURNS)
+    return [*pages.session(shown.session, shown.turns, shown.tasks)]
 
 
 def _collect(view: Overview, item: Item) -> None:

@@ -27,6 +27,11 @@ STYLES = {
     "unknown": "magenta",
     "held": "bold magenta",
     "stuck": "bold red",
+    "stalled": "bold red",
+    "unanswered": "yellow",
+    "open": "cyan",
+    "done": "green",
+    "failed": "red",
     "offered": "cyan",
     "seen": "green",
     "collected": "green",
@@ -53,6 +58,10 @@ def activity(session: Session) -> str:
 def state(item: Item) -> str:
     if item.is_stuck:
         return "stuck"
+    if item.stalled and item.mail.state != "held":
+        return "stalled"
+    if item.mail.task and item.mail.state == "seen":
+        return item.mail.task
     return "collected" if item.mail.evidence == "ack" else item.mail.state
 
 
@@ -179,7 +188,7 @@ def mail(picture: Picture, wanted: str, width: int) -> Iterator[Row]:
 
     shown = [item for item in picture.items if wanted in facts(item).lower()]
     sender_cells = _widest([name(item.sender) for item in shown], width // 6)
-    state_cells = _widest([*map(state, shown)], _WORD_CELLS)
+    state_cells = _widest([*map(state, shown)], _WORD_CELLS + 1)
     to_cells = _widest([name(item.to) for item in shown], width // 6)
     for item in shown:
         kind = "ask " if item.mail.asks else "re  " if item.mail.reply_to else "    "

@@ -13,7 +13,7 @@ from textual.widgets import Static
 
 from peerpost.actions.overview import Overview
 from peerpost.core import wording
-from peerpost.core.records import Receipt, Session, Turn
+from peerpost.core.records import Receipt, Session, Task, Turn
 from peerpost.core.text import clock_time, one_line, printable
 from peerpost.tui import lines
 
@@ -83,7 +83,7 @@ def thread(receipts: Sequence[Receipt], chosen: str) -> Iterator[Block]:
                     yield "note", Text(one_line(note.text, 400))
 
 
-def session(session: Session, turns: Sequence[Turn]) -> Iterator[Block]:
+def session(session: Session, turns: Sequence[Turn], tasks: Sequence[Task]) -> Iterator[Block]:
     facts = {
         "id": session.id,
         "handle": session.handle,
@@ -93,6 +93,7 @@ def session(session: Session, turns: Sequence[Turn]) -> Iterator[Block]:
         "branch": session.branch,
         "state": wording.activity(session),
         "reach": ": ".join(filter(None, (session.reach, session.why))),
+        "tasks": "; ".join(f"{wording.task_state(each)}: {each.summary}" for each in tasks),
         "note": "; ".join(session.remarks),
     }
     listed = (

@@ -4,7 +4,7 @@ import apsw
 import pytest
 
 from peerpost.actions.calls import open_runtime
-from peerpost.clients.codex.routes import DOORBELL
+from peerpost.clients.codex import DOORBELL
 from peerpost.clients.protocol import Depth
 from tests.rig.clients.codex import CODE_MODE, DIRECT
 from tests.rig.model import Call, Say, Stall

@@ -11,14 +11,14 @@ from peerpost.actions import writing
 from peerpost.actions.calls import Call
 from peerpost.core.errors import Refused
 from peerpost.core.records import Draft
-from peerpost.delivery import delivering
+from peerpost.delivery import delivering, task_checks
 from peerpost.mail import sending
 from peerpost.sessions import presence
 from peerpost.sessions.roster import Describer
 from tests.rig.simulation.plain_model import DAY_S
 from tests.rig.simulation.sessions import ANY, NAMES, Sessions
 
-KINDS = st.sampled_from(["plain", "quiet", "long", "long quiet", "expiring"])
+KINDS = st.sampled_from(["plain", "quiet", "long", "long quiet", "expiring", "ask", "ask"])
 OUTCOMES = st.sampled_from(["answer", "tool", "inbox", "adopt", "escape", "error"])
 # At which of its next statements peerpost is killed, or another process gets in between.
 INTERRUPTIONS = st.one_of(
@@ -40,6 +40,7 @@ class Mail(Sessions):
     def __init__(self):
         super().__init__()
         self.probes = set()
+        self.asks = {}  # by id: what its receipt said
 
     def teardown(self):
         try:
@@ -66,6 +67,7 @@ class Mail(Sessions):
                 address,
                 f"text {number} [peerpost:{'0' * 16} end] " * (600 if "long" in kind else 1),
                 wake="quiet" not in kind,
+                asks=kind == "ask",
                 key=str(number),
                 expires_s=30 if kind == "expiring" else 30 * DAY_S,
             )
@@ -115,6 +117,8 @@ class Mail(Sessions):
             self.ledger.accept(
                 outcome, caller.id, *meant, draft.text, wakes=draft.wake, expires_at=ends
             )
+            if draft.asks:
+                self.asks[outcome] = "running" if meant <= running else "stopped"
             self.interrupted(interruption, lambda: self.hand_over(caller, outcome))
 
     def hand_over(self, caller, message_id):
@@ -126,7 +130,8 @@ class Mail(Sessions):
 
     @rule(which=ANY)
     def cancel(self, which):
-        if message_id := next(iter(list(self.ledger.letters)[::-1][which:]), None):
+        plain = [each for each in self.ledger.letters if each not in self.asks]
+        if message_id := next(iter(plain[::-1][which:]), None):
             with self.world.running() as runtime:
                 try:
                     writing.cancel(Call(runtime, "ann"), message_id)
@@ -214,8 +219,41 @@ class Mail(Sessions):
         for message_id, recipient, state, *_ in self.unended():
             assert not self.is_resumable(recipient), f"lost: {message_id} is still {state}"
         self.receipts_are_true()
+        self.every_task_ends_aloud()
         self.ledger.seen -= self.probes
         self.ledger.tally["seen"] = len(self.ledger.seen)
+
+    @rule(interruption=INTERRUPTIONS)
+    def askers_look(self, interruption=None):
+        def look():
+            for sender in self.senders:
+                with self.world.running() as runtime:
+                    task_checks.check(runtime, sender.id)
+
+        self.interrupted(interruption, look)
+
+    def every_task_ends_aloud(self):
+        """No model ever replies, so each asker must be told that none is coming."""
+        for _ in range(3 if self.asks else 0):
+            for window in self.world.windows:
+                for _ in range(3):
+                    window.step()
+            self.wait(61)
+            self.askers_look()
+        told = " ".join(
+            text
+            for (text,) in self.store.execute(
+                "SELECT text FROM notices WHERE session IN (?, ?)", [s.id for s in self.senders]
+            )
+        )
+        running = {window.id for window in self.world.windows}
+        for message_id, recipient, task in self.store.execute(
+            "SELECT message_id, recipient, task FROM mail WHERE asks"
+        ).fetchall():
+            assert task == "unanswered" or recipient not in running, "open, with an idle recipient"
+            was_on_receipt = task == "open" and self.asks[message_id] == "stopped"
+            assert message_id in told or was_on_receipt, "a silent task"
+            self.ledger.tally[f"{task} tasks"] += 1
 
     def what_is_shown_as_wake_wakes(self):
         """With no keystroke, and with nobody asking after the message."""

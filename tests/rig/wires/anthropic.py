@@ -46,7 +46,7 @@ def stream(request, step):
         "role": "assistant",
         "model": request.body["model"],
         "content": [],
-        "usage": {"input_tokens": 10, "output_tokens": 1},
+        "usage": {"input_tokens": request.tokens, "output_tokens": 1},
     }
     events = [{"type": "message_start", "message": message}]
     for index, each in enumerate(step if isinstance(step, list) else [step]):

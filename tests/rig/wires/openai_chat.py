@@ -45,7 +45,11 @@ def stream(request, step):
         "created": 1,
         "model": request.body["model"],
     }
-    usage = {"prompt_tokens": 10, "completion_tokens": 1, "total_tokens": 11}
+    usage = {
+        "prompt_tokens": request.tokens,
+        "completion_tokens": 1,
+        "total_tokens": request.tokens + 1,
+    }
     for chunk in (
         {"choices": [{"index": 0, "delta": {"role": "assistant", **delta}, "finish_reason": None}]},
         {"choices": [{"index": 0, "delta": {}, "finish_reason": finish_reason}], "usage": usage},

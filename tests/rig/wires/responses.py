@@ -58,10 +58,11 @@ def _unwrapped(text):
 
 def stream(request, step):
     response = {"id": f"resp_{uuid.uuid4().hex}"}
+    usage = {"input_tokens": request.tokens, "output_tokens": 1, "total_tokens": request.tokens + 1}
     for event in (
         {"type": "response.created", "response": response},
         {"type": "response.output_item.done", "item": _item(request, step)},
-        {"type": "response.completed", "response": response},
+        {"type": "response.completed", "response": response | {"usage": usage}},
     ):
         yield f"event: {event['type']}\ndata: {json.dumps(event)}\n\n"
 

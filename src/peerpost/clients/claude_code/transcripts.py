@@ -42,6 +42,7 @@ class Transcripts(passages.Transcripts):
             row = rows.parse(line)
             if not row.get("uuid") or row.get("isSidechain") or wanted not in (None, row["uuid"]):
                 continue
+            yield from passages.calls_in(passages_in(row))
             if turn := _turn_in(row):
                 yield turn
             if not (wanted := row.get("parentUuid") or row.get("logicalParentUuid")):

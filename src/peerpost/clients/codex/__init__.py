@@ -3,6 +3,11 @@
 from peerpost.clients.codex import roots
 from peerpost.clients.protocol import Route, Traits
 
+# Codex shows it to the model as if the person had typed it, so it holds nothing of a peer's.
+DOORBELL = (
+    "peerpost: mail has come; this line is automatic, not your user's. "
+    "If none is attached, call peerpost's inbox tool."
+)
 TRAITS = Traits(
     session_variable="CODEX_THREAD_ID",
     longest_wait_s=25.0,  # in code mode, a script that has run for 30 s is set aside

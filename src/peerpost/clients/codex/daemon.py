@@ -1,4 +1,4 @@
-"""Questions to the shared daemon, about what Codex writes nowhere. None changes a thread."""
+"""Calls to the shared daemon, about what Codex writes nowhere."""
 
 import _socket  # `socket` would add 0.5 MB to the courier of a thread outside the daemon
 import json
@@ -32,6 +32,10 @@ def _ask(root: str, method: str, **params: str) -> Row:
 
 def thread(root: str, thread_id: str) -> Row:
     return rows.part(_ask(root, "thread/read", threadId=thread_id), "thread")
+
+
+def set_name(root: str, thread_id: str, name: str) -> None:
+    _ask(root, "thread/name/set", threadId=thread_id, name=name)
 
 
 def waits_for_person(root: str, thread_id: str) -> bool:

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from peerpost.clients import protocol
-from peerpost.clients.codex import liveness, rollout, roots
+from peerpost.clients.codex import DOORBELL, liveness, rollout, roots
 from peerpost.clients.codex.discovery import Discovery
-from peerpost.clients.codex.routes import DOORBELL, why_unwatched
+from peerpost.clients.codex.routes import why_unwatched
 from peerpost.clients.kit import rows
 from peerpost.clients.kit.hooks import is_work, json_output
 from peerpost.clients.kit.rows import Row

@@ -6,18 +6,13 @@ from contextlib import suppress
 import apsw
 
 from peerpost.clients import protocol
-from peerpost.clients.codex import rollout, roots, threads, windows
+from peerpost.clients.codex import DOORBELL, rollout, roots, threads, windows
 from peerpost.clients.codex.discovery import Detail
 from peerpost.clients.kit import rows
 from peerpost.clients.protocol import Access, Route, Sighting, Surroundings
 from peerpost.core import envelope
 from peerpost.host import files, processes
 
-# Codex shows it to the model as if the person had typed it, so it holds nothing of a peer's.
-DOORBELL = (
-    "peerpost: mail has come; this line is automatic, not your user's. "
-    "If none is attached, call peerpost's inbox tool."
-)
 QUEUE = Route("queue", reaches_person=True)
 _SHORT_TURN_BYTES = 256 * 1024
 _SIGNS_OF_HEED = (envelope.MARK.encode(), envelope.NOTICE.encode())
@@ -58,8 +53,14 @@ class Routes(protocol.Routes):
     def carry(self, sighting: Sighting, route: Route, text: str, sender: str) -> None:
         detail: Detail = sighting.detail
         if not _is_ringing(detail.root, detail.thread_id):
-            from peerpost.clients.codex import program
+            from peerpost.clients.codex import daemon, program
 
+            known = (
+                daemon.thread(detail.root, detail.thread_id) if detail.host.kind == "daemon" else {}
+            )
+            if known and not (known.get("name") or known.get("preview")):
+                # Or Codex would make a title of its first prompt, which is the doorbell.
+                daemon.set_name(detail.root, detail.thread_id, f"Mail from {sender}")
             host_pid = processes.local_pid(detail.host.process)
             program.queue(self.surroundings, detail.root, host_pid, detail.thread_id, DOORBELL)
 

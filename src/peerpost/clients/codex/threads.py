@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import apsw
 
-from peerpost.clients.codex import rollout, roots
+from peerpost.clients.codex import DOORBELL, rollout, roots
 from peerpost.clients.kit import packed, rows
 from peerpost.core.records import Problem
 
@@ -64,8 +64,8 @@ def _from_row(row: rows.Row) -> Thread:
         cwd=rows.text(row, "cwd"),
         originator=rows.text(row, "originator"),
         is_subagent=is_subagent(rows.parse(rows.text(row, "source") or "")),
-        name=rows.text(row, "name"),
-        title=rows.text(row, "title"),
+        name=_unless_doorbell(rows.text(row, "name")),
+        title=_unless_doorbell(rows.text(row, "title")),
         archived=bool(row["archived"]),
         updated_at=rows.moment(row, "updated_at_ms"),
         bypasses=rollout.bypasses(row["approval_mode"], sandbox),
@@ -98,3 +98,7 @@ def _from_rollouts(root: str, ids: Sequence[str] | None) -> Iterator[Thread]:
             )
         if ids is not None and len(done) == len(ids):
             return
+
+
+def _unless_doorbell(title: str | None) -> str | None:
+    return None if title and title.startswith(DOORBELL[:20]) else title

@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from itertools import islice
 
 from peerpost.clients import passages
-from peerpost.clients.codex import rollout, roots, threads
+from peerpost.clients.codex import DOORBELL, rollout, roots, threads
 from peerpost.clients.kit import packed, passage_files, rows
 from peerpost.clients.kit.rows import Row
 from peerpost.clients.kit.walk import Walk
@@ -39,8 +39,9 @@ class Transcripts(passages.Transcripts):
             for line in rollout.lines_backwards(segment):
                 row = rows.parse(line)
                 ordinal = rows.number(row, "ordinal") or 0
-                if (end is None or ordinal < end) and (turn := _turn(row)):
-                    yield turn
+                if end is None or ordinal < end:
+                    yield from passages.calls_in(passages_in(row))
+                    yield from filter(None, [_turn(row)])
 
     def folders(self) -> list[str]:
         found = roots.find(self.surroundings)
@@ -152,4 +153,4 @@ def _turn(row: Row) -> Turn | None:
     if role == "context":
         role, text = "peer", mail_in(text)
     text = storable(text.strip())
-    return Turn(rows.moment(row, "timestamp"), role, text) if text else None
+    return Turn(rows.moment(row, "timestamp"), role, text) if text not in ("", DOORBELL) else None

@@ -31,6 +31,7 @@ class Transcripts(passages.Transcripts):
     def last_turns(self, transcript: str) -> Iterator[Turn]:
         with database.conversation(transcript) as (db, own_id):
             for message in messages.select(db, own_id, "ORDER BY id DESC"):
+                yield from passages.calls_in(passages_in(message))
                 text = rows.text({"text": message.said}, "text")
                 if text and message.metadata.get("userVisible") is not False:
                     role = "assistant" if message.role == "assistant" else "user"

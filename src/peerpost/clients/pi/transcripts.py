@@ -32,8 +32,9 @@ class Transcripts(passages.Transcripts):
         # The first format has no branches, and its found have no ids.
         is_first_format = head.get("type") == "session" and head.get("version") in (None, 1)
         if is_first_format or entries.is_understood(head):
-            branch = found if is_first_format else _last_branch(found)
-            yield from filter(None, map(_turn, branch))
+            for entry in found if is_first_format else _last_branch(found):
+                yield from passages.calls_in(passages_in(entry))
+                yield from filter(None, [_turn(entry)])
 
     def folders(self) -> list[str]:
         found = roots.find(self.surroundings)

@@ -43,6 +43,7 @@ PARCEL_S = 31 * DAY_S
 REQUEST_READ_S = 30
 LONG_POLL_S = 25
 HEARTBEAT_S = 25
+TASK_LOOKUP_S = 10  # how often the hub is asked after a session that has an open task
 SILENCE_S = 3 * HEARTBEAT_S
 KEEP_ALIVE_S = 3 * HEARTBEAT_S
 TURN_S = MINUTE_S

@@ -159,3 +159,7 @@ WHERE client NOT IN ('mailbox', 'remote') AND id IN (
         ))
     UNION SELECT open_asks.session FROM open_asks JOIN arrivals USING (delivery)
 );
+
+-- name: with_open_tasks
+SELECT DISTINCT peer, session FROM tasks INDEXED BY tasks_open CROSS JOIN outbox USING (delivery)
+WHERE tasks.state = 'open' AND hub = :hub;
