@@ -1,6 +1,5 @@
 """Commands that send."""
 
-import codecs
 import os
 import stat
 import sys
@@ -20,7 +19,7 @@ from peerpost.core.records import Draft
 from peerpost.core.text import one_line, parse_duration
 from peerpost.host import files
 
-_WIDEST_ENCODING_BYTES = 4
+_MOST_SAVED_BYTES = 2 * limits.BODY_BYTES + 2  # in UTF-16, with its mark
 _BY_DEFAULT = click.core.ParameterSource.DEFAULT
 
 
@@ -143,12 +142,7 @@ def _body(text: str | None, path: str | None) -> str:
 
 
 def _read(source: BinaryIO, origin: str) -> str:
-    most = limits.BODY_BYTES + len(codecs.BOM_UTF8)
-    data = source.read(most + 1)
-    if bodies.encoding_of(data) != "utf-8-sig":
-        most = (limits.BODY_BYTES + 1) * _WIDEST_ENCODING_BYTES
-        data += source.read(most + 1 - len(data))
-    if len(data) > most:
+    if len(data := source.read(_MOST_SAVED_BYTES + 1)) > _MOST_SAVED_BYTES:
         facts = os.fstat(source.fileno())
         is_sized = stat.S_ISREG(facts.st_mode)
         raise bodies.too_large(

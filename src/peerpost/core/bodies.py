@@ -1,26 +1,14 @@
 """What a message body may be."""
 
-import codecs
-
+from peerpost.core import text
 from peerpost.core.errors import Refused
 from peerpost.core.limits import BODY_BYTES
 
-_MARKED_ENCODINGS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-
-
-def encoding_of(data: bytes) -> str:
-    """The encoding of a file as people save it: UTF-8, unless a byte order mark says otherwise."""
-    return next((name for mark, name in _MARKED_ENCODINGS if data.startswith(mark)), "utf-8-sig")
-
 
 def decode(data: bytes, origin: str) -> str:
+    """The text of a file or a pipe, which `origin` names in the refusal if it is none."""
     try:
-        return data.decode(encoding_of(data))
+        return text.decode(data)[0]
     except UnicodeDecodeError as error:
         raise _not_text(f"{origin} is not UTF-8 text (at byte {error.start})") from None
 

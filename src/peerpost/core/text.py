@@ -1,5 +1,6 @@
 """Text for people and models: ages, counts, and other people's text made safe to show."""
 
+import codecs
 import re
 import time
 from collections.abc import Sequence
@@ -9,7 +10,18 @@ from peerpost.core.errors import UsageError
 
 # Terminal controls, line separators and the marks that reorder text. Tab and newline may stay.
 _CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+_UTF_16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+BYTE_ORDER_MARK = "\ufeff"
 _UNITS_S = {"d": limits.DAY_S, "h": limits.HOUR_S, "m": limits.MINUTE_S, "s": 1}
+
+
+def decode(data: bytes) -> tuple[str, str]:
+    """The text of a file that a person saved, and its encoding: UTF-8, or UTF-16 with a mark.
+
+    UTF-32 begins like UTF-16, and must fail instead of being misread. Raises UnicodeDecodeError.
+    """
+    encoding = "utf-8" if data[:4] == codecs.BOM_UTF32_LE else _UTF_16.get(data[:2], "utf-8")
+    return data.decode(encoding).removeprefix(BYTE_ORDER_MARK), encoding
 
 
 def printable(text: str) -> str:

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from peerpost.core.bodies import encoding_of
 from peerpost.core.limits import RECORD_BYTES
+from peerpost.core.text import decode
 
 _BLOCK_BYTES = 64 * 1024
 _SEARCH_BYTES = 256 * 1024
@@ -29,8 +29,7 @@ def read_bytes(path: str, limit_bytes: int = RECORD_BYTES) -> bytes:
 
 
 def read_text(path: str, limit_bytes: int = RECORD_BYTES) -> str:
-    data = read_bytes(path, limit_bytes)
-    return data.decode(encoding_of(data))
+    return decode(read_bytes(path, limit_bytes))[0]
 
 
 def read_object(path: str, limit_bytes: int = RECORD_BYTES) -> dict[str, Any]:

@@ -1,17 +1,14 @@
 """Editing a file that belongs to the person, in the encoding and line ends that they chose."""
 
-import codecs
 import os
 import stat
 import sys
 
 from peerpost.core.errors import EnvironmentFault
+from peerpost.core.text import BYTE_ORDER_MARK, decode
 from peerpost.host import files
 
 _LIMIT_BYTES = 16 * 1024 * 1024
-_MARK = "\ufeff"
-# Named with their byte order, so that a file is written back in the order in which it came.
-_WIDE_ENCODINGS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
 class TextFile:
@@ -21,15 +18,14 @@ class TextFile:
         self.path = path
         try:
             saved = files.read_bytes(path, _LIMIT_BYTES)
-            self._encoding = _WIDE_ENCODINGS.get(saved[:2], "utf-8")
-            text = saved.decode(self._encoding)
+            self.text, self._encoding = decode(saved)
         except FileNotFoundError:
-            text, self._encoding = "", "utf-8"
+            saved, self.text, self._encoding = b"", "", "utf-8"
         except (OSError, ValueError) as error:
             raise self.refusal(files.cause(error)) from None
-        self._mark = _MARK if text.startswith(_MARK) else ""
-        self.text = text.removeprefix(_MARK)
-        self.newline = "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n"
+        mark = BYTE_ORDER_MARK.encode(self._encoding)
+        self._mark = mark if saved.startswith(mark) else b""
+        self.newline = "\r\n" if 2 * self.text.count("\r\n") > self.text.count("\n") else "\n"
 
     def refusal(self, cause: str) -> EnvironmentFault:
         return EnvironmentFault(
@@ -41,7 +37,7 @@ class TextFile:
         """Raises OSError, also for a read-only file that this user could replace."""
         if is_read_only(self.path):
             raise PermissionError("it is read-only")
-        data = (self._mark + self.text).encode(self._encoding, "backslashreplace")
+        data = self._mark + self.text.encode(self._encoding, "backslashreplace")
         if os.path.exists(self.path) and os.stat(self.path).st_nlink > 1:
             with open(self.path, "r+b") as file:  # a new file would break the hard link
                 file.write(data)

@@ -149,7 +149,7 @@ def test_limits_on_recipients_and_on_unseen_mail(home):
     send(home, "bob", "room again")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_body_is_read_as_people_save_it(home, encoding):
     text = "é" * (limits.BODY_BYTES // 2)
     (home.project / "body").write_bytes(text.encode(encoding))
@@ -167,6 +167,7 @@ def test_bad_bodies_are_refused_with_the_cause(home):
     assert home.refusal("send", "bob", "--file", "/dev/zero")["code"] == "too-large"
     assert home.refusal("send", "bob", stdin="x" * (limits.BODY_BYTES + 1))["code"] == "too-large"
     assert "UTF-8" in home.refusal("send", "bob", stdin=b"caf\xe9")["message"]
+    assert "UTF-8" in home.refusal("send", "bob", stdin="hi".encode("utf-32"))["message"]
     assert "UTF-8" in home.refusal("send", "bob", "caf\udce9")["message"]
     assert "empty" in home.refusal("send", "bob", " ")["message"]
     assert "missing cannot be read" in home.text("send", "bob", "--file", "missing", status=2)
