@@ -86,13 +86,14 @@ def profile(call: Invocation, new_name: str | None) -> None:
 
 
 def _details(session: Session) -> str:
+    primary = " (primary checkout)" if session.primary_checkout else ""
     facts = {
         "id": session.id,
         "handle": session.handle,
         "shown as": session.display_name,
         "title": session.title,
         "client": " ".join(filter(None, (session.client, session.surface))),
-        "folder": session.cwd and session.cwd + " (primary checkout)" * session.primary_checkout,
+        "folder": session.cwd and session.cwd + primary,
         "branch": session.branch,
         "state": ", ".join(dict.fromkeys([session.state, wording.activity(session)])),
         "reach": " - ".join(filter(None, (session.reach, session.why))),

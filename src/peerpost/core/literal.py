@@ -47,8 +47,8 @@ def excerpt(text: str, first: int, stop: int) -> tuple[str, tuple[int, int]]:
     """The match with a little on each side, and its place in that."""
     stop = min(stop, first + _MATCH_CHARS)
     begin, end = max(0, first - _BEFORE_CHARS), stop + _AFTER_CHARS
-    lead = "…" * (begin > 0) + text[begin:first]
-    shown = lead + text[first:end] + "…" * (end < len(text))
+    lead = ("…" if begin else "") + text[begin:first]
+    shown = lead + text[first:end] + ("…" if end < len(text) else "")
     return shown, (len(lead), len(lead) + stop - first)
 
 

@@ -45,13 +45,13 @@ def session(session: Session) -> str:
     facts = [
         " ".join(filter(None, [session.client, session.surface and one_line(session.surface, 20)])),
         activity(session),
-        place and place + " (primary checkout)" * session.primary_checkout,
+        f"{place} (primary checkout)" if place and session.primary_checkout else place,
         session.branch and f"branch {one_line(session.branch, 60)}",
         (title := label(session)) and f'"{one_line(title, 60)}"',
     ]
     notes = [one_line(note, 400) for note in (session.why, *session.remarks) if note]
     notes += [f"as of {span(session.age_s)} ago"] if session.age_s is not None else []
-    head = f"{session.address}{' (you)' * session.you}: {', '.join(filter(None, facts))}"
+    head = f"{session.address}{' (you)' if session.you else ''}: {', '.join(filter(None, facts))}"
     return "; ".join([head, *notes])
 
 

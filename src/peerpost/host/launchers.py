@@ -20,8 +20,8 @@ if sys.platform == "win32":
     @cache
     def pid_behind() -> int:
         """The nearest ancestor that is none of this command's launchers."""
-        is_virtual = sys.prefix != sys.base_prefix
-        launchers = [sys.executable] * is_virtual + [sys.argv[0].removesuffix(".exe") + ".exe"]
+        command = sys.argv[0].removesuffix(".exe") + ".exe"
+        launchers = [sys.executable, command] if sys.prefix != sys.base_prefix else [command]
         pid = os.getppid()
         for launcher in launchers:
             with suppress(psutil.Error, OSError):

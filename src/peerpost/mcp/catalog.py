@@ -101,9 +101,8 @@ def checked(name: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
             raise UsageError("usage", f"{name} has no '{one_line(key, 40)}'. It takes {known}.")
         kind = tool.parameters[key]
         if type(value) not in _TYPES[kind] or (kind == "number" and not 0 <= value < 10**9):
-            raise UsageError(
-                "usage", f"{key} must be a {kind}{', from 0 up' * (kind == 'number')}."
-            )
+            wanted = "number, from 0 up" if kind == "number" else kind
+            raise UsageError("usage", f"{key} must be a {wanted}.")
     is_reply = name == "send" and "reply_to" in given
     if missing := [k for k in tool.required if k not in given and not (k == "to" and is_reply)]:
         raise UsageError("usage", f"{name} needs {' and '.join(missing)}.")

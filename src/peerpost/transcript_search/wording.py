@@ -24,14 +24,14 @@ def results(found: Results, next_page: str, highlight: Callable[[str], str] = st
     if found.more:
         lines.append(f"There are older hits: {next_page.format(found.page + 1)}.")
     if not found.hits:
-        so_far = " so far" * bool(found.coverage.pending)
+        so_far = " so far" if found.coverage.pending else ""
         lines.append(f"No hits{so_far}." if found.page == 1 else f"No hits on page {found.page}.")
     return "\n".join([*lines, *coverage(found.coverage)])
 
 
 def _heading(hit: Hit) -> str:
-    address = hit.session.address + " (you)" * hit.session.you
-    facts = [address, clock_time(hit.at), "subagent " * hit.subagent + hit.role]
+    address = f"{hit.session.address} (you)" if hit.session.you else hit.session.address
+    facts = [address, clock_time(hit.at), f"subagent {hit.role}" if hit.subagent else hit.role]
     return "  ".join([*facts, _mention(hit.message)] if hit.message else facts)
 
 

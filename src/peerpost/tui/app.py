@@ -115,12 +115,12 @@ class Top(App[None]):
         text = self._fault or (self._outcome and self._outcome[1]) or await self._about(subject)
         keys = [("esc", "back")] if isinstance(screen, Page) else [("enter", "open")]
         is_held = isinstance(subject, Item) and subject.mail.state == "held"
-        keys += [("a", "approve"), ("d", "deny")] * is_held
-        keys += [("r", "reply")] * (isinstance(subject, Item) and subject.to.you)
+        keys += [("a", "approve"), ("d", "deny")] if is_held else []
+        keys += [("r", "reply")] if isinstance(subject, Item) and subject.to.you else []
         keys += [("w", "write")]
         if screen is self.board:
-            keys += [("tab", "switch"), ("/", "filter"), *[("s", "stopped")] * (not is_held)]
-            keys += [("q", "quit")]
+            keys += [("tab", "switch"), ("/", "filter")]
+            keys += [("q", "quit")] if is_held else [("s", "stopped"), ("q", "quit")]
         for selector, content in ((".outcome", text), (".keys", lines.keys(*keys))):
             for place in screen.query(selector).results(Static):
                 place.update(content)

@@ -70,7 +70,7 @@ class Composer(Screen[Draft | None]):
         self.query_one(TextArea).focus()
 
     def _show_manner(self) -> None:
-        answers = f", in answer to {self._draft.reply_to}" * bool(self._draft.reply_to)
+        answers = f", in answer to {self._draft.reply_to}" if self._draft.reply_to else ""
         self.query_one(TextArea).border_title = f"Write {[*_MANNERS][self._manner]}{answers}"
 
     def _written(self) -> Draft:

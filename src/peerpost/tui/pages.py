@@ -58,7 +58,7 @@ def thread(receipts: Sequence[Receipt], chosen: str) -> Iterator[Block]:
     for receipt in receipts:
         names = ", ".join(lines.name(each.to) for each in receipt.deliveries)
         facts = [receipt.id, clock_time(receipt.sent_at)]
-        facts += [f"answers {receipt.reply_to}"] * bool(receipt.reply_to)
+        facts += [f"answers {receipt.reply_to}"] if receipt.reply_to else []
         is_chosen, body = receipt.id == chosen, receipt.body or ""
         heading = Text.assemble(
             (f"{lines.name(receipt.sender)} → {names}", "bold reverse" if is_chosen else "bold"),
