@@ -1,10 +1,12 @@
 """What every action is given: a request, with who makes it."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from peerpost.core import limits
+from peerpost.core.errors import PeerpostError
 from peerpost.runtime.context import Runtime
 from peerpost.runtime.listening import Timeout
 from peerpost.runtime.remote import Spaces
@@ -57,6 +59,17 @@ class Call:
 
     def describer(self) -> Describer:
         return Describer(self.runtime, self.snapshot, self.you)
+
+    def take_news(self) -> str | None:
+        """What an upgrade has to tell the person, once. It opens no store, and never fails."""
+        store = self.runtime.store
+        with suppress(PeerpostError):
+            is_due = self.as_name is None and store.is_open and store.spaces.has_sharing_news()
+            if is_due and self.is_by_person:
+                from peerpost.spaces import announcing
+
+                return announcing.take_sharing_news(self.runtime)
+        return None
 
 
 class HostCall(Call):

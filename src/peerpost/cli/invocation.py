@@ -25,7 +25,9 @@ class Invocation(Call):
         output.json_line(value) if self.json else output.lines(text())
 
 
-def command(name: str | None = None, **settings: Any) -> Callable[[Any], click.Command]:
+def command(
+    name: str | None = None, group: click.Group | None = None
+) -> Callable[[Any], click.Command]:
     """A command whose function takes the Invocation first, and may return an exit status."""
 
     def decorate(function: Callable[..., int | None]) -> click.Command:
@@ -35,9 +37,11 @@ def command(name: str | None = None, **settings: Any) -> Callable[[Any], click.C
             assert invocation
             invocation.json = json
             invocation.as_name = invocation.as_name if as_name is None else as_name
-            return function(invocation, **given)
+            status = function(invocation, **given)
+            output.news(invocation.take_news())
+            return status
 
-        made: click.Command = click.command(name, **settings)(run)
+        made: click.Command = (group.command if group else click.command)(name)(run)
         made.params += [
             click.Option(["--json"], is_flag=True, help="Print one JSON object."),
             click.Option(["--as", "as_name"], hidden=True),

@@ -46,6 +46,11 @@ def warning(text: str) -> None:
     print(f"peerpost: {printable(text)}", file=sys.stderr)
 
 
+def news(text: str | None) -> None:
+    if text:
+        warning(text)
+
+
 def json_line(value: Any) -> None:
     _print(json.dumps(as_json(value)))
 

@@ -13,6 +13,7 @@ def run(folder: str | None, as_name: str | None, address: str, text: str, *, as_
         output.problems(call.runtime.settings_faults)
         receipt = writing.send(call, Draft(address, text), Timeout(0))
         output.json_line(receipt) if as_json else output.lines(wording.receipt(receipt))
+        output.news(call.take_news())
         return 0
 
     return output.exit_status_of(send, as_json=as_json)

@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from peerpost.actions import searching
+from peerpost.actions import CLIENTS, searching
 from peerpost.actions.calls import Timeout
 from peerpost.actions.searching import OnProgress, wording
 from peerpost.cli import output
 from peerpost.cli.invocation import SECONDS, WAIT_RAN_OUT, Invocation, command, complete_address
-from peerpost.clients import PACKAGES
 from peerpost.core.errors import UsageError
 from peerpost.core.hits import Query
 from peerpost.core.text import one_line, parse_duration
@@ -30,7 +29,7 @@ if TYPE_CHECKING:
     "--session", metavar="ADDRESS", shell_complete=complete_address, help="Only this session."
 )
 @click.option("--repo", metavar="PATH", help="Only sessions in this repository or folder.")
-@click.option("--client", type=click.Choice(list(PACKAGES)), help="Only this client's sessions.")
+@click.option("--client", type=click.Choice(CLIENTS), help="Only this client's sessions.")
 @click.option("--since", metavar="WHEN", help="An age such as 2h or 7d, or a date: 2026-03-01.")
 @click.option("--page", default=1, type=click.IntRange(1), metavar="N", help="Show older hits.")
 @click.option(

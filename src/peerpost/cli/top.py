@@ -5,6 +5,7 @@ import sys
 import click
 
 from peerpost.actions.overview import Overview
+from peerpost.cli import output
 from peerpost.cli.invocation import Invocation
 from peerpost.core.errors import UsageError
 
@@ -24,4 +25,5 @@ def top(call: Invocation) -> int:
 
     app = Top(overview)
     app.run()
+    output.news(call.take_news())
     return app.return_code or 0

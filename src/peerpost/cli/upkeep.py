@@ -2,10 +2,9 @@
 
 import click
 
+from peerpost.actions import backups
 from peerpost.cli.invocation import Invocation, command
 from peerpost.core.text import count
-from peerpost.sessions import callers
-from peerpost.setup import backup as backups
 
 _file_argument = click.argument("file", type=click.Path(readable=False))
 
@@ -14,7 +13,6 @@ _file_argument = click.argument("file", type=click.Path(readable=False))
 @_file_argument
 def backup(call: Invocation, file: str) -> None:
     """Copy all mail, names and policies to FILE. Sessions may go on running."""
-    callers.require_person(call.runtime, "Copying all mail")
     made = backups.backup(call.runtime, file)
     call.emit(made, lambda: f"Wrote {made.path}, with {count(made.messages, 'message')}.")
 
@@ -23,7 +21,6 @@ def backup(call: Invocation, file: str) -> None:
 @_file_argument
 def restore(call: Invocation, file: str) -> None:
     """Go back to a backup. The present store is moved aside, not merged."""
-    callers.require_person(call.runtime, "Restoring the store")
     made = backups.restore(call.runtime, file)
     call.emit(made, lambda: _outcome("Restored", made))
 
@@ -31,7 +28,6 @@ def restore(call: Invocation, file: str) -> None:
 @command()
 def repair(call: Invocation) -> None:
     """Replace a damaged store by all that can still be read of it."""
-    callers.require_person(call.runtime, "Repairing the store")
     made = backups.repair(call.runtime)
     call.emit(made, lambda: _outcome("Kept", made) if made.moved_aside else "The store is sound.")
 

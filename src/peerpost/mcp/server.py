@@ -12,7 +12,7 @@ import threading
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from peerpost.clients import PACKAGES, traits_of
+from peerpost.actions import CLIENTS, traits_of
 from peerpost.core.version import VERSION
 from peerpost.mcp import catalog, jsonrpc
 from peerpost.mcp.jsonrpc import Channel, Request
@@ -33,8 +33,8 @@ _NOT_CACHED = {"ttlMs": 0, "cacheScope": "private"}
 
 
 def serve(folder: str | None, as_name: str | None, client: str | None) -> int:
-    if client not in (None, *PACKAGES):
-        print(f"peerpost: --client is one of {', '.join(PACKAGES)}.", file=sys.stderr)
+    if client not in (None, *CLIENTS):
+        print(f"peerpost: --client is one of {', '.join(CLIENTS)}.", file=sys.stderr)
         return 2
     channel = Channel(sys.stdin.buffer, sys.stdout.buffer, is_urgent=_takes_mail)
     server = Server(channel, folder, as_name, client)

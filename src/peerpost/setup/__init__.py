@@ -1,1 +1,1 @@
-"""Installing, settings, backups and the doctor."""
+"""Installing, settings and the doctor."""

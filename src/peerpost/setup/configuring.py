@@ -14,11 +14,10 @@ from peerpost.core.text import one_line, storable
 from peerpost.host import files
 from peerpost.host.text_file import TextFile
 from peerpost.runtime.context import Runtime
-from peerpost.sessions import callers
 
 
 def parse_value(key: str, given: str) -> Any:
-    """As TOML, or else as a bare word; where a list is due, one folder stands for a list of one."""
+    """Read a value as TOML, or as a bare word. Where a list is due, a folder is a list of one."""
     if storable(given) != given:
         raise UsageError("usage", "Nothing was changed: the value is not UTF-8 text.")
     wants_folders = key.startswith("roots.") or getattr(settings.Settings(), key, None) == ()
@@ -32,26 +31,13 @@ def parse_value(key: str, given: str) -> Any:
 
 
 def _anchored(folder: Any) -> Any:
-    """A relative path means something else to every process that reads the file."""
+    """Make a relative path absolute: it would mean another place to each process."""
     is_relative = isinstance(folder, str) and folder not in ("", "*") and folder[0] != "~"
     return os.path.abspath(folder) if is_relative else folder
 
 
-def current(runtime: Runtime, key: str | None) -> dict[str, Any]:
-    values = runtime.settings._asdict()
-    name = key and key.partition(".")[0]
-    if name and name not in values:
-        raise UsageError("usage", f"{settings.check(name, None)}.")
-    return {name: values[name]} if name else values
-
-
-def change(runtime: Runtime, key: str, value: Any) -> None:
-    """A value of None takes the key out, so that its default applies."""
-    callers.require_person(runtime, "Changing the settings")
-    write(runtime, key, value)
-
-
 def write(runtime: Runtime, key: str, value: Any) -> None:
+    """Set a key in the file. A value of None takes it out, so that its default applies."""
     name, _, member = key.partition(".")
     file = TextFile(runtime.settings_path)
     text = file.text.replace("\r\n", "\n")

@@ -1,4 +1,4 @@
-"""Registering peerpost with the clients, and taking it out again."""
+"""The steps of an install that are the same for every client."""
 
 import filecmp
 import json
@@ -6,21 +6,18 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 from peerpost.clients import PACKAGES
-from peerpost.clients.kit.installer import Confirm, Installer, Leftover
+from peerpost.clients.kit.installer import Confirm, Leftover
 from peerpost.core.errors import EnvironmentFault
-from peerpost.core.records import Note
 from peerpost.host import files
 from peerpost.host.text_file import is_read_only
 from peerpost.runtime import listening
 from peerpost.runtime.context import Runtime
+from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import callers, mailboxes, presence
 from peerpost.sessions.health import access_of
-from peerpost.sessions.roster import Describer
 from peerpost.setup import configuring
 
 _BYPASS_QUESTION = (
@@ -33,44 +30,13 @@ _BYPASS_QUESTION = (
 _PRIVATE_TO_AN_APP = re.compile(r"[\\/]Packages[\\/][^\\/]+[\\/]LocalCache[\\/]", re.IGNORECASE)
 
 
-class Outcome(NamedTuple):
-    client: str
-    changes: list[str]
-    advice: list[str]
-    failure: Note | None  # the first of the obstacles
-    obstacles: list[Note]
-    left: list[Leftover]
-
-
 def command(runtime: Runtime) -> list[str]:
-    """It names the interpreter, which an upgrade keeps, and the folder, which clients strip."""
+    """What clients run: the interpreter, which an upgrade keeps, and the state folder by name."""
     return [sys.executable, "-E", "-P", "-m", "peerpost", "--home", runtime.folder]
 
 
 def present(runtime: Runtime) -> list[str]:
-    return [name for name in PACKAGES if _installer(runtime, name).is_present()]
-
-
-def install(
-    runtime: Runtime, clients: Sequence[str], *, dry_run: bool, confirm: Confirm
-) -> list[Outcome]:
-    _check_visible_to_all(runtime)
-    if not dry_run:
-        runtime.profiles()  # a folder that cannot hold the store is refused before it is registered
-    installers = {name: _installer(runtime, name) for name in clients or present(runtime)}
-    return [
-        _outcome(name, each, each.install(command(runtime), dry_run=dry_run, confirm=confirm))
-        for name, each in installers.items()
-    ]
-
-
-def uninstall(runtime: Runtime, clients: Sequence[str], *, dry_run: bool) -> list[Outcome]:
-    installers = {name: _installer(runtime, name) for name in clients or PACKAGES}
-    return [
-        _outcome(name, each, each.uninstall(dry_run=dry_run))
-        for name, each in installers.items()
-        if clients or each.was_installed() or each.is_present()
-    ]
+    return [name for name in PACKAGES if runtime.client(name).installer().is_present()]
 
 
 def never_removed(runtime: Runtime) -> list[Leftover]:
@@ -89,17 +55,7 @@ def never_removed(runtime: Runtime) -> list[Leftover]:
     return [place for place in places if os.path.lexists(place.path)]
 
 
-def _installer(runtime: Runtime, client: str) -> Installer:
-    return runtime.client(client).installer()
-
-
-def _outcome(client: str, installer: Installer, changes: list[str]) -> Outcome:
-    obstacles = installer.obstacles
-    failure = obstacles[0] if obstacles else None
-    return Outcome(client, changes, installer.advice(), failure, obstacles, installer.left)
-
-
-def _check_visible_to_all(runtime: Runtime) -> None:
+def check_visible_to_all(runtime: Runtime) -> None:
     """Refuse to register a path that leads somewhere only for the app that this runs inside."""
     for path in (sys.executable, sys.base_prefix, runtime.folder):
         real = os.path.realpath(path)
@@ -113,7 +69,7 @@ def _check_visible_to_all(runtime: Runtime) -> None:
 
 
 def ask_about_bypass(runtime: Runtime, confirm: Confirm) -> None:
-    """Once, and only of a person: the answer is written to the settings, yes or no."""
+    """Ask a person, once, whether mail to sessions that act unasked is held. Store the answer."""
     snapshot = presence.scan(runtime)
     path = runtime.settings_path
     is_decided = os.path.exists(path) and (
@@ -125,12 +81,10 @@ def ask_about_bypass(runtime: Runtime, confirm: Confirm) -> None:
         configuring.write(runtime, "bypass_mail", "accept" if confirm(_BYPASS_QUESTION) else "hold")
 
 
-def without_courier(runtime: Runtime) -> list[str]:
-    """The addresses of running sessions that have not loaded peerpost."""
-    snapshot = presence.scan(runtime)
-    describe = Describer(runtime, snapshot)
+def without_courier(runtime: Runtime, snapshot: Snapshot) -> list[str]:
+    """The ids of running sessions that have not loaded peerpost."""
     return [
-        describe(id_).address
+        id_
         for id_, (sighting, *_) in snapshot.live.items()
         if not listening.courier_of(runtime, id_)
         and not access_of(runtime, snapshot, runtime.session(id_), sighting).courier_is_due

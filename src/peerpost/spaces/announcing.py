@@ -3,7 +3,6 @@
 from peerpost.core.records import MAILBOX, Note
 from peerpost.runtime import notices
 from peerpost.runtime.context import Runtime
-from peerpost.sessions import callers, presence
 from peerpost.spaces import contacts
 from peerpost.spaces.contacts import COPIED
 
@@ -12,10 +11,6 @@ _SHARING = "sharing"
 
 def take_sharing_news(runtime: Runtime) -> str | None:
     """For a person's terminal, once after an upgrade: the Space no longer sees every session."""
-    if not (runtime.has_store and runtime.store.spaces.has_sharing_news()):
-        return None
-    if callers.surrounding_agent(runtime, presence.scan(runtime))[1] != "person":
-        return None
     with runtime.store.transaction():
         text = _sharing_news(runtime)
         runtime.store.spaces.end_sharing_news()

@@ -14,16 +14,14 @@ from peerpost.host import doorbell, locks, processes
 from peerpost.runtime import link_process, listening
 from peerpost.runtime.context import Runtime
 from peerpost.sessions import presence
-from peerpost.spaces import announcing, contacts, keys
+from peerpost.spaces import announcing, contacts
 from peerpost.spaces.hub_threads import HubThreads
 
 _log = logging.getLogger(__name__)
 
 
 def run(runtime: Runtime, *, until_idle: bool) -> None:
-    if not runtime.store.spaces.hubs():
-        raise contacts.not_joined()
-    keys.of(runtime)
+    """Be the link until it is ended or, with `until_idle`, until nothing needs it."""
     link_process.starts_link = False  # it must not start its own successor
     if (lock := _take_lock(runtime, until_idle=until_idle)) is None:
         return

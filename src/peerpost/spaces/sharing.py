@@ -17,8 +17,7 @@ from peerpost.host import files, git
 from peerpost.runtime import link_process
 from peerpost.runtime.context import Runtime
 from peerpost.runtime.snapshot import Snapshot
-from peerpost.sessions import callers, fences
-from peerpost.spaces import contacts
+from peerpost.sessions import fences
 from peerpost.store.rows import SessionRow
 
 
@@ -117,12 +116,6 @@ def _absolute(path: str) -> str:
     return path if path == EVERYTHING else os.path.realpath(os.path.expanduser(path))
 
 
-def share(runtime: Runtime, path: str) -> None:
-    callers.require_person(runtime, "Sharing a folder")
-    contacts.full_name(runtime, None)
-    add(runtime, [checked(runtime, path)])
-
-
 def add(runtime: Runtime, folders: list[str]) -> None:
     with runtime.store.transaction():
         for folder in folders:
@@ -131,10 +124,8 @@ def add(runtime: Runtime, folders: list[str]) -> None:
         link_process.ring_link(runtime, to_survey=True)
 
 
-def unshare(runtime: Runtime, path: str) -> None:
+def remove(runtime: Runtime, path: str) -> None:
     """Take back all that is shared at or below the path, which need not exist any more."""
-    callers.require_person(runtime, "Unsharing a folder")
-    contacts.full_name(runtime, None)
     folder, store = storable(_absolute(path)), runtime.store
     with store.transaction():
         shares = current(runtime)

@@ -67,6 +67,10 @@ class Store:
             self._opened = self._open()
         return self._opened
 
+    @property
+    def is_open(self) -> bool:
+        return self._opened is not None
+
     def _open(self) -> apsw.Connection:
         state_folder.prepare(os.path.dirname(self.path))
         store_file.prepare(self.path)

@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from peerpost.actions import calls, setup
 from peerpost.actions.calls import open_runtime
 from peerpost.clients import PACKAGES
 from peerpost.core.errors import PeerpostError
-from peerpost.setup import installing
 from tests.rig.clients.codex import Codex
 from tests.rig.driving import drivers
 from tests.rig.home import Home
@@ -64,17 +64,17 @@ def tree(folder):
 def run(action, client, **options):
     """In this process, which is quicker by far."""
     with closing(open_runtime()) as runtime:
-        (outcome,) = action(runtime, [client], dry_run=False, **options)
+        (outcome,) = action(calls.Call(runtime), [client], dry_run=False, **options).clients
     assert not outcome.obstacles
     return outcome.changes
 
 
 def install(client):
-    return run(installing.install, client, confirm=lambda _: True)
+    return run(setup.install, client, confirm=lambda _: True)
 
 
 def uninstall(client):
-    return run(installing.uninstall, client)
+    return run(setup.uninstall, client)
 
 
 def settings_file(home, name):

@@ -9,11 +9,11 @@ import apsw
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
+from peerpost.actions import backups
 from peerpost.actions.calls import Call
 from peerpost.clients.protocol import Sighting
 from peerpost.delivery import delivering, upkeep
 from peerpost.sessions import presence
-from peerpost.setup import backup
 from tests.rig.simulation.plain_model import DAY_S, Ledger, Names
 from tests.rig.simulation.window import Window
 from tests.rig.simulation.world import Killed, World
@@ -188,9 +188,9 @@ class Sessions(RuleBasedStateMachine):
         """By an equal one, so that whatever goes to the old file afterwards is missed."""
         self.store.close()
         with self.world.running() as runtime:
-            copy = backup.backup(runtime, str(self.world.folder / "copy.db")).path
+            copy = backups.backup(runtime, str(self.world.folder / "copy.db")).path
             if by_restore:
-                os.unlink(backup.restore(runtime, copy).moved_aside)
+                os.unlink(backups.restore(runtime, copy).moved_aside)
             else:
                 os.replace(copy, runtime.store.path)
         self._open_store()

@@ -73,10 +73,11 @@ def test_members_work_before_and_after_their_own_upgrade(
     seen(eve, sent)
 
     desk.upgrade()
+    assert desk.run("--as", "billing", "whoami").stderr == ""
+    assert desk.run("who", env={"CLAUDE_CODE_SESSION_ID": talked.id}).stderr == ""
+    assert "peerpost space share ." in desk.run("who").stderr
     told = desk.run("space", "share", "--json")
-    assert "peerpost space share ." in told.stderr
-    assert json.loads(told.stdout)["sessions"] == [talked.id]
-    assert desk.run("space", "share").stderr == ""
+    assert (json.loads(told.stdout)["sessions"], told.stderr) == ([talked.id], "")
     until(lambda: silent.id not in repr(hub.sql("SELECT * FROM cards")))
     assert "payroll" not in repr(hub.sql("SELECT * FROM cards"))
     assert laptop.refusal("send", "silent.desk", "hi")["code"] == "unknown-address"

@@ -14,6 +14,7 @@ from peerpost.core.errors import EnvironmentFault, Refused, UsageError
 from peerpost.core.text import one_line
 from peerpost.host import doorbell, files
 from peerpost.runtime.context import Runtime
+from peerpost.sessions import callers
 from peerpost.store import copies, migrating, store_file
 from peerpost.store.database import Store, damaged
 
@@ -26,6 +27,7 @@ class Copy(NamedTuple):
 
 def backup(runtime: Runtime, given: str) -> Copy:
     """Write a sound copy. An earlier backup is replaced, and any other file is left alone."""
+    callers.require_person(runtime, "Copying all mail")
     path = os.path.realpath(os.path.expanduser(given))
     is_live = path.startswith(os.path.realpath(runtime.store.path))
     if is_live or (os.path.lexists(path) and not copies.is_store(path)):
@@ -51,6 +53,7 @@ def backup(runtime: Runtime, given: str) -> Copy:
 
 def restore(runtime: Runtime, given: str) -> Copy:
     """Make the backup the store. The file itself is only read."""
+    callers.require_person(runtime, "Restoring the store")
     path = os.path.expanduser(given)
     os.makedirs(runtime.folder, mode=0o700, exist_ok=True)
     with _scratch(runtime.folder) as draft:
@@ -72,6 +75,7 @@ def restore(runtime: Runtime, given: str) -> Copy:
 
 def repair(runtime: Runtime) -> Copy:
     """Replace a damaged store by all that can be read of it. A sound one is left as it is."""
+    callers.require_person(runtime, "Repairing the store")
     if _is_sound(runtime.store):
         return Copy(runtime.store.path, copies.messages_in(runtime.store.connection))
     runtime.close()
