@@ -3,10 +3,10 @@
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
-from typing import TYPE_CHECKING
+from functools import partial
 
 import click
 
@@ -18,9 +18,6 @@ from peerpost.cli.invocation import SECONDS, WAIT_RAN_OUT, Invocation, command, 
 from peerpost.core.errors import UsageError
 from peerpost.core.hits import Query
 from peerpost.core.text import one_line, parse_duration
-
-if TYPE_CHECKING:
-    from rich.progress import Progress, TaskID
 
 
 @command()
@@ -89,10 +86,13 @@ def _moment(when: str | None) -> float | None:
 @contextmanager
 def _progress_bar() -> Iterator[OnProgress | None]:
     """It appears only on a terminal, and only if the first turn of indexing leaves work."""
-    bars: list[tuple[Progress, TaskID]] = []
+    advance: Callable[..., None] | None = None
 
     def show(done_bytes: int, total_bytes: int) -> None:
-        if not bars and done_bytes < total_bytes:
+        nonlocal advance
+        if advance:
+            advance(completed=done_bytes)
+        elif done_bytes < total_bytes:
             from rich import console, progress
 
             columns = (
@@ -101,11 +101,9 @@ def _progress_bar() -> Iterator[OnProgress | None]:
                 progress.DownloadColumn(),
                 progress.TimeRemainingColumn(),
             )
-            made = progress.Progress(*columns, console=console.Console(stderr=True), transient=True)
-            bars.append((made, made.add_task("", total=total_bytes, completed=done_bytes)))
-            shown.enter_context(made)
-        for bar, task in bars:
-            bar.update(task, completed=done_bytes)
+            bar = progress.Progress(*columns, console=console.Console(stderr=True), transient=True)
+            advance = partial(bar.update, bar.add_task("", total=total_bytes, completed=done_bytes))
+            shown.enter_context(bar)
 
     with ExitStack() as shown:
         yield show if sys.stderr.isatty() else None

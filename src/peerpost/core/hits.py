@@ -27,7 +27,7 @@ class Query(NamedTuple):
     limit: int = 20
 
 
-class Standing(NamedTuple):
+class MentionedDelivery(NamedTuple):
     """One delivery of a message, as its receipt has it."""
 
     to: str  # an address
@@ -37,7 +37,7 @@ class Standing(NamedTuple):
 
 class Mention(NamedTuple):
     id: str
-    deliveries: list[Standing]
+    deliveries: list[MentionedDelivery]
 
 
 class Hit(NamedTuple):

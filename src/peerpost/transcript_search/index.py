@@ -7,19 +7,20 @@ moment and taken up by any process.
 import json
 import os
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any, NamedTuple
 
 import apsw
 
 from peerpost.clients.passages import Batch
 from peerpost.core import literal
 from peerpost.core.errors import EnvironmentFault
+from peerpost.core.hits import Role
 from peerpost.host import files, state_folder
 from peerpost.store.database import keep_plans
-from peerpost.store.queries import statements
+from peerpost.store.queries import bind
 from peerpost.transcript_search import trigrams
+from peerpost.transcript_search.queries import Piece, Queries, SourceRow
 
 INDEX_FILE = "search.db"
 PIECE_CHARS = 2000
@@ -27,7 +28,8 @@ OVERLAP_CHARS = 100
 EMPTIED = "emptied"  # the stamp of a source whose text is kept out
 _COUNT_EVERY = 256  # pieces
 _FORMAT = 3  # raise it when the schema, the folding or what counts as a passage changes
-_FOLDER = os.path.dirname(__file__)
+_FILE_SETTINGS = "PRAGMA page_size = 16384; PRAGMA auto_vacuum = FULL"
+_SCHEMA = os.path.join(os.path.dirname(__file__), "schema.sql")
 _LOCK_WAIT_MS = 10_000
 _TURN_WAIT_MS = 200
 _DAMAGE = (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, apsw.ConstraintError)
@@ -37,26 +39,21 @@ class Damaged(Exception):
     """The file is no index of this format. Discard it."""
 
 
-class Progress(NamedTuple):
-    id: int
-    stamp: str | None
-    mark: str | None
-    provisional_from: int | None
-
-
-class Ledger:
-    """The `sources` table as of one revision of the index, so that it is seldom read."""
+class IndexedSources:
+    """The `sources` table by key, as of one revision of the index, so that it is seldom read."""
 
     def __init__(self) -> None:
         self.revision: bytes | None = None
         self.ids: dict[str, int] = {}
         self.stamps: dict[str, str | None] = {}
-        self.folders: dict[str, Sequence[str]] = {}
+        self.folders: dict[str, Sequence[str]] = {}  # those in which each shows its session working
 
 
 @contextmanager
-def opened(folder: str, ledger: Ledger, afterwards: ExitStack | None = None) -> Iterator["Index"]:
-    """Closing commits and syncs, which a caller can leave until it has answered."""
+def opened(
+    folder: str, known: IndexedSources, afterwards: ExitStack | None = None
+) -> Iterator["Index"]:
+    """Open the index. Closing it commits and syncs, which is left to `afterwards` if given."""
     path = os.path.join(folder, INDEX_FILE)
     try:
         # Never open an existing one: closing it would drop this process's SQLite locks on it.
@@ -68,7 +65,7 @@ def opened(folder: str, ledger: Ledger, afterwards: ExitStack | None = None) -> 
         with ExitStack() as closing:
             connection = apsw.Connection(path)
             closing.callback(connection.close, True)
-            yield (index := Index(connection, ledger))
+            yield (index := Index(connection, known))
             closing.callback(index.finish_turn)
             if afterwards:
                 afterwards.push(closing.pop_all())
@@ -90,11 +87,9 @@ def discard(folder: str) -> None:
 
 
 class Index:
-    def __init__(self, connection: apsw.Connection, ledger: Ledger) -> None:
-        self._connection, self._ledger = connection, ledger
-        self._queries = statements(os.path.join(_FOLDER, "queries", "finding.sql")) | statements(
-            os.path.join(_FOLDER, "queries", "writing.sql")
-        )
+    def __init__(self, connection: apsw.Connection, known: IndexedSources) -> None:
+        self._connection, self._known = connection, known
+        self.sql = bind(Queries, connection.execute, connection.execute)
         self._last_piece = self._indexed_to = 0
         connection.set_busy_timeout(_LOCK_WAIT_MS)
         keep_plans(connection)
@@ -112,21 +107,20 @@ class Index:
 
     def _create(self) -> None:
         connection = self._connection
-        self._try_briefly("PRAGMA page_size = 16384; PRAGMA auto_vacuum = FULL; BEGIN IMMEDIATE")
+        with self._waiting_briefly():
+            connection.execute(f"{_FILE_SETTINGS}; BEGIN IMMEDIATE")
         if connection.pragma("user_version") == 0:
-            connection.execute(files.read_text(os.path.join(_FOLDER, "schema.sql")))
+            connection.execute(files.read_text(_SCHEMA))
             connection.pragma("user_version", _FORMAT)
         connection.execute("COMMIT")
 
-    def _try_briefly(self, sql: str, **values: Any) -> list[Any]:
+    @contextmanager
+    def _waiting_briefly(self) -> Iterator[None]:
         self._connection.set_busy_timeout(_TURN_WAIT_MS)
         try:
-            return self._connection.execute(sql, values).fetchall()
+            yield
         finally:
             self._connection.set_busy_timeout(_LOCK_WAIT_MS)
-
-    def run(self, query: str, /, **values: Any) -> apsw.Cursor:
-        return self._connection.execute(self._queries[query], values)
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
@@ -137,26 +131,16 @@ class Index:
         yield
         self._connection.execute("COMMIT")
 
-    def stamps(self) -> Mapping[str, str | None]:
-        return self._current_ledger().stamps
-
-    def ids(self) -> Mapping[str, int]:
-        return self._current_ledger().ids
-
-    def folders(self) -> Mapping[str, Sequence[str]]:
-        """For each source, the folders in which it shows its session working."""
-        return self._current_ledger().folders
-
-    def _current_ledger(self) -> Ledger:
-        ledger, revision = self._ledger, self.run("revision").get
-        if revision != ledger.revision:
-            rows: list[Any] = self.run("stamps").fetchall()
-            ledger.ids = {key: id_ for key, id_, _, _ in rows}
-            ledger.stamps = {key: stamp for key, _, stamp, _ in rows}
+    def sources(self) -> IndexedSources:
+        known, revision = self._known, self.sql.revision()
+        if revision != known.revision:
+            rows = self.sql.sources()
+            known.ids = {key: id_ for key, id_, _, _ in rows}
+            known.stamps = {key: stamp for key, _, stamp, _ in rows}
             lists = {saved: json.loads(saved) for saved in {row[-1] for row in rows}}
-            ledger.folders = {key: lists[saved] for key, _, _, saved in rows}
-            ledger.revision = revision
-        return ledger
+            known.folders = {key: lists[saved] for key, _, _, saved in rows}
+            known.revision = revision
+        return known
 
     def is_writing(self) -> bool:
         return self._connection.in_transaction
@@ -164,41 +148,39 @@ class Index:
     def begin(self) -> bool:
         """Take the turn to write. False while another process has it."""
         try:
-            self._try_briefly("PRAGMA journal_mode = WAL; BEGIN IMMEDIATE")
+            with self._waiting_briefly():
+                self._connection.execute("PRAGMA journal_mode = WAL; BEGIN IMMEDIATE").fetchall()
         except apsw.BusyError:
             return False
-        self._last_piece = self._indexed_to = self.run("last_piece").get
-        # If the turn is rolled back, the ledger is left with a revision that the file never has.
-        self._current_ledger().revision = revision = os.urandom(16)
-        self.run("set_revision", revision=revision)
+        self._last_piece = self._indexed_to = self.sql.last_piece()
+        # If the turn is rolled back, the cache is left with a revision that the file never has.
+        self.sources().revision = revision = os.urandom(16)
+        self.sql.set_revision(revision)
         return True
 
-    def commit_soon(self) -> None:
-        """This connection finds the new text at once, and others when it is closed."""
-        self._add_trigrams()
-
     def finish_turn(self) -> None:
-        if self._connection.in_transaction:
+        if self.is_writing():
             with suppress(apsw.Error):  # the next search reads it again
                 self.merge_and_commit()
 
     def merge_and_commit(self) -> bool:
-        """Each commit leaves a segment that queries must read. False once few are left."""
-        self._add_trigrams()
+        """Merge some of the segments, of which each commit leaves one. False once few are left."""
+        self.add_trigrams()
         before = self._connection.total_changes()
-        self.run("merge_segments")
+        self.sql.merge_segments()
         has_merged = self._connection.total_changes() - before > 1
         self.commit()
         return has_merged
 
-    def _add_trigrams(self) -> None:
+    def add_trigrams(self) -> None:
+        """Let this connection find the new text. Others find it after the commit."""
         # In one statement: FTS5 writes a small segment whenever another one comes between.
         if self._last_piece > self._indexed_to:
-            self.run("add_trigrams", after=self._indexed_to)
+            self.sql.add_trigrams(after=self._indexed_to)
             self._indexed_to = self._last_piece
 
     def commit(self) -> None:
-        self._add_trigrams()
+        self.add_trigrams()
         self._connection.execute("COMMIT")
 
     def scrub(self) -> None:
@@ -206,85 +188,79 @@ class Index:
 
         What another process is in the way of, or a kill cuts short, is done by the next search.
         """
-        made, out_of_trigrams, out_of_log = self.run("deletions").get
+        made, out_of_trigrams, out_of_log = self.sql.deletions()
         if made == out_of_log:
             return
         if made > out_of_trigrams and (self.is_writing() or self.begin()):
-            self._add_trigrams()
-            self.run("rewrite_trigrams")
-        if self._connection.in_transaction:
+            self.add_trigrams()
+            self.sql.rewrite_trigrams()
+        if self.is_writing():
             self.commit()
-        _, out_of_trigrams, _ = self.run("deletions").get
-        with suppress(apsw.BusyError):
-            ((is_blocked, *_),) = self._try_briefly("PRAGMA wal_checkpoint(TRUNCATE)")
+        _, out_of_trigrams, _ = self.sql.deletions()
+        with suppress(apsw.BusyError), self._waiting_briefly():
+            is_blocked, *_ = self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").get
             if not is_blocked:
-                self._try_briefly(self._queries["note_log_emptied"], deletions=out_of_trigrams)
+                self.sql.note_log_emptied(out_of_trigrams)
 
-    def progress(self, key: str) -> Progress:
-        found = Progress(*(self.run("source", key=key).get or self.run("add_source", key=key).get))
-        self._ledger.ids[key], self._ledger.stamps[key] = found.id, found.stamp
+    def source(self, key: str) -> SourceRow:
+        """How far a source has been read. It is added if it is new."""
+        found = self.sql.source(key) or self.sql.add_source(key)
+        self._known.ids[key], self._known.stamps[key] = found.id, found.stamp
         return found
 
-    def add(self, key: str, passages: Iterable[tuple[float, bool, str, str]], batch: Batch) -> None:
-        """`passages` are the batch's: each with its time, whether that is its own, and its role."""
-        source = self.progress(key)
+    def add(
+        self, key: str, passages: Iterable[tuple[float, bool, Role, str]], batch: Batch
+    ) -> None:
+        """Store a batch's passages: each with its time, whether that is its own, and its role."""
+        source = self.source(key)
         if batch.restarts:
             self._delete_text(source)
         elif source.provisional_from:  # the batch has the same text again
             self._drop_pieces(source.id, source.provisional_from)
         provisional_from = self._last_piece + 1 if batch.provisional else None
-        pieces = []
         for at, is_dated, role, text in passages:
             first = self._last_piece + 1
             for start in range(0, len(text), PIECE_CHARS):
-                self._last_piece += 1
-                pieces.append(
-                    (self._last_piece, first, source.id, round(at * 1000), role, is_dated)
-                )
-                piece = text[start : start + PIECE_CHARS + OVERLAP_CHARS]
-                self._connection.execute(self._queries["add_text"], (self._last_piece, piece))
-                if self._last_piece % _COUNT_EVERY == 0:
-                    self._count("count_trigram", piece)
-        self._connection.executemany(self._queries["add_piece"], pieces)
+                id_ = self._last_piece = self._last_piece + 1
+                self.sql.add_piece(Piece(id_, first, source.id, round(at * 1000), role, is_dated))
+                self.sql.add_text(id_, piece := text[start : start + PIECE_CHARS + OVERLAP_CHARS])
+                if id_ % _COUNT_EVERY == 0:
+                    self.sql.count_trigrams(_buckets(piece))
         self._set_mark(key, batch.mark, provisional_from, batch.folders)
 
     def _set_mark(
         self, key: str, mark: str | None, provisional_from: int | None, folders: Sequence[str]
     ) -> None:
-        ledger, place = self._ledger, {"mark": mark, "provisional_from": provisional_from}
-        self.run("set_mark", id=ledger.ids[key], folders=json.dumps(folders), **place)
-        ledger.stamps[key], ledger.folders[key] = None, [*folders]
-
-    def _count(self, query: str, piece: str) -> None:
-        buckets = {trigrams.bucket(each) for each in trigrams.places_in(literal.fold(piece))}
-        self._connection.executemany(self._queries[query], [{"bucket": each} for each in buckets])
+        self.sql.set_mark(self._known.ids[key], mark, provisional_from, json.dumps(folders))
+        self._known.stamps[key], self._known.folders[key] = None, [*folders]
 
     def finish(self, key: str, stamp: str) -> None:
-        self.run("set_stamp", key=key, stamp=stamp)
-        self._ledger.stamps[key] = stamp
+        self.sql.set_stamp(key, stamp)
+        self._known.stamps[key] = stamp
 
     def drop(self, key: str) -> None:
-        source = self.progress(key)
+        source = self.source(key)
         self._delete_text(source)
-        self.run("drop_source", id=source.id)
-        del self._ledger.ids[key], self._ledger.stamps[key]
-        self._ledger.folders.pop(key, None)
+        self.sql.drop_source(source.id)
+        del self._known.ids[key], self._known.stamps[key]
+        self._known.folders.pop(key, None)
 
     def empty(self, key: str) -> None:
         """Delete a source's text, but remember its folders."""
-        self._delete_text(self.progress(key))
-        self._set_mark(key, None, None, self._ledger.folders.get(key, []))
+        self._delete_text(self.source(key))
+        self._set_mark(key, None, None, self._known.folders.get(key, []))
         self.finish(key, EMPTIED)
 
-    def _delete_text(self, source: Progress) -> None:
+    def _delete_text(self, source: SourceRow) -> None:
         if source.mark is not None:
             self._drop_pieces(source.id, 0)
-            self.run("note_deletion")
+            self.sql.note_deletion()
 
     def _drop_pieces(self, source: int, first: int) -> None:
-        counted: list[Any] = self.run(
-            "counted_texts", id=source, first=first, every=_COUNT_EVERY
-        ).fetchall()
-        for (piece,) in counted:
-            self._count("uncount_trigram", piece)
-        self.run("drop_pieces", id=source, first=first)
+        for piece in self.sql.counted_texts(source, first, _COUNT_EVERY):
+            self.sql.uncount_trigrams(_buckets(piece))
+        self.sql.drop_pieces(source, first)
+
+
+def _buckets(piece: str) -> str:
+    return trigrams.buckets(trigrams.places_in(literal.fold(piece)))

@@ -23,11 +23,11 @@ class Indexer:
     def __init__(
         self, index: Index, scope: Scope, timeout: Timeout | None, on_progress: OnProgress | None
     ) -> None:
-        self.index, self._scope = index, scope
+        self.index, self.scope = index, scope
         self._timeout, self._on_progress = timeout, on_progress
         self._unreadable: dict[str, Problem] = {}
         self._gone = self._choose()
-        stamps, needed = index.stamps(), scope.wanted | scope.with_own_mail
+        stamps, needed = index.sources().stamps, scope.wanted | scope.with_own_mail
         # All that it holds is kept in step, or text that was deleted there would stay.
         stale = {
             key: source
@@ -42,8 +42,8 @@ class Indexer:
 
     def _choose(self) -> list[str]:
         """Bring the scope up to date, and give the sources whose text must leave the index."""
-        scope, stamps = self._scope, self.index.stamps()
-        scope.choose(self.index.folders())
+        scope, stamps = self.scope, self.index.sources().stamps
+        scope.choose(self.index.sources().folders)
         barred = stamps.keys() - scope.indexable.keys()
         return [key for key in barred if key not in scope.emptied or stamps[key] != EMPTIED]
 
@@ -51,7 +51,7 @@ class Indexer:
         self._take_turns()
         # A transcript may have led into an excluded folder. One that is not listed is another
         # process's, which has listed later.
-        self._gone += [key for key in self._choose() if key in self._scope.libraries]
+        self._gone += [key for key in self._choose() if key in self.scope.readers]
         if self._gone and (self.index.is_writing() or self.index.begin()):
             while self._gone:
                 self._remove(self._gone.pop())
@@ -69,7 +69,7 @@ class Indexer:
             elif self._turn_chars > _SMALL_TURN_CHARS or is_later_turn:
                 self._merge()
             else:
-                self.index.commit_soon()
+                self.index.add_trigrams()
             is_later_turn = True
             self._report()
             if self._is_out_of_time():
@@ -81,13 +81,13 @@ class Indexer:
             if self._is_out_of_time() or not self.index.begin():
                 return
 
-    def standing(self) -> tuple[dict[int, Source], dict[int, Source], Coverage]:
+    def searchable(self) -> tuple[dict[int, Source], dict[int, Source], Coverage]:
         """The wanted sources and those with the caller's mail, by their ids in the index.
 
         Also how much of the wanted ones is there. Call it within the snapshot that is searched.
         """
-        scope, ids = self._scope, self.index.ids()
-        scope.choose(self.index.folders())
+        scope, ids = self.scope, self.index.sources().ids
+        scope.choose(self.index.sources().folders)
         unreadable = {key: each for key, each in self._unreadable.items() if key in scope.wanted}
         # Another process may have dropped one meanwhile.
         sources = {ids[key]: source for key, source in scope.wanted.items() if key in ids}
@@ -126,7 +126,7 @@ class Indexer:
         """Another builder does our work too. One that is suspended is not waited for for long."""
         stamps, moved_at = None, time.monotonic()
         while not self.index.begin():
-            if stamps != (stamps := dict(self.index.stamps())):
+            if stamps != (stamps := dict(self.index.sources().stamps)):
                 moved_at = time.monotonic()
             for key in list(self._left_bytes):
                 if stamps.get(key) == self._stale[key].stamp:
@@ -147,7 +147,7 @@ class Indexer:
                 yield from self._read(key)
 
     def _remove(self, key: str) -> None:
-        if key in self._scope.emptied:
+        if key in self.scope.emptied:
             self.index.empty(key)
         else:
             self.index.drop(key)
@@ -155,14 +155,14 @@ class Indexer:
     def _read(self, key: str) -> Iterator[None]:
         """Ends early if another process has moved the source's mark."""
         source = self._stale[key]
-        progress = self.index.progress(key)
+        progress = self.index.source(key)
         if progress.stamp != source.stamp:
             for batch in self._batches(key, progress.mark):
                 self._add(key, source, batch)
                 self._left_bytes[key] = max(0, source.size - batch.size)
-                progress = self.index.progress(key)
+                progress = self.index.source(key)
                 yield
-                if key not in self._left_bytes or self.index.progress(key) != progress:
+                if key not in self._left_bytes or self.index.source(key) != progress:
                     return
         if key in self._unreadable:
             self.index.drop(key)
@@ -171,9 +171,9 @@ class Indexer:
         del self._left_bytes[key]
 
     def _batches(self, key: str, mark: str | None) -> Iterator[Batch]:
-        library, source = self._scope.libraries[key], self._stale[key]
+        transcripts, source = self.scope.readers[key], self._stale[key]
         try:
-            yield from library.read(source, mark)
+            yield from transcripts.read(source, mark)
         except Exception as error:  # one transcript must not hide the others
             self._unreadable[key] = passages.unreadable(source.key, error)
 

@@ -3,7 +3,7 @@
 import re
 
 from peerpost.core import envelope, literal
-from peerpost.core.hits import Mention, Standing
+from peerpost.core.hits import Mention, MentionedDelivery
 from peerpost.delivery import delivering
 from peerpost.runtime.context import Runtime
 from peerpost.runtime.snapshot import Snapshot
@@ -27,7 +27,7 @@ def find(
     for message_id in [framed] if framed else named:
         mail = runtime.store.mail.deliveries_of(message_id)
         if mail := [each for each in mail if each.recipient == session_id] or mail:
-            return Mention(message_id, [_standing(runtime, snapshot, each) for each in mail]), bool(
+            return Mention(message_id, [_delivery(runtime, snapshot, each) for each in mail]), bool(
                 framed
             )
     return None, False
@@ -53,8 +53,8 @@ def _framing(runtime: Runtime, match: Match) -> str | None:
     return None
 
 
-def _standing(runtime: Runtime, snapshot: Snapshot, mail: Mail) -> Standing:
+def _delivery(runtime: Runtime, snapshot: Snapshot, mail: Mail) -> MentionedDelivery:
     if mail.state == "offered":  # the proof may be in the very rows that were just read
         delivering.deliver(runtime, snapshot, mail.recipient)
         mail = runtime.mail(mail.id) or mail
-    return Standing(runtime.address(mail.recipient), mail.state, mail.evidence)
+    return MentionedDelivery(runtime.address(mail.recipient), mail.state, mail.evidence)

@@ -2,13 +2,14 @@
 
 import os
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import filterfalse
 
 from peerpost.clients import PACKAGES
 from peerpost.clients.passages import Source, Transcripts
 from peerpost.clients.protocol import Depth
+from peerpost.core import literal
 from peerpost.core.errors import PeerpostError
 from peerpost.core.hits import Query
 from peerpost.core.records import Problem
@@ -17,32 +18,27 @@ from peerpost.runtime.context import Runtime
 from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import fences, presence, resolving, roster
 from peerpost.sessions.callers import Caller
-from peerpost.sessions.fences import Reader
-from peerpost.transcript_search.shelves import Shelf, Shelves
+from peerpost.transcript_search import own_mail
+from peerpost.transcript_search.cache import SearchCache, TranscriptList
 
 
 class Scope:
-    """Made from the files and the store. `choose` then fills it in, with what the index knows."""
+    """The transcripts of one search. They are listed when it is made, and sorted by `choose`."""
 
     def __init__(
-        self,
-        runtime: Runtime,
-        snapshot: Snapshot,
-        caller: Caller,
-        query: Query,
-        shelves: Shelves,
-        reader: Reader,
-        recipients: Collection[str],
+        self, runtime: Runtime, snapshot: Snapshot, caller: Caller, query: Query, kept: SearchCache
     ) -> None:
-        """`recipients` are the sessions to which the caller sent a message that matches."""
-        self._runtime, self._caller, self._query = runtime, caller, query
-        self._shelves, self._recipients, self.reader = shelves, recipients, reader
+        self.runtime, self.caller, self.query, self._cache = runtime, caller, query, kept
+        self.reader = fences.Reader(runtime, caller)
+        self.needle = literal.fold(literal.clean(query.text))
+        self.sent = [] if self.reader.reads_all else own_mail.sent(runtime, caller, self.needle)
+        self._recipients = {each.recipient for each in self.sent}
         self._exclusions = runtime.settings.search_exclude
         self._is_excluded = cache(lambda folder: fences.is_listed(folder, self._exclusions))
         self._chosen_by: Mapping[str, Sequence[str]] | None = None
         self._client_problems: list[Problem] = []
         # All by their keys in the index.
-        self.libraries: dict[str, Transcripts] = {}  # of all that it may hold
+        self.readers: dict[str, Transcripts] = {}  # of all that it may hold
         self.indexable: dict[str, Source] = {}
         self.wanted: dict[str, Source] = {}  # to be searched
         self.with_own_mail: dict[str, Source] = {}  # closed to the caller, but for its messages
@@ -52,29 +48,29 @@ class Scope:
         self._only = self._named_session()
         if query.repo is not None:
             roster.within([], query.repo)  # refuses a path that does not exist
-        shelves.read_sessions(runtime)
+        kept.read_sessions(runtime)
         self._listed = self._list()
-        if not (unplaced := self._unplaced()) <= shelves.surveyed:
+        if not (unplaced := self._unplaced()) <= kept.surveyed:
             # Surveying every stopped session is slow, so it is done only when it can tell more.
             self._snapshot = presence.scan(runtime, Depth.EVERYTHING)
-            shelves.read_sessions(runtime)
+            kept.read_sessions(runtime)
             self._only, self._listed = self._named_session(), self._list()
-            shelves.surveyed = unplaced
+            kept.surveyed = unplaced
         self._asked = self._asked_sessions()
 
     def _named_session(self) -> str | None:
-        if self._query.session is None:
+        if self.query.session is None:
             return None
-        row = resolving.resolve(self._runtime, self._snapshot, self._query.session).row
-        fences.check(self._runtime, self._caller, row)
+        row = resolving.resolve(self.runtime, self._snapshot, self.query.session).row
+        fences.check(self.runtime, self.caller, row)
         return row.id
 
-    def _list(self) -> dict[str, tuple[Transcripts, Shelf]]:
+    def _list(self) -> dict[str, tuple[Transcripts, TranscriptList]]:
         listed, self._client_problems = {}, []
         for client in PACKAGES:
             try:
-                library = self._runtime.client(client).transcripts
-                listed[client] = library, self._shelves.of(client, library)
+                transcripts = self.runtime.client(client).transcripts
+                listed[client] = transcripts, self._cache.of(client, transcripts)
             except PeerpostError:
                 raise
             except Exception as error:  # one client's records must not hide the others'
@@ -83,29 +79,26 @@ class Scope:
         return listed
 
     def _is_asked(self, client: str) -> bool:
-        return self._query.client in (None, client)
+        return self.query.client in (None, client)
 
     def _unplaced(self) -> set[Source]:
         """The sources of sessions that the store does not know, or whose folder it does not."""
         found: set[Source] = set()
-        for _, shelf in self._listed.values():
-            if ids := set(filterfalse(self._shelves.folders.get, shelf.session_ids)):
-                found.update(each for each in shelf.sources.values() if each.session_id in ids)
+        for _, listed in self._listed.values():
+            if ids := set(filterfalse(self._cache.folders.get, listed.session_ids)):
+                found.update(each for each in listed.sources.values() if each.session_id in ids)
         return found
 
     def _asked_sessions(self) -> set[str]:
         asked: set[str] = set()
-        for client, (_, shelf) in self._listed.items():
-            asked |= shelf.session_ids if self._is_asked(client) else set()
+        for client, (_, listed) in self._listed.items():
+            asked |= listed.session_ids if self._is_asked(client) else set()
         asked &= {self._only} if self._only else asked
-        if self._query.repo is not None:
+        if self.query.repo is not None:
             # Sessions are many and their folders few, and the folder decides.
-            folders, describe = (
-                self._shelves.folders,
-                roster.Describer(self._runtime, self._snapshot),
-            )
+            folders, describe = self._cache.folders, roster.Describer(self.runtime, self._snapshot)
             examples = {str(folders[id_]): id_ for id_ in asked if id_ in folders}
-            inside = roster.within([*map(describe, examples.values())], self._query.repo)
+            inside = roster.within([*map(describe, examples.values())], self.query.repo)
             passing = {str(folders[session.id]) for session in inside}
             asked = {id_ for id_ in asked if id_ not in folders or str(folders[id_]) in passing}
         return asked
@@ -116,26 +109,26 @@ class Scope:
         if self._chosen_by == (indexed_folders := indexed_folders if folders_decide else {}):
             return
         self._chosen_by = dict(indexed_folders)
-        self.libraries, self.indexable, self.wanted, self.with_own_mail = {}, {}, {}, {}
+        self.readers, self.indexable, self.wanted, self.with_own_mail = {}, {}, {}, {}
         self.emptied, self.left_out = set(), {}
-        known = self._shelves.folders.keys()
-        for library, shelf in self._listed.values():
-            self.libraries |= dict.fromkeys(shelf.sources, library)
-            if not folders_decide and shelf.session_ids <= self._asked and self._asked <= known:
-                self.indexable |= shelf.sources
-                self.wanted |= shelf.sources
+        known = self._cache.folders.keys()
+        for transcripts, listed in self._listed.values():
+            self.readers |= dict.fromkeys(listed.sources, transcripts)
+            if not folders_decide and listed.session_ids <= self._asked and self._asked <= known:
+                self.indexable |= listed.sources
+                self.wanted |= listed.sources
             else:
-                self._sort(shelf, indexed_folders)
+                self._sort(listed, indexed_folders)
 
-    def _sort(self, shelf: Shelf, indexed_folders: Mapping[str, Sequence[str]]) -> None:
-        stored = self._shelves.folders
-        folders = {id_: stored[id_] for id_ in shelf.session_ids if id_ in stored}
-        for key, source in shelf.sources.items():
+    def _sort(self, listed: TranscriptList, indexed_folders: Mapping[str, Sequence[str]]) -> None:
+        stored = self._cache.folders
+        folders = {id_: stored[id_] for id_ in listed.session_ids if id_ in stored}
+        for key, source in listed.sources.items():
             shown, id_ = indexed_folders.get(key), source.session_id
             if shown and id_ in folders and shown != folders[id_]:
                 folders[id_] = [*folders[id_], *shown]
         settings = {id_: self._setting_against(id_, places) for id_, places in folders.items()}
-        for key, source in shelf.sources.items():
+        for key, source in listed.sources.items():
             if (id_ := source.session_id) not in settings:
                 continue
             setting = settings[id_]
@@ -167,21 +160,21 @@ class Scope:
 
     def problems(self) -> list[Problem]:
         """What could not be listed. A path is given only to a caller who may read what is there."""
-        found, stored = [*self._runtime.settings_faults], self._shelves.folders
+        found, stored = [*self.runtime.settings_faults], self._cache.folders
         unnamed = Counter[str]()
         if self.reader.reads_all:
             found += self._client_problems
         else:
             unnamed.update(problem.source for problem in self._client_problems)
-        for client, (_, shelf) in self._listed.items():
+        for client, (_, listed) in self._listed.items():
             if not self._is_asked(client):
                 continue
-            problems = [*shelf.walk.problems]
-            if strangers := (shelf.session_ids & self._asked) - stored.keys():
-                paths = (s.key for s in shelf.sources.values() if s.session_id in strangers)
+            problems = [*listed.walk.problems]
+            if strangers := (listed.session_ids & self._asked) - stored.keys():
+                paths = (s.key for s in listed.sources.values() if s.session_id in strangers)
                 problems += [Problem(path, "it belongs to no known session") for path in paths]
             for problem in problems:
-                owner = shelf.conversation(shelf.walk.owners.get(problem.source, ""))
+                owner = listed.conversation(listed.walk.owners.get(problem.source, ""))
                 if not self.reader.fence(owner, stored.get(owner) or [None]):
                     found.append(problem)
                 elif not stored.get(owner):

@@ -1,7 +1,8 @@
 """Choosing the trigrams to ask for. A query costs as much as its trigrams are common."""
 
+import json
 from binascii import crc32
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 _BUCKETS = 2**16
 _RAREST = 6
@@ -13,12 +14,17 @@ def bucket(trigram: str) -> int:
     return crc32(trigram.encode()) % _BUCKETS
 
 
+def buckets(trigrams: Iterable[str]) -> str:
+    """The distinct buckets of the trigrams, as JSON."""
+    return json.dumps([*{*map(bucket, trigrams)}])
+
+
 def places_in(text: str) -> dict[str, int]:
     return {text[at : at + 3]: at for at in range(len(text) - 2)}
 
 
 def rarest(places: Mapping[str, int], counts: Mapping[int, int]) -> list[str]:
-    """Neighbours mostly come together, so one beside a chosen one counts as more common."""
+    """A few rare trigrams. One beside a chosen one counts as commoner, as they come together."""
     weights = {each: counts.get(bucket(each), 0) + 1 for each in places}
     chosen: list[str] = []
     while weights and len(chosen) < _RAREST:
@@ -34,5 +40,5 @@ def spread(places: Mapping[str, int]) -> list[str]:
 
 
 def query(trigrams: list[str]) -> str:
-    """For FTS5, with no character taken as an operator."""
+    """An FTS5 query for all of the trigrams, with no character taken as an operator."""
     return " AND ".join('"{}"'.format(each.replace('"', '""')) for each in trigrams)

@@ -32,7 +32,7 @@ class _Message(NamedTuple):
     body: str
 
 
-class Barred:
+class Withheld:
     def __init__(self, runtime: Runtime, snapshot: Snapshot, caller: Caller) -> None:
         self._runtime, self._reader = runtime, caller.agent
         self._messages: list[_Message] = []

@@ -4,12 +4,12 @@ import random
 
 import pytest
 
+from peerpost.actions import searching
 from peerpost.actions.calls import Call, open_runtime
 from peerpost.clients.kit import passage_files
 from peerpost.core.hits import Query
-from peerpost.sessions import presence
-from peerpost.transcript_search import finding, index, searching, trigrams
-from peerpost.transcript_search.shelves import Shelves
+from peerpost.transcript_search import finding, index, trigrams
+from peerpost.transcript_search.cache import SearchCache
 from tests.rig.transcripts import Transcript
 
 # Few letters, so that texts share trigrams; and those that fold oddly or mean something to FTS5.
@@ -36,8 +36,8 @@ def runtime(request, monkeypatch):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_index_agrees_with_a_plain_scan(home, runtime, seed):
-    chance, caller = random.Random(seed), Call(runtime).caller
-    shelves = Shelves()  # kept from one search to the next, as a courier does
+    chance = random.Random(seed)
+    cache = SearchCache()  # kept from one search to the next, as a courier does
     said, written = {Transcript(home): [] for _ in range(3)}, []
     for _ in range(25):
         session = chance.choice(list(said))
@@ -46,11 +46,9 @@ def test_the_index_agrees_with_a_plain_scan(home, runtime, seed):
         change(session, said[session], chance.choice(CHANGES), new)
         for text in filter(str.strip, (some_query(chance, written) for _ in range(8))):
             found = searching.search(
-                runtime,
-                presence.scan(runtime),
-                caller,
+                Call(runtime),
                 Query(text, limit=1000),
-                shelves=chance.choice([shelves, shelves, None]),
+                cache=chance.choice([cache, cache, None]),
             ).hits
             scanned = [
                 (at, each.id)

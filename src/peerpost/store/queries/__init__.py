@@ -8,19 +8,20 @@ Each subject is a pair of files. `mail.sql` holds statements, each under a line 
     bool             whether the first value is true; False with no row
     X, or X | None   the first row
     list[X]          every row
+    Iterator[X]      every row, as far as it is read, if the connection gives a cursor
 
 X is a named tuple, a plain tuple or, for a single column, any other type.
 """
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from types import UnionType
 from typing import Any, TypeVar, cast, get_args, get_origin
 
 Subject = TypeVar("Subject")
 Rows = list[tuple[Any, ...]]
-Run = Callable[[str, dict[str, Any]], Rows]
+Run = Callable[[str, dict[str, Any]], Iterable[tuple[Any, ...]]]
 
 
 def bind(subject: Callable[[], Subject], read: Run, write: Run) -> Subject:
@@ -29,7 +30,7 @@ def bind(subject: Callable[[], Subject], read: Run, write: Run) -> Subject:
 
 
 @cache
-def statements(path: str) -> dict[str, str]:
+def _statements(path: str) -> dict[str, str]:
     with open(path, encoding="utf-8") as file:
         blocks = [block.partition("\n") for block in file.read().split("-- name: ")[1:]]
     return {name: sql.strip() for name, _, sql in blocks}
@@ -43,24 +44,27 @@ class _Bound:
         """Each method is made on first use, since a process needs few of them."""
         types = dict(getattr(self._subject, name).__annotations__)
         path = str(sys.modules[self._subject.__module__].__file__).removesuffix(".py") + ".sql"
-        shaped, sql = _reader(types.pop("return")), statements(path)[name]
+        result, sql = types.pop("return"), _statements(path)[name]
+        shaped, is_lazy = _reader(result), get_origin(result) is Iterator
         changes = any(line.startswith(("INSERT", "UPDATE", "DELETE")) for line in sql.split("\n"))
         run = self._write if changes else self._read
 
         def method(*given: Any, **values: Any) -> Any:
             values.update(zip(types, given, strict=False))
-            return shaped(run(sql, values["row"]._asdict() if "row" in values else values))
+            rows = run(sql, values["row"]._asdict() if "row" in values else values)
+            return shaped(rows if is_lazy else [*rows])
 
         setattr(self, name, method)
         return method
 
 
-def _reader(result: Any) -> Callable[[Rows], Any]:
+def _reader(result: Any) -> Callable[[Any], Any]:
     if result is bool:
         return lambda rows: bool(rows and rows[0][0])
-    is_list = get_origin(result) is list
-    shape = get_args(result)[0] if is_list or isinstance(result, UnionType) else result
+    is_many = get_origin(result) in (list, Iterator)
+    shape = get_args(result)[0] if is_many or isinstance(result, UnionType) else result
     make = tuple if get_origin(shape) is tuple else getattr(shape, "_make", lambda row: row[0])
-    if is_list:
-        return lambda rows: [*map(make, rows)]
+    if is_many:
+        gather: Any = list if get_origin(result) is list else iter
+        return lambda rows: gather(map(make, rows))
     return lambda rows: make(rows[0]) if rows else None

@@ -5,25 +5,21 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from peerpost.actions import searching
 from peerpost.actions.calls import Call, open_runtime
 from peerpost.core.hits import Query
-from peerpost.sessions import presence
-from peerpost.transcript_search import searching
-from peerpost.transcript_search.shelves import Shelves
+from peerpost.transcript_search.cache import SearchCache
 from tests.rig.transcripts import Transcript, configure, index_bytes, texts
 from tests.rig.waiting import until
 
 
 class Searcher:
     def __init__(self, runtime):
-        self._runtime, self._shelves = runtime, Shelves()
+        self._runtime, self._cache = runtime, SearchCache()
 
     def texts(self, text, afterwards=None):
-        caller = Call(self._runtime).caller
-        options = {"shelves": self._shelves, "afterwards": afterwards}
-        found = searching.search(
-            self._runtime, presence.scan(self._runtime), caller, Query(text), **options
-        )
+        options = {"cache": self._cache, "afterwards": afterwards}
+        found = searching.search(Call(self._runtime), Query(text), **options)
         assert (found.coverage.pending, found.coverage.unreadable) == (0, ())
         return sorted(hit.text for hit in found.hits)
 
@@ -31,7 +27,7 @@ class Searcher:
         """Search until the listing is one that is kept."""
         self.texts("anything")
         library = self._runtime.client("claude-code").transcripts
-        until(lambda: len({self._shelves.of("claude-code", library) for _ in range(2)}) == 1)
+        until(lambda: len({self._cache.of("claude-code", library) for _ in range(2)}) == 1)
 
 
 @pytest.fixture

@@ -1,19 +1,19 @@
-"""Every client's transcripts as they are now. A courier keeps this from search to search."""
+"""What a courier keeps from search to search, so as not to list every transcript anew."""
 
 from collections.abc import Mapping
 
 from peerpost.clients.kit.walk import Walk
 from peerpost.clients.passages import Source, Transcripts
 from peerpost.runtime.context import Runtime
-from peerpost.transcript_search.index import Ledger
+from peerpost.transcript_search.index import IndexedSources
 
 
-class Shelf:
-    """One client's. Here, and from here on, a source's session is its whole conversation."""
+class TranscriptList:
+    """One client's transcripts, each under the first id of its conversation."""
 
     def __init__(
         self,
-        library: Transcripts,
+        transcripts: Transcripts,
         places: list[str],
         known: Mapping[str, str],
         ids: Mapping[str, str],
@@ -22,7 +22,7 @@ class Shelf:
         self.places, self.known, self.ids, self.walk = places, known, ids, Walk()
         self.sources: dict[str, Source] = {
             _index_key(each.key): each._replace(session_id=self.conversation(each.session_id))
-            for each in library.sources(places, known, self.walk)
+            for each in transcripts.sources(places, known, self.walk)
             if each
         }
         self.session_ids = {source.session_id for source in self.sources.values()}
@@ -31,7 +31,7 @@ class Shelf:
         return self.ids.get(session_id, session_id)
 
     def refresh(self) -> bool:
-        """False if the transcripts must be listed anew."""
+        """Take in the files that have changed. False if the transcripts must be listed anew."""
         if (changed := self.walk.changed_files()) is None:
             return False
         for path in changed:
@@ -42,17 +42,17 @@ class Shelf:
         return True
 
 
-class Shelves:
+class SearchCache:
     """All of it is checked against the files, the store and the index before each use."""
 
     def __init__(self) -> None:
-        self.ledger = Ledger()
+        self.indexed = IndexedSources()
         self.folders: dict[str, list[str]] = {}  # the store's, for each conversation that it knows
         self.surveyed: set[Source] = set()  # those whose folder a survey has failed to find
         self._known: dict[str, dict[str, str]] = {}  # by client: the session of each transcript
         self._first_ids: dict[str, str] = {}
         self._outline: object = None
-        self._shelves: dict[str, Shelf] = {}
+        self._lists: dict[str, TranscriptList] = {}
 
     def read_sessions(self, runtime: Runtime) -> None:
         outline = runtime.store.sessions.outline()
@@ -67,14 +67,14 @@ class Shelves:
                 self._known.setdefault(client, {})[transcript] = session_id
         self._outline = outline
 
-    def of(self, client: str, library: Transcripts) -> Shelf:
-        basis = library.folders(), self._known.setdefault(client, {}), self._first_ids
-        shelf = self._shelves.pop(client, None)
-        if not (shelf and (shelf.places, shelf.known, shelf.ids) == basis and shelf.refresh()):
-            shelf = Shelf(library, *basis)
-        shelf.known = basis[1]  # the same object is quicker to compare
-        self._shelves[client] = shelf
-        return shelf
+    def of(self, client: str, transcripts: Transcripts) -> TranscriptList:
+        basis = transcripts.folders(), self._known.setdefault(client, {}), self._first_ids
+        listed = self._lists.pop(client, None)
+        if not (listed and (listed.places, listed.known, listed.ids) == basis and listed.refresh()):
+            listed = TranscriptList(transcripts, *basis)
+        listed.known = basis[1]  # the same object is quicker to compare
+        self._lists[client] = listed
+        return listed
 
 
 def _index_key(path: str) -> str:
