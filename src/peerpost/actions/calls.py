@@ -66,9 +66,7 @@ class Call:
         with suppress(PeerpostError):
             is_due = self.as_name is None and store.is_open and store.spaces.has_sharing_news()
             if is_due and self.is_by_person:
-                from peerpost.spaces import announcing
-
-                return announcing.take_sharing_news(self.runtime)
+                return self.runtime.spaces.take_news()
         return None
 
 

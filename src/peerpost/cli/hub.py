@@ -2,20 +2,21 @@
 
 import logging
 import os
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any
 
 import click
 
 from peerpost.cli import output
 from peerpost.core.errors import EnvironmentFault
 from peerpost.core.spaces import bounds
-from peerpost.core.text import span
 from peerpost.host import state_folder
 
-if TYPE_CHECKING:
-    from peerpost.hub.server import Opening
 
-_RATE = click.IntRange(min=1)
+def _rate_option(caller: str, default: int) -> Callable[[Callable[..., None]], Any]:
+    name, text = f"--{caller}-rate", f"Requests a second from one {caller}."
+    kind = click.IntRange(min=1)
+    return click.option(name, type=kind, default=default, show_default=True, metavar="N", help=text)
 
 
 @click.group()
@@ -45,22 +46,8 @@ def hub() -> None:
 @click.option("--new-certificate", is_flag=True, help="Replace the self-signed certificate.")
 @click.option("--admin-invite", is_flag=True, help="Print an admin invite.")
 @click.option("--suspend-roles", is_flag=True, help="Suspend all roles but the admins'.")
-@click.option(
-    "--profile-rate",
-    type=_RATE,
-    default=bounds.PROFILE_REQUESTS_PER_S,
-    show_default=True,
-    metavar="N",
-    help="Requests a second from one profile.",
-)
-@click.option(
-    "--address-rate",
-    type=_RATE,
-    default=bounds.ADDRESS_REQUESTS_PER_S,
-    show_default=True,
-    metavar="N",
-    help="Requests a second from one address.",
-)
+@_rate_option("profile", bounds.PROFILE_REQUESTS_PER_S)
+@_rate_option("address", bounds.ADDRESS_REQUESTS_PER_S)
 @click.pass_context
 def serve(context: click.Context, /, data: str | None, **given: Any) -> None:
     """Serve until stopped. For a new Space it prints one admin invite."""
@@ -75,17 +62,4 @@ def serve(context: click.Context, /, data: str | None, **given: Any) -> None:
     home = state_folder.locate(context.find_root().params.get("home"), os.environ)
     folder = os.path.abspath(os.path.expanduser(data or os.path.join(home, "hub")))
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    server.serve(server.Options(data=folder, **given), _announce)
-
-
-def _announce(opening: "Opening") -> None:
-    lines = [f"Listening at {opening.url}"]
-    if opening.invite:
-        lines += [
-            f"An admin invite to {opening.space}, good once and for {span(bounds.INVITE_S)}. "
-            "Give it to `peerpost space join`:",
-            opening.invite,
-        ]
-    if opening.link:
-        lines += ["Each member now runs `peerpost space add --replace` with:", opening.link]
-    output.lines("\n".join(lines))
+    server.serve(server.Options(data=folder, **given), output.lines)

@@ -41,13 +41,13 @@ class Settings(_Values):
     doubts: Mapping[str, str] = MappingProxyType({})  # each guard in doubt, with the fault
 
 
-class Key(NamedTuple):
+class _Rule(NamedTuple):
     accepts: Callable[[Any], bool]
     expected: str
 
 
-def _one_of(*words: str) -> Key:
-    return Key(lambda value: value in words, " or ".join(f'"{word}"' for word in words))
+def _one_of(*words: str) -> _Rule:
+    return _Rule(lambda value: value in words, " or ".join(f'"{word}"' for word in words))
 
 
 def _is_paths(value: Any) -> bool:
@@ -56,8 +56,10 @@ def _is_paths(value: Any) -> bool:
     )
 
 
-_POSITIVE = Key(lambda value: type(value) is int and 0 < value < 10**6, "a whole number from 1 up")
-_FOLDERS = Key(_is_paths, 'a list of folders such as ["~/a", "~/b"], or ["*"] for all')
+_POSITIVE = _Rule(
+    lambda value: type(value) is int and 0 < value < 10**6, "a whole number from 1 up"
+)
+_FOLDERS = _Rule(_is_paths, 'a list of folders such as ["~/a", "~/b"], or ["*"] for all')
 
 KEYS = {
     "if_stopped": _one_of("queue", "refuse"),
@@ -66,9 +68,9 @@ KEYS = {
     "wakes_per_minute": _POSITIVE,
     "isolated_repos": _FOLDERS,
     "open_repos": _FOLDERS,
-    "search": Key(lambda value: isinstance(value, bool), "true or false"),
+    "search": _Rule(lambda value: isinstance(value, bool), "true or false"),
     "search_exclude": _FOLDERS,
-    "roots": Key(
+    "roots": _Rule(
         lambda value: isinstance(value, dict) and all(map(_is_paths, value.values())),
         "a table with a list of folders for each client",
     ),

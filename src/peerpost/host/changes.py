@@ -14,7 +14,7 @@ stamp_of: Callable[[os.stat_result], Stamp] = attrgetter(
 
 
 class Basis:
-    """The files that a reading rests on. Make it before the reading begins."""
+    """The files that a cached result was read from. Make it before they are read."""
 
     def __init__(self) -> None:
         self._began_ns = time.time_ns()
@@ -29,7 +29,7 @@ class Basis:
         self._was_at_rest &= all(was_at_rest(stamp, self._began_ns) for stamp in found)
 
     def holds(self) -> bool:
-        """Whether the reading would surely give the same again."""
+        """Whether reading them again would surely give the same."""
         return self._was_at_rest and stamps(self._paths) == self._stamps
 
 

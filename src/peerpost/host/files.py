@@ -56,7 +56,7 @@ def cause(error: Exception) -> str:
 
 
 def stamp(facts: os.stat_result) -> str:
-    """Changes when the file does."""
+    """A text that changes when the file does."""
     return f"{facts.st_mtime_ns}:{facts.st_size}"
 
 
@@ -140,7 +140,7 @@ def replace(path: str, data: bytes) -> None:
 
 
 def _move_over(draft: str, target: str) -> None:
-    """Windows refuses while a client or a virus scanner has either file open."""
+    """Rename, and retry while Windows refuses since a client or a scanner has a file open."""
     deadline = time.monotonic() + _READERS_WAIT_S
     while True:
         try:

@@ -13,7 +13,7 @@ REVOKED = "revoked"
 
 
 class Rights(NamedTuple):
-    """One profile's in one Space."""
+    """What one profile may do in one Space."""
 
     space: str
     listed: bool
@@ -46,7 +46,7 @@ def exists(db: sa.Connection, space: str) -> bool:
 
 
 def has_a_role(db: sa.Connection, did: str) -> bool:
-    """In any Space of this hub, even if it is suspended."""
+    """Whether the profile has a role in any Space of this hub, even a suspended one."""
     return bool(db.scalar(_ANY_ROLE, {"did": did}))
 
 
@@ -80,7 +80,7 @@ def _unsuspended_rights(db: sa.Connection, did: str, space: str) -> Rights:
 
 
 def lock(db: sa.Connection, space: str) -> None:
-    """Changes to a Space's roles take turns, so that two admins cannot remove each other."""
+    """Wait for other changes to the Space's roles, so that two admins cannot remove each other."""
     db.execute(sa.select(spaces.c.id).where(spaces.c.id == space).with_for_update(key_share=True))
 
 
@@ -109,7 +109,7 @@ def has_link(db: sa.Connection, space: str, shown: list[str]) -> bool:
 
 
 def may_list(db: sa.Connection, did: str, held: Rights, shown: list[str]) -> bool:
-    """With no role, it takes the contact link, or membership in the same organization."""
+    """Whether the profile may read the directory: by role, contact link or organization."""
     if held.granted or not held.listed:
         return held.role is not None
     return has_link(db, held.space, shown) or holds_in_organization(

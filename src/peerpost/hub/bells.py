@@ -26,7 +26,7 @@ _log = logging.getLogger(__name__)
 def execute_and_ring(
     db: sa.Connection, insert: sa.Insert, rows: list[dict[str, Any]], did: str
 ) -> None:
-    """The hub's other processes hear it when the rows are committed."""
+    """Insert the rows, and ring the profile in the hub's other processes when they commit."""
     if db.dialect.name != "postgresql":
         db.execute(insert, rows)
         return
@@ -55,7 +55,7 @@ class Bells:
 
     @contextmanager
     def armed(self, did: str) -> Iterator[asyncio.Event]:
-        """Arm first and then read, so that no parcel slips in between."""
+        """An event for the profile's next parcel. Read only after this, or one could be missed."""
         bell = asyncio.Event()
         theirs = self._armed.setdefault(did, [])
         theirs.append(bell)

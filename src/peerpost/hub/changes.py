@@ -40,7 +40,7 @@ def make_everywhere(db: sa.Connection, action: str, at: float | None = None) -> 
 
 
 def lock(db: sa.Connection) -> None:
-    """Rows commit in the order of their numbers, so that whoever follows them misses none."""
+    """Make audit rows commit in the order of their numbers, so that a reader misses none."""
     if db.dialect.name == "postgresql":
         db.execute(sa.select(sa.func.pg_advisory_xact_lock(_AUDIT_LOCK)))
 

@@ -1,4 +1,4 @@
-"""The two engines behind one face. Each piece of work is a function of a connection."""
+"""SQLite or PostgreSQL, behind one class. Each piece of work is a function of a connection."""
 
 import asyncio
 import os
@@ -75,7 +75,7 @@ class Database:
         )
 
     async def run_loosely(self, work: Callable[[sa.Connection], Result]) -> Result:
-        """For statements that need not commit together. It saves two trips to PostgreSQL."""
+        """Run statements that need not commit together, which saves two trips to PostgreSQL."""
         return await asyncio.get_running_loop().run_in_executor(
             self._threads, self.transact, work, self._loose_engine
         )

@@ -77,7 +77,7 @@ def is_heartbeat(presence: wire.Presence) -> bool:
 
 
 def take_heartbeat(db: sa.Connection, did: str, presence: wire.Presence) -> bool:
-    """False if anything is not as the profile believes. `publish` then finds out what."""
+    """Note that the profile is there. False if the hub has other facts; `publish` then tells."""
     known = {"home": presence.space, "called": presence.name, "base": presence.base}
     return bool(db.execute(_HEARTBEAT, known | {"caller": did}).rowcount)
 

@@ -16,6 +16,7 @@ from peerpost.hub.logins import is_signed
 from peerpost.hub.tables import parcels, residents, roles
 
 _REPOSTING_FULLNESS = 1.125
+_PASSED_ON = ("ticket", "sender", "id", "kind", "sealed", "role", "sender_name", "sender_space")
 
 # Built once, since composing a statement costs more than running it.
 _sender, _recipient = sa.bindparam("from_did", type_=sa.Text), sa.bindparam("to_did", type_=sa.Text)
@@ -107,7 +108,7 @@ _WAITING = (
 
 
 def post(db: sa.Connection, sender: str, batch: list[wire.Parcel]) -> list[Any]:
-    """The outcome for each parcel."""
+    """Store those of the parcels that are allowed, and give the outcome for each."""
     outcomes: dict[int, str] = {}
     for recipient in dict.fromkeys(parcel.to for parcel in batch):
         theirs = {n: parcel for n, parcel in enumerate(batch) if parcel.to == recipient}
@@ -197,17 +198,7 @@ def collect(db: sa.Connection, recipient: str, acknowledged: list[str]) -> wire.
         db.execute(_ACKNOWLEDGE, {"to_did": recipient, "ids": acknowledged})
     rows = db.execute(_WAITING, {"to_did": recipient}).all()
     arrivals = [
-        wire.Arrival(
-            ticket=row.ticket,
-            sender=row.sender,
-            id=row.id,
-            kind=row.kind,
-            sealed=row.sealed,
-            age_s=max(0, row.age_s),
-            role=row.role,
-            sender_name=row.sender_name,
-            sender_space=row.sender_space,
-        )
+        wire.Arrival(age_s=max(0, row.age_s), **{name: getattr(row, name) for name in _PASSED_ON})
         for row in rows
     ]
     more = bool(rows) and (rows[0].waiting > len(rows) or len(rows) == bounds.PARCELS_PER_BATCH)

@@ -10,7 +10,7 @@ import sys
 from asyncio import sslproto
 from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import sqlalchemy as sa
@@ -20,15 +20,18 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 from peerpost.core import limits
 from peerpost.core.errors import EnvironmentFault, UsageError
 from peerpost.core.spaces import bounds, invites, wire
-from peerpost.core.text import one_line
+from peerpost.core.text import one_line, span
 from peerpost.hub import access, app, certificates, changes, membership, tables, upkeep
+from peerpost.hub.admission import RateLimit
 from peerpost.hub.bells import Bells
 from peerpost.hub.connections import Connection, Connections
 from peerpost.hub.database import Database
-from peerpost.hub.gate import RateLimit
 from peerpost.hub.history import History
 from peerpost.hub.logins import Logins
 from peerpost.hub.metrics import Metrics
+
+if sys.platform != "win32":
+    import resource
 
 DEFAULT_SPACE, DEFAULT_ORGANIZATION = "main", "home"
 _BACKLOG = 2048
@@ -36,8 +39,7 @@ _TLS_RECORD_BYTES = 17 * 1024
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(NamedTuple):
     listen: str
     url: str | None
     database: str | None
@@ -54,24 +56,15 @@ class Options:
     address_rate: float
 
 
-@dataclass(frozen=True)
-class Opening:
-    """What there is to tell once the hub listens."""
-
-    url: str
-    space: str
-    invite: str | None
-    link: str | None  # after a change of certificate
-
-
-def serve(options: Options, announce: Callable[[Opening], None]) -> None:
+def serve(options: Options, announce: Callable[[str], None]) -> None:
+    """Serve until stopped. `announce` is given what the operator must know, once it listens."""
     _check(options)
     own_tls = options.tls_cert and certificates.context_from_files(
         options.tls_cert, options.tls_key
     )
     with _bind(options.listen) as port, closing(Database(options.database, options.data)) as store:
         address = _public_address(options, port)
-        pem, hub, opening = store.set_up(lambda db: _prepare(db, store, options, address))
+        pem, hub, greeting = store.set_up(lambda db: _prepare(db, store, options, address))
         context = own_tls or certificates.context_from_pem(pem)
         config = uvicorn.Config(
             app.create(hub),
@@ -86,7 +79,7 @@ def serve(options: Options, announce: Callable[[Opening], None]) -> None:
             timeout_graceful_shutdown=2,
         )
         _make_room_for_connections()
-        server = _Server(config, hub, port, context, lambda: announce(opening))
+        server = _Server(config, hub, port, context, lambda: announce(greeting))
         # psycopg cannot listen on the loop that Windows has by default.
         with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
             runner.run(server.serve([]))
@@ -109,7 +102,7 @@ def _check(options: Options) -> None:
 
 def _prepare(
     db: sa.Connection, store: Database, options: Options, address: str
-) -> tuple[str, app.Hub, Opening]:
+) -> tuple[str, app.Services, str]:
     history = History(store, options.data)
     # A restore must not bring back a key that was replaced.
     was_renewed = any(change.action == "new-certificate" for change in history.repair(db))
@@ -123,14 +116,17 @@ def _prepare(
     space = _chosen_space(db, options)
     if is_new := not access.exists(db, space):
         membership.found_space(db, None, space)
-    link, invite = invites.Invite(address, space, pin), None
+    link, lines = invites.Invite(address, space, pin), [f"Listening at https://{address}"]
     if is_new or options.admin_invite:
         secret = membership.invite(db, None, space, wire.NewInvite("admin"))
-        invite = str(link._replace(secret=secret))
+        lines.append(
+            f"An admin invite to {space}, good once and for {span(bounds.INVITE_S)}. "
+            f"Give it to `peerpost space join`:\n{link._replace(secret=secret)}"
+        )
     history.invite_line = lambda name, secret: str(link._replace(space=name, secret=secret))
     history.begin(db)
     bells = Bells()
-    hub = app.Hub(
+    hub = app.Services(
         store,
         history,
         Connections(),
@@ -142,12 +138,14 @@ def _prepare(
         address,
         pin,
     )
-    news = str(link._replace(secret=access.contact_of(db, space))) if renews else None
-    return pem, hub, Opening(f"https://{address}", space, invite, news)
+    if renews:
+        contact = link._replace(secret=access.contact_of(db, space))
+        lines.append(f"Each member now runs `peerpost space add --replace` with:\n{contact}")
+    return pem, hub, "\n".join(lines)
 
 
 def _chosen_space(db: sa.Connection, options: Options) -> str:
-    """What the flags leave open is taken from the oldest Space that fits them."""
+    """The Space that --space and --org name. The oldest one that fits fills in what they omit."""
     audit = tables.audit.c
     oldest_first = sa.select(audit.space).where(audit.action == "create").order_by(audit.seq)
     known = [tuple(space.split(".")) for space in db.scalars(oldest_first)]
@@ -199,8 +197,6 @@ def _make_room_for_connections() -> None:
     # asyncio gives each TLS connection a buffer of 256 KiB, and most of ours only wait.
     sslproto.SSLProtocol.max_size = _TLS_RECORD_BYTES
     if sys.platform != "win32":
-        import resource
-
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         with suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
@@ -210,7 +206,7 @@ class _Server(uvicorn.Server):
     def __init__(
         self,
         config: uvicorn.Config,
-        hub: app.Hub,
+        hub: app.Services,
         port: socket.socket,
         tls: ssl.SSLContext,
         ready: Callable[[], None],

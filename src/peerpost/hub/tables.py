@@ -3,54 +3,41 @@
 Times are seconds since the epoch, by the database's clock.
 """
 
-from sqlalchemy import (
-    BigInteger,
-    Boolean,
-    CheckConstraint,
-    Column,
-    Double,
-    ForeignKey,
-    ForeignKeyConstraint,
-    Index,
-    Integer,
-    MetaData,
-    Table,
-    Text,
-    UniqueConstraint,
-    false,
-)
+import sqlalchemy as sa
+from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Index, Integer, Text
 
-metadata = MetaData()
+metadata = sa.MetaData()
 _SERIAL = BigInteger().with_variant(Integer, "sqlite")
+
+
+def _table(name: str, *parts: sa.schema.SchemaItem) -> sa.Table:
+    return sa.Table(name, metadata, *parts)
+
 
 # What all processes of a hub share: the key for tokens, the self-signed certificate, and where
 # the tables lay when a process last started.
-secrets = Table(
+secrets = _table(
     "secrets",
-    metadata,
     Column("name", Text, primary_key=True),
     Column("value", Text, nullable=False),
 )
 
 # Where the hub's processes listen, and what a login made there calls the hub.
-addresses = Table(
+addresses = _table(
     "addresses",
-    metadata,
     Column("address", Text, primary_key=True),
     Column("identity", Text, nullable=False),
     Column("heard_at", Double, nullable=False),
 )
 
-spent_challenges = Table(
+spent_challenges = _table(
     "spent_challenges",
-    metadata,
     Column("nonce", Text, primary_key=True),
     Column("at", Double, nullable=False),
 )
 
-spaces = Table(
+spaces = _table(
     "spaces",
-    metadata,
     Column("id", Text, primary_key=True),  # platform.northwind
     Column("organization", Text, nullable=False),
     Column("listed", Boolean, nullable=False),
@@ -58,29 +45,26 @@ spaces = Table(
 )
 
 # `revoked` stays behind as a role, because it also stops the replies that need no grant.
-roles = Table(
+roles = _table(
     "roles",
-    metadata,
     Column("space", Text, ForeignKey("spaces.id"), primary_key=True),
     Column("did", Text, primary_key=True),
     Column("role", Text, nullable=False),
     Column("suspended", Boolean, nullable=False),
-    CheckConstraint("role IN ('admin', 'member', 'guest', 'revoked')", name="known_role"),
+    sa.CheckConstraint("role IN ('admin', 'member', 'guest', 'revoked')", name="known_role"),
     Index("roles_by_profile", "did"),
 )
 
 # Which copy of each profile's state folder collects its mail.
-turns = Table(
+turns = _table(
     "turns",
-    metadata,
     Column("did", Text, primary_key=True),
     Column("token", Text, nullable=False),
     Column("number", BigInteger, nullable=False),
 )
 
-invites = Table(
+invites = _table(
     "invites",
-    metadata,
     Column("digest", Text, primary_key=True),
     Column("space", Text, ForeignKey("spaces.id"), nullable=False),
     Column("role", Text, nullable=False),
@@ -90,9 +74,8 @@ invites = Table(
     Index("invites_by_space", "space"),
 )
 
-audit = Table(
+audit = _table(
     "audit",
-    metadata,
     Column("seq", _SERIAL, primary_key=True),
     Column("space", Text, ForeignKey("spaces.id"), nullable=False),
     Column("at", Double, nullable=False),
@@ -104,29 +87,26 @@ audit = Table(
 )
 
 # The profiles whose home Space is on this hub.
-residents = Table(
+residents = _table(
     "residents",
-    metadata,
     Column("did", Text, primary_key=True),
     Column("space", Text, ForeignKey("spaces.id"), nullable=False),
     Column("name", Text, nullable=False),
     Column("heard_at", Double, nullable=False),
     Column("revision", Text),
-    UniqueConstraint("space", "name", name="one_holder_per_name"),
+    sa.UniqueConstraint("space", "name", name="one_holder_per_name"),
 )
 
-former_profile_names = Table(
+former_profile_names = _table(
     "former_profile_names",
-    metadata,
     Column("space", Text, primary_key=True),
     Column("name", Text, primary_key=True),
     Column("did", Text, ForeignKey("residents.did", ondelete="CASCADE"), nullable=False),
     Column("ends_at", Double, nullable=False),
 )
 
-cards = Table(
+cards = _table(
     "cards",
-    metadata,
     Column("did", Text, ForeignKey("residents.did", ondelete="CASCADE"), primary_key=True),
     Column("session", Text, primary_key=True),
     Column("live", Boolean, nullable=False),
@@ -134,21 +114,19 @@ cards = Table(
     Column("card", Text, nullable=False),  # a wire.Card
 )
 
-session_names = Table(
+session_names = _table(
     "session_names",
-    metadata,
     Column("did", Text, primary_key=True),
     Column("name", Text, primary_key=True),
     Column("session", Text, primary_key=True),
     Column("is_handle", Boolean, nullable=False),
     Column("ends_at", Double),  # set for a name from before a rename
-    ForeignKeyConstraint(["did", "session"], ["cards.did", "cards.session"], ondelete="CASCADE"),
+    sa.ForeignKeyConstraint(["did", "session"], ["cards.did", "cards.session"], ondelete="CASCADE"),
     Index("session_names_by_card", "did", "session"),
 )
 
-parcels = Table(
+parcels = _table(
     "parcels",
-    metadata,
     Column("position", _SERIAL, primary_key=True),
     # Acknowledged by this and not by position, which a restored database would use again.
     Column("ticket", Text, nullable=False),
@@ -162,7 +140,7 @@ parcels = Table(
     Column("posted_at", Double, nullable=False),
     Column("chars", Integer, nullable=False),
     Column("sealed", Text, nullable=False),
-    Column("is_upkeep", Boolean, nullable=False, server_default=false()),  # a report or a marker
-    UniqueConstraint("sender", "recipient", "id", name="one_copy_per_id"),
+    Column("is_upkeep", Boolean, nullable=False, server_default=sa.false()),  # a report or a marker
+    sa.UniqueConstraint("sender", "recipient", "id", name="one_copy_per_id"),
     Index("parcels_by_recipient", "recipient", "position"),
 )

@@ -42,6 +42,8 @@ class Spaces(Protocol):
         self, session_id: str, process: str | None, waiting: list[Mail]
     ) -> None: ...
 
+    def take_news(self) -> str | None: ...
+
     def introduce(self, session: Session) -> Session:
         """One of our own sessions, with its remote address or the reason that it has none."""
 

@@ -9,7 +9,7 @@ from peerpost.runtime import link_process
 from peerpost.runtime.context import Runtime
 from peerpost.runtime.remote import Purpose, Target
 from peerpost.runtime.snapshot import Snapshot
-from peerpost.spaces import describing, guests, peers
+from peerpost.spaces import announcing, describing, peers
 from peerpost.store.rows import Mail, SessionRow
 
 
@@ -55,7 +55,10 @@ class Gateway:
         return describing.notes(self._runtime, mail)
 
     def announce_guests(self, session_id: str, process: str | None, waiting: list[Mail]) -> None:
-        guests.announce(self._runtime, session_id, process, waiting)
+        announcing.tell_of_guests(self._runtime, session_id, process, waiting)
+
+    def take_news(self) -> str | None:
+        return announcing.take_sharing_news(self._runtime)
 
     def introduce(self, session: Session) -> Session:
         from peerpost.spaces import registration

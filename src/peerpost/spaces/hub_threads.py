@@ -43,7 +43,7 @@ class HubThreads:
             event.set()
 
     def _run(self, work: Callable[[Runtime, HubClient], _Step]) -> None:
-        """Nothing ends a thread but `close`: a full disk or a locked store passes too."""
+        """Repeat the work until `close`, after any fault: a full disk or a lock can pass."""
         if work != self._collecting:
             self._is_collector.wait()
         while not self._is_closed.is_set():

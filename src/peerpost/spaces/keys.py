@@ -31,10 +31,6 @@ def of(runtime: Runtime) -> Key:
     return load(runtime.folder, create=not runtime.store.spaces.hubs())
 
 
-def new() -> Key:
-    return Key(os.urandom(32))
-
-
 def load(folder: str, *, create: bool = False) -> Key:
     path = os.path.join(folder, FILE_NAME)
     if create and not os.path.lexists(path):

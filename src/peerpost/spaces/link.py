@@ -35,7 +35,7 @@ def run(runtime: Runtime, *, until_idle: bool) -> None:
 
 
 def _take_lock(runtime: Runtime, *, until_idle: bool) -> int | None:
-    """A link in the foreground takes over from one in the background."""
+    """Become the one link, or give None. One in the foreground ends one in the background."""
     deadline = time.monotonic() + (bounds.LINK_START_S if until_idle else bounds.ANSWER_S)
     while (lock := locks.try_lock(link_process.lock_path(runtime))) is None:
         other = runtime.store.spaces.link()

@@ -26,7 +26,7 @@ _PUBLISHING_S = 1.5 * bounds.SURVEY_S
 
 
 def resolve(runtime: Runtime, snapshot: Snapshot, address: str, purpose: Purpose) -> Target:
-    """A client may show a local session under such a name, and this profile may have had it."""
+    """The session at a remote address. A local session that answers to it counts as well."""
     if address.startswith("did:"):
         return _by_did(runtime, snapshot, address, purpose)
     snapshot = presence.deepen(runtime, snapshot, Depth.LIVE)
@@ -56,7 +56,9 @@ def _by_name(runtime: Runtime, snapshot: Snapshot, address: str, purpose: Purpos
     try:
         found = _ask(runtime, hub, lookup)
     except OutOfReach as trouble:
-        return _remembered(runtime, lookup, address, trouble)
+        if (known := _known_as(runtime, lookup)) is None:
+            raise _not_known_yet(address, trouble) from None
+        return Target(runtime.session(known), (), f"{lookup.name}.{lookup.profile}@{lookup.space}")
     if found.matches and found.matches[0].profile == keys.of(runtime).did:
         return resolving.resolve(runtime, snapshot, f"{lookup.name}.{runtime.profiles()[0]}")
     return _named(runtime, snapshot, hub, lookup, found, purpose)
@@ -114,14 +116,6 @@ def _named(
     return Target(row, notes, address)
 
 
-def _remembered(
-    runtime: Runtime, lookup: wire.NameLookup, address: str, trouble: OutOfReach
-) -> Target:
-    if (known := _known_as(runtime, lookup)) is None:
-        raise _not_known_yet(address, trouble)
-    return Target(runtime.session(known), (), f"{lookup.name}.{lookup.profile}@{lookup.space}")
-
-
 def _known_as(runtime: Runtime, lookup: wire.NameLookup) -> str | None:
     """The DID of the one session that this machine remembers under the name."""
     store = runtime.store
@@ -147,7 +141,9 @@ def _by_did(runtime: Runtime, snapshot: Snapshot, address: str, purpose: Purpose
             "slash and its session id, as `peerpost whoami` shows it there.",
         )
     if profile == keys.of(runtime).did:
-        return _own(runtime, snapshot, session_id)
+        if (target := resolving.resolve(runtime, snapshot, session_id)).row.id == session_id:
+            return target
+        raise Refused("unknown-address", f"This profile has no session with the id {session_id}.")
     peer, trouble = runtime.store.peers.get(profile), None
     if not (hubs := runtime.store.spaces.hubs()):
         raise contacts.not_joined()
@@ -177,7 +173,7 @@ def _by_did(runtime: Runtime, snapshot: Snapshot, address: str, purpose: Purpose
 
 
 def _refuse_if_unlisted(runtime: Runtime, session_did: str) -> None:
-    """A session that is not shared is known here only because it wrote."""
+    """Refuse new mail to a session that is not shared, and is known here only since it wrote."""
     if not peers.is_listed(runtime, session_did) and (
         message_id := runtime.store.peers.last_message_from(session_did)
     ):
@@ -188,15 +184,8 @@ def _refuse_if_unlisted(runtime: Runtime, session_did: str) -> None:
         )
 
 
-def _own(runtime: Runtime, snapshot: Snapshot, session_id: str) -> Target:
-    target = resolving.resolve(runtime, snapshot, session_id)
-    if target.row.id != session_id:
-        raise Refused("unknown-address", f"This profile has no session with the id {session_id}.")
-    return target
-
-
 def for_reply(runtime: Runtime, snapshot: Snapshot, writer: SessionRow, message_id: str) -> Target:
-    """A reply goes back the way that the message came, and needs no role."""
+    """The writer of a message, looked up at the hub that brought it. A reply needs no role."""
     profile, session_id = dids.profile_of(writer.id), dids.session_of(writer.id)
     hub_id = runtime.store.peers.hub_that_brought(profile, message_id)
     if (hub := runtime.store.spaces.hub(hub_id)) is None:

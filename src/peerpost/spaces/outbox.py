@@ -40,7 +40,7 @@ class Poster:
         self._passes: dict[str, str] = {}
 
     def post(self, *, retry: bool) -> bool:
-        """One batch for each peer. Whether any went. Those that are held up go only on `retry`."""
+        """Post a batch to each peer, and say if any went. A held-up peer's goes only on `retry`."""
         waiting = self._runtime.store.peers.to_post_to(self._hub)
         due = [peers.get(self._runtime, did) for did in waiting]
         return sum(self._post_to(peer) for peer in due if retry or not peer.holdup) > 0

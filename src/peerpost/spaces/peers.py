@@ -75,7 +75,7 @@ def remember(
     state_for_s: float | None = None,
     details: dict[str, Any] | None = None,
 ) -> SessionRow:
-    """Facts that are older than those already known change nothing."""
+    """Store what was heard of a remote session, unless what is known of it is newer."""
     store, did, now = runtime.store, dids.of_session(profile, session_id), runtime.now()
     with store.transaction():
         get(runtime, profile)

@@ -36,7 +36,7 @@ class Publisher:
         self._heard_at = -float("inf")
 
     def survey(self, snapshot: Snapshot, *, everything: bool) -> None:
-        """Note what has changed."""
+        """Make the cards anew, and note those that differ. Stopped sessions need `everything`."""
         runtime, store = self._runtime, self._runtime.store
         shares = sharing.current(runtime)
         watched = set(store.spaces.sessions_to_watch())
@@ -77,7 +77,7 @@ class Publisher:
             self._changed.add(session_id)
 
     def publish(self, client: HubClient, home: Space) -> None:
-        """Raises what the hub refuses, and OutOfReach."""
+        """Send the changed cards, or a heartbeat if one is due. Raises Refused and OutOfReach."""
         is_due = time.monotonic() - self._heard_at >= bounds.HEARTBEAT_S or home.trouble
         if not (self._changed or is_due or self._name != self._runtime.profiles()[0]):
             return
@@ -133,7 +133,7 @@ class Publisher:
 def _card(
     shares: sharing.Shares, describe: Describer, row: SessionRow, former: list[wire.FormerName]
 ) -> wire.Card:
-    """Titles and turns never leave the machine."""
+    """What the hub is told of a session. Titles and turns never leave the machine."""
     runtime, session = shares.runtime, describe.row(row)
     details = wire.Details(
         handle=shares.handle_of(row) or names.handle(row.client, row.id),

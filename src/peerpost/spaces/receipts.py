@@ -32,7 +32,7 @@ _REMARKS = {
 def _outgoing(
     runtime: Runtime, peer: Peer, letter: parcels.RemoteReceipt | parcels.ReceiptRequest
 ) -> Outgoing | None:
-    """Only what was written to this peer: nobody can give a receipt for another's mail."""
+    """Our delivery that the peer speaks of. Mail to any other peer is not found."""
     return runtime.store.peers.outgoing_by_id(letter.id, peer.did, letter.session)
 
 
@@ -97,7 +97,7 @@ def _pass_on(runtime: Runtime, mail: Mail, remark: str) -> None:
 def start_over(
     runtime: Runtime, peer: Peer, missed: list[parcels.ReceiptRequest], missed_round: int
 ) -> None:
-    """Once for each round, however many complaints that round has brought."""
+    """Post again all that the peer has not taken: once a round, however often it complains."""
     if missed_round != peers.get(runtime, peer.did).round:
         return
     for row in filter(None, (_outgoing(runtime, peer, each) for each in missed)):

@@ -11,7 +11,7 @@ from peerpost.spaces.contacts import COPIED
 
 
 def introduce(runtime: Runtime, session: Session) -> Session:
-    """Gives the link a moment to publish it, so that its address works once it is shown."""
+    """The session with its remote address, after a moment for the link to make that work."""
 
     def is_settled() -> bool:
         home = contacts.home(runtime)

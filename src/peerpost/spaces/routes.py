@@ -26,7 +26,7 @@ class NetworkPath(NamedTuple):
 
     @property
     def described(self) -> str:
-        """For a message, so without the proxy's password."""
+        """The proxy in words, without its password."""
         scheme, _, rest = self.proxy.partition("://")
         return f"through the proxy {scheme}://{rest.rpartition('@')[2]}"
 
@@ -41,14 +41,14 @@ def to_try(address: str, remembered: str | None) -> list[NetworkPath]:
 
 
 def remembering(route: NetworkPath, remembered: str | None) -> str:
-    """The latest proxy is kept beside the direct way, since a laptop moves between networks."""
+    """What to remember once a route has worked. The last proxy stays, since a laptop moves."""
     earlier, _ = json.loads(remembered or "[[], []]")
     proxies = [route.proxy] if route.proxy else [DIRECT, *filter(None, earlier)]
     return json.dumps([proxies, route.authorities])
 
 
 def _from_environment(address: str) -> str | None:
-    """None if the environment names no proxy and no exception."""
+    """The proxy that the environment names for the address, DIRECT, or None if it is silent."""
     host = address.rpartition(":")[0].strip("[]")
     settings = urllib.request.getproxies()
     proxy = settings.get("https") or settings.get("all")
@@ -81,7 +81,7 @@ def transport(route: NetworkPath, pin: str | None) -> httpx.HTTPTransport:
 
 
 def watch_socks_greeting(event: str, facts: dict[str, Any]) -> None:
-    """For httpx's `trace`. It sets no time limit here, and lets foreign errors out."""
+    """A `trace` for httpx, which gives a SOCKS greeting no time limit and no error of its own."""
     if event == "socks.setup_socks5_connection.started":
         read = facts["stream"].read
         facts["stream"].read = lambda max_bytes: read(max_bytes, bounds.CONNECT_S)

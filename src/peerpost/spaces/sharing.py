@@ -61,23 +61,19 @@ class Shares:
 
 def current(runtime: Runtime) -> Shares:
     folders, sessions = (runtime.store.spaces.shares(k) for k in ("folder", "session"))
-    isolated = [EVERYTHING] if _isolation_fault(runtime) else [*runtime.settings.isolated_repos]
+    is_in_doubt = fences.doubt(runtime, "isolated_repos")
+    isolated = [EVERYTHING] if is_in_doubt else [*runtime.settings.isolated_repos]
     return Shares(runtime, folders, sessions, isolated)
 
 
 def obstacle(runtime: Runtime, folder: str | None) -> str | None:
     """Why the folder cannot be shared whatever was chosen, with the remedy."""
-    if fault := _isolation_fault(runtime):
+    if fault := fences.doubt(runtime, "isolated_repos"):
         return f"nothing is shared for now. {fault}"
     if runtime.settings.isolated_repos and (isolated := fences.enclosure(runtime, folder)):
         remedy = f"Its person can change isolated_repos in {runtime.settings_path}"
         return f"{isolated} is isolated. {remedy}"
     return None
-
-
-def _isolation_fault(runtime: Runtime) -> str | None:
-    """The fault in the settings that leaves `isolated_repos` in doubt, if there is one."""
-    return fences.doubt(runtime, "isolated_repos")
 
 
 def _around(shared: list[str], folder: str | None) -> list[str]:
@@ -138,7 +134,7 @@ def remove(runtime: Runtime, path: str) -> None:
             raise Refused(
                 "still-shared",
                 f"{one_line(path)} is shared as a part of {wider[0]}, so nothing was changed. Run "
-                f"`{command('unshare', wider[0])}`, then share the folders that you want.",
+                f"`{_command('unshare', wider[0])}`, then share the folders that you want.",
             )
         ended += [each for each in shares.sessions if _around([folder], runtime.session(each).cwd)]
         if not ended and folder != EVERYTHING:
@@ -150,7 +146,7 @@ def remove(runtime: Runtime, path: str) -> None:
         link_process.ring_link(runtime, to_survey=True)
 
 
-def command(verb: str, folder: str) -> str:
+def _command(verb: str, folder: str) -> str:
     """`space share` or `space unshare` for the folder, as a line for a shell."""
     return f"peerpost space {verb} {shlex.quote(folder)}"
 
@@ -159,7 +155,7 @@ def why_unlisted(runtime: Runtime, row: SessionRow) -> str:
     folder = row.cwd and (git.checkout(row.cwd).repo or row.cwd)
     return obstacle(runtime, row.cwd) or (
         "its folder is not shared, so it can write out and be answered, but is not listed. Its "
-        f"person can run `{command('share', folder or EVERYTHING)}`"
+        f"person can run `{_command('share', folder or EVERYTHING)}`"
     )
 
 

@@ -9,9 +9,9 @@ import pytest
 from peerpost.core.errors import Refused
 from peerpost.core.spaces import bounds, invites, signing, wire
 from peerpost.hub import tables
-from peerpost.spaces import keys, tls
+from peerpost.spaces import tls
 from peerpost.spaces.hub_client import HubClient, OutOfReach
-from tests.rig.spaces.hubs import Hub, Profile, card, refusal
+from tests.rig.spaces.hubs import Hub, Profile, card, new_key, refusal
 from tests.rig.waiting import until
 
 
@@ -55,7 +55,7 @@ def test_a_token_cannot_be_made_or_bent(hub, admin):
 
 
 def test_a_login_works_once_on_one_hub_for_one_key(hub, admin):
-    key = keys.new()
+    key = new_key()
     with hub.http() as http:
         good = login(http, key, hub.pin)
         assert http.post("/v1/logins", json=good).status_code == 200
@@ -168,7 +168,7 @@ def test_a_wrong_certificate_stops_the_connection_before_any_request(hub, pin):
             return [line for line in http.get("/metrics").text.split("\n") if "challenge" in line]
 
     before = challenges()
-    with HubClient(keys.new(), [hub.address], pin) as client, pytest.raises(OutOfReach) as caught:
+    with HubClient(new_key(), [hub.address], pin) as client, pytest.raises(OutOfReach) as caught:
         client.collect([])
     assert caught.value.code == "wrong-certificate"
     assert challenges() == before

@@ -10,11 +10,11 @@ import pytest
 from peerpost.core.errors import Refused
 from peerpost.core.spaces import bounds, invites, wire
 from peerpost.hub import certificates
-from peerpost.spaces import keys, tls
+from peerpost.spaces import tls
 from peerpost.spaces.hub_client import HubClient, OutOfReach
 from tests.rig.home import PEERPOST
 from tests.rig.postgres import free_port
-from tests.rig.spaces.hubs import Hub, Profile
+from tests.rig.spaces.hubs import Hub, Profile, new_key
 from tests.rig.spaces.relay import Relay
 from tests.rig.waiting import until
 
@@ -34,7 +34,7 @@ def trusted_certificate(home, monkeypatch):
 def join_without_a_pin(invite):
     address, _, pin, secret = invites.parse(invite)
     assert pin is None
-    with HubClient(keys.new(), [address], None) as client:
+    with HubClient(new_key(), [address], None) as client:
         return client.join(secret, "ann").role
 
 
@@ -43,7 +43,7 @@ def test_a_plain_start_is_private_and_prints_a_working_admin_invite(home):
     line = next(line for line in process.stdout if line.startswith(b"peerpost://"))
     invite = invites.parse(line.decode())
     assert invite.address.startswith("127.0.0.1:")
-    with HubClient(keys.new(), [invite.address], invite.pin) as client:
+    with HubClient(new_key(), [invite.address], invite.pin) as client:
         assert client.join(invite.secret, "ann") == wire.Standing("main.home", "admin")
     assert (home.state / "hub/hub.db").stat().st_mode & 0o777 == 0o600
     assert "Another hub is serving" in home.text("hub", "serve", "--listen", ":0", status=1)

@@ -6,11 +6,11 @@ import pytest
 
 from peerpost.core.spaces import invites
 from peerpost.hub import certificates
-from peerpost.spaces import keys, routes
+from peerpost.spaces import routes
 from peerpost.spaces.hub_client import HubClient, OutOfReach
 from tests.rig.postgres import free_port
 from tests.rig.scripts import notes, query, seen
-from tests.rig.spaces.hubs import Hub
+from tests.rig.spaces.hubs import Hub, new_key
 from tests.rig.spaces.proxies import HUB_NAME, Proxy
 from tests.rig.waiting import until
 
@@ -20,7 +20,7 @@ def port_of(hub):
 
 
 def collect(hub, pin=None):
-    with HubClient(keys.new(), [f"{HUB_NAME}:{port_of(hub)}"], pin or hub.pin) as client:
+    with HubClient(new_key(), [f"{HUB_NAME}:{port_of(hub)}"], pin or hub.pin) as client:
         return client.collect([])
 
 

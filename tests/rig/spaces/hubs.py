@@ -1,6 +1,7 @@
 """Real hub processes, and profiles that speak to them with no runtime behind them."""
 
 import itertools
+import os
 import re
 import shutil
 import socket
@@ -122,11 +123,15 @@ class Hub:
         return str(invites.Invite(self.address, name, self.pin, self.transact(found)))
 
 
+def new_key():
+    return keys.Key(os.urandom(32))
+
+
 class Profile(HubClient):
     """A key with a connection, which joins if given an invite."""
 
     def __init__(self, hub, invite=None, name=None, key=None, contact=None):
-        self.key, self.hub, self.name = key or keys.new(), hub, name
+        self.key, self.hub, self.name = key or new_key(), hub, name
         self.did = self.key.did
         super().__init__(self.key, [hub.address], hub.pin, state=HubStateCache(HubState(contact)))
         if invite:

@@ -80,7 +80,7 @@ class RateLimit:
             )
 
 
-class Gate:
+class Admission:
     def __init__(
         self,
         app: ASGIApp,
