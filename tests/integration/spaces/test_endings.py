@@ -158,3 +158,14 @@ def test_one_machine_alone_loads_none_of_it(home):
         ["send", "a.b@c", "x"],
     ):
         assert "space join" in home.text(*command, status=3)
+
+
+def test_the_help_and_showing_remote_mail_load_no_wire_format_and_no_http(home):
+    script = (
+        "import sys, peerpost.spaces.gateway; from peerpost.__main__ import main\n"
+        "sys.argv[1:] = ['--help']; main(); print(*sys.modules, file=open('loaded', 'w'))"
+    )
+    assert home.spawn(sys.executable, "-c", script).wait(60) == 0
+    loaded = set((home.project / "loaded").read_text().split())
+    assert "peerpost.cli.spaces" in loaded
+    assert not loaded & {"msgspec", "pydantic", "base58", "nacl", "httpx", "textual", "fastapi"}
