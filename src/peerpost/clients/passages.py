@@ -2,18 +2,20 @@
 
 import os
 import re
+import stat
+import time
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+from itertools import compress
+from operator import ne
+from typing import Any, Literal, NamedTuple, Protocol
 
 from peerpost.clients.protocol import Part
 from peerpost.core.hits import Role
 from peerpost.core.records import Problem, Turn
-from peerpost.host import files
-
-if TYPE_CHECKING:
-    from peerpost.clients.kit.walk import Walk
+from peerpost.host import changes, files
 
 Kind = Literal["main", "subagent", "output"]  # `output`: a tool's, kept beside the transcript
+_COARSEST_CLOCK_NS = 2 * 10**9
 _OPAQUE_KEYS = ("type", "signature", "encrypted_content", "blob")
 
 
@@ -50,6 +52,61 @@ class Batch(NamedTuple):
     folders: Sequence[str] = ()  # all that the source has shown its session working in so far
 
 
+class Walk:
+    """One listing of transcripts, from which a later search tells cheaply what has changed."""
+
+    def __init__(self) -> None:
+        self.problems: list[Problem] = []
+        self.owners: dict[str, str] = {}  # the session of a problem's path, where that is known
+        self._landmarks: dict[str, changes.Stamp] = {}
+        self._files: dict[str, changes.Stamp] = {}
+        self._is_repeatable = True
+
+    def watch(self, path: str) -> None:
+        """Call it before reading something that decides which transcripts there are."""
+        began_ns, (stamp,) = time.time_ns(), changes.stamps([path])
+        self._landmarks[path] = stamp
+        self._is_repeatable &= changes.was_at_rest(stamp, began_ns)
+
+    def fail(self, path: str, error: Exception) -> None:
+        self.problems.append(unreadable(path, error))
+        self._is_repeatable = False
+
+    def entries(self, folder: str) -> list[os.DirEntry[str]]:
+        self.watch(folder)
+        try:
+            return files.entries(folder)
+        except OSError as error:
+            self.fail(folder, error)
+            return []
+
+    def source(self, path: str, session_id: str, kind: Kind = "main") -> Source | None:
+        try:
+            facts = os.stat(path)
+            if not stat.S_ISREG(facts.st_mode):  # opening a pipe would hang
+                raise ValueError("it is not a file")
+        except (OSError, ValueError) as error:
+            self._is_repeatable = False
+            if os.path.lexists(path) or not isinstance(error, FileNotFoundError):
+                self.fail(path, error)
+                self.owners[path] = session_id
+            return None
+        stamp, now_ns = f"{facts.st_mtime_ns}:{facts.st_ctime_ns}:{facts.st_size}", time.time_ns()
+        self._files[path] = changes.stamp_of(facts)
+        # A second change within one tick of the file system's clock would leave the times alone.
+        if 0 <= now_ns - facts.st_mtime_ns < _COARSEST_CLOCK_NS:
+            stamp, self._files[path] = f"{stamp}:{now_ns}", None
+        return Source(path, session_id, stamp, facts.st_mtime, facts.st_size, kind)
+
+    def changed_files(self) -> list[str] | None:
+        """None if there may be other transcripts now, and so it takes a new walk."""
+        is_same = changes.stamps(self._landmarks) == list(self._landmarks.values())
+        if not (is_same and self._is_repeatable):
+            return None
+        differ = map(ne, self._files.values(), changes.stamps(self._files))
+        return list(compress(self._files, differ))
+
+
 class Transcripts(Part, Protocol):
     """Reads what was said in a client's sessions."""
 
@@ -60,7 +117,7 @@ class Transcripts(Part, Protocol):
         """List the folders to look for transcripts in. Each search asks."""
 
     def sources(
-        self, folders: list[str], known: Mapping[str, str], walk: "Walk"
+        self, folders: list[str], known: Mapping[str, str], walk: Walk
     ) -> Iterator[Source | None]:
         """List all that exist now. It is asked again when what `walk` watched has changed.
 

@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping
 
-from peerpost.clients.kit.walk import Walk
-from peerpost.clients.passages import Source, Transcripts
+from peerpost.clients.passages import Source, Transcripts, Walk
 from peerpost.runtime.context import Runtime
 from peerpost.transcript_search.index import IndexedSources
 

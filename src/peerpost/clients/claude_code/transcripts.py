@@ -11,8 +11,7 @@ from peerpost.clients.claude_code import ROOTS, entries
 from peerpost.clients.claude_code.registry import SESSION_ID
 from peerpost.clients.kit import passage_files, rows
 from peerpost.clients.kit.rows import Row
-from peerpost.clients.kit.walk import Walk
-from peerpost.clients.passages import Batch, Passage, Source, mail_in, said_in, words_in
+from peerpost.clients.passages import Batch, Passage, Source, Walk, mail_in, said_in, words_in
 from peerpost.core.records import Problem, Turn
 from peerpost.host import files
 

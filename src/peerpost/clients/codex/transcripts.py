@@ -10,8 +10,7 @@ from peerpost.clients import passages
 from peerpost.clients.codex import rollout, roots, threads
 from peerpost.clients.kit import packed, passage_files, rows
 from peerpost.clients.kit.rows import Row
-from peerpost.clients.kit.walk import Walk
-from peerpost.clients.passages import Batch, Passage, Source, mail_in, said_in, words_in
+from peerpost.clients.passages import Batch, Passage, Source, Walk, mail_in, said_in, words_in
 from peerpost.core.records import Turn
 from peerpost.core.text import storable
 

@@ -14,8 +14,7 @@ from peerpost.clients.goose.database import Database, GooseSession
 from peerpost.clients.goose.messages import GooseMessage
 from peerpost.clients.kit import rows
 from peerpost.clients.kit.passage_files import BATCH_BYTES
-from peerpost.clients.kit.walk import Walk
-from peerpost.clients.passages import Batch, Passage, Source, said_in, words_in
+from peerpost.clients.passages import Batch, Passage, Source, Walk, said_in, words_in
 from peerpost.core import envelope
 from peerpost.core.hits import Role
 from peerpost.core.records import Turn

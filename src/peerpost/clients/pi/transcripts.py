@@ -9,8 +9,7 @@ from typing import Any
 from peerpost.clients import passages
 from peerpost.clients.kit import passage_files, rows
 from peerpost.clients.kit.rows import Row
-from peerpost.clients.kit.walk import Walk
-from peerpost.clients.passages import Batch, Passage, Source, mail_in, said_in, words_in
+from peerpost.clients.passages import Batch, Passage, Source, Walk, mail_in, said_in, words_in
 from peerpost.clients.pi import entries, roots
 from peerpost.core.records import Turn
 from peerpost.host import files
