@@ -31,7 +31,7 @@ class Source(NamedTuple):
 
     @property
     def name(self) -> str:
-        """The same for all copies of it, packed or not."""
+        """The file's name, which is the same for all copies of it, packed or not."""
         return self.key.rpartition(os.sep)[2].partition(".jsonl")[0]
 
 
@@ -63,7 +63,7 @@ class Walk:
         self._is_repeatable = True
 
     def watch(self, path: str) -> None:
-        """Call it before reading something that decides which transcripts there are."""
+        """Note a path that decides which transcripts there are. Call it before reading that."""
         began_ns, (stamp,) = time.time_ns(), changes.stamps([path])
         self._landmarks[path] = stamp
         self._is_repeatable &= changes.was_at_rest(stamp, began_ns)
@@ -99,7 +99,7 @@ class Walk:
         return Source(path, session_id, stamp, facts.st_mtime, facts.st_size, kind)
 
     def changed_files(self) -> list[str] | None:
-        """None if there may be other transcripts now, and so it takes a new walk."""
+        """List the changed transcripts. None if there may be others now, which takes a new walk."""
         is_same = changes.stamps(self._landmarks) == list(self._landmarks.values())
         if not (is_same and self._is_repeatable):
             return None

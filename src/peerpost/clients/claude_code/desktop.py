@@ -17,7 +17,7 @@ _RECORD_BYTES = 8 * 1024 * 1024
 
 
 def stores(surroundings: Surroundings) -> list[str]:
-    """Each that exists. Where it lies depends on the system, the app's build and its provider."""
+    """Find the app's stores. Where they lie depends on the system, the build and the provider."""
     from glob import escape, glob
 
     home, environment = surroundings.home, surroundings.environment
@@ -37,7 +37,7 @@ def stores(surroundings: Surroundings) -> list[str]:
 
 
 def newest(paths: Iterable[str]) -> list[str]:
-    """An app that has moved its store can leave old copies of its records behind."""
+    """Keep the latest copy of each record: an app that moves its store can leave old ones."""
     dated: dict[str, tuple[float, str]] = {}
     for path in paths:
         with suppress(OSError):
@@ -47,7 +47,7 @@ def newest(paths: Iterable[str]) -> list[str]:
 
 
 def paths(store: str) -> list[str]:
-    """Raises OSError."""
+    """List the session records in a store. Raises OSError."""
     return [
         entry.path
         for account in files.entries(store)
@@ -58,7 +58,7 @@ def paths(store: str) -> list[str]:
 
 
 def read(path: str) -> Sighting | None:
-    """None for a session that has not begun. Raises OSError or ValueError."""
+    """Sight a record's session, or give None if it has not begun. Raises OSError or ValueError."""
     row = files.read_object(path, _RECORD_BYTES)
     own_id, session_id = rows.text(row, "sessionId"), rows.text(row, "cliSessionId")
     if not own_id or (session_id and not re.fullmatch(SESSION_ID, session_id)):

@@ -12,17 +12,7 @@ from peerpost.clients.claude_code import ROOTS, desktop, entries, jobs, liveness
 from peerpost.clients.claude_code.jobs import Job
 from peerpost.clients.claude_code.registry import Record
 from peerpost.clients.kit.discovery import Surveyor, nearest, record_bytes, stamp_of
-from peerpost.clients.protocol import (
-    BY_ENVIRONMENT,
-    Command,
-    Depth,
-    Identity,
-    Origin,
-    Sighting,
-    StoppedSession,
-    Surroundings,
-    Survey,
-)
+from peerpost.clients.protocol import Depth, Identity, Sighting, Surroundings, Survey
 from peerpost.core.names import GivenName
 from peerpost.host import changes, files, processes
 
@@ -38,14 +28,14 @@ _NO_DESKTOP_STORE = (
 
 
 class Discovery(protocol.Discovery):
+    pulse = staticmethod(record_bytes)
+
     def __init__(self, surroundings: Surroundings) -> None:
         super().__init__(surroundings)
         self._settled: Settled = {}
 
     def survey(self, depth: Depth) -> Survey:
         return _Surveyor(self.surroundings, depth, self._settled).run()
-
-    pulse = staticmethod(record_bytes)
 
     def locate(self, session_id: str, root: str | None, transcript: str | None) -> str | None:
         is_its_own = os.path.basename(transcript or "").lower() == f"{session_id}.jsonl"
@@ -54,7 +44,7 @@ class Discovery(protocol.Discovery):
         places = [root] if root else ROOTS.find(self.surroundings)
         return next(filter(None, (entries.find_transcript(p, session_id) for p in places)), None)
 
-    def resume_command(self, saved: StoppedSession) -> Command:
+    def resume_command(self, saved: protocol.StoppedSession) -> protocol.Command:
         # A job that has had no prompt yet has no transcript of its own, and only this opens it.
         root = saved.root or os.path.join(self.surroundings.home, *ROOTS.usual)
         job = jobs.read(root, saved.id[:8])
@@ -63,12 +53,12 @@ class Discovery(protocol.Discovery):
             arguments = ["attach", job.short_id]
         return ROOTS.command(self.surroundings, saved.root, saved.cwd, *arguments)
 
-    def identify(self, origin: Origin, live: Sequence[Sighting]) -> Identity | None:
+    def identify(self, origin: protocol.Origin, live: Sequence[Sighting]) -> Identity | None:
         if identity := nearest(live, origin.ancestors):
             return identity
         # In a sandbox, or behind a daemonized shell, the client is no visible ancestor.
         session_id = self.surroundings.environment.get("CLAUDE_CODE_SESSION_ID")
-        return Identity(session_id.lower(), BY_ENVIRONMENT) if session_id else None
+        return Identity(session_id.lower(), protocol.BY_ENVIRONMENT) if session_id else None
 
 
 class _Surveyor(Surveyor):
@@ -102,7 +92,7 @@ class _Surveyor(Surveyor):
         return self._survey
 
     def _is_as_before(self, path: str) -> bool:
-        """A courier surveys at most calls, and most records are as they were."""
+        """Reuse the last sighting if the record and its process are unchanged, and say so."""
         if self._depth > Depth.LIVE or not (earlier := self._earlier.get(path)):
             return False
         stamp, sighting = earlier
@@ -170,7 +160,7 @@ class _Surveyor(Surveyor):
         self._survey.continuations += [(session_id.lower(), each) for each in later]
 
     def _jobs_without_record(self, root: str) -> None:
-        """A job has no record while it starts, nor while a dialog keeps it from starting."""
+        """Sight the jobs that have no record yet: they are starting, or a dialog blocks them."""
         supervisor = jobs.supervisor(root)
         if not supervisor or liveness.of(supervisor, self._surroundings.life)[0] != "running":
             return
@@ -263,7 +253,7 @@ class _Surveyor(Surveyor):
 
 
 def _without_copies(pid: int, places: list[str]) -> list[str]:
-    """A copy of a root repeats the records of running processes. Each writes only to its own."""
+    """Of the roots with a record of this pid, drop those that merely hold a copy of it."""
     if len(places) == 1:
         return places
     best: dict[object, tuple[float, float, str]] = {}
@@ -279,7 +269,7 @@ def _without_copies(pid: int, places: list[str]) -> list[str]:
 
 
 def _read_settled(root: str, pid: int) -> Record:
-    """The client rewrites its record in place, so a reader can catch it half written."""
+    """Read a record, twice if need be: the client rewrites it in place, so it can be torn."""
     try:
         return registry.read(root, pid)
     except ValueError:

@@ -12,15 +12,7 @@ from peerpost.clients.claude_code.routes import SENDER_PREFIX
 from peerpost.clients.kit import rows
 from peerpost.clients.kit.hooks import is_work, json_output
 from peerpost.clients.kit.rows import Row
-from peerpost.clients.protocol import (
-    Answer,
-    Hook,
-    HookOutput,
-    NativeSend,
-    Route,
-    Sighting,
-    Surroundings,
-)
+from peerpost.clients.protocol import Answer, Hook, HookOutput, Route, Sighting, Surroundings
 from peerpost.core import envelope
 from peerpost.core.policy import Mode
 from peerpost.host import processes
@@ -56,8 +48,7 @@ class Hooks(protocol.Hooks):
         root, payload = ROOTS.default(self.surroundings), hook.payload
         process = processes.find(self._client_pid())
         sighting = Sighting(hook.session_id, "running", root, cwd=rows.text(payload, "cwd"))
-        with suppress(OSError, ValueError):
-            record = registry.read(root, self._client_pid())
+        if record := self._own_record():
             # At a start or a switch, the record may still be of the session before.
             record = record._replace(session_id=hook.session_id, name=None)
             sighting = record.sighting("running", process.key if process else None)
@@ -75,31 +66,30 @@ class Hooks(protocol.Hooks):
                 bell = routes.arm_bell(self.surroundings, self._client_pid())
             elif event == "SessionEnd" and hook.payload.get("reason") not in ("clear", "resume"):
                 os.unlink(routes.bell_path(self.surroundings, self._client_pid()))
-        if hook.kind == "start" and self._is_strict_without_us():
+        if hook.kind == "start" and (terms := self._own_terms()) and terms.lacks_server:
             line = f"peerpost: {routes.STRICT}: {routes.strict_remedy(self.surroundings)}."
             answer = answer._replace(for_person="\n".join(filter(None, [line, answer.for_person])))
         return _output(hook, answer, bell)
 
+    def _own_record(self) -> registry.Record | None:
+        with suppress(OSError, ValueError):
+            return registry.read(ROOTS.default(self.surroundings), self._client_pid())
+        return None
+
     def _own_terms(self) -> launch.Terms | None:
         with suppress(OSError, ValueError):
-            return launch.terms(registry.read(ROOTS.default(self.surroundings), self._client_pid()))
+            return launch.terms(record) if (record := self._own_record()) else None
         return None
 
     def _hosts_no_conversation(self, hook: Hook) -> bool:
-        """A spare process and a window whose conversation has left it run these two hooks too."""
-        if hook.kind in ("start", "end"):
-            with suppress(OSError, ValueError):
-                record = registry.read(ROOTS.default(self.surroundings), self._client_pid())
-                is_same = record.session_id == hook.session_id
-                return is_same and (record.is_spare or record.parked_as is not None)
+        """Whether a start or end comes from a spare process, or a window that was left behind."""
+        if hook.kind in ("start", "end") and (record := self._own_record()):
+            is_same = record.session_id == hook.session_id
+            return is_same and (record.is_spare or record.parked_as is not None)
         return False
 
-    def _is_strict_without_us(self) -> bool:
-        terms = self._own_terms()
-        return terms is not None and terms.lacks_server
-
     def _client_pid(self) -> int:
-        """The courier and the hooks are the client's children, unless a shell stands between."""
+        """Find Claude Code's process: our parent, unless a shell stands between."""
         root = ROOTS.default(self.surroundings)
         if os.path.exists(registry.path_of(root, processes.parent())):
             return processes.parent()
@@ -141,7 +131,7 @@ def translate(row: Row, surroundings: Surroundings) -> Hook:
 
 
 def _decoded(value: Any) -> Any:
-    """Through an mcp_tool hook, objects arrive as JSON text."""
+    """Parse the value if it is JSON text, which is how objects come through an mcp_tool hook."""
     return rows.parse_value(value) if isinstance(value, str) else value
 
 
@@ -189,7 +179,9 @@ def _before_tool(hook: Hook, row: Row, surroundings: Surroundings) -> Hook:
     )
 
 
-def _native_send(tool: Any, given: Row, row: Row, surroundings: Surroundings) -> NativeSend | None:
+def _native_send(
+    tool: Any, given: Row, row: Row, surroundings: Surroundings
+) -> protocol.NativeSend | None:
     to = next(filter(None, (rows.text(given, k) for k in ("to", "session_id", "sessionId"))), None)
     text = given.get("message")
     if not to or not isinstance(text, str):
@@ -197,15 +189,17 @@ def _native_send(tool: Any, given: Row, row: Row, surroundings: Surroundings) ->
     if tool not in ("SendMessage", f"{_DESKTOP_TOOLS}send_message"):
         return None
     if to.startswith(SENDER_PREFIX):
-        return NativeSend(to.removeprefix(SENDER_PREFIX), text, is_ours=True)
+        return protocol.NativeSend(to.removeprefix(SENDER_PREFIX), text, is_ours=True)
     if tool != "SendMessage":
         is_apps_own = surroundings.memo("desktop-id", to.lower()) is not None
-        return NativeSend(to, text, is_ours=not to.startswith("local_"), is_local=is_apps_own)
+        return protocol.NativeSend(
+            to, text, is_ours=not to.startswith("local_"), is_local=is_apps_own
+        )
     from peerpost.clients.claude_code import own_agents
 
     is_id = re.fullmatch("(local_)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", to.lower())
     is_local = to in own_agents.names(rows.text(row, "transcript_path") or "")
-    return NativeSend(to, text, is_ours=bool(is_id), is_local=is_local)
+    return protocol.NativeSend(to, text, is_ours=bool(is_id), is_local=is_local)
 
 
 def _output(hook: Hook, answer: Answer, bell: str | None) -> HookOutput:

@@ -47,7 +47,7 @@ class Installer(installer.InEachRoot):
             self._report_blocks(block.as_check() for block in self._blocks(root, command))
 
     def _note_marketplace(self, root: str) -> None:
-        """Claude Code does this as it starts, but version 2.1.250 cannot if the path has a ~."""
+        """Register the plugin's folder. Claude Code would, but 2.1.250 fails on a path with ~."""
         note = {
             "source": {"source": "directory", "path": self._folder},
             "installLocation": self._folder,
@@ -96,7 +96,7 @@ class Installer(installer.InEachRoot):
         return Check("hooks", is_enabled, message, plugin_files.RUN_INSTALL)
 
     def _entries(self, settings: JsonFile, *, keeps_full_path: bool) -> Entries:
-        """The path begins with ~ where it can, so that the entry holds on another machine."""
+        """Make the entries for settings.json, with ~ in the path so that they hold elsewhere."""
         rest = plugin_files.below_home(self._folder, self._surroundings.home)
         is_kept = (
             keeps_full_path and settings.get((*_MARKETPLACE, "source", "path")) == self._folder

@@ -20,6 +20,8 @@ _LAUNCHES_REMEMBERED = 128
 
 
 class Terms(NamedTuple):
+    """What a process's flags and settings mean for its mail."""
+
     inbound: Literal["accept", "hold", "refuse", "unknown"]
     inbound_place: str | None  # None if nothing sets it
     bypasses: bool  # as it was started
@@ -30,7 +32,7 @@ class Terms(NamedTuple):
 
 
 def terms(record: Record, *, is_here: bool = True) -> Terms:
-    """`is_here`: its pid counts in this pid namespace, so that its command line can be read."""
+    """Read the process's terms. `is_here`: its pid is in our namespace, so its flags show."""
     if not is_here:
         return _terms_from(record, None, changes.Basis())
     return _launch(record.pid, record.started_at, record.root, record.cwd).terms(record)
@@ -94,7 +96,7 @@ def _terms_from(record: Record, arguments: list[str] | None, basis: changes.Basi
 
 
 def _names_our_server(record: Record, flags: list[str], basis: changes.Basis) -> bool:
-    """`--mcp-config` takes any number of files and JSON texts."""
+    """Whether any of the files and JSON texts given to `--mcp-config` names our server."""
     configs = (word.removeprefix("--mcp-config=") for word in flags)
     return any(
         SERVER in word
@@ -120,7 +122,7 @@ def _mode(arguments: list[str], layers: list[Layer]) -> str | None:
 
 
 def _layers(record: Record, arguments: list[str], basis: changes.Basis) -> Iterator[Layer]:
-    """Strongest first."""
+    """Give the settings that apply to the process, strongest first."""
     yield from chain(*managed.layers(record.root, basis))
     if given := option(arguments, "--settings"):
         yield _given_layer(given, record, basis)

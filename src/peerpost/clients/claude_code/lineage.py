@@ -62,7 +62,7 @@ class Lineage:
             self._carried[uuid] = carried.union(own)
 
     def _begins_response(self, row: Row) -> bool:
-        """One response is written as a row for each block, and other rows can come between."""
+        """Whether the row is a new response's first. Each block is a row, and they can be apart."""
         response = response_in(row)
         if response is None or response == self.response:
             return False

@@ -20,7 +20,7 @@ _FILETIME_DIGITS = 18
 
 
 def of(record: Record, life: Life) -> tuple[Liveness, str | None]:
-    """Its state and, if it runs, its process's key."""
+    """Tell the state of the process that wrote the record and, if it runs, its key."""
     if not _is_our_domain(record.pid_domain):
         return _in_another_domain(record, life)
     try:
@@ -32,7 +32,7 @@ def of(record: Record, life: Life) -> tuple[Liveness, str | None]:
 
 
 def _in_another_domain(record: Record, life: Life) -> tuple[Liveness, str | None]:
-    """In a container on this machine, its courier vouches for it."""
+    """Judge a process in another container by the signs of life of its courier."""
     space = (record.pid_domain or "").split(":", 2)[-1]
     key = f"{processes.boot_id()}/{space}/{record.pid}/{record.start_stamp}"
     if key.count("/") == 3 and (sign := life.last_sign(key)):
@@ -83,7 +83,7 @@ def _compare(record: Record, process: Process) -> Liveness:
 
 
 def date_in(stamp: str) -> float | None:
-    """A Windows FILETIME, .NET ticks, or what `ps -o lstart=` prints, in UTC."""
+    """Read a Windows FILETIME, .NET ticks, or the UTC date that `ps -o lstart=` prints."""
     from calendar import timegm
 
     try:
@@ -96,7 +96,7 @@ def date_in(stamp: str) -> float | None:
 
 
 def _despite_dates(process: Process, if_claude: Liveness) -> Liveness:
-    """On Linux a clock that was set moves every start date, so ask what the process runs."""
+    """Judge a process by what it runs: on Linux, setting the clock moves every start date."""
     if not processes.HAS_PROC:
         return "stopped"
     arguments = processes.arguments(process.pid)

@@ -48,7 +48,7 @@ def layers(root: str, basis: Basis) -> list[list[Layer]]:
 
 
 def read(path: str, basis: Basis | None = None) -> Layer:
-    """A file that is missing or empty sets nothing."""
+    """Read a settings file. One that is missing or empty sets nothing."""
     if basis:
         basis.add(path)
     try:
@@ -61,7 +61,7 @@ def read(path: str, basis: Basis | None = None) -> Layer:
 
 
 def registry() -> list[list[Layer]]:
-    """The machine's key and the user's. No file's stamp tells when they change."""
+    """Read the machine's and the user's Windows registry keys, which have no file to watch."""
     return [[*_registry_key(hive)] for hive in ("HKEY_LOCAL_MACHINE", "HKEY_CURRENT_USER")]
 
 

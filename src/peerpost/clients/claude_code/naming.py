@@ -33,7 +33,7 @@ class Names(NamedTuple):
 
 
 def read(record: Record, memo: str | None, *, is_running: bool, thorough: bool) -> Names:
-    """`thorough` also finds a /rename to the name shown, which leaves the registry alone."""
+    """Find the names given since the memo. `thorough` also finds a /rename to the name shown."""
     known = rows.parse(memo or "")
     shown = [record.pid, record.name, record.name_source, record.name_since]
     has_changed = known.get("shown") != shown
@@ -96,7 +96,7 @@ def _shows(record: Record, name: str) -> bool:
 
 
 def _without_suffix(record: Record) -> str:
-    """The client adds two words to a name that collides."""
+    """The record's name, without the two words that the client adds to one that collides."""
     name = record.name or ""
     return name.rsplit("-", 2)[0] if record.name_source == "collision" else name
 

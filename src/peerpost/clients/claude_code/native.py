@@ -26,7 +26,7 @@ class Native(protocol.Native):
 
 
 def find_lost(path: str, bookmark: str | None, opened_at: float) -> tuple[list[LostMessage], str]:
-    """`opened_at`: when this process began. What an earlier one left in its queue is gone."""
+    """Read on for lost messages. A queue from before `opened_at`, the process's start, is gone."""
     saved = rows.parse(bookmark or "")
     lineage, lines = Lineage(saved), tail.Tail(path, saved.get("mark"))
     unanswered = {key: LostMessage(*each) for key, each in saved.get("unanswered", {}).items()}

@@ -8,7 +8,7 @@ from peerpost.host import files
 
 
 def names(transcript: str) -> set[str | None]:
-    """The names by which the session of this transcript knows them."""
+    """List the names of the subagents and teammates of the session with this transcript."""
     session_id = os.path.basename(transcript).removesuffix(".jsonl")
     root = os.path.dirname(os.path.dirname(os.path.dirname(transcript)))
     subagents = os.path.join(escape(transcript.removesuffix(".jsonl")), "subagents", "*.meta.json")

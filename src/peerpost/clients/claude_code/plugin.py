@@ -37,7 +37,7 @@ def server(command: list[str]) -> list[str]:
 
 
 def files(folder: str, command: list[str], *, has_server: bool) -> dict[str, bytes]:
-    """With no server, the hooks that call it are left out: each would show an error every time."""
+    """Make the files. With no server, the hooks that call it are left out, as each would fail."""
     run = plugin_files.run_entry([*command, "hook", "claude-code"]) | {"timeout": _TIMEOUT_S}
     hooks: Row = {event: {"type": "command", **run} for event in _COMMAND_EVENTS}
     hooks["FileChanged"] |= _REWAKE

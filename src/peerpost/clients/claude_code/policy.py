@@ -52,7 +52,7 @@ class Block(NamedTuple):
 
 
 def blocks(root: str, user: Layer, marketplace: str, server: list[str]) -> list[Block]:
-    """`marketplace` is the plugin's folder, and `server` the command of its MCP server."""
+    """Find what turns off part of the plugin in the folder `marketplace`, which runs `server`."""
     policy = _Policy(managed.layers(root, Basis()))
     return [
         *_plugin_blocks(policy, marketplace),

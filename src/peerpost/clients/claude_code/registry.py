@@ -76,7 +76,7 @@ def surface_of(entrypoint: str | None) -> str | None:
 
 
 def read(root: str, pid: int) -> Record:
-    """Raises OSError or ValueError."""
+    """Read the record of that process. Raises OSError or ValueError."""
     path = path_of(root, pid)
     row = files.read_object(path)
     session_id = rows.text(row, "sessionId")
@@ -116,7 +116,7 @@ def start_stamp_in(row: rows.Row) -> str | None:
 
 
 def _former_derived_names(row: rows.Row, session_id: str) -> list[str]:
-    """The list does not say who chose a name; a derived one is the folder and two digits."""
+    """Pick out the former names that the client made up: the folder and two digits."""
     own = (each for each in rows.parts(row, "formerNames") if each.get("sessionId") == session_id)
     folder = slug(os.path.basename(rows.text(row, "cwd") or ""))
     names = (rows.text(each, "name") or "" for each in own)

@@ -89,7 +89,7 @@ class Routes(protocol.Routes):
 def _without_courier(
     surroundings: Surroundings, record: Record, terms: launch.Terms, base: Access
 ) -> Access:
-    """A sender can post to its socket. No hook then tells its mode, or screens what comes."""
+    """Tell how to reach a session by its socket alone, with no hook to screen what comes."""
     if terms.may_bypass and not terms.bypasses:
         base = base._replace(mode="unknown")
     remedy = f"run `peerpost install` if you have not, then {_restart(record)}"
@@ -122,7 +122,7 @@ def strict_remedy(surroundings: Surroundings) -> str:
 
 
 def _is_at_a_dialog(record: Record) -> bool:
-    """Its answer can clear the session, and a frame posted just then would enter the next one."""
+    """Whether a dialog is or just was open. Its answer can switch the session under a frame."""
     if record.awaits_permission:
         _dialog_seen_at[record.pid] = time.monotonic()
     return time.monotonic() - _dialog_seen_at.get(record.pid, -math.inf) < _AFTER_DIALOG_S
@@ -133,7 +133,7 @@ def bell_path(surroundings: Surroundings, pid: int) -> str:
 
 
 def arm_bell(surroundings: Surroundings, pid: int) -> str:
-    """The path for a hook to have watched. The file shows that this was done. Raises OSError."""
+    """Create the file that a hook asks the client to watch, and give its path. Raises OSError."""
     path = bell_path(surroundings, pid)
     os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
     with open(path, "w", encoding="ascii"):

@@ -16,7 +16,6 @@ from peerpost.core.records import Problem, Turn
 from peerpost.host import files
 
 _TRANSCRIPT_NAME = re.compile(rf"(?!agent-)({SESSION_ID})\.jsonl")
-_TURNS_BYTES = 16 * 1024 * 1024
 _ENCODED = r'<cross-session-message [^>]*encoded="1"'
 # Attachments that repeat another row, or that are the client's standing instructions.
 _UNSAID_ATTACHMENTS = (
@@ -35,9 +34,9 @@ _FROM_PEERS = ("<cross-session-message ", "<teammate-message ")
 
 class Transcripts(passages.Transcripts):
     def last_turns(self, transcript: str) -> Iterator[Turn]:
-        """Back along the live conversation, so that what Esc or a rewind took out is not shown."""
+        """Follow the live conversation back, leaving out what Esc or a rewind took out of it."""
         wanted = None
-        for line in files.lines_backwards(transcript, _TURNS_BYTES):
+        for line in files.lines_backwards(transcript, rows.LOOK_BACK_BYTES):
             row = rows.parse(line)
             if not row.get("uuid") or row.get("isSidechain") or wanted not in (None, row["uuid"]):
                 continue
@@ -96,7 +95,7 @@ def _is_subagents(entry: os.DirEntry[str]) -> bool:
 
 
 def _parent_of(entry: os.DirEntry[str], walk: Walk) -> str:
-    """Older versions keep a subagent's file beside the sessions', and only its rows tell whose."""
+    """Find the session of a subagent's file that an older version left beside the sessions'."""
     try:
         return _first_session_id(entry.path) if entry.is_file() else ""
     except (OSError, ValueError):
@@ -114,7 +113,7 @@ def _first_session_id(path: str) -> str:
 
 
 def _folders_in(row: Row, earlier: Sequence[str]) -> Iterator[str | None]:
-    """A row's `cwd` follows the shell into submodules too, so going down counts only by `/cd`.
+    """Give a row's folders. `cwd` follows the shell into submodules, so only `/cd` goes down.
 
     A fork rewrites the `cwd` of the rows that it copies, but not what they told the model.
     """

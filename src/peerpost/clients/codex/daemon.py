@@ -15,7 +15,7 @@ _LOOPBACK = "127.0.0.1"
 
 
 def _ask(root: str, method: str, **params: str) -> Row:
-    """Empty if the daemon does not answer."""
+    """Call a method of the daemon. The result is empty if it does not answer."""
     from peerpost.host.websocket import WebSocket
 
     path = os.path.join(root, "app-server-control", "app-server-control.sock")
@@ -39,7 +39,7 @@ def waits_for_person(root: str, thread_id: str) -> bool:
 
 
 def window_port(root: str, thread_id: str) -> int | None:
-    """A terminal window serves its thread some tools, on a port that closes when it does."""
+    """Find the port on which a terminal window serves its thread tools while it is open."""
     status = _ask(
         root,
         "mcpServerStatus/list",
@@ -55,7 +55,7 @@ def window_port(root: str, thread_id: str) -> int | None:
 
 
 def window_is_closed(root: str, thread_id: str, known_port: int | None) -> bool:
-    """False where it cannot be told. The thread may have been resumed in another window."""
+    """Whether the thread's window is surely closed, and it was not resumed in another."""
     if known_port and not _is_closed(known_port):
         return False
     port = window_port(root, thread_id)

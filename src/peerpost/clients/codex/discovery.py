@@ -13,16 +13,7 @@ from peerpost.clients.codex.rollout import TurnState
 from peerpost.clients.codex.threads import Thread
 from peerpost.clients.kit import rows
 from peerpost.clients.kit.discovery import Surveyor, nearest, stamp_of
-from peerpost.clients.protocol import (
-    BY_ENVIRONMENT,
-    Command,
-    Depth,
-    Identity,
-    Origin,
-    Sighting,
-    StoppedSession,
-    Survey,
-)
+from peerpost.clients.protocol import Depth, Identity, Sighting, Survey
 from peerpost.core import limits
 from peerpost.core.text import one_line
 from peerpost.host import files, processes
@@ -67,11 +58,11 @@ class Discovery(protocol.Discovery):
                 return thread.path
         return transcript if transcript and os.path.isfile(transcript) else None
 
-    def resume_command(self, saved: StoppedSession) -> Command:
+    def resume_command(self, saved: protocol.StoppedSession) -> protocol.Command:
         return roots.command(self.surroundings, saved.root, saved.cwd, "resume", saved.id)
 
-    def identify(self, origin: Origin, live: Sequence[Sighting]) -> Identity | None:
-        """One process hosts many threads, so ancestry says only that the caller is in Codex."""
+    def identify(self, origin: protocol.Origin, live: Sequence[Sighting]) -> Identity | None:
+        """Go by the thread's id. One process hosts many, so ancestry says only that it is Codex."""
         host = nearest(live, origin.ancestors)
         if origin.meta:
             told, keys = dict(origin.meta), ("threadId", "sessionId")
@@ -81,7 +72,7 @@ class Discovery(protocol.Discovery):
             return host and Identity("", host.distance)
         session_id = (rows.text(told, keys[1]) or thread_id).lower()
         own = next((each for each in live if each.detail.thread_id == session_id), None)
-        distance = host.distance if host else BY_ENVIRONMENT
+        distance = host.distance if host else protocol.BY_ENVIRONMENT
         identity = Identity(session_id, distance, subagent=thread_id != session_id)
         return identity._replace(session_id=own.id, process=own.process) if own else identity
 
@@ -241,7 +232,7 @@ def _is_recent(moment: float) -> bool:
 
 
 def _is_half_made(sighting: Sighting, busy: set[str | None]) -> bool:
-    """For a moment, nothing tells the folder of a new thread, or whether it is a subagent."""
+    """Whether the thread is too new for its folder, or its being a subagent, to be known."""
     if sighting.transcript or not sighting.detail:
         return False
     host = sighting.detail.host

@@ -22,7 +22,7 @@ _STALE = "peerpost: no mail waits any more, so its doorbell was dropped."
 
 
 def _size_in_stop(text: str) -> int:
-    """Codex escapes `<`, `>` and `&` here, so a body that has them waits for another route."""
+    """Measure a Stop hook's text. A body with `<`, `>` or `&` never fits: Codex escapes them."""
     if text.startswith(envelope.MARK) and re.search("[<>&]", text):
         return sys.maxsize
     return envelope.utf8_size(text)

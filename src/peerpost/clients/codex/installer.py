@@ -72,7 +72,7 @@ class Installer(installer.InEachRoot):
             self._add_entries(" and ".join(deeds), config, entries, again=again)
 
     def _ask(self, root: str) -> tuple[trust.PluginStatus | None, Entries]:
-        """Codex's status of the plugin, and the entries that it needs in order to load it."""
+        """Ask Codex for the plugin's status, and find the entries that it needs to load it."""
         with_path = {**_ENABLING, _MARKETPLACE: {"source_type": "local", "source": self._source}}
         try:
             status = trust.status(self._surroundings, root, _ENABLING)
@@ -155,7 +155,7 @@ def _listing(root: str) -> str:
 
 
 def _has_needless_path(config: TomlFile, status: trust.PluginStatus | None) -> bool:
-    """A path that leads somewhere stays if a policy may ask for it."""
+    """Whether the marketplace's entry has a path that leads nowhere, or that no policy needs."""
     path = config.get((*_MARKETPLACE, "source"))
     if not isinstance(path, str) or is_read_only(config.path):
         return False

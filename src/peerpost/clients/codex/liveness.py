@@ -34,7 +34,7 @@ class Host(NamedTuple):
 
 
 def loaded(root: str) -> list[str]:
-    """A crash leaves the file but frees the lock. Raises OSError."""
+    """List the threads whose lock is held. A crash frees it but leaves the file. Raises OSError."""
     if not (ids := threads_with_lock_file(root)):
         return []
     with ExitStack() as stack:
@@ -50,7 +50,7 @@ def loaded(root: str) -> list[str]:
 
 
 def remembered(surroundings: Surroundings, root: str, thread_id: str) -> Host | None:
-    """Finding the holder of a lock is slow, so it is done once."""
+    """The thread's host from its memo, if that still holds. Finding a lock's holder is slow."""
     with suppress(OSError, TypeError):
         host = Host(**rows.parse(surroundings.memo(MEMO, thread_id) or ""))
         is_same_lock = host.lock_stamp == files.stamp(os.stat(lock_path(root, thread_id)))
@@ -73,7 +73,7 @@ def memo(thread_id: str, host: Host) -> tuple[str, str, str]:
 
 
 def find_hosts(root: str, thread_ids: list[str]) -> dict[str, Host]:
-    """The hosts that can be seen from here."""
+    """Find the process that holds each thread's lock, where it can be seen from here."""
     pids = foreign_locks.holders([lock_path(root, id_) for id_ in thread_ids], "codex")
     hosts = {}
     for thread_id in thread_ids:
@@ -94,7 +94,7 @@ def _kind(arguments: list[str]) -> str:
 
 
 def _with_details(root: str, thread_id: str, host: Host, arguments: list[str]) -> Host:
-    """Before its first turn a thread is saved nowhere, yet its handle needs its folder."""
+    """Add the thread's folder and origin, which before its first turn are saved nowhere."""
     if host.kind == "daemon":
         told = daemon.thread(root, thread_id)
         return host._replace(

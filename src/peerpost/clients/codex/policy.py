@@ -19,7 +19,7 @@ _WITHOUT_HOOKS = (
 
 
 def blocks(status: PluginStatus, file: TomlFile, source: str, server: list[str]) -> Iterator[Check]:
-    """`source` is the plugin's marketplace folder, and `server` the command of its MCP server."""
+    """Find what turns off part of the plugin in the folder `source`, which runs `server`."""
     config, is_off = file.path, file.get(("features", "plugins")) is False
     features = rows.part(status.requirements, "featureRequirements")
     if features.get("plugins") is False:

@@ -13,7 +13,7 @@ _QUEUE_TIMEOUT_S = 20
 
 
 def find(surroundings: Surroundings, root: str, host_pid: int | None = None) -> str:
-    """The one that runs the thread, if any. Raises FileNotFoundError."""
+    """Find `codex`, preferring the one that `host_pid` runs. Raises FileNotFoundError."""
     folders = [
         surroundings.environment.get("PATH", ""),
         os.path.join(root, "packages", "app-server-daemon", "current", "bin"),

@@ -70,7 +70,7 @@ class _Reader:
         return lines.mark
 
     def rewind(self, segment: str, meta: Row) -> None:
-        """The new file goes on from a row of an earlier one. What came after that row is gone."""
+        """Drop the frames that lie after the row of the earlier file from which the new goes on."""
         if not meta:
             raise OSError("the new file has no first row yet")
         base = rows.part(meta, "history_base")
@@ -136,7 +136,7 @@ class _Reader:
 
 
 def _json_strings(text: str) -> Iterator[str]:
-    """In code mode, a script prints a tool's result as JSON."""
+    """Decode the JSON strings in the text. In code mode, a script prints a tool's result so."""
     for literal in re.findall(r'"(?:[^"\\\n]|\\.)*+"', text) if envelope.MARK in text else ():
         with suppress(ValueError):
             yield json.loads(literal)

@@ -12,7 +12,6 @@ from peerpost.core import limits
 from peerpost.core.hits import Role
 from peerpost.host import files
 
-_LOOK_BACK_BYTES = 16 * 1024 * 1024
 _SEGMENTS = 20
 _ID_STARTS = len("rollout-2026-01-01T00-00-00-")
 METADATA = "internal_chat_message_metadata_passthrough"
@@ -43,7 +42,7 @@ def meta(path: str) -> Row:
 
 def lines_backwards(path: str) -> Iterator[bytes]:
     with packed.unpacked(path) as plain:
-        yield from files.lines_backwards(plain, _LOOK_BACK_BYTES)
+        yield from files.lines_backwards(plain, rows.LOOK_BACK_BYTES)
 
 
 def event_of(row: Row) -> str | None:
@@ -73,7 +72,7 @@ def texts_of(item: Row) -> list[str]:
 
 
 def bypasses(approval_policy: object, sandbox: Row) -> bool:
-    """With no sandbox, Codex has nothing to ask about."""
+    """Whether Codex asks for no permission. With no sandbox, it has nothing to ask about."""
     return approval_policy == "never" or sandbox.get("type") in ("danger-full-access", "disabled")
 
 
@@ -90,7 +89,7 @@ def last_turn_bypasses(path: str) -> bool:
 
 
 def turn_state(path: str) -> TurnState:
-    """From the last row that tells, which is nearly always among the last three."""
+    """Read a thread's activity from the last row that tells it, mostly one of the last three."""
     for line in lines_backwards(path):
         row = rows.parse(line)
         event, item = event_of(row), item_of(row)
@@ -178,5 +177,5 @@ def thread_of(path: str) -> str:
 
 
 def segment_of(path: str) -> str:
-    """A rewind goes on in `<thread>_<segment>.jsonl`. The first segment has the thread's id."""
+    """The id that ends the file's name: the thread's, or after a rewind that of the new file."""
     return path.removesuffix(packed.SUFFIX).removesuffix(".jsonl")[-roots.ID_CHARS :]

@@ -28,7 +28,7 @@ def lock_path(root: str, thread_id: str) -> str:
 
 
 def threads_with_lock_file(root: str) -> list[str]:
-    """Codex removes the file when it unloads the thread. Raises OSError."""
+    """List the threads with a lock file, which Codex removes on unloading. Raises OSError."""
     names = (entry.name for entry in files.entries(os.path.join(root, LOCKS)))
     return [name[:ID_CHARS] for name in names if name[ID_CHARS:] == ".lock"]
 
@@ -48,5 +48,5 @@ def plugin_source(surroundings: Surroundings) -> str:
 
 
 def plugin_cache(root: str) -> str:
-    """Codex runs a plugin from its own copy."""
+    """The folder of Codex's own copy of the plugin, which is the one that it runs."""
     return os.path.join(root, "plugins", "cache", "peerpost")

@@ -77,13 +77,13 @@ def _how_to_restart(surroundings: Surroundings, sighting: Sighting) -> str:
 
 
 def _has_plugin(surroundings: Surroundings, detail: Detail) -> bool:
-    """A thread takes its plugins when it is loaded, and starts their servers at its first turn."""
+    """Whether the thread was loaded after the install, so its first turn starts a courier."""
     is_in_root = os.path.isdir(roots.plugin_cache(detail.root))
     return is_in_root and _installed_at(surroundings) <= detail.host.loaded_at
 
 
 def _installed_at(surroundings: Surroundings) -> float:
-    """Zero if the state folder was removed since: Codex runs its own copy of the plugin."""
+    """When the plugin was written. Zero if the state folder, but not Codex's copy, is gone."""
     with suppress(OSError):
         return os.path.getmtime(
             os.path.join(roots.plugin_source(surroundings), "peerpost", ".mcp.json")
@@ -131,7 +131,7 @@ def _read_inbox(line: bytes) -> bool:
 
 
 def _is_ringing(root: str, thread_id: str) -> bool:
-    """Codex's queue keeps duplicates, and gives each a turn."""
+    """Whether a doorbell is queued already. Codex keeps duplicates, and gives each a turn."""
     waiting = "SELECT 1 FROM queued_items WHERE thread_id = ? AND instr(payload_json, ?)"
     with suppress(apsw.Error):
         path = roots.database(root, "queue")

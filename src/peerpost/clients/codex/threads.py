@@ -45,7 +45,7 @@ def read(root: str, ids: Sequence[str] | None, problems: list[Problem]) -> dict[
 
 
 def query(path: str, statement: str, values: Sequence[str]) -> list[dict[str, Any]]:
-    """Raises apsw.Error."""
+    """Run a statement on one of Codex's databases, opened read-only. Raises apsw.Error."""
     with closing(apsw.Connection(path, flags=apsw.SQLITE_OPEN_READONLY)) as connection:
         connection.set_busy_timeout(_BUSY_MS)
         cursor = connection.execute(statement, tuple(values))
@@ -73,7 +73,7 @@ def _from_row(row: rows.Row) -> Thread:
 
 
 def is_subagent(source: rows.Row) -> bool:
-    """Also the threads that Codex runs for its own ends."""
+    """Whether a thread's `source` marks a subagent, or a thread for Codex's own ends."""
     return any(key.lower() in ("subagent", "internal") for key in source)
 
 

@@ -74,7 +74,7 @@ def _rollouts(folder: str, walk: Walk) -> Iterator[os.DirEntry[str]]:
 
 
 def _parent_of(entry: os.DirEntry[str], walk: Walk) -> str | None:
-    """None for a session. Empty for a thread that Codex runs for its own ends."""
+    """The parent of a subagent's rollout. None for a session, and empty for Codex's own thread."""
     try:
         return _recorded_parent(entry.path) if entry.is_file() else None
     except (OSError, ValueError):
@@ -93,7 +93,7 @@ def _recorded_parent(path: str) -> str | None:
 
 
 def _folders_in(source: Source, row: Row, _: Sequence[str]) -> Iterator[str | None]:
-    """`/cd` makes a fork, and a fork brings along the turns of the threads that it comes from."""
+    """Give a row's folder and, for a fork such as `/cd` makes, those of the turns it brought."""
     if row.get("type") == "session_meta" and rows.part(row, "payload").get("history_base"):
         for path, end in islice(rollout.segments(source.key), 1, None):
             with packed.opened(path) as file:
@@ -140,7 +140,7 @@ def passages_in(row: Row) -> Iterator[Passage]:
 
 
 def _with_json_decoded(output: str) -> str:
-    """An MCP tool's result can stand there as JSON, with its quotes and line ends escaped."""
+    """Put the words of any escaped JSON lines, such as an MCP tool's result, before the output."""
     escaped = (line for line in output.split("\n") if line[:1] in '[{"' and "\\" in line)
     decoded = (words_in(rows.parse_value(line), ("type",)) for line in escaped)
     return "\n".join([*filter(None, decoded), output])

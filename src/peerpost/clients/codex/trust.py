@@ -24,7 +24,7 @@ class PluginStatus(NamedTuple):
 
 
 def status(surroundings: Surroundings, root: str, entries: Entries) -> PluginStatus:
-    """As it would be with these entries in config.toml. Raises OSError."""
+    """Ask Codex how the plugin would stand with these entries in config.toml. Raises OSError."""
     command = [program.find(surroundings, root)]
     for keys, table in entries.items():
         for name, value in table.items():

@@ -20,7 +20,6 @@ from peerpost.host import files
 _UNLOAD_DELAY_S = 60  # Codex's default
 _START_S = 30
 _OPENING_ROWS = 10
-_LOOK_BACK_BYTES = 16 * 1024 * 1024
 
 
 class LoadedThread(NamedTuple):
@@ -30,7 +29,7 @@ class LoadedThread(NamedTuple):
 
 
 def window_of(host: Host) -> tuple[str, int | None] | None:
-    """Equal for the threads that one terminal window has opened, and None for all others."""
+    """A key that is equal for the threads of one terminal window, and None for all others."""
     return (host.process, host.window_port) if host.window_port or host.kind == "cli" else None
 
 
@@ -50,7 +49,7 @@ def is_left(thread_id: str, in_window: list[LoadedThread]) -> bool:
 
 
 def _fills_window(path: str | None) -> bool:
-    """Not a side chat, nor a thread that a model made: those run beside the one on screen."""
+    """Whether the thread takes the screen, unlike a side chat or a thread that a model made."""
     with suppress(OSError):
         if path:
             with open(path, "rb") as file:
@@ -62,7 +61,7 @@ def _fills_window(path: str | None) -> bool:
 
 def _shown_at(thread: LoadedThread) -> float:
     with suppress(OSError):
-        lines = files.lines_backwards(thread.path, _LOOK_BACK_BYTES) if thread.path else ()
+        lines = files.lines_backwards(thread.path, rows.LOOK_BACK_BYTES) if thread.path else ()
         for row in _turn_starts(lines):
             if (at := rows.moment(row, "timestamp") or 0) < thread.at or _trigger(row) == "user":
                 return max(at, thread.at)

@@ -92,7 +92,7 @@ class Database:
         return next(iter(self.sessions("id = ?", own_id)), None)
 
     def by_id(self, session_id: str) -> GooseSession | None:
-        """None once it is removed, even if another session has Goose's id now."""
+        """Find a session by peerpost's id. None once removed, even if Goose has reused its id."""
         session = self.by_own_id(places.own_id_in(session_id))
         return session if session and session.id == session_id else None
 
@@ -143,7 +143,7 @@ class Database:
 
 
 def _moment(row: Row, key: str) -> float | None:
-    """SQLite's own timestamps are in UTC, and do not say so."""
+    """Read a timestamp. SQLite's own are in UTC, and do not say so."""
     value = rows.text(row, key) or ""
     has_zone = re.search(r"(Z|[+-]\d\d:\d\d)$", value)
     return rows.moment({key: value if has_zone else f"{value}+00:00"}, key)
@@ -151,7 +151,7 @@ def _moment(row: Row, key: str) -> float | None:
 
 @contextmanager
 def opened(root: str) -> Iterator[Database]:
-    """One consistent view of the file. Raises Unreadable."""
+    """Open one consistent view of the root's database. Raises Unreadable."""
     root = os.path.realpath(root)
     path = places.database(root)
     if not os.path.isfile(path):

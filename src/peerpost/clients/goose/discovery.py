@@ -9,17 +9,7 @@ from peerpost.clients.goose import copies, database, launches, places, sightings
 from peerpost.clients.goose.database import Database, GooseSession, Unreadable
 from peerpost.clients.goose.records import Record, Records
 from peerpost.clients.kit.discovery import Surveyor, nearest
-from peerpost.clients.protocol import (
-    BY_ENVIRONMENT,
-    Command,
-    Depth,
-    Identity,
-    Origin,
-    Sighting,
-    StoppedSession,
-    Surroundings,
-    Survey,
-)
+from peerpost.clients.protocol import Depth, Identity, Sighting, Surroundings, Survey
 from peerpost.core.text import count
 from peerpost.host import processes
 
@@ -38,16 +28,16 @@ class Discovery(protocol.Discovery):
         roots = [root] if root else places.roots(self.surroundings)
         return next(filter(None, (database.locate(each, session_id) for each in roots)), None)
 
-    def resume_command(self, saved: StoppedSession) -> Command:
+    def resume_command(self, saved: protocol.StoppedSession) -> protocol.Command:
         variables = places.variables_for(self.surroundings, saved.root)
         with suppress(OSError), database.opened(saved.root or "") as db:
             # Without it, a resume turns every mode into `auto`, which asks for nothing.
             if (session := db.by_id(saved.id)) and session.asks and session.mode:
                 variables["GOOSE_MODE"] = session.mode
         command = ["goose", "session", "--resume", "--session-id", places.own_id_in(saved.id)]
-        return Command(command, saved.cwd, variables)
+        return protocol.Command(command, saved.cwd, variables)
 
-    def identify(self, origin: Origin, live: Sequence[Sighting]) -> Identity | None:
+    def identify(self, origin: protocol.Origin, live: Sequence[Sighting]) -> Identity | None:
         environment = self.surroundings.environment
         own_id = origin.meta.get("agent-session-id") or environment.get(places.SESSION_VARIABLE)
         if not own_id or not isinstance(own_id, str):
@@ -60,7 +50,7 @@ class Discovery(protocol.Discovery):
         if session is None:
             return None
         main = [each for each in live if each.detail.record.id == session.id]
-        identity = nearest(main, origin.ancestors) or Identity(session.id, BY_ENVIRONMENT)
+        identity = nearest(main, origin.ancestors) or Identity(session.id, protocol.BY_ENVIRONMENT)
         return identity._replace(subagent=is_subagent)
 
 
@@ -86,7 +76,7 @@ class _Surveyor(Surveyor):
         return self._survey
 
     def _around_this_command(self, known: list[Record]) -> list[Record]:
-        """A command that a session runs knows that session for certain, plugin or no plugin."""
+        """Make a record for the session that runs this command, which needs no plugin to tell."""
         own_id = self._surroundings.environment.get(places.SESSION_VARIABLE)
         if not own_id or any(places.own_id_in(record.id) == own_id for record in known):
             return []
@@ -99,7 +89,7 @@ class _Surveyor(Surveyor):
         return [sightings.record_of(session, launch, heard=False)]
 
     def _from_the_process_list(self, roots: list[str], known: list[Record]) -> list[Record]:
-        """What is certain of the processes without the plugin. The rest is sighted as unknown."""
+        """Infer records for the processes without the plugin. What is in doubt is `unknown`."""
         settled = {record.process for record in known}
         silent = [each for each in launches.running() if each.process.key not in settled]
         if not silent:
@@ -175,7 +165,7 @@ class _Surveyor(Surveyor):
             self._remember("read-until", db.root, str(int(latest)))
 
     def _save_inferred(self, saved: list[Record], known: list[Record]) -> None:
-        """So that a send, which does not read the process list, sees what was inferred from it."""
+        """Bring the saved records in line, since a send does not read the process list itself."""
         with suppress(OSError):
             for record in set(saved) - set(known):
                 self._records.remove(record)

@@ -106,7 +106,7 @@ class Hooks(protocol.Hooks):
 
 
 def _advance(records: Records, fresh: Record, payload: Row) -> Record:
-    """Any event can be the first: `/new` and `goose run --resume` fire no SessionStart."""
+    """Update the record. Any event can be first: `/new` and `run --resume` fire no SessionStart."""
     record = records.current(fresh)
     if not (record and record.heard and record.state(records.life) == "running"):
         record = fresh._replace(idle_since=time.time())
@@ -117,7 +117,7 @@ def _advance(records: Records, fresh: Record, payload: Row) -> Record:
 
 
 def _lacks_an_answer(db: Database, session: GooseSession) -> bool:
-    """Stop fires after a model error too, and the failed request leaves no row."""
+    """Whether the model failed. Stop fires then too, and the failed request leaves no row."""
     last = "SELECT role FROM messages WHERE session_id = ? ORDER BY id DESC LIMIT 1"
     with suppress(apsw.SQLError):
         return list(db.query(last, session.own_id)) == [("user",)]

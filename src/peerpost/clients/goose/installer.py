@@ -34,7 +34,7 @@ class Installer(installer.Installer):
         self._config = os.path.join(places.config(surroundings), "config.yaml")
 
     def is_present(self) -> bool:
-        """A well-known database tool is called goose too, so the name on PATH is not enough."""
+        """Go by Goose's folders, since a well-known database tool is called goose too."""
         folders = (places.config(self._surroundings), places.default_root(self._surroundings))
         return any(map(os.path.isdir, (*folders, self._folder)))
 

@@ -56,7 +56,7 @@ def nearest(pids: Iterable[int]) -> Launch | None:
 
 
 def running() -> list[Launch]:
-    """Oldest first."""
+    """List the Goose processes that open sessions, oldest first."""
     found = [each for each in map(of, processes.pids()) if each and each.opens_sessions]
     return sorted(found, key=lambda each: each.process.started_at)
 

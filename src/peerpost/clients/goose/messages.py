@@ -25,12 +25,12 @@ class GooseMessage(NamedTuple):
 
     @property
     def is_in_context(self) -> bool:
-        """Compaction writes every row anew, hidden from the model."""
+        """Whether the model is given the row. Compaction writes each anew, hidden from it."""
         return self.metadata.get("agentVisible") is True
 
     @property
     def is_response(self) -> bool:
-        """Goose also writes assistant rows of its own, which name no model."""
+        """Whether a model wrote the row. Goose's own assistant rows name no model."""
         return self.role == "assistant" and bool(rows.part(self.metadata, "inference"))
 
     @property
@@ -64,7 +64,7 @@ def _is_for_model(block: Row) -> bool:
 
 
 def select(db: Database, own_id: str, rest: str, *values: Any) -> Iterator[GooseMessage]:
-    """The session's rows. `rest` goes on from the first condition."""
+    """Give the session's rows. `rest` is SQL that follows the condition on the session."""
     statement = f"SELECT {_COLUMNS} FROM messages WHERE session_id = ? {rest}"
     for id_, message_id, role, at, content, metadata in db.query(statement, own_id, *values):
         raw = content if isinstance(content, str) else ""

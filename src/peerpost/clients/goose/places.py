@@ -77,6 +77,6 @@ def _folder(surroundings: Surroundings, kind: str, variable: str, *usual: str) -
 
 
 def _absolute(surroundings: Surroundings, variable: str) -> str | None:
-    """Goose ignores a relative path."""
+    """The variable's value if it is an absolute path, since Goose ignores any other."""
     value = surroundings.environment.get(variable, "")
     return value if os.path.isabs(value) else None

@@ -71,7 +71,7 @@ class Proof(protocol.Proof):
 
 
 def _events(states: dict[str, FrameState], before: Mapping[str, object]) -> list[FrameEvent]:
-    """First what happened to frames that have since left the context, then to the others."""
+    """Report the changed fates: first of frames that have left the context, then of the others."""
     gone: list[FrameEvent] = []
     present: list[FrameEvent] = []
     for token, state in states.items():
@@ -98,7 +98,7 @@ class _Conversation:
     def states(
         self, after: int, digests: Mapping[str, str]
     ) -> tuple[dict[str, FrameState], int | None]:
-        """Those of the frames that are mentioned, and the first row that mentions one."""
+        """Find the state of each frame that is mentioned, and the first row that mentions one."""
         found: dict[str, list[FrameState]] = {}
         first_row = None
         marked = "AND id > ? AND role != 'assistant' AND instr(content_json, ?) ORDER BY id"
@@ -144,7 +144,7 @@ class _Conversation:
         return any("usage" in each.metadata for each in found)
 
     def _has_new_id(self, response: GooseMessage) -> bool:
-        """The rows of one response share the provider's id, or have one that Goose made up."""
+        """Whether the row begins a response, going by the provider's id, which its rows share."""
         if re.fullmatch(_GOOSES_OWN_ID, response.message_id):
             return False
         return not self._exists("message_id = ? AND id < ?", response.message_id, response.id)

@@ -43,7 +43,7 @@ class Records:
         self._lock = f"{self._folder}.lock"
 
     def all(self) -> list[Record]:
-        """Those whose process runs, or cannot be seen from here."""
+        """List the records whose process runs or cannot be seen from here, and remove the rest."""
         found = []
         for entry in files.entries(self._folder):
             if not entry.name.endswith(".json"):
@@ -57,7 +57,7 @@ class Records:
         return [record for record in found if record.heard or record.process not in heard]
 
     def locked(self) -> AbstractContextManager[bool]:
-        """Around reading a record and saving it: a start runs a hook and the courier at once."""
+        """Lock out other writers, since a start runs a hook and the courier at once."""
         os.makedirs(os.path.dirname(self._folder), mode=0o700, exist_ok=True)
         return locks.held(self._lock, limits.HOOK_LOCK_WAIT_S, create=True)
 
@@ -95,7 +95,7 @@ class Records:
 
 
 def _read(path: str) -> Record | None:
-    """A damaged one is written anew by the session's next hook."""
+    """Read a record. None if it is damaged: the session's next hook writes it anew."""
     try:
         saved = files.read_object(path)
         record = Record(**{field: saved[field] for field in Record._fields if field in saved})

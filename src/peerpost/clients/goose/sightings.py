@@ -30,7 +30,7 @@ def record_of(session: GooseSession, launch: Launch, *, heard: bool) -> Record:
 
 
 def of_stopped(session: GooseSession, *, is_news: bool = False) -> Sighting:
-    """`is_news`: the row has changed since the last survey, so its name is no relic."""
+    """Sight a row. `is_news`: it has changed since the last survey, so its name is no relic."""
     name = session.name if session.is_named else None
     is_titled = not session.is_named and session.name not in _PLACEHOLDER_TITLES
     given_name = GivenName(name or "", session.created_at, "standing" if is_news else "found")
@@ -52,7 +52,7 @@ def of_stopped(session: GooseSession, *, is_news: bool = False) -> Sighting:
 
 
 def of_open(record: Record, session: GooseSession | None, life: Life) -> Sighting:
-    """With no `session`, its row is removed or cannot be read."""
+    """Sight an open session. `session` is None if its row is removed or cannot be read."""
     sighting = of_stopped(session, is_news=True) if session else Sighting(record.id, "stopped")
     if session and session.name != record.name:
         # A name that it had when it was opened dates from its creation: a resume claims nothing.

@@ -80,7 +80,7 @@ def _sources(root: str) -> list[Source]:
 
 
 def _owner(session: GooseSession, sessions: dict[str, GooseSession]) -> GooseSession | None:
-    """None for what Goose hides itself, and for a subagent whose parent was removed."""
+    """The main session that this one belongs to. None if Goose hides that, or has removed it."""
     for _ in sessions:
         if not session.is_subagent:
             return session if session.kind != "hidden" else None

@@ -118,7 +118,7 @@ class Installer(ABC):
         self.obstacles += [note for note in dict.fromkeys(notes) if note not in self.obstacles]
 
     def _remember_roots(self, roots: list[str]) -> list[str]:
-        """`uninstall` may run without the variable or the store that named one of them."""
+        """Record the roots, since `uninstall` may lack the variable or store that named them."""
         self._record.roots += roots
         if not self._dry_run:
             self._record.save()
@@ -164,7 +164,7 @@ class Installer(ABC):
         self._changes.append(f"remove {what}")
 
     def _remove_plugin(self, folder: str) -> None:
-        """After an obstacle it stays, since a client complains of a plugin that it cannot find."""
+        """Remove the folder, except after an obstacle: a client complains of a missing plugin."""
         if not os.path.isdir(folder):
             return
         if self.obstacles:
@@ -175,7 +175,7 @@ class Installer(ABC):
             self._changes.append(f"remove {folder}")
 
     def _add_entries(self, what: str, file: SettingsFile, entries: Entries, *, again: bool) -> None:
-        """`again`: an earlier install wrote what stands under these keys, and not the person."""
+        """Write the entries. `again`: what stands there is an earlier install's, no person's."""
         found = self._record.found.setdefault(os.path.realpath(file.path), {})
         if not again:
             found.clear()

@@ -40,7 +40,7 @@ def json_lines(
     passages_in: Callable[[Row], Iterable[Passage]],
     folders_in: FoldersIn,
 ) -> Iterator[Batch]:
-    """A line that is no JSON object is searched as it stands."""
+    """Read a JSON Lines file on from the mark. A line that is no object is kept as it stands."""
 
     def read(line: bytes) -> Iterable[Passage]:
         if not (row := rows.parse(line)):
@@ -76,7 +76,7 @@ def json_lines(
 
 
 def tool_output(path: str, mark: str | None) -> Iterator[Batch]:
-    """All of it is one passage, which is replaced when the file grows."""
+    """Read a tool's output as one passage, which is replaced when the file grows."""
     with packed.opened(path, _BLOCK_BYTES) as file:
         restarts, data = not _resume(file, mark), file.read()
     passage = Passage(None, "tool-result", data.decode(errors="replace"))

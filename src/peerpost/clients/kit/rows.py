@@ -9,6 +9,7 @@ from peerpost.core.text import storable
 from peerpost.host import files
 
 Row = dict[str, Any]
+LOOK_BACK_BYTES = 16 * 1024 * 1024  # how much of a transcript is read backwards, at the most
 _LATEST_S = 32_503_680_000  # the year 3000
 
 

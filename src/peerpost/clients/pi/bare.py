@@ -35,7 +35,7 @@ def all_processes() -> Iterator[tuple[Process, str]]:
 def sessions(
     surroundings: Surroundings, cwd: str, running: list[Process], listed: Collection[str]
 ) -> list[Candidate]:
-    """Of the processes that run in one folder."""
+    """Find the sessions that these processes, which all run in `cwd`, may have open."""
     since = min(process.started_at for process in running)
     written = dict(_written_since(surroundings, cwd, since, listed))
     owners = [_creator(began_at, running) for began_at in written.values()]

@@ -11,16 +11,7 @@ from peerpost.clients import protocol
 from peerpost.clients.kit import rows
 from peerpost.clients.kit.discovery import Surveyor, record_bytes
 from peerpost.clients.pi import entries, records, records_folder, roots
-from peerpost.clients.protocol import (
-    BY_ENVIRONMENT,
-    Command,
-    Depth,
-    Identity,
-    Origin,
-    Sighting,
-    StoppedSession,
-    Survey,
-)
+from peerpost.clients.protocol import Depth, Identity, Sighting, Survey
 from peerpost.host import files, processes
 
 _SWITCH_S = 30  # for the extension to come back after /reload, /new or /resume
@@ -34,10 +25,10 @@ _UNKNOWN_FORMAT = (
 
 
 class Discovery(protocol.Discovery):
+    pulse = staticmethod(record_bytes)
+
     def survey(self, depth: Depth) -> Survey:
         return _Surveyor(self.surroundings, depth).run()
-
-    pulse = staticmethod(record_bytes)
 
     def locate(self, session_id: str, root: str | None, transcript: str | None) -> str | None:
         if transcript and os.path.isfile(transcript):
@@ -45,14 +36,14 @@ class Discovery(protocol.Discovery):
         # pi names the file before it writes it, and only a file that was moved is elsewhere.
         return None if transcript else roots.find_transcript(self.surroundings, session_id)
 
-    def resume_command(self, saved: StoppedSession) -> Command:
+    def resume_command(self, saved: protocol.StoppedSession) -> protocol.Command:
         # By its id, pi would look in the usual folders only.
         return roots.command(
             self.surroundings, saved.root, saved.cwd, "--session", saved.transcript
         )
 
-    def identify(self, origin: Origin, live: Sequence[Sighting]) -> Identity | None:
-        """One process can hold several sessions, so the variables choose among an ancestor's."""
+    def identify(self, origin: protocol.Origin, live: Sequence[Sighting]) -> Identity | None:
+        """Go by ancestry, and by the variables where one process holds several sessions."""
         environment = self.surroundings.environment
         of_courier = environment.get("PEERPOST_PI_SESSION", "").lower()
         of_shell = environment.get("PI_SESSION_ID", "").lower()
@@ -67,7 +58,7 @@ class Discovery(protocol.Discovery):
         if of_courier or not of_shell:
             return None
         of_file = entries.id_in_name(environment.get("PI_SESSION_FILE", ""))
-        return Identity(of_file or of_shell, BY_ENVIRONMENT)
+        return Identity(of_file or of_shell, protocol.BY_ENVIRONMENT)
 
 
 class _Surveyor(Surveyor):
@@ -121,7 +112,7 @@ class _Surveyor(Surveyor):
         return {sighting.process for sighting in self._survey.sightings}
 
     def _still_bare(self, remembered: str) -> list[Sighting]:
-        """Looking through all processes is too slow for a send."""
+        """Sight the remembered processes without the extension. A send cannot look through all."""
         recorded = self._recorded_processes()
         return [
             Sighting(session_id, "running", process=process)

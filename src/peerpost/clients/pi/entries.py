@@ -11,7 +11,7 @@ _VERSIONS = (2, 3)
 
 
 def header(path: str) -> Row:
-    """Raises OSError."""
+    """Read the transcript's first line. Raises OSError."""
     with open(path, "rb") as file:
         return rows.parse(file.readline(limits.RECORD_BYTES))
 

@@ -50,7 +50,7 @@ class Record(NamedTuple):
 
 
 def parse(row: Row, path: str) -> Record:
-    """Raises ValueError."""
+    """Make a record of what the extension wrote to `path`. Raises ValueError."""
     if row.get("format") != FORMAT:
         raise ValueError("it was written by another version of peerpost")
     session_id, process = rows.text(row, "id"), rows.text(row, "process") or ""
@@ -77,7 +77,7 @@ def parse(row: Row, path: str) -> Record:
 
 
 def given_names(header: Row, entries: Iterable[Row]) -> list[GivenName]:
-    """A fork copies its parent's entries with their dates, which lie before its own."""
+    """List the names in these entries. One from before a fork began is its parent's."""
     began_at = (rows.moment(header, "timestamp") or 0) if "parentSession" in header else 0
     return [
         GivenName(name, at, "given" if at >= began_at else "inherited")

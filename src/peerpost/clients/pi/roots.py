@@ -35,7 +35,7 @@ def chosen_folders(surroundings: Surroundings, root: str, cwd: str | None = None
 
 
 def all_folders(surroundings: Surroundings, root: str) -> list[str]:
-    """Raises OSError."""
+    """List every folder that may hold this root's transcripts. Raises OSError."""
     usual = [entry.path for entry in files.entries(os.path.join(root, "sessions"))]
     return usual + chosen_folders(surroundings, root)
 
@@ -49,7 +49,7 @@ def transcripts(folder: str) -> Iterator[tuple[str, str]]:
 
 
 def _id_in(path: str) -> str | None:
-    """`/import` keeps the name of the file that it was given."""
+    """Read the session's id from the header, for a file that `/import` left under any name."""
     with suppress(OSError):
         header = entries.header(path)
         if header.get("type") == "session" and (pi_id := rows.text(header, "id")):

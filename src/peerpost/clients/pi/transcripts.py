@@ -19,15 +19,14 @@ _BOOKKEEPING = (
     "usage",
 )
 _MOST_FORKS = 20
-_LOOK_BACK_BYTES = 16 * 1024 * 1024
 _OURS = "peerpost"  # the `customType` of what the extension puts before the model
 
 
 class Transcripts(passages.Transcripts):
     def last_turns(self, transcript: str) -> Iterator[Turn]:
-        """Along the branch that was written last, which is the one that a resume follows."""
+        """Follow the branch that was written last, which is the one that a resume goes on with."""
         head = entries.header(transcript)
-        found = map(rows.parse, files.lines_backwards(transcript, _LOOK_BACK_BYTES))
+        found = map(rows.parse, files.lines_backwards(transcript, rows.LOOK_BACK_BYTES))
         # The first format has no branches, and its found have no ids.
         is_first_format = head.get("type") == "session" and head.get("version") in (None, 1)
         if is_first_format or entries.is_understood(head):
@@ -61,7 +60,7 @@ def _usual(root: str) -> str:
 
 
 def _folders_in(source: Source, entry: Row, _: Sequence[str]) -> Iterator[str | None]:
-    """A fork has a copy of its parent's entries, and the parent may have worked elsewhere."""
+    """Give the header's folder and those of its forks' parents, whose entries it has copied."""
     if entry.get("type") != "session":
         return
     for _generation in range(_MOST_FORKS):
