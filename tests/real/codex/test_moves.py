@@ -2,8 +2,8 @@
 
 import pytest
 
+from peerpost.actions.calls import open_runtime
 from peerpost.clients.protocol import Depth
-from peerpost.runtime.context import Runtime
 from tests.rig import fixtures
 from tests.rig.model import Call, Say, Stall
 from tests.rig.scripts import listed, notes, seen, send
@@ -118,7 +118,7 @@ def test_a_doorbell_that_outlasts_its_window_starts_no_turn(codex, home, model):
     model.on("a long job", stall := Stall(then=Say()))
     window.submit("a long job")
     until(stall.reached.is_set)
-    runtime = Runtime()
+    runtime = open_runtime()
     client = runtime.client("codex")
     (sighting,) = client.survey(Depth.LIVE).sightings
     route = client.routes.access(sighting, has_courier=True).routes[0]

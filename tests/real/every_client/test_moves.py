@@ -19,7 +19,7 @@ import psutil
 import pytest
 
 import peerpost
-from peerpost.runtime.context import Runtime
+from peerpost.actions.calls import open_runtime
 from tests.rig import fixtures
 from tests.rig.clients.codex import CODE_MODE, Codex
 from tests.rig.clients.goose import Goose
@@ -328,4 +328,4 @@ def test_the_longest_wait_lies_within_the_limit_that_the_client_states(client, m
         client.run("run", "-t", "hello")
         ((extensions,),) = client.sql("SELECT extension_data FROM sessions")
         limit_s = int(re.search(r'"peerpost:mail".*?"timeout":(\d+)', extensions)[1])
-    assert limit_s / 2 < Runtime().client(client.name).traits.longest_wait_s <= limit_s - 5
+    assert limit_s / 2 < open_runtime().client(client.name).traits.longest_wait_s <= limit_s - 5
