@@ -62,6 +62,8 @@ def home(monkeypatch, request):
     assert isolation.is_isolated() or is_portable, "without Linux, run only tests/portable"
     scratch = Home()
     scratch.forks = not is_portable
+    if not request.node.get_closest_marker("slow"):  # --fast does not install it
+        (scratch.base / "tools/tmux").unlink(missing_ok=True)
     for name in [name for name in os.environ if not name.startswith("PYTEST_")]:
         monkeypatch.delenv(name)
     for name, value in (scratch.env | {isolation.MARK: "1"}).items():

@@ -38,7 +38,7 @@ jobs:
           PYTHON: ${{ runner.os == 'Windows' && '.venv/Scripts/python' || '.venv/bin/python' }}
         run: |
           python -m venv .venv
-          "$PYTHON" -m pip install --constraint constraints.txt '.[hub]' hypothesis pytest pytest-timeout
+          "$PYTHON" -m pip install --constraint constraints.txt '.[hub,test]'
           "$PYTHON" -m pytest tests/portable
 
   everything:
@@ -46,6 +46,8 @@ jobs:
     timeout-minutes: 90
     steps:
       - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # the upgrade tests take the released version from the history
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"

@@ -10,6 +10,7 @@ from tests.rig.home import PEERPOST
 code_pages = pytest.mark.parametrize("code_page", ["cp932", "cp1252"])
 
 
+@pytest.mark.slow
 @code_pages
 def test_text_passes_whole_as_an_argument_on_a_pipe_and_in_a_file(home, code_page):
     home.env["PYTHONIOENCODING"] = code_page
@@ -40,6 +41,7 @@ def test_a_body_in_the_code_page_is_refused_and_not_garbled(home, code_page, tex
     assert home.json("--as", "bob", "inbox")["messages"] == []
 
 
+@pytest.mark.slow
 def test_arguments_are_not_expanded(home):
     """Given the chance, click does the shell's work on Windows."""
     (home.project / "file.txt").touch()

@@ -46,6 +46,7 @@ def test_mail_for_a_killed_session_arrives_once_when_it_resumes(home):
     assert [TEXT in frame for frame in again.frames()] == [True]
 
 
+@pytest.mark.slow
 @either_way
 def test_the_courier_ends_with_its_client_though_its_input_stays_open(home, command):
     session = Session(home).start_courier(command)

@@ -37,6 +37,7 @@ def install(python, *clients):
     return json.loads(subprocess.check_output(command, stdin=subprocess.PIPE))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("through_bash", [False, True])
 def test_the_registered_courier_carries_mail(home, awkward_python, through_bash):
     assert install(awkward_python, "claude-code")["self_check"]
@@ -50,6 +51,7 @@ def test_the_registered_courier_carries_mail(home, awkward_python, through_bash)
     assert session.id in session.call("whoami")
 
 
+@pytest.mark.slow
 def test_every_client_is_set_up_and_the_hook_that_is_a_shell_line_runs(
     home, awkward_python, monkeypatch
 ):

@@ -26,6 +26,7 @@ def bodies(home):
     return [each["body"] for each in home.json("--as", "bob", "inbox")["messages"]]
 
 
+@pytest.mark.slow
 def test_twelve_processes_share_the_store_from_its_very_first_start(home):
     pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
     senders = [

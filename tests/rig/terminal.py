@@ -1,6 +1,7 @@
 """A program in a real terminal, through tmux on a private socket."""
 
 import itertools
+import shutil
 import subprocess
 
 from tests.rig.waiting import until
@@ -10,6 +11,7 @@ _numbers = itertools.count()
 
 class Terminal:
     def __init__(self, home, command, *, env, cwd, columns=160, rows=50):
+        assert shutil.which("tmux", path=env["PATH"]), "tmux is for tests that are marked slow"
         self._env = env
         self._tmux = ["tmux", "-f", "/dev/null", "-S", f"{home.base}/tmux{next(_numbers)}"]
         size = ["-x", str(columns), "-y", str(rows)]

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from tests.rig import fixtures
-from tests.rig.docs.examples import EXAMPLES, ROOT, commands_in, run_by
+from tests.rig.docs.examples import EXAMPLES, commands_in, run_by
 from tests.rig.postgres import free_port
 from tests.rig.scripts import query, reply_with, send
 from tests.rig.spaces.machines import Machines
@@ -62,12 +62,6 @@ def steady(text):
 
 def exchanges_in(console):
     return re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", console, re.M)
-
-
-def test_each_example_says_how_it_is_run():
-    assert [each for each in EXAMPLES if not each.how] == []
-    tests = "".join(path.read_text() for path in ROOT.glob("tests/slow/test_docs_examples.py"))
-    assert all(f"def {each.given}(" in tests for each in EXAMPLES if each.how == "run by")
 
 
 @of_language("console")

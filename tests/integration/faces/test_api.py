@@ -6,16 +6,11 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import pytest
 
 import peerpost
 from tests.rig import fixtures
-from tests.rig.model import Stall
-from tests.rig.teams import REMINDER, answer, states, team
-
-ROOT = Path(__file__).parents[3]
 
 
 def python(home, *arguments):
@@ -32,6 +27,7 @@ def test_importing_the_package_loads_nothing_else(home):
     assert not hasattr(peerpost, "sned")
 
 
+@pytest.mark.slow
 def test_a_type_checker_sees_the_types(home):
     script = home.project / "script.py"
     script.write_text(
@@ -141,26 +137,3 @@ def test_a_bad_argument_is_a_usage_error_and_nothing_is_sent(home, change):
     with pytest.raises(peerpost.UsageError, match="must be"):
         peerpost.send(**{"to": "reader", "text": "hello"} | change)
     assert reader.inbox().messages == []
-
-
-def test_the_example_supervises_real_workers_through_a_kill(claude, model, home):
-    api, web = team(claude, home, "api", "web")
-    kill_point = Stall()
-    model.on("task one", claude.shell("ls"), kill_point, session=api.id)
-    model.on(REMINDER, answer("task one", "one is done"), session=api.id)
-    model.on("task three", answer("task three", "three is done"), session=web.id)
-    tasks = ("task one", "task two", "task three")
-    example = ROOT / "examples/supervisor.py"
-    script = home.spawn(sys.executable, example, "api,web", *tasks, stdout=subprocess.PIPE)
-    assert kill_point.reached.wait(45)
-    api.wait_recorded("task one")
-    web.got("for supervisor.")
-    api.kill()
-    claude.resume(api.id)
-    printed = script.communicate(timeout=90)[0].decode()
-    assert re.findall(r"^(done|failed): (task \w+): (\w+)", printed, re.MULTILINE) == [
-        ("failed", "task two", "web"),
-        ("done", "task three", "web"),
-        ("done", "task one", "api"),
-    ]
-    assert (script.returncode, list(states(home).values())) == (1, ["seen"] * 5)

@@ -11,11 +11,8 @@ from peerpost.actions.calls import open_runtime
 from peerpost.actions.overview import Overview
 from peerpost.tui.app import Top
 from tests.rig import fixtures
-from tests.rig.home import PEERPOST
-from tests.rig.scripts import notes, reply_with, send
-from tests.rig.teams import begin, inside, mailboxes, states, team
-from tests.rig.terminal import Terminal
-from tests.rig.waiting import until
+from tests.rig.scripts import send
+from tests.rig.teams import begin, inside, mailboxes, states
 
 
 class View:
@@ -137,6 +134,7 @@ async def test_a_thread_shows_whole_bodies_and_events_and_stays_live(home, view)
     await view.shows("Sessions", "unrelated")
 
 
+@pytest.mark.slow
 @piloted
 async def test_the_longest_message_can_be_read_to_its_end(home, view):
     await view.shows("No mail yet")
@@ -274,35 +272,3 @@ async def test_faults_are_shown_and_it_carries_on(home, view):
 def test_it_needs_a_terminal_and_a_person(home):
     assert "who --json" in home.text("top", status=2)
     assert "for people" in home.text("top", status=3, **inside(fixtures.running(home)))
-
-
-def test_in_a_real_terminal_a_person_writes_to_a_session_and_approves_its_answer(
-    claude, model, home
-):
-    (worker,) = team(claude, home, "worker")
-    model.on("quad and raw", reply_with("it is green"), session=worker.id)
-    home.text("policy", "hold", "--from", "worker")
-    command = ["sh", "-c", f"{PEERPOST} top; echo ended with $?; sleep 600"]
-    top = Terminal(home, command, env=home.env, cwd=home.project, columns=80, rows=24)
-    try:
-        top.wait_for("worker")
-        # All at once, as from a paste: none of the letters may count as a command.
-        top.press("w", "quad and raw", "C-s")
-        worker.got("\nquad and raw\n")
-        top.wait_for("1 held")
-        top.press("Tab", "Home")
-        top.wait_for("a approve")
-        top.press("a")
-        top.wait_for("Approved")
-        top.press("Enter")
-        top.wait_for("collected")
-        assert all(text in top.screen() for text in ("quad and raw", "seen", "it is green"))
-        until(lambda: list(states(home).values()) == ["seen"] * 2)
-        assert notes(home.delivery(next(iter(states(home)))[0])) == {}
-        top.press("q")
-        top.wait_for("Sessions")
-        top.press("q")
-        top.wait_for("ended with 0")
-        assert "Sessions" not in top.screen()
-    finally:
-        top.close()

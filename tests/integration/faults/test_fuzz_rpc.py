@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from hypothesis import given, settings
 
 from peerpost.mcp import catalog
@@ -57,6 +58,7 @@ def test_a_stateless_request_with_any_field_wrong_is_answered(home):
         assert "error" in answer or not answer["result"]["isError"], params
 
 
+@pytest.mark.slow
 def test_any_line_leaves_the_server_serving(home):
     server = rpc.host(home, "ann")
 

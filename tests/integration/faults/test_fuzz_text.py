@@ -4,6 +4,7 @@ import itertools
 import re
 from contextlib import suppress
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -85,6 +86,7 @@ def test_any_bytes_are_text_or_refused(data, mark):
         assert body.encode().strip()
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(st.lists(HOSTILE_BODIES, min_size=1, max_size=3), st.integers(1200, 4000))
 def test_bodies_arrive_verbatim_within_the_room_and_forge_no_frame(texts, room):
@@ -104,6 +106,7 @@ def test_bodies_arrive_verbatim_within_the_room_and_forge_no_frame(texts, room):
     assert list(whole_bodies(arrived)) == [(letter.id, letter.body) for letter in letters]
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(HOSTILE_BODIES, st.integers(0), st.integers(1, 400))
 def test_a_frame_with_anything_but_space_cut_out_is_not_whole(body, start, length):

@@ -19,6 +19,13 @@ SETTINGS = settings(
 )
 
 
+def test_a_few_random_runs():
+    Mail.tally.clear()
+    run_state_machine_as_test(seed(5)(lambda: Mail()), settings=settings(SETTINGS, max_examples=12))
+    assert all(Mail.tally[each] for each in ("seen", "kill", "race"))
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("number", range(5))
 def test_every_accepted_message_is_seen_once_or_ends_with_a_reason(number):
     Mail.tally.clear()
@@ -88,6 +95,7 @@ def proving(mail, interruption):
     mail.courier_runs(0, interruption)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["kill", "race"])
 @pytest.mark.parametrize(
     "story", [sending, offering, releasing_twice, repeating, paging, typing_after_escape, proving]

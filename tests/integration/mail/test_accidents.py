@@ -113,6 +113,7 @@ def test_an_agent_can_neither_copy_nor_replace_the_store(home):
         assert home.refusal(*command, env=inside)["code"] == "not-allowed"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way_on", ["repair", "restore"])
 def test_after_a_backup_is_copied_over_the_store_there_is_a_way_on(home, courier, way_on):
     for number in range(400):
@@ -132,6 +133,7 @@ def test_after_a_backup_is_copied_over_the_store_there_is_a_way_on(home, courier
     assert (found[0], found[-1], len(found) >= 402) == ("before", "after", True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", ["cut", "hole", "garbage"])
 def test_repair_keeps_what_can_be_read(home, damage):
     server = rpc.host(home, "ann")

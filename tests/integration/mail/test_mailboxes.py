@@ -134,6 +134,7 @@ def test_stopped_sessions_queue_or_refuse(home):
     )
 
 
+@pytest.mark.slow
 def test_limits_on_recipients_and_on_unseen_mail(home):
     crowd = ",".join(f"name-{number}" for number in range(201))
     assert home.refusal("send", crowd, "hi")["code"] == "too-many-recipients"

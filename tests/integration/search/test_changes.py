@@ -124,6 +124,7 @@ def test_broken_lines_hide_nothing(home):
     assert hits(home, "odd")
 
 
+@pytest.mark.slow
 def test_a_line_of_50_mb_is_searched_to_its_end_and_hides_nothing(home):
     session = Transcript(home, "needle before")
     session.say("lorem ipsum " * 4_200_000 + "needle inside", "needle after")
@@ -221,6 +222,7 @@ def assert_whole(home, history):
     assert (len(found["hits"]), found["coverage"]["pending"]) == (history, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("sign", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
 def test_an_interrupted_build_is_taken_up_where_it_stopped(home, history, sign, status):
     builder = home.spawn(PEERPOST, "search", "needle", stdout=subprocess.DEVNULL)
@@ -247,12 +249,14 @@ def test_neither_a_build_nor_many_searches_leave_the_index_in_many_segments(home
     assert segments(home) < 16
 
 
+@pytest.mark.slow
 def test_builders_share_the_work_and_index_nothing_twice(home, history):
     command = (PEERPOST, "search", "needle", "--limit", 1000)
     builders = [home.spawn(*command, stdout=subprocess.PIPE, text=True) for _ in range(3)]
     assert [each.communicate()[0].count("«needle»") for each in builders] == [history] * 3
 
 
+@pytest.mark.slow
 def test_a_search_that_runs_out_of_time_says_what_it_covered(home, history):
     text = home.text("search", "absent", "--wait", 0, status=4)
     assert text.startswith("No hits so far.\nSearched ")
@@ -260,6 +264,7 @@ def test_a_search_that_runs_out_of_time_says_what_it_covered(home, history):
     assert_whole(home, history)
 
 
+@pytest.mark.slow
 def test_a_server_that_is_building_answers_its_other_calls_first(home, history):
     server = rpc.host(home, "bot")
     search = server.begin("tools/call", name="search", arguments={"text": "needle"})
@@ -268,6 +273,7 @@ def test_a_server_that_is_building_answers_its_other_calls_first(home, history):
     assert server.read()["id"] == search
 
 
+@pytest.mark.slow
 def test_a_suspended_builder_blocks_neither_mail_nor_tools(home, history):
     builder = home.spawn(PEERPOST, "search", "needle", stdout=subprocess.DEVNULL)
     wait_for_first_turn(home)
@@ -295,6 +301,7 @@ def test_a_suspended_builder_blocks_neither_mail_nor_tools(home, history):
     assert "Incomplete: the index still lacks" in answer["result"]["content"][0]["text"]
 
 
+@pytest.mark.slow
 def test_a_terminal_shows_progress_and_highlights_the_match(home, history):
     command = ["sh", "-c", "peerpost search needle; sleep 600"]
     terminal = Terminal(home, command, env=home.env, cwd=home.project)

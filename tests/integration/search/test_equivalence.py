@@ -34,7 +34,7 @@ def runtime(request, monkeypatch):
     made.close()
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2))])
 def test_the_index_agrees_with_a_plain_scan(home, runtime, seed):
     chance = random.Random(seed)
     cache = SearchCache()  # kept from one search to the next, as a courier does

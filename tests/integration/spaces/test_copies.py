@@ -33,6 +33,7 @@ def stop_of(machine):
     return why if "copied" in why else None
 
 
+@pytest.mark.slow
 def test_the_hub_serves_one_turn_at_a_time(hub, admin):
     def number(*turn, **facts):
         return admin.collect([], 0, wire.Turn(*turn, **facts)).turn_number
@@ -47,6 +48,7 @@ def test_the_hub_serves_one_turn_at_a_time(hub, admin):
     assert Profile(hub).collect([], 0, wire.Turn(A)).turn_number is None
 
 
+@pytest.mark.slow
 def test_of_two_copies_one_stops_aloud_and_a_person_chooses(hub, machines):
     laptop, desk = machines.colleagues(hub)
     laptop.open("ann")
@@ -81,6 +83,7 @@ def test_of_two_copies_one_stops_aloud_and_a_person_chooses(hub, machines):
     assert "profile-copied" not in notes(loser.send("ann.laptop", "and back"))
 
 
+@pytest.mark.slow
 def test_a_clone_that_begins_as_a_new_profile_leaves_the_original_alone(boss, machines):
     desk = machines.new("desk", boss.new_invite())
     desk.run_link()
@@ -93,6 +96,7 @@ def test_a_clone_that_begins_as_a_new_profile_leaves_the_original_alone(boss, ma
     assert desk.read("billing")[0]["body"] == "hello"
 
 
+@pytest.mark.slow
 def test_an_older_store_goes_on_as_the_same_profile_and_loses_no_new_letter(any_hub, machines):
     laptop, desk = machines.colleagues(any_hub)
     laptop.open("ann")

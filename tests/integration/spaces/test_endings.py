@@ -2,6 +2,8 @@
 
 import sys
 
+import pytest
+
 from peerpost.core import limits
 from peerpost.core.spaces import bounds
 from tests.rig.home import PEERPOST
@@ -29,6 +31,7 @@ def test_the_recipients_policy_holds_and_refuses_and_the_sender_sees_it(any_hub,
     assert query(desk, "SELECT body FROM messages") == [("first",)]
 
 
+@pytest.mark.slow
 def test_cancelled_and_expired_mail_leaves_no_gap(any_hub, machines):
     laptop, desk = machines.colleagues(any_hub)
     desk.open("billing")
@@ -51,6 +54,7 @@ def test_cancelled_and_expired_mail_leaves_no_gap(any_hub, machines):
     assert laptop.delivery(cancelled)["state"] == "cancelled"
 
 
+@pytest.mark.slow
 def test_one_message_reaches_sessions_here_and_there_whole(any_hub, machines):
     laptop, desk = machines.colleagues(any_hub)
     for machine, name in ((desk, "one"), (desk, "two"), (laptop, "three")):
@@ -65,6 +69,7 @@ def test_one_message_reaches_sessions_here_and_there_whole(any_hub, machines):
     assert [each["state"] for each in deliveries] == ["seen"] * 3
 
 
+@pytest.mark.slow
 def test_with_the_hub_away_a_known_session_is_queued_and_an_unknown_one_refused(own_hub, machines):
     laptop = machines.new("laptop", own_hub.invite)
     desk = machines.new("desk", laptop.invite())
@@ -89,6 +94,7 @@ def test_with_the_hub_away_a_known_session_is_queued_and_an_unknown_one_refused(
     assert laptop.open("new")["remote_address"] == "new.laptop@platform.northwind"
 
 
+@pytest.mark.slow
 def test_a_changed_certificate_keeps_mail_until_a_person_takes_the_new_link(home, machines):
     hub = Hub(home, None)
     laptop = machines.new("laptop", hub.invite)
@@ -103,6 +109,7 @@ def test_a_changed_certificate_keeps_mail_until_a_person_takes_the_new_link(home
     assert desk.read("billing")[0]["body"] == "kept"
 
 
+@pytest.mark.slow
 def test_a_changed_key_stops_the_send_until_a_person_accepts_it(any_hub, machines):
     laptop, desk = machines.colleagues(any_hub)
     desk.open("billing")
@@ -121,6 +128,7 @@ def test_a_changed_key_stops_the_send_until_a_person_accepts_it(any_hub, machine
     assert [m["body"] for m in newcomer.read("billing")] == ["to the second"]
 
 
+@pytest.mark.slow
 def test_the_link_ends_when_idle_stays_for_a_reader_and_comes_back(any_hub, machines):
     laptop, desk = machines.colleagues(any_hub)
     desk.open("billing")

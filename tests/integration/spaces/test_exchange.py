@@ -2,6 +2,8 @@
 
 import subprocess
 
+import pytest
+
 from tests.rig.home import PEERPOST
 from tests.rig.scripts import notes, query, seen
 from tests.rig.spaces.hubs import Hub
@@ -30,6 +32,7 @@ def test_each_form_of_address_reaches_the_session_and_the_receipt_comes_back(hub
     ]
 
 
+@pytest.mark.slow
 def test_an_ask_to_another_organization_needs_a_role_and_its_answer_does_not(
     home, hub, new_database, machines
 ):
@@ -77,6 +80,7 @@ def test_an_ask_to_another_organization_needs_a_role_and_its_answer_does_not(
     ]
 
 
+@pytest.mark.slow
 def test_another_space_of_the_organization_is_short_to_write_and_needs_a_grant(hub, machines):
     laptop = machines.new("laptop", hub.new_organization())
     laptop.json("space", "create", "ops")
@@ -93,6 +97,7 @@ def test_another_space_of_the_organization_is_short_to_write_and_needs_a_grant(h
     assert pager.open("alerts")["remote_address"] == f"alerts.pager@{pager.space}"
 
 
+@pytest.mark.slow
 def test_names_keep_their_grace_and_say_when_they_have_moved(hub, machines):
     laptop, desk = machines.colleagues(hub)
     first = desk.open("api")
@@ -115,6 +120,7 @@ def test_names_keep_their_grace_and_say_when_they_have_moved(hub, machines):
     assert [m["body"] for m in desk.read("spare")] == ["three"]
 
 
+@pytest.mark.slow
 def test_a_held_profile_name_is_explained_and_registered_once_it_is_free(hub, machines):
     laptop, twin = machines.new("laptop", hub.new_organization()), machines.new()
     twin.json("profile", "laptop")
@@ -138,6 +144,7 @@ def test_a_held_profile_name_is_explained_and_registered_once_it_is_free(hub, ma
     assert laptop.refusal("send", "api.laptop", "which?")["code"] == "ambiguous"
 
 
+@pytest.mark.slow
 def test_the_directory_marks_the_caller_and_shows_members_the_folders(hub, machines):
     laptop, desk = machines.colleagues(hub)
     desk.open("billing")

@@ -117,6 +117,7 @@ def test_changes_to_cards_that_the_hub_lacks_are_refused(admin):
     assert [each.card.id for each in admin.directory(admin.space)] == ["s2", "s3"]
 
 
+@pytest.mark.slow
 def test_long_lists_come_in_pages_that_omit_nobody(hub, admin):
     names = [f"s{n}{'-_.'[n % 3]}x" for n in range(250)]
     for profile in (admin, admin.recruit("boss-2")):

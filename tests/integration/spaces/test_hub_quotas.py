@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import pytest
+
 from peerpost.core.spaces import bounds
 from tests.rig.scripts import notes, seen
 from tests.rig.waiting import until
@@ -66,6 +68,7 @@ def test_replacing_and_upkeep_are_no_way_around_the_quota(hub, admin):
     assert waiting(hub, admin) == ["large", "r2", "r3", "small"]
 
 
+@pytest.mark.slow
 def test_a_sender_at_its_quota_gives_receipts_and_frees_the_room_by_cancelling(hub, machines):
     laptop, desk = machines.colleagues(hub)
     away = machines.new("away", laptop.invite())

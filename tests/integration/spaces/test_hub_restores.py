@@ -72,6 +72,7 @@ def let_back_in(hub, past):
     assert anew(bob).write(ann) == "stored"
 
 
+@pytest.mark.slow
 def test_on_a_new_machine_every_role_waits_for_an_admin(own_hub, database_server, past):
     shutil.rmtree(own_hub.data)
     own_hub.data.mkdir()
@@ -81,6 +82,7 @@ def test_on_a_new_machine_every_role_waits_for_an_admin(own_hub, database_server
     let_back_in(own_hub, past)
 
 
+@pytest.mark.slow
 def test_where_the_journal_went_back_too_a_members_word_tells(own_hub, database_server, past):
     shutil.rmtree(own_hub.data)
     shutil.copytree(past.folder, own_hub.data)
@@ -94,6 +96,7 @@ def test_where_the_journal_went_back_too_a_members_word_tells(own_hub, database_
     let_back_in(own_hub, past)
 
 
+@pytest.mark.slow
 def test_a_replaced_certificate_and_an_unlisting_outlast_a_restore(own_hub, database_server):
     ann = Profile(own_hub, own_hub.invite, "ann")
     backup = own_hub.back_up(database_server)
@@ -136,6 +139,7 @@ def test_a_damaged_journal_is_named(home, own_hub):
         assert str(journal) in said
 
 
+@pytest.mark.slow
 def test_an_admins_machine_keeps_its_word_and_the_revoked_mail_never_arrives(home, machines):
     hub = Hub(home, None)
     laptop = machines.new("laptop", hub.invite)

@@ -38,6 +38,7 @@ def join_without_a_pin(invite):
         return client.join(secret, "ann").role
 
 
+@pytest.mark.slow
 def test_a_plain_start_is_private_and_prints_a_working_admin_invite(home):
     process = home.spawn(PEERPOST, "hub", "serve", "--listen", ":0", stdout=subprocess.PIPE)
     line = next(line for line in process.stdout if line.startswith(b"peerpost://"))
@@ -49,6 +50,7 @@ def test_a_plain_start_is_private_and_prints_a_working_admin_invite(home):
     assert "Another hub is serving" in home.text("hub", "serve", "--listen", ":0", status=1)
 
 
+@pytest.mark.slow
 def test_only_a_new_space_or_the_flag_prints_an_invite(own_hub):
     assert len(lines_for_joining(own_hub)) == 1
     own_hub.flags = ()

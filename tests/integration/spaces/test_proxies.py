@@ -91,6 +91,7 @@ def test_a_proxy_that_fails_is_named_without_its_password(any_hub, monkeypatch, 
     assert "hunter2" not in caught.value.message
 
 
+@pytest.mark.slow
 def test_a_link_with_no_variables_goes_the_way_that_a_terminal_went(home, machines):
     """Codex starts its MCP servers, and so the link, with neither proxy nor authorities."""
     port, pem = free_port(), certificate(home, HUB_NAME)

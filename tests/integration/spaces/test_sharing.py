@@ -104,6 +104,7 @@ def test_what_is_or_may_be_isolated_is_never_shared(boss, machines):
     assert "isolated_repos" in desk.refusal("space", "share", vault)["message"]
 
 
+@pytest.mark.slow
 def test_sharing_is_exact_and_ends_with_the_space(boss, machines):
     desk, invite = machines.new(), boss.new_invite()
     shop = repository(desk, "shop")

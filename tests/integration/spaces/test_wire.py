@@ -109,6 +109,7 @@ def test_a_mangled_invite_is_read_exactly_or_refused_without_showing_the_secret(
         assert outcome in re.sub(r"\s", "", text)
 
 
+@pytest.mark.slow
 @settings(max_examples=600)
 @given(st.data(), st.sampled_from([CONTENTS, REPORT, DIRECTORY]))
 def test_what_a_profile_accepts_the_hubs_own_validation_accepts(data, sample):

@@ -49,6 +49,7 @@ def restore(home, kept):
     return shutil.copy(kept, home.state / "store.db")
 
 
+@pytest.mark.slow
 def test_no_public_name_is_taken_away():
     with closing(Tour()) as tour:
         tour.run()

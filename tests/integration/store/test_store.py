@@ -11,6 +11,7 @@ from tests.rig.rpc import host
 from tests.rig.scripts import query
 
 
+@pytest.mark.slow
 def test_dozens_of_processes_share_a_store_from_its_first_start(home):
     script = 'peerpost --as sink whoami >/dev/null && peerpost --as "w$0" send sink "from $0"'
     writers = [home.spawn("sh", "-c", script, n, stdout=subprocess.DEVNULL) for n in range(36)]

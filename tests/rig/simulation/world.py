@@ -71,7 +71,7 @@ class World:
 
     def _install(self, patches):
         patches.setattr(apsw, "connection_hooks", [self._watch_statements])
-        for name in list(clients.PACKAGES):
+        for name in [*reversed(clients.PACKAGES)]:  # the last to go is the first to be put back
             patches.delitem(clients.PACKAGES, name)
         patches.setitem(clients.PACKAGES, CLIENT, CLIENT)
         package = ModuleType(f"{clients.__name__}.{CLIENT}")

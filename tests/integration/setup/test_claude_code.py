@@ -6,7 +6,6 @@ import stat
 import pytest
 
 from tests.rig.terminal import Terminal
-from tests.rig.waiting import until
 
 THEIRS = {
     "hooks": {"Stop": [{"hooks": [{"type": "command", "command": "notify é"}]}]},
@@ -73,16 +72,6 @@ def test_read_only_settings_get_their_entries_by_hand(home, settings, protected)
     locked.chmod(0o755)
 
 
-def test_uninstall_takes_the_clients_note_out_and_lists_its_folder(claude, home):
-    known = claude.root / "plugins/known_marketplaces.json"
-    noted = json.loads(known.read_text())["peerpost"]["installLocation"]
-    assert noted == str(home.state / "plugins/claude-code")
-    claude.run("-p", "hello")
-    assert "already set up" in home.text("install", "claude-code")
-    assert f"left: {claude.root}/plugins/data/" in home.text("uninstall", "claude-code")
-    assert not known.exists()
-
-
 def test_a_dry_run_writes_nothing(home, settings):
     assert "would change" in home.text("install", "--dry-run")
     assert [path.name for path in home.path.rglob("*")] == [".claude"]
@@ -100,6 +89,7 @@ def test_every_root_is_set_up_but_no_other_tools_folder(home, settings):
     assert "does not enable peerpost" in home.text("doctor", status=1)
 
 
+@pytest.mark.slow
 def test_a_person_is_asked_about_the_bypass_hold_once(home, settings):
     home.text("install")
     assert home.json("config")["settings"]["bypass_mail"] == "hold"
@@ -112,13 +102,3 @@ def test_a_person_is_asked_about_the_bypass_hold_once(home, settings):
     finally:
         terminal.close()
     assert home.json("config")["settings"]["bypass_mail"] == "accept"
-
-
-def test_the_state_folder_is_written_into_the_commands(bare_claude, home):
-    elsewhere = {"PEERPOST_HOME": str(home.base / "state with spaces")}
-    home.text("install", "claude-code", env=elsewhere)
-    window = bare_claude.start("--name", "bob")
-    until(lambda: home.run("doctor", env=elsewhere).returncode == 0)
-    assert home.text("send", "bob", "hello there", "--wait", 60, env=elsewhere).startswith("seen")
-    window.got("hello there")
-    assert not home.state.exists()

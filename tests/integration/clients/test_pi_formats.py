@@ -7,8 +7,6 @@ import pytest
 from peerpost.clients.pi.proof import Proof
 from peerpost.clients.pi.transcripts import Transcripts
 from peerpost.core import envelope
-from tests.rig.scripts import listed, notes, send
-from tests.rig.waiting import until
 
 TOKEN = "0123456789abcdef"
 FRAME = envelope.frame(envelope.Letter("m1", "boss.desk", "id", 0, "the\nbody"), TOKEN).text
@@ -101,18 +99,6 @@ def test_last_turns_follow_the_branch_that_was_written_last(home):
     ]
 
 
-def test_a_later_transcript_format_gives_a_warning_and_no_receipt(pi, window, home):
-    path = pi.transcript(window.id)
-    path.write_text(path.read_text().replace('"version":3', '"version":4', 1))
-    message = send(home, "worker", "in a new format")
-    window.got("in a new format")
-    until(lambda: "proof-unavailable" in notes(home.delivery(message)))
-    assert home.delivery(message)["state"] == "offered"
-    assert window.turn("and now").text.count("in a new format") == 1
-    (problem,) = home.json("who")["problems"]
-    assert (problem["source"], "not understood" in problem["message"]) == (str(path), True)
-
-
 def test_damaged_transcripts_hide_no_session(home):
     folder = home.path / ".pi/agent/sessions/--shop--"
     folder.mkdir(parents=True)
@@ -129,21 +115,3 @@ def test_damaged_transcripts_hide_no_session(home):
         ids[2]: None,
     }
     assert sorted(p["source"][-42:-6] for p in roster["problems"]) == [ids[1], ids[3]]
-
-
-def test_a_record_of_a_later_peerpost_makes_its_session_unknown(window, home):
-    until(lambda: listed(home, window.id)["activity"] == "idle")
-    (path,) = (home.state / "pi").glob("*.json")
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 2}))
-    roster = home.json("who")
-    assert [row["state"] for row in roster["sessions"]] == ["unknown"]
-    assert "another version of peerpost" in roster["problems"][0]["message"]
-
-
-def test_a_record_whose_pid_was_recycled_reads_stopped(window, home):
-    (path,) = (home.state / "pi").glob("*.json")
-    record = json.loads(path.read_text())
-    window.kill()
-    boot, space, _, stamp = record["process"].split("/")
-    path.write_text(json.dumps(record | {"process": f"{boot}/{space}/1/{stamp}"}))
-    assert listed(home, window.id, "--all")["state"] == "stopped"

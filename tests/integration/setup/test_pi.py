@@ -6,8 +6,6 @@ import shutil
 
 import pytest
 
-from tests.rig.scripts import seen, send
-
 
 @pytest.fixture
 def root(home):
@@ -80,16 +78,6 @@ def test_pis_variable_chooses_the_root(home):
     assert not (home.path / "elsewhere").exists()
 
 
-def test_a_state_folder_with_an_awkward_path_works(bare_pi, home):
-    chosen = {"PEERPOST_HOME": str(home.base / 'my "state" \\ $& `é`')}
-    home.text("install", "pi", env=chosen)
-    window = bare_pi.start("--name", "worker")
-    window.turn("good morning")
-    home.env |= chosen
-    seen(home, send(home, "worker", "hello there"))
-    window.got("hello there")
-
-
 def test_doctor_names_each_fault_and_its_remedy(home, root):
     assert "peerpost install" in faults(home)["pi extension"]
     home.text("install")
@@ -106,8 +94,3 @@ def test_doctor_names_each_fault_and_its_remedy(home, root):
     (home.bin / "pi").write_text("#!/bin/sh\necho 0.73.1")
     (home.bin / "pi").chmod(0o755)
     assert "Upgrade pi" in faults(home)["pi version"]
-
-
-def test_doctor_is_content_with_a_running_session(window, home):
-    (home.bin / "pi").unlink()
-    assert "ok    pi version: pi 1.10.0" in home.text("doctor")
