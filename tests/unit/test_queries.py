@@ -1,7 +1,9 @@
-"""Each typed method in store/queries/ agrees with its SQL, with the schema and with its callers."""
+"""Each typed method of the store and of the search index agrees with its SQL and is used."""
 
+import importlib
 import inspect
 import re
+from collections.abc import Iterator
 from contextlib import closing
 from functools import cache
 from pathlib import Path
@@ -13,27 +15,34 @@ import apsw.ext
 import pytest
 
 import peerpost
-from peerpost.store import migrating, queries
-from peerpost.store.database import Store
+from peerpost.store import migrating
 
-SOURCE, FOLDER = Path(peerpost.__file__).parent, Path(queries.__file__).parent
-SUBJECTS = sorted({path.stem for path in FOLDER.glob("[a-z]*.*")})
-pytestmark = pytest.mark.parametrize("subject", SUBJECTS)
+SOURCE = Path(peerpost.__file__).parent
+SEARCH = SOURCE / "transcript_search"
+# The statements of each subject, by the name that callers know it by.
+FILES = {path.stem: path.with_suffix(".sql") for path in SOURCE.glob("store/queries/[a-z]*.*")}
+FILES["sql"] = SEARCH / "queries.sql"
+pytestmark = pytest.mark.parametrize("subject", sorted(FILES))
 
 
 def methods(subject):
-    declared = vars(getattr(queries, subject).Queries)
+    module = ".".join(FILES[subject].relative_to(SOURCE.parent).with_suffix("").parts)
+    declared = vars(importlib.import_module(module).Queries)
     return {name: each for name, each in declared.items() if not name.startswith("_")}
 
 
 def statements(subject):
-    return queries.statements(str(FOLDER / f"{subject}.sql"))
+    return re.findall(r"-- name: (\w+)\n(.*?)(?=-- name: |\Z)", FILES[subject].read_text(), re.S)
 
 
-@pytest.fixture(scope="module")
-def schema():
+@pytest.fixture
+def schema(subject):
     with closing(apsw.Connection(":memory:")) as connection:
-        migrating.migrate(connection, migrating.scripts())
+        if FILES[subject].parent == SEARCH:
+            connection.create_scalar_function("fold", str.casefold, 1)
+            connection.execute((SEARCH / "schema.sql").read_text()).fetchall()
+        else:
+            migrating.migrate(connection, migrating.scripts())
         yield connection
 
 
@@ -48,22 +57,21 @@ def compiled(schema, sql):
 
 def fits(columns, result):
     """Whether rows with that many columns can be read as the return type."""
-    if get_origin(result) is list or isinstance(result, UnionType):
+    if get_origin(result) in (list, Iterator) or isinstance(result, UnionType):
         result = get_args(result)[0]
     if get_origin(result) is tuple:
         return columns > 0 if ... in get_args(result) else columns == len(get_args(result))
     return columns == (0 if result is type(None) else len(getattr(result, "_fields", [result])))
 
 
-def test_each_method_has_one_statement_and_each_statement_a_method(subject, home):
-    named = re.findall(r"-- name: (.*)", (FOLDER / f"{subject}.sql").read_text())
-    assert sorted(named) == sorted(methods(subject))
-    assert hasattr(Store(str(home.state)), subject)
+def test_each_method_has_one_statement_and_each_statement_a_method(subject):
+    assert sorted(name for name, _ in statements(subject)) == sorted(methods(subject))
 
 
 def test_parameters_and_columns_agree(subject, schema):
-    for name, method in methods(subject).items():
-        types, parts = get_type_hints(method), [*compiled(schema, statements(subject)[name])]
+    for name, sql in statements(subject):
+        method = methods(subject)[name]
+        types, parts = get_type_hints(method), [*compiled(schema, sql)]
         bound = {each for part in parts for each in part.bindings_names}
         parameters = [*inspect.signature(method).parameters.values()][1:]
         # A default would never be filled in: the declared method is not the one that runs.
