@@ -10,9 +10,6 @@ from collections import deque
 
 import peerpost
 
-# Word that no answer will come, among the notes of a delivery.
-GIVEN_UP = ("unanswered", "expired", "refused", "cancelled")
-
 
 def supervise(workers: list[str], tasks: list[str]) -> bool:
     """Whether every task was answered."""
@@ -35,16 +32,15 @@ def supervise(workers: list[str], tasks: list[str]) -> bool:
 
         mail = me.inbox(wait=5 if working else 0)
         for message in mail.messages:
-            if message.reply_to in working:
+            if message.reply_to in working and message.outcome != "progress":
                 finish(message, working, free)
             else:
                 print(f"mail: {message.sender.address}: {message.body!r}", flush=True)
 
-        for question in list(working):
-            notes = me.status(question).deliveries[0].notes
-            if reason := next((note.text for note in notes if note.code in GIVEN_UP), None):
-                worker, task = working.pop(question)
-                print(f"failed: {task}: {worker.address}: {reason}", flush=True)
+        for each in me.tasks():
+            if each.id in working and each.state == "unanswered":
+                worker, task = working.pop(each.id)
+                print(f"failed: {task}: {worker.address}: it gave no answer", flush=True)
                 free.append(worker)
                 all_answered = False
     return all_answered
@@ -56,7 +52,9 @@ def finish(
     free: deque[str | peerpost.Session],
 ) -> None:
     worker, task = working.pop(answer.reply_to or "")
-    print(f"done: {task}: {answer.sender.address}: {answer.body!r}", flush=True)
+    print(
+        f"{answer.outcome or 'done'}: {task}: {answer.sender.address}: {answer.body!r}", flush=True
+    )
     free.append(worker)
 
 

@@ -3,25 +3,21 @@
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
-from typing import TYPE_CHECKING
+from functools import partial
 
 import click
 
-from peerpost.actions import searching
+from peerpost.actions import CLIENTS, searching
 from peerpost.actions.calls import Timeout
 from peerpost.actions.searching import OnProgress, wording
 from peerpost.cli import output
 from peerpost.cli.invocation import SECONDS, WAIT_RAN_OUT, Invocation, command, complete_address
-from peerpost.clients import PACKAGES
 from peerpost.core.errors import UsageError
 from peerpost.core.hits import Query
 from peerpost.core.text import one_line, parse_duration
-
-if TYPE_CHECKING:
-    from rich.progress import Progress, TaskID
 
 
 @command()
@@ -30,7 +26,7 @@ if TYPE_CHECKING:
     "--session", metavar="ADDRESS", shell_complete=complete_address, help="Only this session."
 )
 @click.option("--repo", metavar="PATH", help="Only sessions in this repository or folder.")
-@click.option("--client", type=click.Choice(list(PACKAGES)), help="Only this client's sessions.")
+@click.option("--client", type=click.Choice(CLIENTS), help="Only this client's sessions.")
 @click.option("--since", metavar="WHEN", help="An age such as 2h or 7d, or a date: 2026-03-01.")
 @click.option("--page", default=1, type=click.IntRange(1), metavar="N", help="Show older hits.")
 @click.option(
@@ -90,10 +86,13 @@ def _moment(when: str | None) -> float | None:
 @contextmanager
 def _progress_bar() -> Iterator[OnProgress | None]:
     """It appears only on a terminal, and only if the first turn of indexing leaves work."""
-    bars: list[tuple[Progress, TaskID]] = []
+    advance: Callable[..., None] | None = None
 
     def show(done_bytes: int, total_bytes: int) -> None:
-        if not bars and done_bytes < total_bytes:
+        nonlocal advance
+        if advance:
+            advance(completed=done_bytes)
+        elif done_bytes < total_bytes:
             from rich import console, progress
 
             columns = (
@@ -102,11 +101,9 @@ def _progress_bar() -> Iterator[OnProgress | None]:
                 progress.DownloadColumn(),
                 progress.TimeRemainingColumn(),
             )
-            made = progress.Progress(*columns, console=console.Console(stderr=True), transient=True)
-            bars.append((made, made.add_task("", total=total_bytes, completed=done_bytes)))
-            shown.enter_context(made)
-        for bar, task in bars:
-            bar.update(task, completed=done_bytes)
+            bar = progress.Progress(*columns, console=console.Console(stderr=True), transient=True)
+            advance = partial(bar.update, bar.add_task("", total=total_bytes, completed=done_bytes))
+            shown.enter_context(bar)
 
     with ExitStack() as shown:
         yield show if sys.stderr.isatty() else None

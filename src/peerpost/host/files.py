@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from peerpost.core.bodies import encoding_of
 from peerpost.core.limits import RECORD_BYTES
+from peerpost.core.text import decode
 
 _BLOCK_BYTES = 64 * 1024
 _SEARCH_BYTES = 256 * 1024
@@ -29,8 +29,7 @@ def read_bytes(path: str, limit_bytes: int = RECORD_BYTES) -> bytes:
 
 
 def read_text(path: str, limit_bytes: int = RECORD_BYTES) -> str:
-    data = read_bytes(path, limit_bytes)
-    return data.decode(encoding_of(data))
+    return decode(read_bytes(path, limit_bytes))[0]
 
 
 def read_object(path: str, limit_bytes: int = RECORD_BYTES) -> dict[str, Any]:
@@ -57,7 +56,7 @@ def cause(error: Exception) -> str:
 
 
 def stamp(facts: os.stat_result) -> str:
-    """Changes when the file does."""
+    """A text that changes when the file does."""
     return f"{facts.st_mtime_ns}:{facts.st_size}"
 
 
@@ -141,7 +140,7 @@ def replace(path: str, data: bytes) -> None:
 
 
 def _move_over(draft: str, target: str) -> None:
-    """Windows refuses while a client or a virus scanner has either file open."""
+    """Rename, and retry while Windows refuses since a client or a scanner has a file open."""
     deadline = time.monotonic() + _READERS_WAIT_S
     while True:
         try:

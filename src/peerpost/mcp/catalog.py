@@ -102,9 +102,8 @@ def checked(name: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
             raise UsageError("usage", f"{name} has no '{one_line(key, 40)}'. It takes {known}.")
         kind = tool.parameters[key]
         if type(value) not in _TYPES[kind] or (kind == "number" and not 0 <= value < 10**9):
-            raise UsageError(
-                "usage", f"{key} must be a {kind}{', from 0 up' * (kind == 'number')}."
-            )
+            wanted = "number, from 0 up" if kind == "number" else kind
+            raise UsageError("usage", f"{key} must be a {wanted}.")
     optional = ["to"] if "reply_to" in given else []
     optional += ["text"] if given.get("outcome") == "cancelled" else []
     if missing := [key for key in tool.required if key not in (*given, *optional)]:

@@ -48,7 +48,10 @@ def test_the_official_sdk_drives_it(home, mode):
             assert "hook" not in hints
             assert all(hints[name].read_only_hint for name in ("whoami", "who", "show", "status"))
             for name in ("set_name", "send", "inbox"):
-                assert (hints[name].read_only_hint, hints[name].destructive_hint) == (False, False)
+                assert (bool(hints[name].read_only_hint), hints[name].destructive_hint) == (
+                    False,
+                    False,
+                )
             assert (await call("whoami"))[1].startswith("editor.")
             assert "writer." in (await call("set_name", name="writer"))[1]
             failed, text = await call("send", to="writre", text="hi")

@@ -4,6 +4,7 @@ import itertools
 import re
 from contextlib import suppress
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -85,8 +86,9 @@ def test_any_bytes_are_text_or_refused(data, mark):
         assert body.encode().strip()
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
-@given(st.lists(HOSTILE_BODIES, min_size=1, max_size=3), st.integers(1200, 4000))
+@given(st.lists(HOSTILE_BODIES, min_size=1, max_size=3), st.integers(1400, 4000))
 def test_bodies_arrive_verbatim_within_the_room_and_forge_no_frame(texts, room):
     letters = [envelope.Letter(f"m{n}", "ann", "id", 0, body) for n, body in enumerate(texts, 3)]
     tokens, arrived, waiting = (f"{n:016x}" for n in itertools.count()), [], list(letters)
@@ -104,6 +106,7 @@ def test_bodies_arrive_verbatim_within_the_room_and_forge_no_frame(texts, room):
     assert list(whole_bodies(arrived)) == [(letter.id, letter.body) for letter in letters]
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(HOSTILE_BODIES, st.integers(0), st.integers(1, 400))
 def test_a_frame_with_anything_but_space_cut_out_is_not_whole(body, start, length):

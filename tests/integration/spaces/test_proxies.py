@@ -6,11 +6,11 @@ import pytest
 
 from peerpost.core.spaces import invites
 from peerpost.hub import certificates
-from peerpost.spaces import keys, routes
+from peerpost.spaces import routes
 from peerpost.spaces.hub_client import HubClient, OutOfReach
 from tests.rig.postgres import free_port
 from tests.rig.scripts import notes, query, seen
-from tests.rig.spaces.hubs import Hub
+from tests.rig.spaces.hubs import Hub, new_key
 from tests.rig.spaces.proxies import HUB_NAME, Proxy
 from tests.rig.waiting import until
 
@@ -20,7 +20,7 @@ def port_of(hub):
 
 
 def collect(hub, pin=None):
-    with HubClient(keys.new(), [f"{HUB_NAME}:{port_of(hub)}"], pin or hub.pin) as client:
+    with HubClient(new_key(), [f"{HUB_NAME}:{port_of(hub)}"], pin or hub.pin) as client:
         return client.collect([])
 
 
@@ -91,6 +91,7 @@ def test_a_proxy_that_fails_is_named_without_its_password(any_hub, monkeypatch, 
     assert "hunter2" not in caught.value.message
 
 
+@pytest.mark.slow
 def test_a_link_with_no_variables_goes_the_way_that_a_terminal_went(home, machines):
     """Codex starts its MCP servers, and so the link, with neither proxy nor authorities."""
     port, pem = free_port(), certificate(home, HUB_NAME)

@@ -3,6 +3,7 @@
 import json
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -83,7 +84,7 @@ def test_cancelling_tells_only_those_who_had_it(home):
     mailboxes(home, "api", "web")
     task = ask(home, "api,web")
     home.json("--as", "api", "inbox")
-    assert home.refusal("--as", "api", "cancel", task)["code"] == "not-allowed"
+    assert "not-allowed" in rpc.host(home, "api").call("send", reply_to=task, outcome="cancelled")
     assert "cancelled" in rpc.host(home, "lead").call("send", reply_to=task, outcome="cancelled")
     assert states(home) == [("cancelled", None)] * 2
     assert [each["outcome"] for each in home.json("--as", "api", "inbox")["messages"]] == [
@@ -189,8 +190,11 @@ def test_a_wake_into_a_large_cold_context_is_called_costly(home):
         at = int((runtime_at(-age_s).now()) * 1000)
         session = fixtures.running(home, name, updatedAt=at)
         usage = {"input_tokens": 5, "cache_read_input_tokens": tokens - 5}
-        with fixtures.transcript_path(home, session.id).open("a") as file:
+        path = fixtures.transcript_path(home, session.id)
+        with path.open("a") as file:
             print(json.dumps({"type": "assistant", "message": {"usage": usage}}), file=file)
+        home.json("who")
+        query(home, "UPDATE sessions SET active_at = ? WHERE id = ?", at / 1000, session.id)
         (delivery,) = home.json("send", name, "hello")["deliveries"]
         assert delivery["to"]["context_tokens"] == tokens
         assert ("costly" in notes(delivery)) == (name == "big")
@@ -204,3 +208,14 @@ def test_a_watch_takes_lists_and_groups(home):
     wait_until_waiting(watching)
     db.update(status="idle")
     assert outcome(watching)["session"]["id"] == db.id
+
+
+def test_the_example_for_desktops_passes_the_text_as_an_argument(home):
+    stand_in, shown = home.folder("stand-ins") / "notify-send", home.base / "shown"
+    stand_in.write_text(f'#!/bin/sh\nprintf "%s|" "$@" > {shown}\n')
+    stand_in.chmod(0o755)
+    example = Path(__file__).parents[3] / "examples/notify.py"
+    home.text("config", "notify_command", json.dumps([sys.executable, str(example)]))
+    path = {"PATH": f"{stand_in.parent}:{home.env['PATH']}"}
+    home.text("--as", "ci", "send", "terminal", "<b>$(id)", env=path)
+    until(lambda: shown.exists() and shown.read_text().endswith(": &lt;b&gt;$(id)|"))

@@ -115,7 +115,12 @@ class Mail(Sessions):
             assert outcome not in ("ambiguous", "unknown-address", "stopped")
             ends = self.world.now() + draft.expires_s
             self.ledger.accept(
-                outcome, caller.id, *meant, draft.text, wakes=draft.wake, expires_at=ends
+                outcome,
+                ("ann", "ben")[self.senders.index(caller)],
+                *meant,
+                draft.text,
+                wakes=draft.wake,
+                expires_at=ends,
             )
             if draft.asks:
                 self.asks[outcome] = "running" if meant <= running else "stopped"

@@ -75,7 +75,7 @@ class Ledger:
         for piece in pieces_in(text):
             letter = self.letters[piece.message_id]
             assert session in letter.readers, f"misdelivered: {piece.facts}"
-            assert f"(session {letter.sender})" in piece.facts, f"wrong sender: {piece.facts}"
+            assert piece.facts.startswith(f"from {letter.sender}."), f"wrong sender: {piece.facts}"
             assert not letter.cancelled, "offered after it was cancelled"
             assert piece.message_id not in self.seen, "offered after it was seen"
             if piece.span[0] == 0 and len(letter.readers) == 1:

@@ -71,13 +71,13 @@ class World:
 
     def _install(self, patches):
         patches.setattr(apsw, "connection_hooks", [self._watch_statements])
-        for name in list(clients.PACKAGES):
+        for name in [*reversed(clients.PACKAGES)]:  # the last to go is the first to be put back
             patches.delitem(clients.PACKAGES, name)
         patches.setitem(clients.PACKAGES, CLIENT, CLIENT)
         package = ModuleType(f"{clients.__name__}.{CLIENT}")
         package.TRAITS = protocol.Traits("SIMULATED_SESSION", 100.0, resumes_by_itself=True)
         patches.setitem(sys.modules, package.__name__, package)
-        for part in ("Discovery", "Routes", "Hooks", "Proof", "Native"):
+        for part in ("Discovery", "Routes", "Hooks", "Proof", "Native", "Transcripts"):
             module = SimpleNamespace(**{part: partial(Parts, self)})
             patches.setitem(sys.modules, f"{package.__name__}.{part.lower()}", module)
         patches.setattr(processes, "own_key", lambda: self.acting[-1].key)
@@ -224,6 +224,9 @@ class Parts(proof.Proof):
 
     def answer(self, hook, answer):
         return answer
+
+    def last_turns(self, transcript):
+        return iter(())
 
     def lost_messages(self, sighting, transcript, bookmark):
         return [], ""

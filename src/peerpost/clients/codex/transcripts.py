@@ -10,8 +10,7 @@ from peerpost.clients import passages
 from peerpost.clients.codex import DOORBELL, rollout, roots, threads
 from peerpost.clients.kit import packed, passage_files, rows
 from peerpost.clients.kit.rows import Row
-from peerpost.clients.kit.walk import Walk
-from peerpost.clients.passages import Batch, Passage, Source, mail_in, said_in, words_in
+from peerpost.clients.passages import Batch, Passage, Source, Walk, mail_in, said_in, words_in
 from peerpost.core.records import Turn
 from peerpost.core.text import storable
 
@@ -76,7 +75,7 @@ def _rollouts(folder: str, walk: Walk) -> Iterator[os.DirEntry[str]]:
 
 
 def _parent_of(entry: os.DirEntry[str], walk: Walk) -> str | None:
-    """None for a session. Empty for a thread that Codex runs for its own ends."""
+    """The parent of a subagent's rollout. None for a session, and empty for Codex's own thread."""
     try:
         return _recorded_parent(entry.path) if entry.is_file() else None
     except (OSError, ValueError):
@@ -95,7 +94,7 @@ def _recorded_parent(path: str) -> str | None:
 
 
 def _folders_in(source: Source, row: Row, _: Sequence[str]) -> Iterator[str | None]:
-    """`/cd` makes a fork, and a fork brings along the turns of the threads that it comes from."""
+    """Give a row's folder and, for a fork such as `/cd` makes, those of the turns it brought."""
     if row.get("type") == "session_meta" and rows.part(row, "payload").get("history_base"):
         for path, end in islice(rollout.segments(source.key), 1, None):
             with packed.opened(path) as file:
@@ -142,7 +141,7 @@ def passages_in(row: Row) -> Iterator[Passage]:
 
 
 def _with_json_decoded(output: str) -> str:
-    """An MCP tool's result can stand there as JSON, with its quotes and line ends escaped."""
+    """Put the words of any escaped JSON lines, such as an MCP tool's result, before the output."""
     escaped = (line for line in output.split("\n") if line[:1] in '[{"' and "\\" in line)
     decoded = (words_in(rows.parse_value(line), ("type",)) for line in escaped)
     return "\n".join([*filter(None, decoded), output])

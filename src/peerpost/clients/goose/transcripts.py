@@ -14,8 +14,7 @@ from peerpost.clients.goose.database import Database, GooseSession
 from peerpost.clients.goose.messages import GooseMessage
 from peerpost.clients.kit import rows
 from peerpost.clients.kit.passage_files import BATCH_BYTES
-from peerpost.clients.kit.walk import Walk
-from peerpost.clients.passages import Batch, Passage, Source, said_in, words_in
+from peerpost.clients.passages import Batch, Passage, Source, Walk, said_in, words_in
 from peerpost.core import envelope
 from peerpost.core.hits import Role
 from peerpost.core.records import Turn
@@ -82,7 +81,7 @@ def _sources(root: str) -> list[Source]:
 
 
 def _owner(session: GooseSession, sessions: dict[str, GooseSession]) -> GooseSession | None:
-    """None for what Goose hides itself, and for a subagent whose parent was removed."""
+    """The main session that this one belongs to. None if Goose hides that, or has removed it."""
     for _ in sessions:
         if not session.is_subagent:
             return session if session.kind != "hidden" else None
