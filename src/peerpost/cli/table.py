@@ -88,7 +88,7 @@ def _remarks(session: Session) -> list[str]:
 
 def _widths(rows: list[tuple[str, ...]], columns: int) -> list[int]:
     """An address is never cut. Titles and branches share what is left."""
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(cell_len, {*column})) for column in zip(*rows, strict=True)]
     while sum(widths) + len(_GAP) * len(widths) > columns:
         spares_branch = widths[_TITLE] > 2 * widths[_BRANCH] or widths[_BRANCH] <= _NARROWEST
         widest = _TITLE if spares_branch else _BRANCH
@@ -102,6 +102,7 @@ def _line(mark: str, cells: tuple[str, ...], widths: list[int]) -> str:
     return (mark + _GAP.join(map(_fitted, cells, widths))).rstrip()
 
 
+@cache  # most cells of a column are alike
 def _fitted(text: str, width: int) -> str:
     """Cut in the middle: titles and branches often differ only at the end."""
     keep = min(len(text), width)

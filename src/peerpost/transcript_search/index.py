@@ -20,7 +20,7 @@ from peerpost.host import files, state_folder
 from peerpost.store.database import keep_plans
 from peerpost.store.queries import bind
 from peerpost.transcript_search import trigrams
-from peerpost.transcript_search.queries import Piece, Queries, SourceRow
+from peerpost.transcript_search.queries import Queries, SourceRow
 
 INDEX_FILE = "search.db"
 PIECE_CHARS = 2000
@@ -222,8 +222,8 @@ class Index:
             first = self._last_piece + 1
             for start in range(0, len(text), PIECE_CHARS):
                 id_ = self._last_piece = self._last_piece + 1
-                self.sql.add_piece(Piece(id_, first, source.id, round(at * 1000), role, is_dated))
-                self.sql.add_text(id_, piece := text[start : start + PIECE_CHARS + OVERLAP_CHARS])
+                piece = text[start : start + PIECE_CHARS + OVERLAP_CHARS]
+                self.sql.add_piece(id_, first, source.id, round(at * 1000), role, is_dated, piece)
                 if id_ % _COUNT_EVERY == 0:
                     self.sql.count_trigrams(_buckets(piece))
         self._set_mark(key, batch.mark, provisional_from, batch.folders)

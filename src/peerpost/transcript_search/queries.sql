@@ -30,8 +30,6 @@ SELECT coalesce((SELECT seq FROM sqlite_sequence WHERE name = 'pieces'), 0);
 -- name: add_piece
 INSERT INTO pieces (id, passage, source, at_ms, role, is_dated)
 VALUES (:id, :passage, :source, :at_ms, :role, :is_dated);
-
--- name: add_text
 INSERT INTO texts (id, text) VALUES (:id, :text);
 
 -- name: add_trigrams

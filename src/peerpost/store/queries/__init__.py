@@ -42,20 +42,26 @@ class _Bound:
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         """Each method is made on first use, since a process needs few of them."""
-        types = dict(getattr(self._subject, name).__annotations__)
-        path = str(sys.modules[self._subject.__module__].__file__).removesuffix(".py") + ".sql"
-        result, sql = types.pop("return"), _statements(path)[name]
-        shaped, is_lazy = _reader(result), get_origin(result) is Iterator
-        changes = any(line.startswith(("INSERT", "UPDATE", "DELETE")) for line in sql.split("\n"))
+        names, sql, changes, is_lazy, shaped = _plan(self._subject, name)
         run = self._write if changes else self._read
 
         def method(*given: Any, **values: Any) -> Any:
-            values.update(zip(types, given, strict=False))
+            values.update(zip(names, given, strict=False))
             rows = run(sql, values["row"]._asdict() if "row" in values else values)
             return shaped(rows if is_lazy else [*rows])
 
         setattr(self, name, method)
         return method
+
+
+@cache
+def _plan(subject: object, name: str) -> tuple[list[str], str, bool, bool, Callable[[Any], Any]]:
+    """A method's parameters, its SQL, whether that writes, and how its rows are read."""
+    types = dict(getattr(subject, name).__annotations__)
+    path = str(sys.modules[subject.__module__].__file__).removesuffix(".py") + ".sql"
+    result, sql = types.pop("return"), _statements(path)[name]
+    changes = any(line.startswith(("INSERT", "UPDATE", "DELETE")) for line in sql.split("\n"))
+    return [*types], sql, changes, get_origin(result) is Iterator, _reader(result)
 
 
 def _reader(result: Any) -> Callable[[Any], Any]:
