@@ -16,6 +16,7 @@ X is a named tuple, a plain tuple or, for a single column, any other type.
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
+from operator import itemgetter
 from types import UnionType
 from typing import Any, TypeVar, cast, get_args, get_origin
 
@@ -30,7 +31,7 @@ def bind(subject: Callable[[], Subject], read: Run, write: Run) -> Subject:
 
 
 @cache
-def _statements(path: str) -> dict[str, str]:
+def statements(path: str) -> dict[str, str]:
     with open(path, encoding="utf-8") as file:
         blocks = [block.partition("\n") for block in file.read().split("-- name: ")[1:]]
     return {name: sql.strip() for name, _, sql in blocks}
@@ -59,7 +60,7 @@ def _plan(subject: object, name: str) -> tuple[list[str], str, bool, bool, Calla
     """A method's parameters, its SQL, whether that writes, and how its rows are read."""
     types = dict(getattr(subject, name).__annotations__)
     path = str(sys.modules[subject.__module__].__file__).removesuffix(".py") + ".sql"
-    result, sql = types.pop("return"), _statements(path)[name]
+    result, sql = types.pop("return"), statements(path)[name]
     changes = any(line.startswith(("INSERT", "UPDATE", "DELETE")) for line in sql.split("\n"))
     return [*types], sql, changes, get_origin(result) is Iterator, _reader(result)
 
@@ -69,7 +70,7 @@ def _reader(result: Any) -> Callable[[Any], Any]:
         return lambda rows: bool(rows and rows[0][0])
     is_many = get_origin(result) in (list, Iterator)
     shape = get_args(result)[0] if is_many or isinstance(result, UnionType) else result
-    make = tuple if get_origin(shape) is tuple else getattr(shape, "_make", lambda row: row[0])
+    make = tuple if get_origin(shape) is tuple else getattr(shape, "_make", itemgetter(0))
     if is_many:
         gather: Any = list if get_origin(result) is list else iter
         return lambda rows: gather(map(make, rows))
