@@ -16,6 +16,7 @@ X is a named tuple, a plain tuple or, for a single column, any other type.
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
+from operator import itemgetter
 from types import UnionType
 from typing import Any, TypeVar, cast, get_args, get_origin
 
@@ -30,7 +31,7 @@ def bind(subject: Callable[[], Subject], read: Run, write: Run) -> Subject:
 
 
 @cache
-def _statements(path: str) -> dict[str, str]:
+def statements(path: str) -> dict[str, str]:
     with open(path, encoding="utf-8") as file:
         blocks = [block.partition("\n") for block in file.read().split("-- name: ")[1:]]
     return {name: sql.strip() for name, _, sql in blocks}
@@ -42,15 +43,11 @@ class _Bound:
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         """Each method is made on first use, since a process needs few of them."""
-        types = dict(getattr(self._subject, name).__annotations__)
-        path = str(sys.modules[self._subject.__module__].__file__).removesuffix(".py") + ".sql"
-        result, sql = types.pop("return"), _statements(path)[name]
-        shaped, is_lazy = _reader(result), get_origin(result) is Iterator
-        changes = any(line.startswith(("INSERT", "UPDATE", "DELETE")) for line in sql.split("\n"))
+        names, sql, changes, is_lazy, shaped = _plan(self._subject, name)
         run = self._write if changes else self._read
 
         def method(*given: Any, **values: Any) -> Any:
-            values.update(zip(types, given, strict=False))
+            values.update(zip(names, given, strict=False))
             rows = run(sql, values["row"]._asdict() if "row" in values else values)
             return shaped(rows if is_lazy else [*rows])
 
@@ -58,12 +55,22 @@ class _Bound:
         return method
 
 
+@cache
+def _plan(subject: object, name: str) -> tuple[list[str], str, bool, bool, Callable[[Any], Any]]:
+    """A method's parameters, its SQL, whether that writes, and how its rows are read."""
+    types = dict(getattr(subject, name).__annotations__)
+    path = str(sys.modules[subject.__module__].__file__).removesuffix(".py") + ".sql"
+    result, sql = types.pop("return"), statements(path)[name]
+    changes = any(line.startswith(("INSERT", "UPDATE", "DELETE")) for line in sql.split("\n"))
+    return [*types], sql, changes, get_origin(result) is Iterator, _reader(result)
+
+
 def _reader(result: Any) -> Callable[[Any], Any]:
     if result is bool:
         return lambda rows: bool(rows and rows[0][0])
     is_many = get_origin(result) in (list, Iterator)
     shape = get_args(result)[0] if is_many or isinstance(result, UnionType) else result
-    make = tuple if get_origin(shape) is tuple else getattr(shape, "_make", lambda row: row[0])
+    make = tuple if get_origin(shape) is tuple else getattr(shape, "_make", itemgetter(0))
     if is_many:
         gather: Any = list if get_origin(result) is list else iter
         return lambda rows: gather(map(make, rows))
