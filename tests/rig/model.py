@@ -142,7 +142,7 @@ def _handler(model):
                 model._stalls.append(step)
                 step.reached.set()
                 step.release.wait()
-                step = step.then
+                step = step.then(request) if callable(step.then) else step.then
             if isinstance(step, Fail):
                 error = {"type": "invalid_request_error", "message": "scripted failure"}
                 self._send(step.status, "application/json", json.dumps({"error": error}))

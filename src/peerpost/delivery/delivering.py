@@ -230,7 +230,7 @@ def _carry(
     runtime: Runtime, row: SessionRow, sighting: Sighting, route: Route, offered: Offered
 ) -> None:
     senders = {runtime.address(mail.sender) for mail in offered.mail}
-    label = senders.pop() if len(senders) == 1 else "several" if senders else "peerpost"
+    label = senders.pop() if len(senders) == 1 else "several" if senders else "notice"
     try:
         runtime.client(row.client).routes.carry(sighting, route, offered.text, label)
     except OSError as error:

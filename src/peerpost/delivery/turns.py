@@ -28,7 +28,8 @@ def check(runtime: Runtime, snapshot: Snapshot, row: SessionRow, sighting: Sight
     for turn in runtime.store.tasks.open_turns(row.id):
         mail = runtime.mail(turn.delivery)
         ended_at, failed_at = row.turn_ended_at or 0, row.turn_failed_at or 0
-        has_ended, has_failed = ended_at > turn.since, failed_at > max(turn.since, ended_at)
+        since = _since(runtime, turn)
+        has_ended, has_failed = ended_at > since, failed_at > max(since, ended_at)
         is_killed = not has_ended and was_killed(runtime, turn.process, sighting)
         is_overdue = has_failed and runtime.now() - failed_at >= limits.REMINDER_AFTER_ERROR_S
         if mail is None or mail.task not in (None, "open"):
@@ -37,6 +38,11 @@ def check(runtime: Runtime, snapshot: Snapshot, row: SessionRow, sighting: Sight
             _go_on(runtime, snapshot, mail, turn, sighting, failed_at)
         elif not has_failed and _is_over(runtime, snapshot, turn, sighting, has_ended=has_ended):
             _end(runtime, snapshot, row, mail, turn)
+
+
+def _since(runtime: Runtime, turn: OpenTurn) -> float:
+    """A date in the future is from before the clock was set back: earlier than all since."""
+    return turn.since if turn.since <= runtime.now() else 0
 
 
 def was_killed(runtime: Runtime, process: str | None, sighting: Sighting | None) -> bool:
@@ -63,7 +69,8 @@ def _is_over(
     # A resumed session is idle for a moment before its reminder starts a turn.
     grace_s = limits.LOSS_GRACE_S if turn.reminded and not has_ended else limits.TRANSCRIPT_LAG_S
     idle_since = sighting.activity_since or 0
-    return (has_ended or turn.since < idle_since) and idle_since < snapshot.taken_at - grace_s
+    has_rested = abs(snapshot.taken_at - idle_since) > grace_s
+    return has_rested and (has_ended or _since(runtime, turn) < idle_since)
 
 
 def _go_on(

@@ -11,11 +11,13 @@ import apsw
 import pytest
 
 from peerpost.core.errors import EnvironmentFault
+from peerpost.delivery import task_checks
 from peerpost.host import locks
 from peerpost.store import migrating
 from peerpost.store.database import Store
 from tests.rig.released import FOLDER, FORMATS, SURFACE, WAITING, surface
 from tests.rig.released.tour import Tour
+from tests.rig.scripts import query, runtime_at
 
 FORMAT = len(migrating.scripts())
 STORES = sorted(FOLDER.glob("*.sqlite"))
@@ -126,3 +128,17 @@ def test_a_kill_in_the_middle_of_a_migration_leaves_the_store_as_it_was(home):
     scripts = with_more(home, "DELETE FROM events; DROP TABLE wakes", "SELECT die()")
     assert home.spawn(sys.executable, "-c", program, path, *scripts).wait() == -signal.SIGKILL
     assert (schema_of(path), rows_of(path, columns)) == before
+
+
+def test_the_asks_of_a_kept_store_are_tasks_that_wake_nobody(home):
+    restore(home, STORES[0])
+    link_lock = locks.try_lock(str(home.state / "link.lock"))
+    found = home.json("tasks", "--all")["tasks"]
+    assert [(each["summary"], each["state"], each["stalled"]) for each in found] == [
+        ("which port?", "done", None),
+        ("ready?", "open", "stopped"),
+    ]
+    for seconds in (0, 60):
+        task_checks.check(runtime_at(seconds), found[1]["from"]["id"])
+    assert query(home, "SELECT wakes FROM notices WHERE code = 'task-stalled'") == [(0,)]
+    os.close(link_lock)

@@ -84,7 +84,9 @@ def test_cancelling_tells_only_those_who_had_it(home):
     mailboxes(home, "api", "web")
     task = ask(home, "api,web")
     home.json("--as", "api", "inbox")
-    assert "not-allowed" in rpc.host(home, "api").call("send", reply_to=task, outcome="cancelled")
+    assert "not-allowed" in rpc.host(home, "api").call(
+        "send", fails=True, reply_to=task, outcome="cancelled"
+    )
     assert "cancelled" in rpc.host(home, "lead").call("send", reply_to=task, outcome="cancelled")
     assert states(home) == [("cancelled", None)] * 2
     assert [each["outcome"] for each in home.json("--as", "api", "inbox")["messages"]] == [

@@ -129,7 +129,7 @@ def test_an_answer_after_the_wait_ran_out_arrives_as_mail(claude, model, home):
     assert times_given(boss, "none at all") == 1
 
 
-def test_an_unanswered_ask_is_told_once_and_wakes_nobody(claude, model, home):
+def test_an_unanswered_ask_is_told_once(claude, model, home):
     boss, worker = team(claude, home, "boss", "worker")
     model.on("ask and wait", ask("worker", "first question", wait=120), session=boss.id)
     boss.submit("ask and wait")
@@ -144,8 +144,8 @@ def test_an_unanswered_ask_is_told_once_and_wakes_nobody(claude, model, home):
     busy.release.set()
     second = list(states(home))[-1][0]
     until(lambda: "unanswered" in notes(home.delivery(second)))
-    stays(lambda: (len(boss.requests()), len(worker.requests())) == (4, 2), 2)
-    assert UNANSWERED in boss.turn("next thing").fresh
+    assert UNANSWERED in boss.got(f"Task {second}").fresh
+    boss.wait_idle()
     boss.turn("one more")
     assert times_given(boss, UNANSWERED) == 2
 
@@ -155,9 +155,9 @@ def test_a_late_answer_takes_back_the_word_that_there_was_none(claude, model, ho
     model.on(QUESTION, Call("send", to="terminal", text="with no reply_to"), session=worker.id)
     question = asked_from_a_terminal(home, "worker")
     told = until(lambda: notes(home.delivery(question)).get("unanswered"))
-    stray = list(states(home))[-1][0]
+    stray, last_text = (message_id for message_id, to in states(home) if to == "terminal")
     assert f"unless that is {stray}" in told
-    home.text("ack", stray)
+    home.text("ack", stray), home.text("ack", last_text)
     model.on("answer it", answer(QUESTION, "sorry, two"), session=worker.id)
     worker.turn("answer it")
     inbox = home.json("inbox")

@@ -39,12 +39,13 @@ def test_a_supervisor_learns_four_outcomes_once_each(claude, home, model):
         )
         codex.install(), pi.install()
         _, doomed = named(codex, home, "plain"), named(pi, home, "doomed")
-        lead, _, _, bystander = team(claude, home, "lead", "steady", "careful", "bystander")
+        claude.start("--name", "careful", "--settings", '{"permissions": {"ask": ["Bash"]}}')
+        lead, _, bystander = team(claude, home, "lead", "steady", "bystander")
         working, dying = Stall(then=reply_with("schema is ready")), Stall()
         model.on("write the schema", reply_with("half way", outcome="progress"), working)
         model.on("count the rows", Say("There are 4711 rows."), Say("As I said."))
         model.on("port the parser", dying)
-        model.on("clean the cache", Call("Write", file_path=str(home.base / "x"), content="x"))
+        model.on("clean the cache", Call("Bash", command="touch something"))
         jobs = {
             "steady": "write the schema",
             "careful": "clean the cache",

@@ -66,6 +66,7 @@ class Tour:
         self.do("deny", held[1])
         self.do("cancel", held[2])
         self.do("send", "ben", "held", "--wait", 0, status=4)
+        self.do("tasks", "--all")
         self.do("inbox")
         self.do("status")
         self.do("log")
