@@ -5,6 +5,8 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, closing, suppress
+from functools import partial
+from itertools import repeat
 from pathlib import Path
 
 import httpx
@@ -20,6 +22,7 @@ from peerpost.mail import sending
 from peerpost.runtime import listening
 from peerpost.sessions import presence
 from peerpost.spaces import tls
+from tests.rig import rpc
 from tests.rig.postgres import Postgres, free_port
 from tests.rig.spaces.hubs import UNLIMITED, Hub, Profile, card, head
 from tests.rig.spaces.machines import Machines
@@ -90,7 +93,18 @@ def _on_engine(home, database, stack):
     samples = [(pair.trip(1), *medians(bare, rounds=1)) for _ in range(_ROUNDS)]
     trip_s, bare_s = map(statistics.median, zip(*samples, strict=True))
     yield ratio("link to link against a bare HTTPS commit", trip_s, bare_s, at_most=5)
+    sender = rpc.host(pair.laptop, "ann")
+    sends = (partial(sender.call, "send", to=to, text=_BODY) for to in ("billing.desk", "billing"))
+    samples = [[_after_a_rest(pair, send) for send in sends] for sends in repeat([*sends], _ROUNDS)]
+    remote_s, local_s = map(statistics.median, zip(*samples, strict=True))
+    yield ratio("a send to a Space against a local one", remote_s, local_s, at_most=3)
     yield Figure("a burst from link to link", _BURST / pair.trip(_BURST), "msg/s")
+
+
+def _after_a_rest(pair, send):
+    """The links and the hub share this machine's cores, so the last send's trip must be over."""
+    pair.settle()
+    return medians(send, rounds=1)[0]
 
 
 def _helper(home, stack, *arguments, **options):
@@ -153,12 +167,17 @@ class _Pair:
             machine = machines.new(name, admin.invite(admin.space, wire.NewInvite()))
             machine.run_link()
             machine.open("billing")
+            setattr(self, name, machine)
             runtimes.append(stack.enter_context(closing(open_runtime(str(machine.state)))))
         self._ours, self._theirs = runtimes
         self._caller = Call(self._ours, "billing").caller
         self._bell = Doorbell()
         reader = Call(self._theirs, "billing").caller
         listening.arm(self._theirs, reader.id, "reader", self._bell.port)
+
+    def settle(self):
+        """Wait until each receipt is back."""
+        until(lambda: not self._ours.store.spaces.link_has_work())
 
     def trip(self, number):
         """From the commit that rings the sender's link to the commit by the recipient's."""
@@ -177,5 +196,5 @@ class _Pair:
             ended = time.perf_counter()
             if self._theirs.store.mail.sender_of(last):
                 break
-        until(lambda: not store.spaces.link_has_work())  # the receipt is back
+        self.settle()
         return ended - began[0]

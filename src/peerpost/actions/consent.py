@@ -64,7 +64,7 @@ def decide(
             else:
                 transitions.move(runtime, mail.id, "refused", "its person denied it")
         for recipient in {mail.recipient for mail in waiting}:
-            Gate(runtime, snapshot, runtime.session(recipient)).apply()
+            Gate(runtime, snapshot, runtime.session(recipient)).apply(to_all=True)
         still_held = [now for m in waiting if (now := runtime.mail(m.id)) and now.state == "held"]
         if len(still_held) == len(waiting):
             cause = f"The client itself holds {still_held[0].message_id}: {still_held[0].reason}."
@@ -87,7 +87,7 @@ def set_policy(call: Call, rule: Rule | None, address: str, sender: str) -> None
         else:
             runtime.store.teams.drop_policy(session, sender)
         for recipient, _ in runtime.store.mail.open_counts():
-            Gate(runtime, snapshot, runtime.session(recipient)).apply()
+            Gate(runtime, snapshot, runtime.session(recipient)).apply(to_all=True)
             listening.ring(runtime, recipient)
 
 

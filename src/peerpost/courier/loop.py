@@ -31,6 +31,7 @@ class DeliveryLoop:
         self._pulse: object = None
         self._is_stopping = self._is_nudged = self._is_broken = False
         self._fault = ""
+        self._latest_offer: str | None = None
         self._moved_at = self._errands_at = time.monotonic()
         self._tasks_checked_at, self._has_tasks = 0.0, False
 
@@ -102,6 +103,13 @@ class DeliveryLoop:
             self._has_tasks = task_checks.check(runtime, session_id)
         if runtime.store.offers.has_work(session_id):
             delivering.deliver(runtime, snapshot, session_id)
+            if (latest := runtime.store.offers.latest_to(session_id)) not in (
+                None,
+                self._latest_offer,
+            ):
+                # A new offer is soon answered, and more may wait behind it.
+                self._latest_offer, self._moved_at = latest, time.monotonic()
+                eager_s = limits.FAST_POLL_S
         if has_changed and (sighting := presence.sighting_of(runtime, snapshot, session_id)):
             with suppress(FileNotFoundError):
                 native.recover(runtime, snapshot, runtime.session(session_id), sighting)

@@ -156,7 +156,10 @@ def _push(
             return None
         return route, without_stalled(runtime, backlog)
 
-    if not (first_look := plan()):
+    # A courier comes by often while its session is busy, and there is seldom anything to do.
+    is_in_flight = has_courier and runtime.store.offers.has_mail_in_flight(row.id)
+    can_only_ring = sighting.activity == "busy" and not any(each.room for each in access.routes)
+    if is_in_flight or can_only_ring or not (first_look := plan()):
         return
     if not first_look[0].room:
         _ring(runtime, row, sighting, *first_look)

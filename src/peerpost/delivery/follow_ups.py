@@ -77,7 +77,9 @@ def notes_of(mail: Mail, to: Session) -> list[Note]:
 
 
 def _tell_of_delays(runtime: Runtime, row: SessionRow, sighting: Sighting) -> None:
-    for each in offering.backlog(runtime, row.id, sighting.process).pending:
+    _, most_losses = runtime.store.offers.loss_outlook(row.id, sighting.process)
+    is_losing = most_losses >= limits.LOSSES_PER_PROCESS
+    for each in offering.backlog(runtime, row.id, sighting.process).pending if is_losing else ():
         if each.losses.number >= limits.LOSSES_PER_PROCESS:
             outlook = "waits for a prompt or a resume"
             if each.losses.may_be_refusal:
@@ -87,8 +89,8 @@ def _tell_of_delays(runtime: Runtime, row: SessionRow, sighting: Sighting) -> No
     overdue = runtime.now() - limits.NO_PROOF_NOTICE_S
     if sighting.activity != "idle" or (sighting.activity_since or 0) > overdue:
         return
-    for mail in runtime.store.mail.open_for(row.id):
-        if mail.wakes and mail.state != "held" and mail.sent_at <= overdue:
+    for mail in runtime.store.mail.unread(row.id, runtime.now(), limits.MESSAGES_PER_OFFER):
+        if mail.wakes and mail.sent_at <= overdue:
             what = (
                 f"has no proof after {span(limits.NO_PROOF_NOTICE_S)}, though the session is idle. "
                 f"`peerpost status {mail.message_id}` says more"

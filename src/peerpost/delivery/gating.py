@@ -1,9 +1,11 @@
 """Holding and refusing mail. The rule is in core/policy.py."""
 
+from contextlib import suppress
 from functools import cache
 
 from peerpost.clients.protocol import Access
-from peerpost.core import policy
+from peerpost.core import limits, policy
+from peerpost.core.errors import EnvironmentFault
 from peerpost.core.policy import Case, Rule, Verdict
 from peerpost.core.records import is_remote
 from peerpost.core.spaces import dids
@@ -93,24 +95,55 @@ class Gate:
             )
         return f"{cause}; its person releases it with `peerpost approve {message_id}`"
 
-    def apply(self) -> None:
-        """Decide again on all that waits: modes and settings change."""
-        runtime = self._runtime
-        if is_remote(self._row.id):
+    def apply(self, *, to_all: bool = False) -> None:
+        """Decide again on what waits, since modes and settings change.
+
+        While the terms stay the same, that is only the head of the queue: what may be offered next.
+        """
+        runtime, row, store = self._runtime, self._row, self._runtime.store
+        if is_remote(row.id) or not store.offers.has_business(row.id):
             return
-        offers = runtime.store.offers.to(self._row.id)
-        with_client = {offer.delivery for offer in offers if offer.status == "parked"}
+        access, mode = self.read_terms()
+        terms, most = (
+            f"{access.rule} {mode} {runtime.settings.bypass_mail}",
+            limits.MESSAGES_PER_OFFER,
+        )
+        if to_all or store.upkeep.memo(row.client, "terms", row.id) != terms:
+            self._decide(store.mail.open_for(row.id))
+            with (
+                suppress(EnvironmentFault),
+                store.unsynced_transaction(),
+            ):  # a full disk can be read
+                store.upkeep.set_memo(row.client, "terms", row.id, terms)
+        else:
+            while self._decide(
+                [
+                    *store.mail.head(row.id, runtime.now(), True, most + 1),
+                    *store.mail.first_held(row.id, most),
+                ]
+            ):
+                pass
+
+    def _decide(self, waiting: list[Mail]) -> bool:
+        """Says whether any of it changed its state."""
+        runtime, changes = self._runtime, []
         decide = cache(self.verdict)  # a long queue has few senders
-        for mail in runtime.store.mail.open_for(self._row.id):
-            if mail.state == "offered" or mail.id in with_client:
-                continue
+        for mail in waiting:
             verdict = decide(mail.sender, mail.sender_mode, mail.reply_to, approved=mail.approved)
-            if (state := _STATES[verdict.rule]) == mail.state:
-                continue
+            if mail.state not in ("offered", _STATES[verdict.rule]):
+                changes.append((mail, verdict))
+        offers = runtime.store.offers.to(self._row.id) if changes else []
+        with_client = {offer.delivery for offer in offers if offer.status == "parked"}
+        has_changed = False
+        for first in range(0, len(changes), limits.MESSAGES_PER_OFFER):  # no writer waits long
             with runtime.store.transaction():
-                # Another process may have released and offered it since it was read.
-                if runtime.mail(mail.id) == mail:
-                    reason = self.reason(verdict, mail.message_id) or "released"
-                    transitions.move(runtime, mail.id, state, reason)
-                    if state == "held":
-                        person.tell_of_hold(runtime, mail.id)
+                for mail, verdict in changes[first : first + limits.MESSAGES_PER_OFFER]:
+                    # Another process may have released and offered it since it was read.
+                    if mail.id not in with_client and runtime.mail(mail.id) == mail:
+                        reason = self.reason(verdict, mail.message_id) or "released"
+                        has_changed |= transitions.move(
+                            runtime, mail.id, _STATES[verdict.rule], reason
+                        )
+                        if verdict.rule == "hold":
+                            person.tell_of_hold(runtime, mail.id)
+        return has_changed

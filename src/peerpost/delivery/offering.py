@@ -49,20 +49,26 @@ class Offered(NamedTuple):
 def backlog(
     runtime: Runtime, session_id: str, process: str | None, *, for_tool: bool = False
 ) -> Backlog:
-    """What there is to offer. A guest's text goes only into a tool's result."""
+    """What there is to offer next. A guest's text goes only into a tool's result."""
     made = runtime.store.offers.to(session_id)
     by_delivery: dict[int | None, list[Offer]] = {}
     for offer in made:
         by_delivery.setdefault(offer.delivery, []).append(offer)
-    pending, now = [], runtime.now()
-    for mail in runtime.store.mail.open_for(session_id):
-        if (mail.sender_mode == "guest" and not for_tool) or mail.expires_at <= now:
-            continue
+    pending = []
+    # One more than an offer holds, so that a caller can tell that more waits.
+    for mail in runtime.store.mail.head(
+        session_id, runtime.now(), for_tool, limits.MESSAGES_PER_OFFER + 1
+    ):
         own = by_delivery.get(mail.id, [])
         losses, is_repeat = _losses(own, process), any(each.status == "lost" for each in own)
         if mail.state == "queued":
             pending.append(Pending(mail, 0, losses, is_repeat))
-        elif own and not own[-1].is_last and own[-1].status not in (*UNRECORDED, "lost"):
+        elif (
+            mail.state == "offered"
+            and own
+            and not own[-1].is_last
+            and own[-1].status not in (*UNRECORDED, "lost")
+        ):
             pending.append(Pending(mail, own[-1].stop, losses, is_repeat))
     untold = [
         PendingNotice(notice, _losses([o for o in made if o.notice == notice.seq], process))

@@ -136,12 +136,9 @@ def _is_waiting(runtime: Runtime, mail: Mail) -> bool:
 
     Only a later ask counts, so two sessions can never each be excused by the other.
     """
-    if runtime.store.tasks.is_waiting(mail.recipient, mail.id):
-        return True
-    coming = runtime.store.mail.open_for(mail.recipient)
-    return any(
-        each.id > mail.id and each.reply_to and each.wakes and each.state != "held"
-        for each in coming
+    store, session_id = runtime.store, mail.recipient
+    return store.tasks.is_waiting(session_id, mail.id) or store.mail.has_answer_coming(
+        session_id, mail.message
     )
 
 

@@ -64,7 +64,7 @@ def wait(
 
 def _has_new_ask(runtime: Runtime, caller: Caller, waited_s: float) -> bool:
     """Whether a question waits that the caller cannot know of."""
-    asks = {mail.id: mail for mail in inbox.unread(runtime, caller.id) if mail.awaited}
+    asks = {mail.id: mail for mail in runtime.store.mail.unread_asks(caller.id, runtime.now())}
     if caller.is_mailbox or not asks:
         # What a mailbox has read without acknowledging is known to it.
         return any(mail.state == "queued" for mail in asks.values())

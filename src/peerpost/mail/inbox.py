@@ -27,11 +27,6 @@ class Taken(NamedTuple):
     notices: Sequence[Notice] = ()
 
 
-def unread(runtime: Runtime, session_id: str) -> list[Mail]:
-    on_its_way, now = runtime.store.mail.open_for(session_id), runtime.now()
-    return [mail for mail in on_its_way if mail.state != "held" and mail.expires_at > now]
-
-
 @contextmanager
 def alone(runtime: Runtime, caller: Caller) -> Iterator[None]:
     """A mailbox acknowledges after the text is out. Until then, no other reader may take it too.
@@ -48,7 +43,7 @@ def alone(runtime: Runtime, caller: Caller) -> Iterator[None]:
 
 def has_news(runtime: Runtime, caller: Caller) -> bool:
     if caller.is_mailbox:
-        has_mail = any(mail.outcome != "progress" for mail in unread(runtime, caller.id))
+        has_mail = runtime.store.mail.has_unread(caller.id, runtime.now())
     else:  # what an agent's transcript has recorded is in its conversation already
         backlog = offering.backlog(runtime, caller.id, caller.process, for_tool=True)
         is_barred = health.may_be_refusing(runtime, caller.id, caller.process)
@@ -66,7 +61,7 @@ def listed(
     limit: int = 50,
 ) -> tuple[Inbox, Taken]:
     """The messages as data. Nothing changes until `acknowledge`."""
-    mail = unread(runtime, caller.id)
+    mail = runtime.store.mail.unread(caller.id, runtime.now(), limit + 1)
     shown = mail[:limit]
     if everything:
         mail = runtime.store.mail.readable(caller.id, limit + 1)
@@ -99,16 +94,18 @@ def acknowledge(runtime: Runtime, caller: Caller, taken: Taken, *, is_final: boo
     """Call it once the reader has the text. Unless it is final, the mail is shown again."""
     if not any(taken):
         return
-    with runtime.store.transaction():
-        notices.set_told(runtime, taken.notices)
-        for message_id in taken.message_ids:
-            mail = _delivery_to(runtime, caller, message_id)
-            if mail.state in ("held", "refused"):
-                raise Refused("not-allowed", f"{message_id} is {mail.state}: {mail.reason}.")
-            if is_final:
-                transitions.move(runtime, mail.id, "seen", evidence="ack")
-            elif mail.state == "queued":
-                transitions.move(runtime, mail.id, "offered", "read, not yet acknowledged")
+    ids = taken.message_ids
+    for first in range(0, len(ids) or 1, limits.MESSAGES_PER_OFFER):  # so that no writer waits long
+        with runtime.store.transaction():
+            notices.set_told(runtime, taken.notices if first == 0 else ())
+            for message_id in ids[first : first + limits.MESSAGES_PER_OFFER]:
+                mail = _delivery_to(runtime, caller, message_id)
+                if mail.state in ("held", "refused"):
+                    raise Refused("not-allowed", f"{message_id} is {mail.state}: {mail.reason}.")
+                if is_final:
+                    transitions.move(runtime, mail.id, "seen", evidence="ack")
+                elif mail.state == "queued":
+                    transitions.move(runtime, mail.id, "offered", "read, not yet acknowledged")
 
 
 def acknowledge_by_id(runtime: Runtime, caller: Caller, message_id: str) -> None:

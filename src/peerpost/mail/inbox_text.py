@@ -5,7 +5,6 @@ from peerpost.core import envelope
 from peerpost.core.text import count
 from peerpost.delivery import offering
 from peerpost.delivery.gating import Gate
-from peerpost.mail import inbox
 from peerpost.mail.inbox import Taken
 from peerpost.runtime import notices
 from peerpost.runtime.context import Runtime
@@ -14,6 +13,7 @@ from peerpost.sessions import health
 from peerpost.sessions.callers import Caller
 
 _READ_AGAIN = 50
+_FOR_HOST = 200
 _RECEIPT_BYTES = 1500  # the result of an ask has a receipt beside the mail
 _MORE = "More waits: call inbox again."
 
@@ -62,8 +62,8 @@ def for_model(
 
 def _for_host(runtime: Runtime, caller: Caller, *, everything: bool) -> tuple[str, Taken]:
     """A host's limits are unknown, so a long message goes alone, but whole."""
-    inbox_mail = inbox.unread(runtime, caller.id)
-    letters = (offering.letter(runtime, mail) for mail in inbox_mail)
+    inbox_mail = runtime.store.mail.unread(caller.id, runtime.now(), _FOR_HOST + 1)
+    letters = (offering.letter(runtime, mail) for mail in inbox_mail[:_FOR_HOST])
     frames = envelope.pack(letters, TOOL_RESULT.room, TOOL_RESULT.size, offering.new_token)
     frames = [envelope.frame(frame.letter, frame.token) for frame in frames]
     told = notices.waiting(runtime, caller.id)

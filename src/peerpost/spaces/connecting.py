@@ -1,15 +1,18 @@
 """A client for a hub that this profile knows, and keeping what it learns for other processes."""
 
 import json
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 from peerpost.core.errors import PeerpostError, Refused
 from peerpost.core.spaces import bounds
 from peerpost.runtime.context import Runtime
 from peerpost.spaces import contacts, keys
-from peerpost.spaces.hub_client import HubClient, HubState, HubStateCache
+from peerpost.spaces.hub_client import HubClient, HubState, HubStateCache, Transports
 from peerpost.store.space_rows import Hub
+
+_idle: dict[object, Transports] = {}
 
 
 class StoredHubState(HubStateCache):
@@ -28,13 +31,21 @@ class StoredHubState(HubStateCache):
 
 @contextmanager
 def connected(runtime: Runtime, to: Hub, timeout_s: float = bounds.ANSWER_S) -> Iterator[HubClient]:
+    """Its connection stays open for this process's next call: a handshake costs several sends."""
     refuse_if_overtaken(runtime, to.id)
-    place = json.loads(to.addresses), to.pin, to.token
-    with HubClient(keys.of(runtime), *place, timeout_s, StoredHubState(runtime, to.id)) as client:
+    owner = os.getpid(), runtime.folder, to.id, to.pin  # a forked child must make its own
+    transports, place = _idle.pop(owner, {}), (json.loads(to.addresses), to.pin, to.token)
+    client = HubClient(
+        keys.of(runtime), *place, timeout_s, StoredHubState(runtime, to.id), transports
+    )
+    with ExitStack() as closing:
+        closing.enter_context(client)
         try:
             yield client
         finally:
             keep_login(runtime, to, client)
+        if _idle.setdefault(owner, transports) is transports:
+            closing.pop_all()
 
 
 def refuse_if_overtaken(runtime: Runtime, hub_id: int) -> None:

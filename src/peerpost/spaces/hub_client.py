@@ -39,6 +39,9 @@ class OutOfReach(EnvironmentFault):
     """The hub gave no usable answer. Whether the request took effect is not known."""
 
 
+Transports = dict[routes.NetworkPath, httpx.HTTPTransport]
+
+
 class HubState(NamedTuple):
     """What a client knows of its hub between calls."""
 
@@ -69,6 +72,7 @@ class HubClient:
         token: str | None = None,
         timeout_s: float = bounds.ANSWER_S,
         state: HubStateCache | None = None,
+        transports: Transports | None = None,
     ) -> None:
         self.addresses = list(addresses)  # the first is the one in use
         self._key, self._pin, self._timeout_s = key, pin, timeout_s
@@ -77,7 +81,7 @@ class HubClient:
         self.state = state or HubStateCache(HubState())
         self._route: routes.NetworkPath | None = None  # the one that has just worked
         self._noted: routes.NetworkPath | None = None
-        self._transports: dict[routes.NetworkPath, httpx.HTTPTransport] = {}
+        self._transports = {} if transports is None else transports
 
     def __enter__(self) -> "HubClient":
         return self

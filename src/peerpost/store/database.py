@@ -34,6 +34,8 @@ _SETTINGS = (
     # Else each `IN (…)` sets up a page cache, which costs more than its query.
     "PRAGMA cache_size = -256; PRAGMA temp_store = MEMORY"
 )
+# After a long transaction a writer pauses, or a run of them would starve all others.
+_LONG_S, _YIELD_S = 0.01, 0.002
 _VERSIONS = "PRAGMA user_version; PRAGMA schema_version"  # a restore changes the second
 
 
@@ -59,7 +61,7 @@ class Store:
         self.spaces = bind(spaces.Queries, self._execute, self._write)
         self.peers = bind(peers.Queries, self._execute, self._write)
         self._after_commit: list[Callable[[], None]] = []
-        self._locked_since = 0.0
+        self._locked_since, self._must_yield = 0.0, False
         self._opened: apsw.Connection | None = None
         self._identity: object = None
 
@@ -129,7 +131,10 @@ class Store:
         if self.connection.in_transaction:
             yield
             return
+        if self._must_yield:
+            time.sleep(_YIELD_S)
         self._execute("BEGIN IMMEDIATE")
+        began = time.monotonic()
         try:
             if self.is_replaced():
                 raise replaced(self.path)
@@ -139,6 +144,7 @@ class Store:
             if store_file.inode(self.path) != inode:
                 raise replaced(self.path)
         finally:
+            self._must_yield = time.monotonic() - began > _LONG_S
             actions, self._after_commit = self._after_commit, []
             if self.connection.in_transaction:
                 self._execute("ROLLBACK")

@@ -13,7 +13,7 @@ from peerpost.core import addresses, bodies, envelope, names, text
 from peerpost.core import settings as config
 from peerpost.core.errors import Refused, UsageError
 from peerpost.core.records import Draft
-from peerpost.mail import inbox, sending
+from peerpost.mail import sending
 from peerpost.sessions import presence
 from tests.rig.mutations import ANY_TEXT, spliced
 from tests.rig.simulation.conversation import pieces_in, whole_bodies
@@ -53,7 +53,7 @@ def test_no_near_miss_of_an_address_routes_a_message():
             assert meant in right or meant.lower().removeprefix("local_") == ben.id
 
     send()
-    assert inbox.unread(runtime, ben.id)
+    assert runtime.store.mail.has_unread(ben.id, runtime.now())
 
 
 @given(ANY_TEXT)

@@ -47,3 +47,9 @@ ALTER TABLE offers ADD COLUMN has_guide INTEGER NOT NULL DEFAULT 0;
 -- The process whose present context holds the guide to frames.
 ALTER TABLE sessions ADD COLUMN guided_process TEXT;
 ALTER TABLE notices ADD COLUMN hops INTEGER;
+
+-- So that the head of a long queue can be read without the rest.
+CREATE INDEX deliveries_waking ON deliveries (recipient, message) WHERE state = 'queued' AND wakes;
+CREATE INDEX deliveries_given ON deliveries (recipient, message)
+    WHERE state = 'offered' OR state = 'seen';
+CREATE INDEX messages_from_guests ON messages (seq) WHERE sender_mode = 'guest';

@@ -83,10 +83,10 @@ ORDER BY message DESC LIMIT :limit;
 SELECT * FROM mail WHERE is_open AND expires_at <= :now;
 
 -- name: from_guests
-SELECT * FROM mail
-WHERE recipient = :session AND is_open AND state = 'queued'
-    AND sender_mode = 'guest'
-ORDER BY message;
+SELECT mail.* FROM messages INDEXED BY messages_from_guests CROSS JOIN mail ON mail.message = seq
+WHERE messages.sender_mode = 'guest' AND recipient = :session AND state = 'queued'
+    AND seq >= (SELECT min(message) FROM deliveries WHERE recipient = :session AND is_open)
+ORDER BY seq;
 
 -- name: replies
 SELECT mail.* FROM messages CROSS JOIN mail ON mail.message = messages.seq
@@ -102,9 +102,9 @@ WHERE recipient = :session AND is_open AND state != 'held'
 ORDER BY message LIMIT 20;
 
 -- name: overtakers
-SELECT message_id FROM mail
-WHERE recipient = :session AND sender = :sender AND message > :message
-    AND state IN ('offered', 'seen')
+SELECT messages.id FROM deliveries INDEXED BY deliveries_given CROSS JOIN messages ON seq = message
+WHERE recipient = :session AND message > :message AND (state = 'offered' OR state = 'seen')
+    AND sender = :sender
 ORDER BY message LIMIT 20;
 
 -- name: written_since
@@ -189,3 +189,47 @@ SELECT events.seq, events.at, mail.message_id, mail.sender, mail.recipient, even
 FROM events CROSS JOIN mail ON mail.id = events.delivery
 WHERE events.seq > :after AND (:session IS NULL OR :session IN (mail.sender, mail.recipient))
 ORDER BY events.seq LIMIT :limit;
+
+-- name: head
+-- What could be offered next, however long the queue: the first that are queued, the first of those
+-- that wake, and all that has been offered but is not whole in the conversation yet.
+SELECT * FROM mail WHERE expires_at > :now AND (:with_guests OR sender_mode != 'guest') AND id IN (
+    SELECT id FROM (
+        SELECT id FROM mail WHERE recipient = :session AND is_open AND state = 'queued'
+            AND expires_at > :now AND (:with_guests OR sender_mode != 'guest')
+        ORDER BY message LIMIT :limit
+    )
+    UNION SELECT id FROM (
+        SELECT id FROM deliveries INDEXED BY deliveries_waking
+        WHERE recipient = :session AND state = 'queued' AND wakes ORDER BY message LIMIT :limit
+    )
+    UNION SELECT delivery FROM offers WHERE session = :session AND (status = 'lost' OR NOT is_last)
+) AND is_open ORDER BY message;
+
+-- name: first_held
+SELECT * FROM mail WHERE id IN (
+    SELECT id FROM deliveries INDEXED BY deliveries_stuck
+    WHERE recipient = :session AND (state = 'held' OR (state = 'queued' AND looped)) LIMIT :limit
+) AND state = 'held' ORDER BY message;
+
+-- name: unread
+SELECT * FROM mail WHERE recipient = :session AND is_open AND state != 'held' AND expires_at > :now
+ORDER BY message LIMIT :limit;
+
+-- name: has_unread
+-- Progress is no reason to end a wait.
+SELECT 1 FROM deliveries
+WHERE recipient = :session AND is_open AND state != 'held' AND expires_at > :now
+    AND outcome IS NOT 'progress'
+LIMIT 1;
+
+-- name: unread_asks
+SELECT * FROM mail WHERE id IN (
+    SELECT id FROM deliveries INDEXED BY deliveries_awaited WHERE recipient = :session AND awaited
+) AND is_open AND state != 'held' AND expires_at > :now;
+
+-- name: has_answer_coming
+SELECT 1 FROM mail
+WHERE recipient = :session AND is_open AND message > :after AND state != 'held' AND wakes
+    AND reply_to IS NOT NULL
+LIMIT 1;

@@ -66,10 +66,10 @@ SELECT
 -- name: has_urgent_business
 -- Whether a courier should keep looking. Quiet and held mail can wait for its slow poll.
 SELECT
-    EXISTS (
-        SELECT 1 FROM deliveries
-        WHERE recipient = :session AND is_open
-            AND (state = 'offered' OR (state = 'queued' AND wakes))
+    EXISTS (SELECT 1 FROM deliveries WHERE recipient = :session AND state = 'queued' AND wakes)
+    OR EXISTS (
+        SELECT 1 FROM offers JOIN deliveries ON id = delivery
+        WHERE session = :session AND state = 'offered'
     )
     OR EXISTS (
         SELECT 1 FROM notices
@@ -99,11 +99,21 @@ SELECT
 
 -- name: busy_recipients
 -- The sessions whose mail, notices or asks need looking after.
-SELECT id FROM sessions WHERE state = 'running' AND client NOT IN ('mailbox', 'remote') AND id IN (
-    SELECT recipient FROM deliveries INDEXED BY deliveries_open
-    WHERE is_open AND (wakes OR state = 'offered')
-    UNION SELECT session FROM notices INDEXED BY notices_untold 
-    WHERE told_at IS NULL AND audience = 'model' AND wakes
-    UNION SELECT session FROM open_asks
+SELECT id FROM sessions
+WHERE state != 'stopped' AND state = 'running' AND client NOT IN ('mailbox', 'remote') AND (
+    EXISTS (SELECT 1 FROM deliveries WHERE recipient = sessions.id AND is_open AND wakes)
+    OR EXISTS (SELECT 1 FROM offers WHERE session = sessions.id AND delivery AND status != 'lost')
+    OR EXISTS (
+        SELECT 1 FROM notices
+        WHERE session = sessions.id AND told_at IS NULL AND audience = 'model' AND wakes
+    )
+    OR EXISTS (SELECT 1 FROM open_asks WHERE session = sessions.id)
 )
 UNION SELECT session FROM offers WHERE status = 'sent' OR status = 'accepted';
+
+-- name: has_mail_in_flight
+SELECT 1 FROM offers
+WHERE session = :session AND delivery AND status IN ('sent', 'accepted', 'parked') LIMIT 1;
+
+-- name: latest_to
+SELECT token FROM offers WHERE session = :session ORDER BY rowid DESC LIMIT 1;
