@@ -19,6 +19,10 @@ def main() -> int:
             from peerpost.mcp import hook_command
 
             return hook_command.run(folder, client)
+        case ["launch", key, launched_at]:
+            from peerpost.actions.workers import carry_out
+
+            return carry_out(folder, key, launched_at)
         case ["send", address, text] | ["send", address, text, "--json"] if "-" not in (
             address[:1],
             text[:1],

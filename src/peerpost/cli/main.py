@@ -17,6 +17,7 @@ MODULES = {
     "reading": ("inbox", "ack", "status", "tasks", "cancel", "log"),
     "search": ("search",),
     "teams": ("group", "watch"),
+    "workers": ("start", "resume", "stop", "attach"),
     "top": ("top",),
     "consent": ("policy", "approve", "deny", "wakeable"),
     "spaces": ("space", "link"),

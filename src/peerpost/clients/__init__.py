@@ -15,6 +15,7 @@ from peerpost.clients.protocol import Depth, Identity, Origin, Sighting, Surroun
 
 if TYPE_CHECKING:
     from peerpost.clients.kit.installer import Installer
+    from peerpost.clients.launcher import Launcher
     from peerpost.clients.passages import Transcripts
 
 PACKAGES = {
@@ -83,6 +84,10 @@ class Client:
     @cached_property
     def app(self) -> protocol.App | None:
         return cast(protocol.App | None, self._part("app", is_optional=True))
+
+    @cached_property
+    def launcher(self) -> "Launcher | None":
+        return cast("Launcher | None", self._part("launcher", is_optional=True))
 
     def installer(self) -> "Installer":
         """A new one each time, since an installer serves one run."""

@@ -1,7 +1,8 @@
 """The seam between peerpost and a client. A client reports facts; peerpost decides.
 
 A client is its `Traits` and a few parts: `Discovery`, `Routes`, `Hooks` and `Proof` below,
-`passages.Transcripts` and `kit.installer.Installer`, and perhaps `Native` and `App`.
+`passages.Transcripts` and `kit.installer.Installer`, and perhaps `Native`, `App` and
+`launcher.Launcher`.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -226,6 +227,9 @@ class Hook(NamedTuple):
     route: Route | None = None  # None where this event cannot carry text to the model
     subagent: bool = False
     mode: Mode | None = None
+    client_mode: str | None = None  # the same in the client's own words, for its launcher
+    resume_flags: Sequence[str] | None = None  # of its command line, which a resume must repeat
+    ending: Literal["quit", "cut-off", "unclear"] = "unclear"  # of an `end`; see core/workers.py
     last_chance: bool = False  # no other event can carry quiet mail, so this `stop` does
     is_read_at_once: bool = False  # what a `start` is answered may be read before any other hook
     prompt: str = ""  # where it may be an offer of ours that is coming in
@@ -364,3 +368,7 @@ class Traits(NamedTuple):
     tells_of_compaction: bool = True  # a `start` hook follows each
     shows_mail: bool = False  # its window shows a message's text by itself
     has_transcript_files: bool = True  # false where a transcript is a place in a database
+    # What a session sets for the commands that it runs, as NAME or NAME=VALUE. No worker gets it.
+    passed_on: Sequence[str] = ()
+    account_variables: Sequence[str] = ()  # those that choose its provider, endpoint or key
+    sandbox_variables: Sequence[str] = ()  # set for a command that runs in its sandbox

@@ -52,6 +52,11 @@ COSTLY_TOKENS = 50_000
 ASK_WAIT_S = 2 * MINUTE_S
 ASK_WAIT_IN_SESSION_S = 100  # a client's shell tool gives a command up after two minutes
 RECORDS_LAG_S = 3
+LAUNCH_WAIT_S = MINUTE_S
+LAUNCH_S = 10 * MINUTE_S  # for so long a launch is watched
+WORKER_ID_WAIT_S = 5  # even with no wait, so that `start` can as a rule name the session
+STOP_WAIT_S = 30
+SOUND_RUN_S = HOUR_S
 
 FAST_POLL_S = 0.05
 SLOW_POLL_S = 5

@@ -43,6 +43,7 @@ class Session(NamedTuple):
     remote_why: str | None = None
     age_s: float | None = None
     context_tokens: int | None = None  # the size of its last request
+    started_by: str | None = None  # for a worker, the address of whoever started it
 
     @property
     def address(self) -> str:

@@ -13,9 +13,16 @@ from typing import Any, NamedTuple
 from peerpost.core.text import one_line
 
 EVERYTHING = "*"  # in a list of folders
-GUARDS = ("bypass_mail", "isolated_repos", "open_repos", "search", "search_exclude")
+GUARDS = (
+    "bypass_mail",
+    "isolated_repos",
+    "open_repos",
+    "search",
+    "search_exclude",
+    "unasked_workers",
+)
 _FORBIDDING_LISTS = ("isolated_repos", "search_exclude")
-_STRICTEST_BY_DEFAULT = ("bypass_mail", "open_repos")
+_STRICTEST_BY_DEFAULT = ("bypass_mail", "open_repos", "unasked_workers")
 _NEARLY_THE_SAME, _ALIKE = 0.8, 0.6  # as difflib measures it
 _MOST_FAULTS = 20
 # An escape such as \t, a variable, a pattern, or a list in one string. None would match a folder.
@@ -32,6 +39,10 @@ class _Values(NamedTuple):
     search: bool = True
     search_exclude: Sequence[str] = ()
     notify_command: Sequence[str] = ()
+    max_workers: int = 8
+    max_worker_depth: int = 2
+    worker_resumes: int = 3
+    unasked_workers: str = "refuse"
     roots: Mapping[str, list[str]] = {}
 
 
@@ -60,6 +71,7 @@ def _is_paths(value: Any) -> bool:
 _POSITIVE = _Rule(
     lambda value: type(value) is int and 0 < value < 10**6, "a whole number from 1 up"
 )
+_COUNT = _Rule(lambda value: type(value) is int and 0 <= value < 10**6, "a whole number from 0 up")
 _FOLDERS = _Rule(_is_paths, 'a list of folders such as ["~/a", "~/b"], or ["*"] for all')
 
 KEYS = {
@@ -75,6 +87,10 @@ KEYS = {
         lambda value: isinstance(value, list) and all(isinstance(each, str) for each in value),
         'a program and its arguments, such as ["python3", "notify.py"]',
     ),
+    "max_workers": _COUNT,
+    "max_worker_depth": _COUNT,
+    "worker_resumes": _COUNT,
+    "unasked_workers": _one_of("refuse", "allow"),
     "roots": _Rule(
         lambda value: isinstance(value, dict) and all(map(_is_paths, value.values())),
         "a table with a list of folders for each client",

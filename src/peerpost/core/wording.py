@@ -6,6 +6,7 @@ from peerpost.core import limits
 from peerpost.core.errors import PeerpostError
 from peerpost.core.records import Delivery, Receipt, Session, Task
 from peerpost.core.text import one_line, span
+from peerpost.core.workers import Resumed, Started
 
 
 def receipt(receipt: Receipt) -> str:
@@ -53,6 +54,7 @@ def session(session: Session) -> str:
         activity(session),
         f"{place} (primary checkout)" if place and session.primary_checkout else place,
         session.branch and f"branch {one_line(session.branch, 60)}",
+        session.started_by and f"started by {session.started_by}",
         (title := label(session)) and f'"{one_line(title, 60)}"',
     ]
     if (session.context_tokens or 0) >= limits.COSTLY_TOKENS:
@@ -91,3 +93,28 @@ def task(task: Task) -> str:
     parties = f"{task.sender.address} -> {task.to.address}"
     line = f'{task.id} {parties}: {task_state(task)}; "{task.summary}"'
     return f'{line}; progress, quoted: "{task.progress}"' if task.progress else line
+
+
+def _launch(name: str, found: Session | None, launch: str | None, why: str | None) -> str:
+    who = f"{found.address} ({found.client}, {path(found.cwd)})" if found else one_line(name, 80)
+    return f"{launch or 'left'} {who}: {one_line(why, 800)}" if why else f"{launch or 'left'} {who}"
+
+
+def started(name: str, outcome: Started) -> str:
+    line = _launch(name, outcome.session, outcome.launch, outcome.why)
+    return f"{line}\ntask {receipt(outcome.task)}" if outcome.task else line
+
+
+def resumed(outcomes: list[Resumed], *, as_commands: bool = False) -> str:
+    """With `as_commands`, a script: whatever is not to be run stands in a comment."""
+    lines = [
+        each.command
+        if as_commands and each.command and not each.why
+        else ("# " if as_commands else "") + _launch("", each.session, each.launch, each.why)
+        for each in outcomes
+    ]
+    return "\n".join(lines) or f"{'# ' if as_commands else ''}No session was cut off."
+
+
+def stopped(sessions: list[Session]) -> str:
+    return "\n".join(f"{each.state} {each.address}" for each in sessions)

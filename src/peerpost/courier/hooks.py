@@ -5,7 +5,7 @@ from typing import Any
 
 from peerpost.clients.protocol import Answer, Hook, HookOutput
 from peerpost.core import envelope, limits
-from peerpost.courier import collisions, native, screening
+from peerpost.courier import collisions, native, runs, screening
 from peerpost.delivery import briefs, delivering, hook_offers, person
 from peerpost.runtime import faults, listening, notices
 from peerpost.runtime.context import Runtime
@@ -56,6 +56,7 @@ def _answer(runtime: Runtime, row: SessionRow, hook: Hook) -> Answer:
     if hook.edited:
         collisions.note_edits(runtime, row, hook.edited)
     if not hook.subagent:
+        runs.note_hook(runtime, row, hook)
         row = _note_turn(runtime, row, hook)
     if hook.kind == "tool":
         return _before_tool(runtime, row, hook)

@@ -8,13 +8,13 @@ from typing import Any
 from peerpost.clients import PACKAGES
 from peerpost.clients.protocol import Depth, Identity
 from peerpost.core import limits
-from peerpost.courier import native
+from peerpost.courier import native, runs
 from peerpost.delivery import delivering, task_checks, upkeep
 from peerpost.host import doorbell, processes
 from peerpost.runtime import faults, link_process, listening
 from peerpost.runtime.context import Runtime
 from peerpost.runtime.snapshot import Snapshot
-from peerpost.sessions import callers, presence, watching
+from peerpost.sessions import callers, launches, presence, watching
 
 _STARTING_S = 10
 _SLOWEST_BUSY_POLL_S = 1
@@ -103,6 +103,7 @@ class DeliveryLoop:
         if runtime.store.offers.has_work(session_id):
             delivering.deliver(runtime, snapshot, session_id)
         if has_changed and (sighting := presence.sighting_of(runtime, snapshot, session_id)):
+            runs.note_activity(runtime, sighting)
             with suppress(FileNotFoundError):
                 native.recover(runtime, snapshot, runtime.session(session_id), sighting)
         if time.monotonic() - self._errands_at >= limits.SLOW_POLL_S:
@@ -167,7 +168,13 @@ class DeliveryLoop:
         upkeep.expire(runtime)
         upkeep.prune_if_due(runtime)
         askers = map(runtime.session, runtime.store.tasks.askers())
-        running = [row.id for row in askers if row.client in PACKAGES and row.state == "running"]
+        running = [
+            row.id
+            for row in askers
+            if row.client in PACKAGES and (row.state == "running" or row.started_by)
+        ]
+        resting = runtime.store.launches.resting_workers(runtime.now() - limits.DAY_S)
+        running += [row.id for row in resting if launches.is_coming(runtime, row)]
         recipients = {*runtime.store.offers.busy_recipients(), *running}
         alone = [each for each in recipients if not listening.courier_of(runtime, each)]
         done_at = runtime.store.upkeep.chore_done_at("errands") if alone else None

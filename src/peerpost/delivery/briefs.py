@@ -58,7 +58,16 @@ def _sentences(runtime: Runtime, snapshot: Snapshot, session_id: str) -> list[st
         sentences = [*_about_mail(runtime, me, most), *_about_others(me, others, most)]
         if len(" ".join(sentences)) <= limits.BRIEF_CHARS:
             break
-    return [*sentences, *_about_tasks(runtime, snapshot, me)]
+    return [*sentences, *_about_workers(runtime, me), *_about_tasks(runtime, snapshot, me)]
+
+
+def _about_workers(runtime: Runtime, me: Session) -> list[str]:
+    lines = [f"You are a worker that {me.started_by} started."] if me.started_by else []
+    workers = [
+        f"{runtime.address(row.id)} ({row.client}, {row.state})"
+        for row in runtime.store.launches.workers_of(me.id)
+    ]
+    return [*lines, f"Your workers: {some(workers, limits.TASKS_PER_BRIEF)}."] if workers else lines
 
 
 def _about_tasks(runtime: Runtime, snapshot: Snapshot, me: Session) -> list[str]:

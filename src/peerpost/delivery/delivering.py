@@ -13,7 +13,7 @@ from peerpost.host import files, processes
 from peerpost.runtime import faults, link_process, listening, notices
 from peerpost.runtime.context import Runtime
 from peerpost.runtime.snapshot import Snapshot
-from peerpost.sessions import health, presence
+from peerpost.sessions import health, launches, presence
 from peerpost.store.rows import Mail, Offer, SessionRow
 
 _LINGER_S = 1.5
@@ -29,6 +29,7 @@ def update(runtime: Runtime, snapshot: Snapshot, session_id: str) -> Gate:
     gate = Gate(runtime, snapshot, row)
     gate.apply()
     follow_ups.check(runtime, snapshot, row)
+    launches.resume_for_mail(runtime, row)
     if gate.sighting and (from_guests := runtime.store.mail.from_guests(row.id)):
         runtime.spaces.announce_guests(row.id, gate.sighting.process, from_guests)
     return gate

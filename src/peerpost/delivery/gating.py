@@ -54,9 +54,17 @@ class Gate:
                 recipient_mode=mode,
                 answers_recipient=bool(reply_to) and store.mail.sender_of(reply_to) == recipient,
                 approved=approved,
-                bypass_rule=self._runtime.settings.bypass_mail,
+                bypass_rule=self._bypass_rule(sender),
             )
         )
+
+    def _bypass_rule(self, sender: str) -> str:
+        """Whoever was allowed to start a worker that acts unasked may write to it."""
+        settings, row = self._runtime.settings, self._row
+        if sender == row.started_by and settings.unasked_workers == "allow":
+            launch = self._runtime.store.launches.of(row.id)
+            return "accept" if launch and launch.acts_unasked else settings.bypass_mail
+        return settings.bypass_mail
 
     def _rule_for(self, sender: str) -> Rule | None:
         """The person's most specific policy."""

@@ -13,7 +13,7 @@ from peerpost.runtime import clock, listening
 from peerpost.runtime.context import Runtime
 from peerpost.runtime.remote import Target
 from peerpost.runtime.snapshot import Snapshot
-from peerpost.sessions import fences, presence
+from peerpost.sessions import fences, launches, presence
 from peerpost.sessions.callers import Caller
 from peerpost.sessions.roster import Describer
 from peerpost.store.rows import SessionRow
@@ -102,6 +102,7 @@ def queue(
     if draft.asks:
         _add_task(runtime, snapshot, delivery)
     listening.ring(runtime, row.id)
+    launches.resume_for_mail(runtime, row)
     return delivery
 
 
@@ -128,7 +129,7 @@ def _obstacle(
         return "not-allowed", fence
     if row.archived:
         return "archived", "it is archived. Unarchive it in its app, or write to another session"
-    if row.state == "stopped" and row.client in PACKAGES:
+    if row.state == "stopped" and row.client in PACKAGES and not row.started_by:
         heir = f" Its window is now {runtime.address(row.successor)}." if row.successor else ""
         if not presence.transcript_of(runtime, row):
             return (
@@ -137,7 +138,9 @@ def _obstacle(
             )
     is_stopped = listening.state_of(runtime, row) == "stopped"
     if is_stopped and (draft.if_stopped or runtime.settings.if_stopped) == "refuse":
-        return "stopped", "it is stopped. Resume it, or send with --if-stopped queue"
+        how = f" with `peerpost resume {row.handle}`" if launches.launcher_of(runtime, row) else ""
+        how = "" if launches.is_an_apps(row) else how
+        return "stopped", f"it is stopped. Resume it{how}, or send with --if-stopped queue"
     if runtime.store.mail.is_full(row.id, limits.UNSEEN_PER_SESSION):
         cause = f"{limits.UNSEEN_PER_SESSION:,} unseen messages wait for it"
         return "mailbox-full", f"{cause}. Let it read them, or cancel some"

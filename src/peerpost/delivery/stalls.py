@@ -8,7 +8,7 @@ from peerpost.core.tasks import Cause
 from peerpost.runtime import link_process
 from peerpost.runtime.context import Runtime
 from peerpost.runtime.snapshot import Snapshot
-from peerpost.sessions import health, presence
+from peerpost.sessions import health, launches, presence
 from peerpost.store.rows import Mail
 
 
@@ -36,8 +36,10 @@ def of(runtime: Runtime, snapshot: Snapshot, mail: Mail, to: Session) -> Stall |
         return _of_remote(runtime, mail, to)
     if mail.state == "held":
         return Stall("held", f"the mail is held: {mail.reason}", mail.changed_at)
+    row = runtime.session(to.id)
+    if (to.state == "stopped" or not to.activity) and launches.is_coming(runtime, row):
+        return None
     if to.state in ("stopped", "archived"):
-        row = runtime.session(to.id)
         why = to.why if to.client != MAILBOX else "its mailbox has not been read for a day"
         if row.successor:
             why = (
@@ -49,6 +51,7 @@ def of(runtime: Runtime, snapshot: Snapshot, mail: Mail, to: Session) -> Stall |
     if to.activity == "needs-person":
         sighting = presence.sighting_of(runtime, snapshot, to.id)
         why = "a dialog is open there, which only its person can answer"
+        why += f", after `peerpost attach {to.address}`" if to.started_by else ""
         return Stall("needs-person", why, sighting.activity_since if sighting else None)
     if to.reach == "none" and (mail.state != "seen" or to.activity not in ("busy", "asking")):
         return Stall("unreachable", to.why or to.state)

@@ -14,6 +14,7 @@ from peerpost.core.tasks import Event
 from peerpost.core.text import one_line
 from peerpost.runtime import listening, notices
 from peerpost.runtime.context import Runtime
+from peerpost.sessions import launches
 from peerpost.store.rows import Mail, OpenTurn
 
 
@@ -93,3 +94,4 @@ def announce(runtime: Runtime, asker: str) -> None:
         seq = notices.tell(runtime, asker, note, key, wakes=wakes, hops=hops)
         for task in covered:
             store.tasks.set_notice(task.delivery, seq)
+        launches.resume_for_mail(runtime, runtime.session(asker))

@@ -9,6 +9,7 @@ from peerpost.core.states import TRANSITIONS, State
 from peerpost.delivery import tasks
 from peerpost.runtime import link_process, listening, notices
 from peerpost.runtime.context import Runtime
+from peerpost.sessions import launches
 from peerpost.store.rows import Mail
 
 
@@ -43,6 +44,7 @@ def move(
             tasks.move(runtime, mail, "withdrawal")
         elif state == "queued":
             listening.ring(runtime, mail.recipient)
+            launches.resume_for_mail(runtime, runtime.session(mail.recipient))
         listening.ring(runtime, mail.sender, role="waiter")
         if is_remote(mail.sender):  # the other end must hear of it
             store.peers.note_arrival_change(mail.id, None)
@@ -69,6 +71,7 @@ def tell_sender(runtime: Runtime, mail: Mail, code: str, what: str, *, wakes: bo
         wakes=wakes,
         hops=mail.hops + 1 if wakes else None,
     )
+    launches.resume_for_mail(runtime, runtime.session(mail.sender))
 
 
 def readdress(runtime: Runtime, mail: Mail, heir: str) -> bool:

@@ -6,8 +6,8 @@ import threading
 from contextlib import suppress
 
 
-def start(command: list[str], folder: str, log_path: str, given: bytes = b"") -> None:
-    """Raises OSError. It gets none of our pipes, or whoever reads them would wait for it too."""
+def start(command: list[str], folder: str, log_path: str, given: bytes = b"") -> int:
+    """Gives its pid, or raises OSError. It gets none of our pipes, or their reader would wait."""
     flags = 0
     if sys.platform == "win32":
         flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
@@ -25,3 +25,4 @@ def start(command: list[str], folder: str, log_path: str, given: bytes = b"") ->
     with suppress(OSError), child.stdin:
         child.stdin.write(given)  # a line or two, which a pipe takes at once
     threading.Thread(target=child.wait, daemon=True).start()  # or it would end as a zombie
+    return child.pid

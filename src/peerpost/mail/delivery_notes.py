@@ -58,13 +58,17 @@ def _stopped_notes(runtime: Runtime, mail: Mail, to: Session) -> Iterator[Note]:
     when = "on resume" if by_itself and mail.wakes else "in its first turn after a resume"
     if to.reach == "none":
         yield Note("unreachable", to.why or to.state)
+    elif to.reach == "wake" and mail.wakes:
+        yield Note("resuming", "it had stopped, and is being resumed for this")
     elif pause := roster.pause_of(runtime, runtime.session(to.id)):
         yield Note("stopped", f"{pause.why}, and it gets this then")
         sender = runtime.session(mail.sender)
         if pause.ring and mail.wakes and (sender.client, sender.surface) == (to.client, to.surface):
             yield Note("ring", pause.ring)
     else:
-        yield Note("stopped", f"stopped {span(runtime.now() - to.active_at)} ago, gets it {when}")
+        stopped = f"stopped {span(runtime.now() - to.active_at)} ago, gets it {when}"
+        advice = (to.why or "").removeprefix("stopped").lstrip(":, ")
+        yield Note("stopped", f"{stopped}: {advice}" if "`peerpost " in advice else stopped)
     if successor := runtime.session(to.id).successor:
         heir = f"{runtime.address(successor)} (session {successor})"
         yield Note("cleared", f"it was cleared, and its window is now {heir}")

@@ -16,7 +16,7 @@ from peerpost.store.rows import SessionRow
 
 SUBAGENT_REFUSAL = (
     "A subagent cannot read its parent session's mail, ask or watch in its name, or rename it. "
-    "Report to your parent instead."
+    "Nor can it start, resume or stop sessions. Report to your parent instead."
 )
 
 

@@ -30,20 +30,24 @@ class Reader:
         self._agent, self._folder = (None, None) if self.reads_all else _seat(runtime, caller)
         self._repository = _repository(self._folder) if self._folder else None
         self._enclosure = enclosure(runtime, self._folder)
+        workers = runtime.store.launches.workers_of(caller.agent or caller.id)
+        self._workers = {each.id for each in workers}
         self._fences: dict[str | None, Fence | None] = {}
 
     def fence(self, session_id: str, folders: Iterable[str | None]) -> Fence | None:
         """What keeps a session's transcript from the caller, if anything does.
 
         `folders` are all in which the session has worked. Each must be open to the caller, since
-        a conversation that moves takes along what it has learnt.
+        a conversation that moves takes along what it has learnt. Only isolation keeps a worker's
+        from its starter.
         """
         if self.reads_all or session_id == self._agent:
             return None
         for folder in folders:
             if folder not in self._fences:
                 self._fences[folder] = self._fence_around(folder)
-            if fence := self._fences[folder]:
+            fence = self._fences[folder]
+            if fence and not (fence.setting == "open_repos" and session_id in self._workers):
                 return fence
         return None
 
@@ -97,6 +101,14 @@ def between(runtime: Runtime, caller: Caller, other: SessionRow) -> str | None:
 def check(runtime: Runtime, caller: Caller, other: SessionRow) -> None:
     if fence := between(runtime, caller, other):
         raise Refused("not-allowed", f"{fence}.")
+
+
+def check_folder(runtime: Runtime, caller: Caller, folder: str) -> None:
+    """Refuse a folder whose sessions would be isolated from the caller."""
+    if caller.mode != "person":
+        ours = enclosure(runtime, runtime.session(caller.agent or caller.id).cwd)
+        if ours != (theirs := enclosure(runtime, folder)):
+            raise Refused("not-allowed", f"{_why_isolated(runtime, ours or theirs)}.")
 
 
 def doubt(runtime: Runtime, guard: str) -> str | None:

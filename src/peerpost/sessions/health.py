@@ -118,7 +118,7 @@ def why_stuck(mail: Mail, to: Session, now: float) -> str | None:
         return "a loop was ended: type a prompt there"
     if not mail.wakes:
         return None
-    if to.state != "running" or to.reach == "none":
+    if to.reach == "none" or (to.state != "running" and to.reach != "wake"):
         return to.why or to.state
     if to.activity == "needs-person":
         return "a dialog is open there: answer it"

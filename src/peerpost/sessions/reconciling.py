@@ -86,7 +86,8 @@ def _state_if_unlisted(
     if processes.local_pid(row.process) in survey.doubtful_pids:
         return "unknown"
     # A hook can announce a session before the client has written its record.
-    is_starting = row.state == "running" and runtime.now() - row.state_since < limits.RECORDS_LAG_S
+    is_new = row.ending == "starting" or runtime.now() - row.state_since < limits.RECORDS_LAG_S
+    is_starting = row.state == "running" and is_new
     has_moved_on = any(
         other.process == row.process
         and (runtime.find_session(other.id) or row).state_since >= row.state_since
@@ -130,6 +131,8 @@ def record(runtime: Runtime, client: str, sighting: Sighting) -> SessionRow:
             return before
         row = _updated(before, sighting, runtime.now())._replace(client=client)
         store.sessions.update(row)
+        if row.ending == "starting" and sighting.detail:
+            store.launches.set_ending(row.id, "open")
         if row.root:
             store.upkeep.add_root(client, row.root)
         shown = [row.display_name] if sighting.display_name and sighting.name_is_generated else []

@@ -15,7 +15,7 @@ from peerpost.host import files, git
 from peerpost.runtime import listening
 from peerpost.runtime.context import Runtime
 from peerpost.runtime.snapshot import Snapshot
-from peerpost.sessions import health, presence
+from peerpost.sessions import health, launches, presence
 from peerpost.store.rows import SessionRow
 
 ORDER = ("running", "unknown", "stopped", "archived")
@@ -29,6 +29,7 @@ class Describer:
         self._runtime, self._snapshot, self._you = runtime, snapshot, you
         self._profile = runtime.profiles()[0]
         self._checkouts: dict[str | None, git.Checkout] = {None: git.Checkout()}
+        self._can_resume: dict[str, bool] = {}
         self._described: dict[str, Session] = {}
 
     def __call__(self, session_id: str) -> Session:
@@ -49,6 +50,7 @@ class Describer:
         found = health.findings(runtime, snapshot, row, sighting) if sighting else []
         reach, why = self._reach(row, state, sighting, found)
         waits_for = self._waits_for(row) if state == "running" else ()
+        activity = sighting.activity if sighting else self._before_sighting(row)
         processes = len({each.process for each in snapshot.live.get(row.id, [])})
         return Session(
             id=row.id,
@@ -64,7 +66,7 @@ class Describer:
             branch=checkout.branch,
             primary_checkout=checkout.primary,
             state=state,
-            activity="asking" if waits_for else sighting.activity if sighting else None,
+            activity="asking" if waits_for else activity,
             reach=reach,
             why=why,
             you=row.id == self._you,
@@ -73,7 +75,14 @@ class Describer:
             waits_for=waits_for,
             remarks=(*(f.text for f in found if f.text != why), *self._remarks(row, processes)),
             continued_as=row.client_id if row.client_id != row.id else None,
+            started_by=row.started_by and runtime.address(row.started_by),
         )
+
+    def _before_sighting(self, row: SessionRow) -> str | None:
+        """The activity of a launched session that its client has yet to tell of."""
+        is_launched = row.state == "running" and row.ending == "starting"
+        launch = self._runtime.store.launches.of(row.id) if is_launched else None
+        return "needs-person" if launch and launch.state == "needs-person" else None
 
     def with_size(self, session: Session) -> Session:
         """Add `context_tokens`, which costs a look into the transcript."""
@@ -100,6 +109,8 @@ class Describer:
             return "none", "this peerpost does not know its client: upgrade peerpost"
         if state == "stopped":
             return self._reach_when_stopped(row)
+        if sighting is None and self._before_sighting(row):
+            return "none", f"a dialog keeps it from starting: `peerpost attach {self._name(row)}`"
         if sighting is None:
             why = (
                 "peerpost cannot tell if it runs (on another system?): run peerpost where it "
@@ -109,15 +120,37 @@ class Describer:
         return health.reach(health.access_of(self._runtime, self._snapshot, row, sighting), found)
 
     def _reach_when_stopped(self, row: SessionRow) -> tuple[Reach, str]:
-        if not (transcript := self._transcript(row)):
+        runtime = self._runtime
+        waits = launches.why_mail_waits(runtime, row) if row.started_by else None
+        if row.started_by and os.path.isdir(row.cwd or ""):
+            remedy = f"resume it with `peerpost resume {self._name(row)}`"
+            if waits:
+                return "on-resume", f"stopped: {remedy}; mail does not, since {waits}"
+            if launches.is_coming(runtime, row):
+                return "wake", "it is being resumed"
+            return "wake", f"stopped: {remedy}, or with mail that wakes"
+        if not (transcript := self._transcript(row) or row.started_by):
             return "none", "stopped, and left nothing to resume: write to another session"
         if pause := pause_of(self._runtime, row):
             return "on-resume", pause.why
         if row.cwd and not os.path.isdir(row.cwd):
             return "on-resume", f"stopped, and its folder {row.cwd} is gone: bring that back first"
+        if self._is_resumable(row):
+            return "on-resume", f"stopped: resume it with `peerpost resume {self._name(row)}`"
         saved = StoppedSession(row.present_id, row.root, row.cwd, transcript)
         command = self._runtime.client(row.client).discovery.resume_command(saved).line()
         return "on-resume", f"stopped: resume it with `{command}`"
+
+    def _name(self, row: SessionRow) -> str:
+        return f"{row.nickname or row.handle}.{self._profile}"
+
+    def _is_resumable(self, row: SessionRow) -> bool:
+        if row.client not in self._can_resume:
+            launcher = launches.launcher_of(self._runtime, row)
+            self._can_resume[row.client] = bool(
+                launcher and not launcher.obstacle(for_worker=False)
+            )
+        return self._can_resume[row.client] and bool(row.cwd) and not launches.is_an_apps(row)
 
     def _transcript(self, row: SessionRow) -> str | None:
         """Looking for it is too dear to do for each of thousands of rows that were just listed."""
@@ -149,7 +182,7 @@ class Describer:
         if row.nickname == TERMINAL and (waiting := self._unread.get(row.id, 0) - held):
             remarks.append(f"{count(waiting, 'message')} for you: read with `peerpost inbox`")
         if held:
-            release = f"peerpost approve --session {row.nickname or row.handle}.{self._profile}"
+            release = f"peerpost approve --session {self._name(row)}"
             remarks.append(f"{count(held, 'message')} held: release with `{release}`")
         if looped:
             remarks.append(
@@ -185,13 +218,18 @@ def who(
         for row in map(runtime.session, held_for - {r.id for r in rows})
         if not is_remote(row.id)
     ]
+    resting = runtime.store.launches.resting_workers(runtime.now() - limits.DAY_S)
+    rows += [] if everyone else [row for row in resting if row.id not in held_for]
     describe = Describer(runtime, snapshot, you)
     sessions = [*map(describe.row, rows)]
     if not everyone:
         sessions = [
             each
             for each in sessions
-            if each.state in ("running", "unknown") or each.processes or each.remarks
+            if each.state in ("running", "unknown")
+            or each.processes
+            or each.remarks
+            or each.reach == "wake"
         ]
     if repo is not None:
         sessions = within(sessions, repo)

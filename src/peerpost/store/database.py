@@ -15,6 +15,7 @@ from peerpost.store import migrating, store_file
 from peerpost.store.queries import (
     Rows,
     bind,
+    launches,
     mail,
     names,
     notices,
@@ -55,6 +56,7 @@ class Store:
         self.notices = bind(notices.Queries, self._execute, self._write)
         self.tasks = bind(tasks.Queries, self._execute, self._write)
         self.teams = bind(teams.Queries, self._execute, self._write)
+        self.launches = bind(launches.Queries, self._execute, self._write)
         self.upkeep = bind(upkeep.Queries, self._execute, self._write)
         self.spaces = bind(spaces.Queries, self._execute, self._write)
         self.peers = bind(peers.Queries, self._execute, self._write)

@@ -3,7 +3,7 @@
 import json
 from typing import NamedTuple
 
-from peerpost.core import offers, tasks
+from peerpost.core import offers, tasks, workers
 from peerpost.core.policy import Mode
 from peerpost.core.records import Note
 from peerpost.core.states import State
@@ -36,6 +36,11 @@ class SessionRow(NamedTuple):
     client_id: str | None
     forgotten_at: float | None
     guided_process: str | None
+    client_mode: str | None
+    resume_flags: str | None
+    ending: workers.Ending | None
+    prompted_at: float | None
+    started_by: str | None
     nickname: str | None
 
     @property
@@ -181,3 +186,26 @@ class WatchRow(NamedTuple):
     event: str
     condition: str
     since: float
+
+
+class LaunchRow(NamedTuple):
+    key: str
+    session: str | None
+    client: str
+    name: str | None = None
+    folder: str | None = None
+    model: str | None = None
+    mode: str | None = None
+    acts_unasked: bool = False
+    starter: str | None = None
+    depth: int = 0
+    account_variables: str | None = None
+    is_counted: bool = False
+    ordered_at: float = 0
+    state: workers.Launch = "starting"
+    why: str | None = None
+    changed_at: float = 0
+    launched_at: float = 0
+    process: str | None = None
+    awaited_until: float = 0
+    resumes: int = 0

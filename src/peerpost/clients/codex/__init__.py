@@ -14,4 +14,7 @@ TRAITS = Traits(
     resumes_by_itself=False,  # a resumed thread runs no hook and tells no courier its id
     may_have_sessions=lambda surroundings, depth: bool(roots.to_survey(surroundings, depth)),
     tool_result=Route("inbox", 9_500),  # the model gets about 12,000 bytes of a result
+    passed_on=("CODEX_SESSION_ID", "CODEX_CI", "NO_COLOR=1", "PAGER=cat", "GIT_PAGER=cat"),
+    account_variables=("OPENAI_API_KEY", "CODEX_API_KEY"),
+    sandbox_variables=("CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED"),
 )

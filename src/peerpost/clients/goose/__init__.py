@@ -18,4 +18,9 @@ TRAITS = Traits(
     handshake_hook={"event": HANDSHAKE},
     tells_of_compaction=False,
     has_transcript_files=False,
+    passed_on=("GOOSE_TERMINAL", "AGENT=goose"),
+    account_variables=(
+        *("GOOSE_PROVIDER", "GOOSE_MODEL", "OPENAI_API_KEY", "OPENAI_HOST", "ANTHROPIC_API_KEY"),
+        *("ANTHROPIC_HOST", "GOOGLE_API_KEY", "OPENROUTER_API_KEY", "OLLAMA_HOST"),
+    ),
 )

@@ -79,6 +79,10 @@ class Installer(ABC):
     @abstractmethod
     def _uninstall(self) -> None: ...
 
+    def allows_every_tool(self, root: str | None) -> bool:
+        """Whether an earlier install lets the `worker` tool pass the client's prompt there."""
+        return False
+
     def was_installed(self) -> bool:
         return os.path.exists(self._record.path)
 

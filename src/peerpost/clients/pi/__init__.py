@@ -27,4 +27,13 @@ TRAITS = Traits(
     resumes_by_itself=True,
     shows_mail=True,
     may_have_sessions=_may_have_sessions,
+    passed_on=(
+        *("PI_SESSION_FILE", "PI_MODEL", "PI_PROVIDER", "PI_CODING_AGENT", "PI_REASONING_LEVEL"),
+        *("PEERPOST_PI_SESSION", "AI_AGENT"),
+    ),
+    account_variables=(
+        *("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_OAUTH_TOKEN", "OPENAI_API_KEY"),
+        *("GEMINI_API_KEY", "OPENROUTER_API_KEY", "DEEPSEEK_API_KEY", "GROQ_API_KEY"),
+        *("XAI_API_KEY", "MISTRAL_API_KEY", "AZURE_OPENAI_API_KEY", "AZURE_OPENAI_BASE_URL"),
+    ),
 )

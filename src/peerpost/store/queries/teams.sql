@@ -23,7 +23,12 @@ INSERT OR REPLACE INTO policies VALUES (:session, :sender, :rule);
 DELETE FROM policies WHERE session = :session AND sender = :sender;
 
 -- name: inherit
--- Its policies, groups, watchers and wakeability.
+-- Its policies, groups, watchers, wakeability and workers, and its being a worker.
+UPDATE sessions SET started_by = :successor WHERE started_by = :session;
+UPDATE sessions SET started_by = (SELECT started_by FROM sessions WHERE id = :session)
+WHERE id = :successor AND started_by IS NULL;
+UPDATE sessions SET started_by = NULL WHERE id = :session;
+UPDATE OR IGNORE launches SET session = :successor WHERE session = :session;
 INSERT OR IGNORE INTO policies
 SELECT iif(session = :session, :successor, session), iif(sender = :session, :successor, sender),
     rule

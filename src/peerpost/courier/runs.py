@@ -1,0 +1,40 @@
+"""Noting what a resume will need to know: a session's mode, and how its run has ended."""
+
+import json
+
+from peerpost.clients.protocol import Hook, Sighting
+from peerpost.core import limits
+from peerpost.runtime.context import Runtime
+from peerpost.store.rows import SessionRow
+
+
+def note_hook(runtime: Runtime, row: SessionRow, hook: Hook) -> None:
+    """It writes only when something has changed, which for most hooks nothing has."""
+    launches = runtime.store.launches
+    if hook.session_id != row.present_id:  # the conversation has left that window
+        return
+    if hook.kind == "end":
+        if row.ending != "stopped":
+            launches.set_ending(row.id, hook.ending)
+        return
+    if hook.kind in ("start", "prompt", "bell") and row.ending != "open":
+        launches.set_ending(row.id, "open")
+    if hook.client_mode not in (None, row.client_mode):
+        launches.set_client_mode(row.id, hook.client_mode)
+    flags = None if hook.resume_flags is None else json.dumps(hook.resume_flags)
+    if flags and flags != (row.resume_flags or "[]"):
+        launches.set_resume_flags(row.id, flags)
+    if hook.by_person or (row.prompted_at and hook.kind in ("stop", "error")):
+        with runtime.store.unsynced_transaction():
+            launches.set_prompted(row.id, runtime.now() if hook.by_person else None)
+
+
+def note_activity(runtime: Runtime, sighting: Sighting) -> None:
+    """No hook tells of Esc. So a prompt counts as at work only while the session is seen to be."""
+    if sighting.activity in ("busy", "needs-person"):
+        return
+    row = runtime.session(sighting.id)
+    since = sighting.activity_since or runtime.now() - limits.TRANSCRIPT_LAG_S
+    if row.ending == "open" and row.prompted_at and row.prompted_at < since:
+        with runtime.store.unsynced_transaction():
+            runtime.store.launches.set_prompted(row.id, None)

@@ -1,0 +1,1 @@
+"""Starting, resuming and stopping sessions, each by the means of its own client."""
