@@ -8,16 +8,16 @@ import os
 import re
 from binascii import crc32
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 import apsw
 
 from peerpost.clients.goose import places
 from peerpost.clients.kit import rows
+from peerpost.clients.kit.database import Unreadable, snapshot
 from peerpost.clients.kit.rows import Row
 
-_LOCK_WAIT_MS = 1000
 _NEEDED = {"id", "created_at", "updated_at"}
 # Named one by one, since other columns hold whole recipes.
 _WANTED = _NEEDED | {
@@ -26,10 +26,6 @@ _WANTED = _NEEDED | {
 }
 _OF_FIRST_MESSAGE = ("message_id", "created_timestamp")
 _SAFE_ID = r"[A-Za-z0-9_][A-Za-z0-9_-]{0,99}"  # it is shown in a command to paste
-
-
-class Unreadable(OSError):
-    """The file is damaged, locked, or in a format that is not understood."""
 
 
 class GooseSession(NamedTuple):
@@ -153,16 +149,8 @@ def _moment(row: Row, key: str) -> float | None:
 def opened(root: str) -> Iterator[Database]:
     """Open one consistent view of the root's database. Raises Unreadable."""
     root = os.path.realpath(root)
-    path = places.database(root)
-    if not os.path.isfile(path):
-        raise Unreadable("it is not a file")
-    try:
-        with closing(apsw.Connection(path, flags=apsw.SQLITE_OPEN_READONLY)) as connection:
-            connection.set_busy_timeout(_LOCK_WAIT_MS)
-            connection.execute("BEGIN")
-            yield Database(root, connection)
-    except (apsw.Error, UnicodeError) as error:
-        raise Unreadable(str(error)) from None
+    with snapshot(places.database(root)) as connection:
+        yield Database(root, connection)
 
 
 @contextmanager

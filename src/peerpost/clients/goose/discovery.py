@@ -6,8 +6,9 @@ from contextlib import suppress
 
 from peerpost.clients import protocol
 from peerpost.clients.goose import copies, database, launches, places, sightings
-from peerpost.clients.goose.database import Database, GooseSession, Unreadable
+from peerpost.clients.goose.database import Database, GooseSession
 from peerpost.clients.goose.records import Record, Records
+from peerpost.clients.kit.database import Unreadable
 from peerpost.clients.kit.discovery import Surveyor, nearest
 from peerpost.clients.protocol import Depth, Identity, Sighting, Surroundings, Survey
 from peerpost.core.text import count

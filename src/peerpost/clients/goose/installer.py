@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from peerpost.clients.goose import database, hooks, messages, places
 from peerpost.clients.kit import installer, plugin_files
+from peerpost.clients.kit.database import Unreadable
 from peerpost.clients.kit.installer import Confirm, Leftover
 from peerpost.clients.protocol import Check, Surroundings
 from peerpost.host import files
@@ -91,7 +92,7 @@ class Installer(installer.Installer):
                 with database.opened(root) as db:
                     ((version,),) = db.query("SELECT max(version) FROM schema_version")
                     list(messages.select(db, "", ""))
-            except database.Unreadable as error:
+            except Unreadable as error:
                 remedy = "Upgrade peerpost. Until then, Goose sessions give no receipts."
                 yield Check("records", False, f"{path} is not understood: {error}", remedy)
             else:

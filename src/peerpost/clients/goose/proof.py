@@ -16,10 +16,11 @@ from typing import Literal, NamedTuple
 
 from peerpost.clients import protocol
 from peerpost.clients.goose import database, messages, places
-from peerpost.clients.goose.database import Database, Unreadable
+from peerpost.clients.goose.database import Database
 from peerpost.clients.goose.messages import GooseMessage
 from peerpost.clients.goose.records import Records
 from peerpost.clients.kit import rows
+from peerpost.clients.kit.database import Unreadable
 from peerpost.clients.protocol import FrameEvent, ProofReport
 from peerpost.core import envelope
 

@@ -1,19 +1,13 @@
-"""The conversations in Goose's database as turns for `show`, and as passages for search.
-
-Goose writes rows anew under other ids, so a mark is a count of rows and a checksum of them.
-"""
+"""The conversations in Goose's database as turns for `show`, and as passages for search."""
 
 import os
-from binascii import crc32
 from collections.abc import Iterator, Mapping
-from itertools import islice
 
 from peerpost.clients import passages
 from peerpost.clients.goose import database, messages, places
-from peerpost.clients.goose.database import Database, GooseSession
+from peerpost.clients.goose.database import GooseSession
 from peerpost.clients.goose.messages import GooseMessage
-from peerpost.clients.kit import rows
-from peerpost.clients.kit.passage_files import BATCH_BYTES
+from peerpost.clients.kit import passage_rows, rows
 from peerpost.clients.passages import Batch, Passage, Source, Walk, said_in, words_in
 from peerpost.core import envelope
 from peerpost.core.hits import Role
@@ -54,16 +48,12 @@ class Transcripts(passages.Transcripts):
 
     def read(self, source: Source, mark: str | None) -> Iterator[Batch]:
         with database.conversation("#".join(os.path.split(source.key))) as (db, own_id):
-            count, checksum, size = _resume(db, own_id, mark)
-            restarts, batch_began = count == 0, size
-            found: list[Passage] = []
-            for message in messages.select(db, own_id, "ORDER BY id LIMIT -1 OFFSET ?", count):
-                found += passages_in(message)
-                count, checksum = count + 1, _with(message, checksum)
-                if (size := size + len(message.raw)) - batch_began >= BATCH_BYTES:
-                    yield Batch(found, f"{count}:{checksum}", size, restarts)
-                    found, restarts, batch_began = [], False, size
-        yield Batch(found, f"{count}:{checksum}", size, restarts)
+            yield from passage_rows.batches(
+                lambda: messages.select(db, own_id, "ORDER BY id"),
+                mark,
+                lambda message: f"{message.role}{message.at}{message.raw}",
+                passages_in,
+            )
 
 
 def _sources(root: str) -> list[Source]:
@@ -90,18 +80,6 @@ def _owner(session: GooseSession, sessions: dict[str, GooseSession]) -> GooseSes
             break
         session = parent
     return None
-
-
-def _resume(db: Database, own_id: str, mark: str | None) -> tuple[int, int, int]:
-    """The count, checksum and size of the rows before the mark, if they are as they were."""
-    wanted, checksum, size = tuple(map(int, (mark or "0:0").split(":"))), 0, 0
-    for message in islice(messages.select(db, own_id, "ORDER BY id"), wanted[0]):
-        checksum, size = _with(message, checksum), size + len(message.raw)
-    return (wanted[0], checksum, size) if checksum == wanted[1] else (0, 0, 0)
-
-
-def _with(message: GooseMessage, checksum: int) -> int:
-    return crc32(f"{message.role}{message.at}{message.raw}".encode(errors="replace"), checksum)
 
 
 def passages_in(message: GooseMessage) -> Iterator[Passage]:
