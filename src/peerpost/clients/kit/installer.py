@@ -146,6 +146,23 @@ class Installer(ABC):
         self._changes.append(f"write {what} to {place}")
         return True
 
+    def _write_signed(self, what: str, path: str, data: bytes) -> None:
+        """Write one of peerpost's files among a person's own, but never over one of theirs."""
+        if os.path.exists(path) and not plugin_files.is_signed(path):
+            raise EnvironmentFault(
+                "not-ours",
+                f"{path} was not written by peerpost, or cannot be read, so it is left as "
+                "it is. Move it away, then run `peerpost install` again.",
+            )
+        self._write_files(what, path, {path: data})
+
+    def _remove_signed(self, path: str) -> None:
+        with self._attempt():
+            if plugin_files.is_signed(path):
+                self._remove_files(path, [path])
+            elif os.path.exists(path):
+                self.left.append(Leftover(path, "not written by peerpost"))
+
     def _offer_copy(self, place: str, wanted: Mapping[str, bytes]) -> EnvironmentFault:
         copy = os.path.join(self._copies, os.path.basename(place))
         for path in [] if self._dry_run else wanted:

@@ -12,6 +12,7 @@ from peerpost.clients.protocol import Check
 from peerpost.host import files
 
 RUN_INSTALL = "Run `peerpost install`."
+_SIGNATURE = "Written by `peerpost install`"
 
 
 def encoded(value: object) -> bytes:
@@ -72,6 +73,20 @@ def for_any_home(command: list[str], home: str) -> list[str]:
     if sys.platform == "win32" or not any(below_home(word, home) for word in command):
         return command
     return ["/bin/sh", "-c", f'{shell_line(command, home)} "$@"', "peerpost"]
+
+
+def with_bridge(script: str, command: list[str], home: str) -> bytes:
+    """The JavaScript file at that path, behind bridge.js, as one file that runs the command."""
+    bridge = files.read_text(os.path.join(os.path.dirname(__file__), "bridge.js"))
+    words = json.dumps(for_any_home(command, home))
+    return (bridge.replace('["peerpost"]', words, 1) + "\n" + files.read_text(script)).encode()
+
+
+def is_signed(path: str) -> bool:
+    """Whether the file begins with a comment which says that peerpost wrote it."""
+    with suppress(OSError, ValueError):
+        return files.read_text(path).lstrip("/# ").startswith(_SIGNATURE)
+    return False
 
 
 def outdated(wanted: Mapping[str, bytes]) -> list[str]:

@@ -1,105 +1,20 @@
-// Written by `peerpost install`, and removed by `peerpost uninstall`. Edits are overwritten.
-//
-// A bridge: it starts the session's courier, lends pi its tools, passes it pi's events, and keeps
-// a record of the session for the roster. The rules are all in the courier. Anything thrown
-// outside one of pi's handlers would end pi, so every callback here is guarded.
-import { spawn } from "node:child_process";
-import { createSocket } from "node:dgram";
-import { existsSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
-import { dirname } from "node:path";
-import { createInterface } from "node:readline";
-
-const COMMAND = ["peerpost"];
+// pi's part, which follows kit/bridge.js. It starts the session's courier, lends pi its tools, passes
+// it pi's events, and keeps a record of the session for the roster. The rules are all in the courier.
+// Anything thrown outside one of pi's handlers would end pi, so every callback here is guarded.
 const TYPE = "peerpost";
 const FINAL_REQUEST = "peerpost_final_request";
-const ANSWER_MS = 10_000;
-const TICK_MS = 1_000;
-const SLOWEST_RESTART_MS = 60_000;
 const PROMPT_LEAD_MS = 500; // pi rejects a prompt that finds a wake ahead of it
 const NAMES_KEPT = 5;
 const LINES_SHOWN = 20;
-const FRAME = /\[peerpost[:/]([0-9a-f]{16}) begin\].*?\[peerpost[:/]\1 end\]/gs;
 
-const guarded = (work) => async (...given) => {
-  try {
-    return await work(...given);
-  } catch {}
-};
 const load = (name) => import(`@earendil-works/${name}`); // pi lends extensions its own packages
-const printable = (text) => text.replace(/[\0-\x08\x0b-\x1f\x7f-\x9f]/g, "\ufffd");
-const textOf = (content) =>
-  typeof content === "string" ? content : (content ?? []).map((block) => block.text ?? "").join("\n");
 const asMessage = (content) => ({ customType: TYPE, content, display: content.includes("[peerpost:") });
-
-/** `peerpost mcp`, spoken to in JSON-RPC. Once it has ended, every request fails. */
-class Courier {
-  #waiting = new Map();
-  #lastId = 0;
-  ended = null;
-
-  constructor(ctx) {
-    const [program, ...flags] = COMMAND;
-    this.child = spawn(program, [...flags, "mcp", "--client", "pi"], {
-      env: { ...process.env, PEERPOST_PI_SESSION: ctx.sessionManager.getSessionId() },
-      cwd: ctx.cwd,
-      stdio: ["pipe", "pipe", "ignore"],
-      windowsHide: true,
-    });
-    this.child.on("error", (error) => this.end(error.message));
-    this.child.on("close", () => this.end("it stopped"));
-    this.child.stdin.on("error", () => {});
-    const lines = createInterface({ input: this.child.stdout }).on("error", () => {});
-    lines.on("line", guarded((line) => this.#settle(JSON.parse(line))));
-    for (const handle of [this.child, this.child.stdin, this.child.stdout]) handle.unref?.();
-  }
-
-  #write(message) {
-    this.child.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`);
-  }
-
-  #settle({ id, result, error }) {
-    this.#waiting.get(id)?.(result, error?.message);
-  }
-
-  /** A tool's call may wait for long, until `signal`. Anything else that does is a hung courier. */
-  request(method, params, { mayWait, signal } = {}) {
-    return new Promise((resolve, reject) => {
-      if (this.ended || signal?.aborted) throw new Error(this.ended ?? "cancelled");
-      const id = ++this.#lastId;
-      const cancel = () => {
-        this.#write({ method: "notifications/cancelled", params: { requestId: id } });
-        this.#settle({ id, error: { message: "cancelled" } });
-      };
-      // The timer also keeps a headless pi from ending while it waits.
-      const timer = setInterval(() => mayWait || this.end("it did not answer", "SIGKILL"), ANSWER_MS);
-      this.#waiting.set(id, (result, fault) => {
-        this.#waiting.delete(id);
-        clearInterval(timer);
-        signal?.removeEventListener("abort", cancel);
-        fault ? reject(new Error(fault)) : resolve(result);
-      });
-      signal?.addEventListener("abort", cancel);
-      this.#write({ id, method, params });
-    });
-  }
-
-  async hook(payload) {
-    const result = await this.request("tools/call", { name: "hook", arguments: payload });
-    return JSON.parse(textOf(result.content));
-  }
-
-  end(cause, signal) {
-    this.ended ??= `peerpost's courier is not running (${cause}). Run \`peerpost doctor\`.`;
-    for (const settle of this.#waiting.values()) settle(null, this.ended);
-    signal ? this.child.kill(signal) : this.child.stdin?.end();
-  }
-}
 
 /** All that lives from `session_start` to `session_shutdown`. */
 class Session {
   notes = []; // text that starts no turn, and goes along with the next request
   dialogs = 0;
-  #restartMs = TICK_MS;
+  file = new RecordFile();
 
   constructor(pi, ctx, version) {
     Object.assign(this, { pi, ctx });
@@ -108,48 +23,30 @@ class Session {
     this.record = { format: 1, header: sessions.getHeader(), transcript, mode: ctx.mode, version };
     this.readNames();
     this.expectPrompt();
-    this.bell = createSocket("udp4").on("error", () => {});
-    this.bell.on("message", guarded(() => this.#wake()));
-    this.bell.bind(0, "127.0.0.1", guarded(() => this.update({ port: this.bell.address().port })));
-    this.timer = setInterval(guarded(() => this.#tick()), TICK_MS);
-    for (const handle of [this.bell, this.timer]) handle.unref();
-    this.starting = this.#connect(); // a prompt waits for this first attempt, and for no later one
+    this.bell = doorbell(() => this.#wake(), (port) => this.update({ port }));
+    this.timer = setInterval(guarded(() => this.#tick()), TICK_MS).unref();
+    this.connection = new Connection(
+      () => new Courier("pi", ctx.cwd, { PEERPOST_PI_SESSION: sessions.getSessionId() }),
+      (courier, { instructions }) => this.#greet(courier, instructions),
+      (fault) => ctx.ui.notify(fault, "warning"),
+    );
+    this.starting = this.connection.connect(); // a prompt waits for this attempt, and no later one
   }
 
-  async #connect() {
-    Object.assign(this, { restartAt: Infinity, isConnected: false });
-    try {
-      const courier = (this.courier = new Courier(this.ctx));
-      const { instructions } = await courier.request("initialize", {});
-      const { header } = this.record;
-      const { facts, path } = await courier.hook({ event: "hello", pid: process.pid, header });
-      if (!path) throw new Error("peerpost cannot write to its folder. Run `peerpost doctor`.");
-      this.path = path;
-      this.update(facts);
-      const { context } = await this.#tell("start");
-      if (!this.hasTools) {
-        const { tools } = await courier.request("tools/list", {});
-        tools.forEach((tool, place) => this.#lend(tool, place ? [] : [instructions]));
-        this.notes.push(context);
-        this.hasTools = true;
-      }
-      this.#restartMs = TICK_MS;
-      this.isConnected = true;
-    } catch (error) {
-      const isNews = this.#restartMs === TICK_MS && !this.isClosed;
-      this.#restartMs = Math.min(this.#restartMs * 2, SLOWEST_RESTART_MS);
-      await guarded(() => this.courier?.end(error.message))();
-      if (isNews) await guarded(() => this.ctx.ui.notify(error.message, "warning"))();
-    }
-    this.restartAt = Date.now() + this.#restartMs;
+  async #greet(courier, instructions) {
+    this.update(await this.file.place(courier, { header: this.record.header }));
+    const { context } = await this.#tell("start");
+    if (this.hasTools) return;
+    const { tools } = await courier.request("tools/list", {});
+    tools.forEach((tool, place) => this.#lend(tool, place ? [] : [instructions]));
+    this.notes.push(context);
+    this.hasTools = true;
   }
 
   #lend({ name, description, inputSchema: parameters }, promptGuidelines) {
     const execute = async (_, given, signal) => {
-      const call = { name, arguments: given };
-      const result = await this.courier.request("tools/call", call, { mayWait: true, signal });
-      if (result.isError) throw new Error(textOf(result.content));
-      return { content: result.content, details: {} };
+      const text = await this.connection.courier.call({ name, arguments: given }, signal);
+      return { content: [{ type: "text", text }], details: {} };
     };
     const [id, label] = [`peerpost_${name}`, `peerpost ${name}`];
     this.pi.registerTool({ name: id, label, description, parameters, promptGuidelines, execute });
@@ -161,8 +58,7 @@ class Session {
     } catch {
       return this.close(); // a host has dropped the session with no `session_shutdown`
     }
-    const isDown = !this.courier || this.courier.ended;
-    if (isDown && Date.now() >= this.restartAt) this.#connect();
+    this.connection.keep();
     this.update();
   }
 
@@ -173,14 +69,8 @@ class Session {
   }
 
   #write(changes) {
-    const text = JSON.stringify(Object.assign(this.record, changes));
-    if (!this.path || this.isClosed || (text === this.written && existsSync(this.path))) return;
-    try {
-      mkdirSync(dirname(this.path), { recursive: true, mode: 0o700 }); // it may have been removed
-      writeFileSync(`${this.path}.new`, text, { mode: 0o600 });
-      renameSync(`${this.path}.new`, this.path);
-      this.written = text;
-    } catch {} // a full disk passes, and the next tick tries again
+    Object.assign(this.record, changes);
+    if (!this.isClosed) this.file.write(this.record);
   }
 
   readNames() {
@@ -193,7 +83,7 @@ class Session {
   }
 
   async #tell(event, facts) {
-    const answer = await this.courier.hook({ event, record: this.record, ...facts });
+    const answer = await this.connection.courier.hook({ event, record: this.record, ...facts });
     if (answer.forPerson) this.ctx.ui.notify(printable(answer.forPerson), "warning");
     return answer;
   }
@@ -201,7 +91,7 @@ class Session {
   /** The text that the courier has for the model, if it can be asked. */
   async ask(event, facts) {
     await this.starting;
-    if (!this.isConnected) return;
+    if (!this.connection.isReady) return;
     return (await guarded(() => this.#tell(event, facts))())?.context;
   }
 
@@ -257,7 +147,7 @@ class Session {
       this.#write({ closed: Date.now(), reloading: reason === "reload" });
     } finally {
       this.isClosed = true;
-      this.courier?.end("the session ended");
+      this.connection.close();
       this.bell.close();
     }
   }

@@ -1,22 +1,16 @@
 """One file in each config root's extensions folder. pi's settings are not touched."""
 
-import json
 import os
-from contextlib import suppress
 
 from peerpost.clients.kit import installer, plugin_files
-from peerpost.clients.kit.installer import Confirm, Leftover
+from peerpost.clients.kit.installer import Confirm
 from peerpost.clients.pi import roots
 from peerpost.clients.pi.discovery import Discovery
 from peerpost.clients.protocol import Check, Depth
-from peerpost.core.errors import EnvironmentFault
-from peerpost.host import files
 
 _RISK = "before that, mail for a busy session waits for the end of its turn"
 _VERSIONS = installer.Versions("pi", "pi", tested="1.10.0", oldest="0.87.0", risk=_RISK)
 _FILE = "peerpost.js"
-_SIGNATURE = "// Written by `peerpost install`"
-_PLACEHOLDER = 'const COMMAND = ["peerpost"];'
 
 
 class Installer(installer.InEachRoot):
@@ -29,13 +23,7 @@ class Installer(installer.InEachRoot):
     def _install(self, command: list[str], confirm: Confirm) -> None:
         for root in self._remember_roots(self._roots()):
             with self._attempt():
-                if os.path.exists(path := _path_in(root)) and not _is_ours(path):
-                    raise EnvironmentFault(
-                        "not-ours",
-                        f"{path} was not written by peerpost, or cannot be read, so it is left as "
-                        "it is. Move it away, then run `peerpost install` again.",
-                    )
-                self._write_files("the extension", path, {path: self._render(command)})
+                self._write_signed("the extension", _path_in(root), self._render(command))
             self._report_blocks(_turned_off(root))
         self._advice += [
             f"pi acts without asking for permission. {installer.HOLD_ADVICE}",
@@ -44,11 +32,7 @@ class Installer(installer.InEachRoot):
 
     def _uninstall(self) -> None:
         for path in map(_path_in, self._with_remembered(self._roots())):
-            with self._attempt():
-                if _is_ours(path):
-                    self._remove_files(path, [path])
-                elif os.path.exists(path):
-                    self.left.append(Leftover(path, "not written by peerpost"))
+            self._remove_signed(path)
 
     def checks(self, command: list[str]) -> list[Check]:
         found = []
@@ -61,19 +45,12 @@ class Installer(installer.InEachRoot):
         return [*found, *_VERSIONS.checks(self._surroundings.environment, versions)]
 
     def _render(self, command: list[str]) -> bytes:
-        template = files.read_text(os.path.join(os.path.dirname(__file__), "extension.js"))
-        words = json.dumps(plugin_files.for_any_home(command, self._surroundings.home))
-        return template.replace(_PLACEHOLDER, f"const COMMAND = {words};").encode()
+        script = os.path.join(os.path.dirname(__file__), "extension.js")
+        return plugin_files.with_bridge(script, command, self._surroundings.home)
 
 
 def _path_in(root: str) -> str:
     return os.path.join(root, "extensions", _FILE)
-
-
-def _is_ours(path: str) -> bool:
-    with suppress(OSError, ValueError):
-        return files.read_text(path).startswith(_SIGNATURE)
-    return False
 
 
 def _turned_off(root: str) -> list[Check]:
