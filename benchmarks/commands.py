@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
+
 import peerpost
 from tests.rig.home import PEERPOST
 
@@ -38,3 +40,8 @@ def step_hook(server):
         assert server.call("hook", **payload) == "{}"
 
     return call
+
+
+def courier_pid(server):
+    """Of `rpc.courier`, whose own process is the shell that stands in for the client."""
+    return psutil.Process(server.process.pid).children()[0].pid

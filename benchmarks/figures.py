@@ -4,6 +4,8 @@ import statistics
 import time
 from dataclasses import dataclass
 
+_SCHEDULER_CLOCK = 2  # in the id of a Linux process's clock, as clock_getcpuclockid makes it
+
 
 @dataclass
 class Figure:
@@ -45,3 +47,16 @@ def medians(*actions, **turns):
 def ratio(name, seconds, baseline_seconds, **target):
     detail = f"({seconds * 1e3:.3g} ms against {baseline_seconds * 1e3:.3g} ms)"
     return Figure(name, seconds / baseline_seconds, "x", detail=detail, **target)
+
+
+def processor_s(*pids):
+    """What these processes have used so far. From the scheduler: clock ticks are too coarse."""
+    return sum(time.clock_gettime((~pid << 3) | _SCHEDULER_CLOCK) for pid in pids)
+
+
+def shares_of_a_core(groups, seconds):
+    """For each group of pids, the percentage of one core that it uses over the next seconds."""
+    began, before = time.monotonic(), [processor_s(*pids) for pids in groups]
+    time.sleep(seconds)
+    used = [processor_s(*pids) - earlier for pids, earlier in zip(groups, before, strict=True)]
+    return [100 * each / (time.monotonic() - began) for each in used]

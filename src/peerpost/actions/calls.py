@@ -38,27 +38,33 @@ class Call:
 
     @cached_property
     def snapshot(self) -> Snapshot:
+        """A scan of everyone. After it, the store is right about every session."""
         return presence.scan(self.runtime)
 
     @cached_property
+    def look(self) -> Snapshot:
+        """For an action that concerns few sessions, and reads their state through the snapshot."""
+        return vars(self).get("snapshot") or presence.look_at(self.runtime)
+
+    @cached_property
     def caller(self) -> Caller:
-        return callers.of_command(self.runtime, self.snapshot, self.as_name)
+        return callers.of_command(self.runtime, self.look, self.as_name)
 
     @cached_property
     def you(self) -> str | None:
         """The caller's id, for actions that only look: they open no mailbox for the terminal."""
         if self.as_name is None and "caller" not in vars(self):
-            return callers.onlooker(self.runtime, self.snapshot)
+            return callers.onlooker(self.runtime, self.look)
         return self.caller.id
 
     @property
     def is_by_person(self) -> bool:
         if "caller" in vars(self):
             return self.caller.mode == "person"
-        return callers.surrounding_agent(self.runtime, self.snapshot)[1] == "person"
+        return callers.surrounding_agent(self.runtime, self.look)[1] == "person"
 
     def describer(self) -> Describer:
-        return Describer(self.runtime, self.snapshot, self.you)
+        return Describer(self.runtime, vars(self).get("snapshot") or self.look, self.you)
 
     def take_news(self) -> str | None:
         """What an upgrade has to tell the person, once. It opens no store, and never fails."""
@@ -75,7 +81,7 @@ class HostCall(Call):
 
     def __init__(self, runtime: Runtime, as_name: str) -> None:
         super().__init__(runtime, as_name)
-        self.caller = callers.of_host(runtime, self.snapshot, as_name)
+        self.caller = callers.of_host(runtime, self.look, as_name)
 
 
 class ToolCall(Call):
@@ -83,4 +89,4 @@ class ToolCall(Call):
 
     def __init__(self, runtime: Runtime, client: str, meta: Mapping[str, Any]) -> None:
         super().__init__(runtime)
-        self.caller = callers.of_tool_call(runtime, self.snapshot, client, meta)
+        self.caller = callers.of_tool_call(runtime, self.look, client, meta)

@@ -43,16 +43,16 @@ def read(
     runtime, caller = call.runtime, call.caller
     callers.refuse_subagent(caller)
     if adopt:
-        adopting.adopt(runtime, call.snapshot, caller)
+        adopting.adopt(runtime, call.look, caller)
     with _turn_to_read(call, timeout) as has_news:
         found, text, taken = Inbox([], False, []), "", inbox.Taken()
         if not for_model:
             found, taken = inbox.listed(
-                runtime, call.snapshot, caller, everything=everything, limit=limit
+                runtime, call.look, caller, everything=everything, limit=limit
             )
         elif not timeout.cancelled:
             text, taken = inbox_text.for_model(
-                runtime, call.snapshot, caller, everything=everything, limit=limit
+                runtime, call.look, caller, everything=everything, limit=limit
             )
         yield Reading(has_news, found, text)
         if not timeout.cancelled:
@@ -80,17 +80,17 @@ def _turn_to_read(call: Call, timeout: Timeout) -> Iterator[bool]:
 def _has_news(call: Call) -> bool:
     runtime, caller = call.runtime, call.caller
     if not caller.is_mailbox:
-        call.snapshot = presence.scan(runtime)
+        call.look = presence.look_at(runtime, [caller.id])
     elif runtime.store.teams.watches_by(caller.id):
-        watching.check(runtime, presence.scan(runtime), caller.id)
+        watching.check(runtime, presence.look_at(runtime), caller.id)
     task_checks.check(runtime, caller.id)
-    delivering.update(runtime, call.snapshot, caller.id)
+    delivering.update(runtime, call.look, caller.id)
     return inbox.has_news(runtime, caller)
 
 
 def ack(call: Call, message_id: str) -> Receipt:
     inbox.acknowledge_by_id(call.runtime, call.caller, message_id)
-    return receipts.receipt(call.runtime, call.snapshot, call.caller, message_id)
+    return receipts.receipt(call.runtime, call.look, call.caller, message_id)
 
 
 def status(call: Call, message_id: str, timeout: Timeout) -> Receipt:
@@ -101,7 +101,7 @@ def unseen(call: Call, timeout: Timeout) -> list[Receipt]:
     """The receipts of the caller's messages that no model has seen, oldest first."""
     runtime, caller = call.runtime, call.caller
     for _ in timeout.rounds(runtime, caller.id, "waiter"):
-        snapshot = presence.scan(runtime)
+        snapshot = presence.look_at(runtime)
         for recipient in {mail.recipient for mail in runtime.store.mail.open_from(caller.id)}:
             delivering.deliver(runtime, snapshot, recipient)
         if not runtime.store.mail.open_from(caller.id):

@@ -19,7 +19,7 @@ class Shown(NamedTuple):
 
 def who(call: Call, *, everyone: bool, repo: str | None, space: str | None) -> Roster:
     if space is None:
-        return roster.who(call.runtime, call.snapshot, call.you, everyone=everyone, repo=repo)
+        return roster.who(call.runtime, call.look, call.you, everyone=everyone, repo=repo)
     from peerpost.spaces import directory
 
     found = directory.who(call.runtime, call.snapshot, call.you, space, everyone=everyone)
@@ -58,7 +58,7 @@ def name(call: Call, nickname: str, address: str | None = None) -> Session:
     runtime = call.runtime
     if not call.is_by_person:
         callers.refuse_subagent(call.caller)
-    snapshot = presence.scan(runtime, Depth.RECORDS)
+    snapshot = call.look = presence.scan(runtime, Depth.RECORDS)
     session_id = resolving.resolve(runtime, snapshot, address).row.id if address else call.caller.id
     naming.give(runtime, session_id, nickname)
     return _with_remote_address(call, session_id)

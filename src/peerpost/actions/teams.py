@@ -23,8 +23,8 @@ def remove_from_group(call: Call, name: str, members: str | None) -> list[Group]
 def watch(call: Call, address: str, event: str, *, needs_courier: bool) -> list[Session]:
     """Have a notice wake the caller. A tool call shows that there is a courier to do so."""
     runtime = call.runtime
-    wanted = watching.prepare(runtime, call.snapshot, call.caller, address, event)
-    if needs_courier and not presence.courier_of(runtime, call.snapshot, call.caller.id):
+    wanted = watching.prepare(runtime, call.look, call.caller, address, event)
+    if needs_courier and not presence.courier_of(runtime, call.look, call.caller.id):
         raise Refused(
             "not-allowed",
             "This session runs without peerpost's courier, so no notice could wake it. Add "
@@ -35,14 +35,14 @@ def watch(call: Call, address: str, event: str, *, needs_courier: bool) -> list[
 
 
 def unwatch(call: Call, address: str) -> list[Session]:
-    wanted = watching.prepare(call.runtime, call.snapshot, call.caller, address, "any")
+    wanted = watching.prepare(call.runtime, call.look, call.caller, address, "any")
     watching.stop(call.runtime, wanted)
     return [*map(call.describer(), (each.session for each in wanted))]
 
 
 def wait_for(call: Call, address: str, event: str, timeout: Timeout) -> tuple[Session, str | None]:
     """The first session to have the event, and the event if it came in time."""
-    wanted = watching.prepare(call.runtime, call.snapshot, call.caller, address, event)
+    wanted = watching.prepare(call.runtime, call.look, call.caller, address, event)
     happened, first = watching.wait(call.runtime, wanted, timeout)
-    call.snapshot = presence.scan(call.runtime)
+    call.look = presence.look_at(call.runtime)
     return call.describer()(first.session), happened

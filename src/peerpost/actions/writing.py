@@ -28,7 +28,7 @@ def send(call: Call, draft: Draft, timeout: Timeout) -> Receipt:
     """Store the message and, if there is time, wait until it is seen or has ended."""
     if draft.asks:
         callers.refuse_subagent(call.caller)
-    receipt = sending.post(call.runtime, call.snapshot, call.caller, draft)
+    receipt = sending.post(call.runtime, call.look, call.caller, draft)
     if timeout.left_s:
         with sending.after_the_commit(call.runtime):
             receipt = receipts.status(call.runtime, call.caller, receipt.id, timeout)
@@ -44,14 +44,14 @@ def ask(call: Call, draft: Draft, timeout: Timeout, *, for_model: bool) -> Itera
     receipt = send(call, draft._replace(asks=True), Timeout(0))
     ending: asking.Ending = "waiting"
     with sending.after_the_commit(runtime):
-        ending, call.snapshot = asking.wait(runtime, caller, receipt.id, timeout)
-        receipt = asking.with_replies(runtime, call.snapshot, caller, receipt.id)
+        ending, call.look = asking.wait(runtime, caller, receipt.id, timeout)
+        receipt = asking.with_replies(runtime, call.look, caller, receipt.id)
     shown = () if for_model else (*receipt.replies, *receipt.not_replies)
     text, taken = "", inbox.Taken([each.id for each in shown])
     with inbox.alone(runtime, caller):
         if for_model and not timeout.cancelled:
             with suppress(PeerpostError):  # the answers then come as mail
-                text, taken = inbox_text.for_model(runtime, call.snapshot, caller)
+                text, taken = inbox_text.for_model(runtime, call.look, caller)
         yield Answers(receipt, ending == "settled", asking.ADVICE[ending], text)
         if caller.is_mailbox and not timeout.cancelled:
             inbox.acknowledge(runtime, caller, taken)
@@ -81,12 +81,12 @@ def cancel(call: Call, message_id: str) -> Receipt:
             )
     with sending.after_the_commit(runtime):
         for mail in deliveries:
-            delivering.deliver(runtime, call.snapshot, mail.recipient)
-    return receipts.receipt(runtime, call.snapshot, caller, message_id)
+            delivering.deliver(runtime, call.look, mail.recipient)
+    return receipts.receipt(runtime, call.look, caller, message_id)
 
 
 def _cancel(call: Call, mail: Mail) -> bool:
-    runtime, snapshot = call.runtime, call.snapshot
+    runtime, snapshot = call.runtime, call.look
     if transitions.move(runtime, mail.id, "cancelled", "its sender took it back"):
         return True
     if mail.awaited:  # its recipient has it, and is told by mail, which cannot overtake it

@@ -4,14 +4,23 @@ Every session pays for what a courier, a hook and a send import. So a client's p
 more than its `TRAITS`, and each part is a module that is imported here when it is first used.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, cast
 
 from peerpost.clients import protocol
-from peerpost.clients.protocol import Depth, Identity, Origin, Sighting, Surroundings, Survey
+from peerpost.clients.protocol import (
+    WHOLE,
+    Depth,
+    Identity,
+    Origin,
+    Sighting,
+    Stamps,
+    Surroundings,
+    Survey,
+)
 
 if TYPE_CHECKING:
     from peerpost.clients.kit.installer import Installer
@@ -47,6 +56,13 @@ class Client:
             return Survey()
         return self.discovery.survey(depth)
 
+    def stamps(self, known: Mapping[str, str | None]) -> Stamps:
+        """Stamp the client's sources. What cannot be stamped is left to a survey."""
+        try:
+            return self.sources.stamps(known) if self.sources else {WHOLE: None}
+        except (OSError, ValueError):
+            return {WHOLE: None}
+
     def identify(self, origin: Origin, live: Sequence[Sighting]) -> Identity | None:
         """Find the session that a call comes from, loading no part if there is no sign of one."""
         if live or origin.meta or self.traits.session_variable in self._surroundings.environment:
@@ -72,6 +88,10 @@ class Client:
     @cached_property
     def transcripts(self) -> "Transcripts":
         return cast("Transcripts", self._part("transcripts"))
+
+    @cached_property
+    def sources(self) -> protocol.Sources | None:
+        return cast(protocol.Sources | None, self._part("sources", is_optional=True))
 
     @cached_property
     def native(self) -> protocol.Native | None:

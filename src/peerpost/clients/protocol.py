@@ -1,11 +1,11 @@
 """The seam between peerpost and a client. A client reports facts; peerpost decides.
 
 A client is its `Traits` and a few parts: `Discovery`, `Routes`, `Hooks` and `Proof` below,
-`passages.Transcripts` and `kit.installer.Installer`, and perhaps `Native`, `App` and
+`passages.Transcripts` and `kit.installer.Installer`, and perhaps `Sources`, `Native`, `App` and
 `launcher.Launcher`.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from enum import IntEnum
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -53,6 +53,11 @@ class Depth(IntEnum):
     EVERYTHING = 4  # also every stopped session on disk
 
 
+WHOLE = ""  # the source that stands for all of a client's records
+# By source, a number that changes with it, alike in every process. None: it must be read again.
+Stamps = Mapping[str, int | None]
+
+
 class Sighting(NamedTuple):
     """What one of the client's records says of a session. None means that it does not say."""
 
@@ -76,6 +81,7 @@ class Sighting(NamedTuple):
     after_clear: bool = False  # it continues the window of this process's previous session
     detail: Any = None  # the client's own
     client_id: str | None = None  # set by peerpost, once `id` has become the conversation's
+    sources: tuple[str, ...] = (WHOLE,)  # what `survey_some` needs to sight it again
 
 
 class Survey:
@@ -88,6 +94,12 @@ class Survey:
         self.doubtful_pids: set[int] = set()
         # (kind, key, value), stored in one transaction with the sightings.
         self.memos: list[tuple[str, str, str]] = []
+        # False if a session may yet appear, or be named, with no change in any stamp.
+        self.is_settled = True
+
+    @property
+    def is_conclusive(self) -> bool:
+        return self.is_settled and not (self.problems or self.doubtful_pids)
 
 
 class StoppedSession(NamedTuple):
@@ -136,6 +148,20 @@ class Discovery(Part, Protocol):
     def survey(self, depth: Depth) -> Survey:
         """Sight the sessions. Stopped ones that are unchanged since their memo may be left out."""
 
+    def survey_some(self, sources: Collection[str]) -> Survey:
+        """Sight the sessions of these sources. Change no file, since the result may be dropped.
+
+        Only a client that has `Sources` needs it.
+        """
+        raise NotImplementedError
+
+    def named_by(self, origin: Origin) -> str | None:
+        """Give the id that a call names, where one process holds many sessions.
+
+        `identify` is then given that one, and none of the others of its process.
+        """
+        return None
+
     def pulse(self, sighting: Sighting) -> object:
         """Give a cheap value that changes when a survey would say more of this running session.
 
@@ -149,7 +175,7 @@ class Discovery(Part, Protocol):
         """Give the command that opens a stopped session as it was, from any folder."""
 
     def identify(self, origin: Origin, live: Sequence[Sighting]) -> Identity | None:
-        """Find the session that a call comes from. `live` are this client's running ones."""
+        """Find the session that a call comes from. `live` has all that run in its ancestors."""
 
 
 # Reaching a session
@@ -311,6 +337,21 @@ class Check(NamedTuple):
 
 
 # Optional parts
+
+
+class Sources(Part, Protocol):
+    """Tells cheaply whether a session may have begun, or been named. Every send asks.
+
+    A source is the client's own name for something that a survey reads, such as a file's path.
+    A client without this part is surveyed in whole each time.
+    """
+
+    def stamps(self, known: Mapping[str, str | None]) -> Stamps:
+        """Stamp the sources. Raises OSError.
+
+        A changed stamp has that source read again; a new or missing one, or a change of `WHOLE`,
+        has the client surveyed. `known` has each source of the last sightings, with its process.
+        """
 
 
 class Usage(Part, Protocol):

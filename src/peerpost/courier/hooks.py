@@ -104,7 +104,9 @@ def _has_brought_all(runtime: Runtime, row: SessionRow, hook: Hook) -> bool:
 
 
 def _answer_with_mail(runtime: Runtime, row: SessionRow, hook: Hook) -> Answer:
-    snapshot = presence.scan(runtime, only=None if hook.kind == "start" else [row.client])
+    snapshot = (
+        presence.scan(runtime) if hook.kind == "start" else presence.look_at(runtime, [row.id])
+    )
     gate = delivering.update(runtime, snapshot, row.id)
     if hook.kind == "start":
         runtime.store.sessions.set_guided(row.id, None)

@@ -96,7 +96,7 @@ class DeliveryLoop:
         session_id = self._identity.session_id
         is_watching = bool(runtime.store.teams.watches_by(session_id))
         if is_watching:
-            snapshot = presence.scan(runtime)
+            snapshot = presence.look_at(runtime, [session_id])
             watching.check(runtime, snapshot, session_id)
         if time.monotonic() - self._tasks_checked_at >= watching.POLL_S:
             self._tasks_checked_at = time.monotonic()
@@ -124,7 +124,7 @@ class DeliveryLoop:
         )
 
     def _look(self, runtime: Runtime) -> tuple[Snapshot, bool]:
-        """Scan if the client's record has changed, and follow it to its present session."""
+        """Look again if the client's record has changed, and follow it to its present session."""
         last = self._snapshot
         running = last.live.get(self._identity.session_id, []) if last and self._identity else []
         client, now = runtime.client(self._client), runtime.now()
@@ -137,7 +137,7 @@ class DeliveryLoop:
             if not (is_old and runtime.store.offers.has_urgent_business(running[0].id)):
                 return last.as_of(now), False
         self._pulse, self._is_nudged = pulse, False
-        snapshot = self._snapshot = presence.scan(runtime, only=[self._client])
+        snapshot = self._snapshot = presence.look_at(runtime)
         identity = callers.identify(runtime, snapshot, self._client, self._meta)
         if identity and (identity.subagent or identity.session_id not in snapshot.live):
             identity = None
@@ -189,7 +189,7 @@ class DeliveryLoop:
         if alone and abs(runtime.now() - (done_at or 0)) >= limits.SLOW_POLL_S:
             with runtime.store.unsynced_transaction():  # one courier is enough
                 runtime.store.upkeep.finish_chore("errands", runtime.now())
-            snapshot = presence.scan(runtime)
+            snapshot = presence.look_at(runtime, alone)
             for recipient in alone:
                 task_checks.check(runtime, recipient)
                 delivering.deliver(runtime, snapshot, recipient)

@@ -25,7 +25,7 @@ def take_over(runtime: Runtime, row: SessionRow, call: NativeSend) -> str:
     """What the model is told in place of the tool's result; nothing if the call is left alone."""
     if call.is_local:
         return ""
-    snapshot = presence.scan(runtime)
+    snapshot = presence.catch_up(runtime, presence.look_at(runtime))
     try:
         if not call.is_ours and not _is_beyond_the_client(runtime, snapshot, row, call.to):
             return ""
@@ -47,7 +47,7 @@ def _is_beyond_the_client(
     runtime: Runtime, snapshot: Snapshot, row: SessionRow, address: str
 ) -> bool:
     """False for a plain name that the client shows for one session of its own, or for none."""
-    shown = [id_ for id_, group in snapshot.live.items() if group[0].display_name == address]
+    shown = presence.showing(runtime, snapshot, address)
     is_native = len(shown) == 1 and runtime.session(shown[0]).root == row.root
     try:
         found = resolving.answering(runtime, snapshot, addresses.checked(address))

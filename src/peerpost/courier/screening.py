@@ -37,13 +37,13 @@ def _must_be_held(runtime: Runtime, row: SessionRow, live: list[Offer]) -> bool:
     """The person can change the session's mode at any time, and only a hook tells of it."""
     if not (mail := [each for offer in live if (each := runtime.mail(offer.delivery))]):
         return False
-    snapshot = presence.scan(runtime, only=[row.client])
+    snapshot = presence.look_at(runtime, [row.id])
     gate = Gate(runtime, snapshot, row)
     return any(gate.verdict_on(each).by in ("bypass", "remote") for each in mail)
 
 
 def _keep_back(runtime: Runtime, row: SessionRow, live: list[Offer], what: str) -> str:
-    snapshot = presence.scan(runtime, only=[row.client])
+    snapshot = presence.look_at(runtime, [row.id])
     with runtime.store.transaction():
         for offer in live:
             proving.settle(runtime, offer, "lost", f"it was stopped together with {what}")

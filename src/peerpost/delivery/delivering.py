@@ -86,7 +86,7 @@ def hand_over(runtime: Runtime, snapshot: Snapshot, message_id: str) -> None:
         if not is_blocked or time.monotonic() > deadline:
             return
         time.sleep(limits.FAST_POLL_S)
-        snapshot = presence.scan(runtime)
+        snapshot = presence.look_at(runtime)
 
 
 def _is_just_sent(runtime: Runtime, offer: Offer) -> bool:

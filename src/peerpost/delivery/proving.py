@@ -22,7 +22,7 @@ _SHORTEST_REST_S = 0.5
 
 def collect(runtime: Runtime, snapshot: Snapshot, session_id: str) -> None:
     """What the processes did is noted before the transcript is read."""
-    store, row = runtime.store, runtime.session(session_id)
+    store, row = runtime.store, presence.row_of(runtime, snapshot, session_id)
     if not (made := store.offers.to(row.id)):
         return
     whereabouts = {offer.token: _whereabouts(runtime, snapshot, row, offer) for offer in made}

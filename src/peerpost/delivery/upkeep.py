@@ -17,7 +17,7 @@ def expire(runtime: Runtime) -> None:
     jumped_at = clock.doubt(runtime) or 0
     overdue = [mail for mail in overdue if mail.sent_at >= jumped_at]
     if recipients := {mail.recipient for mail in overdue if mail.state == "offered"}:
-        snapshot = presence.scan(runtime)
+        snapshot = presence.look_at(runtime, recipients)
         for recipient in recipients:
             proving.collect(runtime, snapshot, recipient)
     for first in range(0, len(overdue), _MESSAGES_AT_ONCE):

@@ -82,6 +82,14 @@ def entries(folder: str) -> list[os.DirEntry[str]]:
         return []
 
 
+def names(folder: str) -> list[str]:
+    """Like `entries`, for one who needs only the names."""
+    try:
+        return os.listdir(folder)
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
 def lines_backwards(path: str, limit_bytes: int) -> Iterator[bytes]:
     """The lines that lie within the last `limit_bytes`, last first."""
     with open(path, "rb") as file:

@@ -3,7 +3,7 @@
 from peerpost.clients.protocol import TOOL_RESULT, Route
 from peerpost.core import envelope
 from peerpost.core.text import count
-from peerpost.delivery import offering
+from peerpost.delivery import briefs, offering
 from peerpost.delivery.gating import Gate
 from peerpost.mail.inbox import Taken
 from peerpost.runtime import notices
@@ -34,6 +34,7 @@ def for_model(
     route = route._replace(room=route.room - _RECEIPT_BYTES)
     process = caller.process or row.process
     pushed_by = {each.name for each in Gate(runtime, snapshot, row).access.routes}
+    snapshot = briefs.look_around(runtime, snapshot, row.id)
     with runtime.store.transaction():
         backlog = offering.backlog(runtime, row.id, process, for_tool=True)
         # What waits in the client's own queue enters after this result, and must not be overtaken.

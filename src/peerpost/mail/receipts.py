@@ -22,7 +22,7 @@ def status(runtime: Runtime, caller: Caller, message_id: str, timeout: Timeout) 
     if any(is_remote(mail.recipient) for mail in deliveries(runtime, message_id)):
         link_process.catch_up(runtime)
     for _ in timeout.rounds(runtime, caller.id, "waiter"):
-        snapshot = presence.scan(runtime)
+        snapshot = presence.look_at(runtime)
         delivering.deliver_to_recipients(runtime, snapshot, message_id)
         if all(mail.state not in ON_ITS_WAY for mail in deliveries(runtime, message_id)):
             break

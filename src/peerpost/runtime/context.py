@@ -17,6 +17,7 @@ from peerpost.host import processes, state_folder
 from peerpost.host.life import Life
 from peerpost.runtime.remote import Spaces
 from peerpost.runtime.settings_file import SettingsFile
+from peerpost.runtime.source_map import SourceMap
 from peerpost.store.database import Store, replaced
 from peerpost.store.rows import Mail, SessionRow
 
@@ -37,6 +38,7 @@ class Runtime:
         self.now = clock
         self.store = Store(self.folder, lock_wait_s)
         self.life = Life(self.folder)
+        self.source_maps: dict[str, SourceMap] = {}  # by client, for sessions/looking.py
         self._open_spaces = open_spaces
         self._clients: dict[str, Client] = {}
         self._settings_file = SettingsFile(self.settings_path)
@@ -115,7 +117,7 @@ class Runtime:
     def close(self) -> None:
         """It can be used again afterwards, and then starts afresh."""
         self.store.close()
-        self._clients = {}
+        self._clients, self.source_maps = {}, {}
 
 
 class _Surroundings:

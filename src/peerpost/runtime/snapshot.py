@@ -1,20 +1,25 @@
-"""What one scan of the clients' records found. sessions/presence.py takes it."""
+"""What the clients' records showed. sessions/presence.py takes it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from peerpost.clients.protocol import Access, Sighting
+from peerpost.clients.protocol import Access, Origin, Sighting
 from peerpost.core.records import Problem
 
 
 class Snapshot(NamedTuple):
-    """It never changes. Whoever needs a later or deeper one takes another."""
+    """What it has told of a session never changes. Whoever needs later news takes another.
+
+    One from `presence.look_at` looks at a session when `live` is first asked for it, and at all of
+    them when `live` is iterated.
+    """
 
     taken_at: float
     depth: int  # to which every client was surveyed; 0 if some were left out
-    running: Mapping[str, Sequence[Sighting]]  # by client
-    live: Mapping[str, Sequence[Sighting]]  # the same, by session: one for each process
-    problems: Sequence[Problem]
+    live: Mapping[str, Sequence[Sighting]]  # by running session: one for each process
+    # A client's running sessions, or at least those that a call from that origin could belong to.
+    around: Callable[[str, Origin], Sequence[Sighting]]
+    problems: Sequence[Problem]  # of the clients that were surveyed
     accesses: dict[tuple[str, str | None], Access]  # only a cache, for sessions/health.py
 
     def as_of(self, now: float) -> "Snapshot":

@@ -11,7 +11,7 @@ from peerpost.core.errors import EnvironmentFault, Refused
 from peerpost.core.policy import Mode
 from peerpost.runtime.context import Runtime
 from peerpost.runtime.snapshot import Snapshot
-from peerpost.sessions import health, mailboxes, presence
+from peerpost.sessions import health, mailboxes, presence, surveying
 from peerpost.store.rows import SessionRow
 
 SUBAGENT_REFUSAL = (
@@ -79,11 +79,11 @@ def identify(
     runtime: Runtime, snapshot: Snapshot, client: str, meta: Mapping[str, Any]
 ) -> Identity | None:
     origin = Origin(runtime.ancestors, meta)
-    return runtime.client(client).identify(origin, snapshot.running.get(client, []))
+    return runtime.client(client).identify(origin, snapshot.around(client, origin))
 
 
 def surrounding_client(runtime: Runtime) -> str | None:
-    snapshot = presence.scan(runtime)
+    snapshot = presence.look_at(runtime)
     found = {
         client: each for client in PACKAGES if (each := identify(runtime, snapshot, client, {}))
     }
@@ -95,9 +95,11 @@ def surrounding_agent(runtime: Runtime, snapshot: Snapshot) -> tuple[Identity | 
     identity = min(filter(None, found), key=lambda each: each.distance, default=None)
     if identity is None:
         return None, "person"
-    if identity.distance >= BY_ENVIRONMENT:
-        presence.scan(runtime, Depth.RECORDS)
     row = runtime.find_session(identity.session_id)
+    if not (row and row.id in snapshot.live):
+        if identity.distance >= BY_ENVIRONMENT:
+            presence.scan(runtime, Depth.RECORDS)
+        row = runtime.find_session(identity.session_id)
     if row is None or row.state == "stopped":
         # Something that a session started and left behind: not that session, nor its person.
         return None, "asks"
@@ -133,7 +135,7 @@ def require_person(runtime: Runtime, what: str) -> None:
     """Refuse a command that runs in an agent session. It needs no store, which may be broken."""
     origin = Origin(runtime.ancestors, {})
     for client in PACKAGES:
-        sightings = presence.survey_of(runtime, client, Depth.LIVE).sightings
+        sightings = surveying.survey_of(runtime, client, Depth.LIVE).sightings
         if runtime.client(client).identify(origin, [s for s in sightings if s.state == "running"]):
             raise Refused(
                 "not-allowed",

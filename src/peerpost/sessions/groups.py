@@ -1,6 +1,5 @@
 """`+repo`, and the groups that people name."""
 
-from peerpost.clients.protocol import Depth
 from peerpost.core import addresses, names
 from peerpost.core.errors import Refused
 from peerpost.core.records import MAILBOX, Group
@@ -22,8 +21,8 @@ def expand(runtime: Runtime, snapshot: Snapshot, sender: str, address: str) -> l
         sessions = roster.who(runtime, snapshot, sender, repo=folder).sessions
         members = [runtime.session(each.id) for each in sessions if each.client != MAILBOX]
     else:
-        snapshot = presence.deepen(runtime, snapshot, Depth.LIVE)
-        members = _members(runtime, name)
+        snapshot = presence.catch_up(runtime, snapshot)  # a member may have been cleared
+        members = [presence.row_of(runtime, snapshot, row.id) for row in _members(runtime, name)]
     if not (others := [Target(row, in_group=True) for row in members if row.id != sender]):
         raise Refused(
             "empty-group", f"Nobody else is in +{name}. `peerpost who` lists the sessions."

@@ -1,21 +1,19 @@
 """Which sessions run now, by the clients' own records.
 
-Each use case begins with a scan. It writes only when something has changed.
+Each use case begins with a scan of everyone, or with a look at the few that it concerns.
 """
 
 from collections.abc import Collection, Iterable
-from itertools import chain
 
 from peerpost.clients import PACKAGES
-from peerpost.clients.protocol import Depth, Sighting, Survey
-from peerpost.core.errors import PeerpostError, Refused
-from peerpost.core.records import Problem
+from peerpost.clients.protocol import Depth, Origin, Sighting
+from peerpost.core.errors import Refused
 from peerpost.core.text import storable
-from peerpost.host import processes
-from peerpost.runtime import faults, link_process, listening
+from peerpost.runtime import link_process, listening
 from peerpost.runtime.context import Runtime
 from peerpost.runtime.snapshot import Snapshot
-from peerpost.sessions import conversations, naming, reconciling
+from peerpost.sessions import surveying
+from peerpost.sessions.looking import Look
 from peerpost.store.rows import Listener, SessionRow
 
 
@@ -23,67 +21,43 @@ def scan(
     runtime: Runtime, depth: Depth = Depth.LIVE, only: Collection[str] | None = None
 ) -> Snapshot:
     """Survey the clients, or only some, and bring the store in line with what they show."""
+    started_at = _begin(runtime)
+    depth, surveys = surveying.reconcile(runtime, depth, only)
+
+    def around(client: str, _origin: Origin) -> list[Sighting]:
+        sightings = surveys[client].sightings if client in surveys else []
+        return [each for each in sightings if each.state == "running"]
+
+    live = surveying.running_in(surveys.values())
+    problems = [problem for survey in surveys.values() for problem in survey.problems]
+    is_whole = surveys.keys() == PACKAGES.keys()
+    return Snapshot(started_at, depth if is_whole else 0, live, around, problems, {})
+
+
+def look_at(runtime: Runtime, session_ids: Iterable[str] = ()) -> Snapshot:
+    """Bring the store in line with these sessions, at a cost that others hardly add to.
+
+    The snapshot looks at any other session when it is asked about it. Until then, the store may be
+    behind on that one: read its row with `row_of`.
+    """
+    started_at, look = _begin(runtime), Look(runtime)
+    look.take_in(session_ids)
+    return Snapshot(started_at, 0, look, look.around, (), {})
+
+
+def catch_up(runtime: Runtime, snapshot: Snapshot) -> Snapshot:
+    """A snapshot by which the store knows every session that has begun, and every name given."""
+    if not isinstance(snapshot.live, Look):
+        return deepen(runtime, snapshot, Depth.LIVE)
+    for client in PACKAGES:
+        snapshot.live.catch_up(client)
+    return snapshot
+
+
+def _begin(runtime: Runtime) -> float:
     runtime.follow_store()
     link_process.keep_link(runtime)
-    started_at = runtime.now()
-    surveys = {
-        name: survey_of(runtime, name, depth) for name in (PACKAGES if only is None else only)
-    }
-    for client, survey in surveys.items():
-        reconciling.note_continuations(runtime, client, survey)
-        survey.sightings = conversations.attach(runtime, survey.sightings)
-    sightings = [each for survey in surveys.values() for each in survey.sightings]
-    has_claims = any(
-        naming.is_new(runtime, s.id, given_name) for s in sightings for given_name in s.given_names
-    )
-    if has_claims and (depth == Depth.LIVE or only is not None):
-        # Whether the name's holder runs must be known for certain.
-        return scan(runtime, max(depth, Depth.RECORDS))
-    foreign = _record(runtime, surveys, depth, has_claims=has_claims)
-    running = {
-        name: [
-            each
-            for each in survey.sightings
-            if each.state == "running" and (name, each.id) not in foreign
-        ]
-        for name, survey in surveys.items()
-    }
-    live: dict[str, list[Sighting]] = {}
-    for sighting in chain(*running.values()):
-        live.setdefault(sighting.id, []).append(sighting)
-    problems = [problem for survey in surveys.values() for problem in survey.problems]
-    return Snapshot(started_at, depth if only is None else 0, running, live, problems, {})
-
-
-def _record(
-    runtime: Runtime, surveys: dict[str, Survey], depth: Depth, *, has_claims: bool
-) -> set[tuple[str, str]]:
-    """Gives the (client, id) of each sighting whose id belongs to another client's session."""
-    foreign: set[tuple[str, str]] = set()
-    news = {
-        name: reconciling.news_in(runtime, name, survey, depth) for name, survey in surveys.items()
-    }
-    if not (has_claims or any(news.values()) or any(s.memos for s in surveys.values())):
-        return foreign
-    with runtime.store.transaction():
-        for client, survey in surveys.items():
-            # A successor finds its predecessor by the process that they shared, so it goes last.
-            for sighting in sorted(news[client], key=lambda each: each.after_clear):
-                if reconciling.record(runtime, client, sighting).client != client:
-                    foreign.add((client, sighting.id))
-            for kind, key, value in survey.memos:
-                runtime.store.upkeep.set_memo(
-                    client=client, kind=kind, key=storable(key), value=value
-                )
-        reconciling.claim_names(runtime, [*chain(*(s.sightings for s in surveys.values()))])
-    return foreign
-
-
-def look_at(runtime: Runtime, session_ids: Iterable[str]) -> Snapshot:
-    """A snapshot that is true of these sessions, for one who looks at them again and again."""
-    return scan(
-        runtime, only={runtime.session(each).client for each in session_ids} & PACKAGES.keys()
-    )
+    return runtime.now()
 
 
 def deepen(runtime: Runtime, snapshot: Snapshot, depth: Depth) -> Snapshot:
@@ -91,16 +65,19 @@ def deepen(runtime: Runtime, snapshot: Snapshot, depth: Depth) -> Snapshot:
     return snapshot if snapshot.depth >= depth else scan(runtime, depth)
 
 
-def survey_of(runtime: Runtime, client: str, depth: Depth) -> Survey:
-    try:
-        return runtime.client(client).survey(depth)
-    except PeerpostError:
-        raise
-    except Exception as error:  # one client's records must not hide the others' sessions
-        survey, cause = Survey(), faults.record(runtime.folder, f"listing {client}", error)
-        survey.problems.append(Problem(client, f"Its records cannot be read: {cause}"))
-        survey.doubtful_pids = processes.pids()
-        return survey
+def row_of(runtime: Runtime, snapshot: Snapshot, session_id: str) -> SessionRow:
+    """The session's row, read once the snapshot has looked at it."""
+    snapshot.live.get(session_id)
+    return runtime.session(session_id)
+
+
+def showing(runtime: Runtime, snapshot: Snapshot, name: str) -> list[str]:
+    """The running sessions whose client shows them under this name."""
+    return [
+        each
+        for each in runtime.store.sessions.showing(storable(name))
+        if (running := snapshot.live.get(each)) and running[0].display_name == name
+    ]
 
 
 def sighting_of(runtime: Runtime, snapshot: Snapshot, session_id: str) -> Sighting | None:

@@ -30,12 +30,15 @@ def note_continuations(runtime: Runtime, client: str, survey: Survey) -> None:
             conversations.join(runtime, first, second)
 
 
-def news_in(runtime: Runtime, client: str, survey: Survey, depth: Depth) -> list[Sighting]:
+def news_in(
+    runtime: Runtime, unstopped: list[SessionRow], survey: Survey, depth: Depth
+) -> list[Sighting]:
+    """What the store lacks. The survey would have sighted each of `unstopped` that still runs."""
     merged: dict[str, Sighting] = {}
     for sighting in filter(None, (_as_it_counts(runtime, each) for each in survey.sightings)):
         earlier = merged.get(sighting.id)
         merged[sighting.id] = _merge(earlier, sighting) if earlier else sighting
-    known = {row.id: row for row in runtime.store.sessions.unstopped_of(client)}
+    known = {row.id: row for row in unstopped}
     for row in known.values():
         if row.id not in merged or merged[row.id].state == "stopped":
             state = _state_if_unlisted(runtime, row, survey, depth)

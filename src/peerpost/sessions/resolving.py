@@ -44,8 +44,10 @@ def resolve(runtime: Runtime, snapshot: Snapshot, address: str) -> Target:
     name = addresses.as_name(address)
     if name and name.session == TERMINAL and not mailboxes.find(runtime, TERMINAL):
         mailboxes.use(runtime, TERMINAL)  # the person can be written to before they have written
+    snapshot = presence.catch_up(runtime, snapshot)
     for depth in Depth:
-        snapshot = presence.deepen(runtime, snapshot, depth)
+        if depth > Depth.LIVE:
+            snapshot = presence.deepen(runtime, snapshot, depth)
         found = answering(runtime, snapshot, address)
         if len(found) > 1:
             raise ambiguity(runtime, snapshot, address, found)
@@ -64,9 +66,8 @@ def answering(runtime: Runtime, snapshot: Snapshot, address: str) -> list[Target
     prefixes = tuple(filter(None, (traits_of(client).alias_prefix for client in PACKAGES)))
     for id_ in dict.fromkeys([spelling, *map(spelling.removeprefix, prefixes)]):
         answerers = runtime.store.names.answerers(id_, local, address, runtime.now())
-        for how, ends_at, *columns in answerers:
-            row = SessionRow._make(columns)
-            row = runtime.session(row.id) if row.conversation else row
+        for how, ends_at, session_id in answerers:
+            row = presence.row_of(runtime, snapshot, session_id)
             if how == "id":
                 is_earlier = row.client_id and id_ != row.client_id and not id_.startswith(prefixes)
                 return [
@@ -81,7 +82,7 @@ def answering(runtime: Runtime, snapshot: Snapshot, address: str) -> list[Target
         raise Refused("bad-address", f"Names are lowercase: write {spelling}.")
     if found and name and name.profile:
         return list(found.values())
-    shown = [id_ for id_, group in snapshot.live.items() if group[0].display_name == address]
+    shown = presence.showing(runtime, snapshot, address)
     others = {id_: Target(runtime.session(id_)) for id_ in shown if id_ not in found}
     # A generated name reaches nobody by itself, but it makes a present one ambiguous.
     return list((others | bearers | found).values()) if found or others else []

@@ -34,7 +34,9 @@ class Describer:
 
     def __call__(self, session_id: str) -> Session:
         if session_id not in self._described:
-            self._described[session_id] = self.row(self._runtime.session(session_id))
+            self._described[session_id] = self.row(
+                presence.row_of(self._runtime, self._snapshot, session_id)
+            )
         return self._described[session_id]
 
     def row(self, row: SessionRow) -> Session:

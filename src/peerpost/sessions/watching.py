@@ -63,7 +63,7 @@ def wait(
 ) -> tuple[str | None, WatchRow]:
     """Until the first event. Nothing is stored, so an interrupted wait leaves nothing."""
     for _ in timeout.rounds(runtime, watches[0].watcher, "waiter"):
-        snapshot = presence.scan(runtime)
+        snapshot = presence.look_at(runtime, [watch.session for watch in watches])
         advanced = [_advance(runtime, snapshot, watch) for watch in watches]
         if first := next((each for each in advanced if each[0]), None):
             return first
@@ -96,7 +96,7 @@ def _time_of_day(at: float) -> str:
 
 
 def _advance(runtime: Runtime, snapshot: Snapshot, watch: WatchRow) -> tuple[str | None, WatchRow]:
-    row = runtime.session(watch.session)
+    row = presence.row_of(runtime, snapshot, watch.session)
     if row.state == "stopped" and row.state_since > watch.since:
         if row.successor:  # /clear is no stop
             return _advance(runtime, snapshot, watch._replace(session=row.successor))

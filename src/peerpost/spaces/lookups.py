@@ -5,7 +5,6 @@ import time
 from contextlib import suppress
 from difflib import get_close_matches
 
-from peerpost.clients.protocol import Depth
 from peerpost.core import limits
 from peerpost.core.errors import Refused
 from peerpost.core.records import Note
@@ -29,7 +28,7 @@ def resolve(runtime: Runtime, snapshot: Snapshot, address: str, purpose: Purpose
     """The session at a remote address. A local session that answers to it counts as well."""
     if address.startswith("did:"):
         return _by_did(runtime, snapshot, address, purpose)
-    snapshot = presence.deepen(runtime, snapshot, Depth.LIVE)
+    snapshot = presence.catch_up(runtime, snapshot)
     local = resolving.answering(runtime, snapshot, address)
     try:
         target = _by_name(runtime, snapshot, address, "look" if local else purpose)

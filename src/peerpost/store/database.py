@@ -166,6 +166,15 @@ class Store:
         finally:
             self._execute("PRAGMA synchronous = FULL")
 
+    @contextmanager
+    def without_waiting(self) -> Iterator[None]:
+        """Within this, a store that another process has locked is an error at once."""
+        usual_s, self.lock_wait_s = self.lock_wait_s, 0
+        try:
+            yield
+        finally:
+            self.lock_wait_s = usual_s
+
     def after_commit(self, action: Callable[[], None]) -> None:
         if self.connection.in_transaction:
             self._after_commit.append(action)

@@ -58,6 +58,7 @@ class Window:
             process=self.process.key,
             given_names=tuple(self.given_names),
             after_clear=self._after_clear,
+            sources=(self.process.key,),
         )
 
     def _become(self, activity):

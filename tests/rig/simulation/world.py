@@ -37,7 +37,8 @@ class Killed(BaseException):
 
 class Process:
     def __init__(self, world):
-        self.key = f"boot/space/{next(world.numbers)}/1"
+        self.pid = next(world.numbers)
+        self.key = f"boot/space/{self.pid}/1"
         self.runtime = open_runtime(str(world.folder))
         self.runtime.now = world.now
         self._world = world
@@ -77,7 +78,7 @@ class World:
         package = ModuleType(f"{clients.__name__}.{CLIENT}")
         package.TRAITS = protocol.Traits("SIMULATED_SESSION", 100.0, resumes_by_itself=True)
         patches.setitem(sys.modules, package.__name__, package)
-        for part in ("Discovery", "Routes", "Hooks", "Proof", "Native", "Transcripts"):
+        for part in ("Discovery", "Routes", "Hooks", "Proof", "Native", "Sources", "Transcripts"):
             module = SimpleNamespace(**{part: partial(Parts, self)})
             patches.setitem(sys.modules, f"{package.__name__}.{part.lower()}", module)
         patches.setattr(processes, "own_key", lambda: self.acting[-1].key)
@@ -90,7 +91,8 @@ class World:
         patches.setattr(Life, "show", lambda _, key, fault="": self._signs.update({key: fault}))
         patches.setattr(Life, "last_sign", lambda _, key: Sign(time.time(), self._signs[key]))
         patches.setattr(faults, "record", self._fail)
-        patches.setattr(processes, "ancestors", list)
+        patches.setattr(processes, "ancestors", lambda: [each.pid for each in self.parents()])
+        patches.setattr(processes, "local_pid", lambda key: key and processes.pid_of(key))
         patches.setattr(doorbell, "ring", lambda ports: None)
         patches.setattr(doorbell, "Doorbell", lambda: SimpleNamespace(port=0))
         waits = SimpleNamespace(
@@ -112,6 +114,9 @@ class World:
         for process in list(self.processes.values()):
             process.end()
         self._patches.undo()
+
+    def parents(self):
+        return [window.process for window in self.windows if window.courier is self.acting[-1]]
 
     def now(self):
         self._wall += 1e-5
@@ -191,6 +196,17 @@ class Parts(proof.Proof):
         survey.sightings += self._world.copies if depth > Depth.LIVE else []
         survey.continuations = list(self._world.continuations)
         return survey
+
+    def stamps(self, known):
+        return {each.sources[0]: hash(each) for each in self.survey(Depth.LIVE).sightings}
+
+    def survey_some(self, sources):
+        survey = self.survey(Depth.LIVE)
+        survey.sightings = [each for each in survey.sightings if each.sources[0] in sources]
+        return survey
+
+    def named_by(self, origin):
+        return None
 
     def pulse(self, sighting):
         window = self._window(sighting.process)

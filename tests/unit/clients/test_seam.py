@@ -40,9 +40,11 @@ def test_each_part_implements_its_protocol(name, home):
     with closing(open_runtime(str(home.state))) as runtime:
         client = runtime.client(name)
         parts = [client.discovery, client.routes, client.hooks, client.proof, client.transcripts]
-        for part in filter(None, [*parts, client.native, client.app]):
+        for part in filter(None, [*parts, client.sources, client.native, client.app]):
             seam = next(each for each in type(part).__mro__ if Protocol in each.__bases__)
             methods = {n: m for n, m in vars(seam).items() if isfunction(m) and n[0] != "_"}
             lacking = {n for n, method in methods.items() if getattr(type(part), n) is method}
             assert methods
-            assert lacking <= {"carry"}, part
+            assert lacking <= {"carry", "named_by", *([] if client.sources else ["survey_some"])}, (
+                part
+            )

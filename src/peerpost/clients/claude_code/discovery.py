@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 
@@ -35,7 +35,11 @@ class Discovery(protocol.Discovery):
         self._settled: Settled = {}
 
     def survey(self, depth: Depth) -> Survey:
-        return _Surveyor(self.surroundings, depth, self._settled).run()
+        earlier, self._settled = self._settled, {}
+        return _Surveyor(self.surroundings, depth, earlier, self._settled).run()
+
+    def survey_some(self, sources: Collection[str]) -> Survey:
+        return _Surveyor(self.surroundings, Depth.LIVE, self._settled, self._settled).some(sources)
 
     def locate(self, session_id: str, root: str | None, transcript: str | None) -> str | None:
         is_its_own = os.path.basename(transcript or "").lower() == f"{session_id}.jsonl"
@@ -62,11 +66,12 @@ class Discovery(protocol.Discovery):
 
 
 class _Surveyor(Surveyor):
-    def __init__(self, surroundings: Surroundings, depth: Depth, settled: Settled) -> None:
-        """`settled` is what the last survey of this process left, and is renewed for the next."""
+    def __init__(
+        self, surroundings: Surroundings, depth: Depth, earlier: Settled, settled: Settled
+    ) -> None:
+        """`earlier` is what this process has read before, and `settled` is filled for next time."""
         super().__init__(surroundings, depth)
-        self._earlier, self._settled = dict(settled), settled
-        settled.clear()
+        self._earlier, self._settled = earlier, settled
         self._jobs_with_record: set[str | None] = set()
         self._stamps: Mapping[str, str] = {}
         self._stamps_asked = 0
@@ -89,6 +94,22 @@ class _Surveyor(Surveyor):
             for root in all_roots:
                 self._transcripts(root, listed)
         self._desktop()
+        return self._survey
+
+    def some(self, paths: Collection[str]) -> Survey:
+        """Read these records. A job or a desktop record that has news calls for a whole survey."""
+        for path in sorted(paths):
+            folder, _, name = path.rpartition(os.sep)
+            above, _, folder_name = folder.rpartition(os.sep)
+            if folder_name == "sessions":
+                if (pid := registry.pid_in(name)) and not self._is_as_before(path):
+                    self._record(above, pid)
+            elif name == "state.json":
+                job = jobs.read(os.path.dirname(above), folder_name)
+                self._survey.is_settled &= not (job and (job.dialog or _is_starting(job)))
+            else:
+                self._survey.is_settled &= not self._is_new(path)
+        self._link_desktop_records()
         return self._survey
 
     def _is_as_before(self, path: str) -> bool:
@@ -165,9 +186,8 @@ class _Surveyor(Surveyor):
         if not supervisor or liveness.of(supervisor, self._surroundings.life)[0] != "running":
             return
         for job in jobs.all_in(root, without=self._jobs_with_record):
-            is_starting = abs(time.time() - job.created_at) < _JOB_START_S and not job.has_ended
             is_blocked = job.dialog and job.created_at >= supervisor.started_at - _JOB_START_S
-            if not (is_starting or is_blocked):
+            if not (_is_starting(job) or is_blocked):
                 continue
             self._note_origin(root, job)
             self._survey.sightings.append(
@@ -221,8 +241,7 @@ class _Surveyor(Surveyor):
         )
 
     def _desktop(self) -> None:
-        running = [s.id for s in self._survey.sightings if s.surface == "desktop"]
-        paths = [self._surroundings.memo("desktop", session_id) for session_id in running]
+        paths = running = self._link_desktop_records()
         if self._depth > Depth.LIVE or None in paths:
             stores = desktop.stores(self._surroundings)
             listed = (self._attempt(s, desktop.paths) or [] for s in stores)
@@ -232,6 +251,18 @@ class _Surveyor(Surveyor):
         for path in filter(None, paths):
             if self._is_new(path):
                 self._desktop_record(path)
+
+    def _link_desktop_records(self) -> list[str | None]:
+        """Add to each of the app's sessions the record that has its title, and list those."""
+        sightings, paths = self._survey.sightings, []
+        for place, each in enumerate(sightings):
+            if each.surface == "desktop":
+                paths.append(path := self._surroundings.memo("desktop", each.id))
+                if path:
+                    sightings[place] = each._replace(sources=(*each.sources, path))
+                elif each.state != "stopped":
+                    self._survey.is_settled = False
+        return paths
 
     def _desktop_record(self, path: str) -> None:
         stamp = stamp_of(path)
@@ -250,6 +281,10 @@ class _Surveyor(Surveyor):
 
     def _entries(self, folder: str) -> list[os.DirEntry[str]]:
         return self._attempt(folder, files.entries) or []
+
+
+def _is_starting(job: Job) -> bool:
+    return abs(time.time() - job.created_at) < _JOB_START_S and not job.has_ended
 
 
 def _without_copies(pid: int, places: list[str]) -> list[str]:

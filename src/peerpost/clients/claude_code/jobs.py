@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from peerpost.clients.claude_code import registry
 from peerpost.clients.claude_code.registry import SESSION_ID, Record
+from peerpost.clients.claude_code.sources import SUPERVISOR_LOCK
 from peerpost.clients.kit import rows
 from peerpost.core.names import GivenName
 from peerpost.host import files
@@ -68,7 +69,7 @@ def all_in(root: str, without: set[str | None]) -> Iterator[Job]:
 
 def supervisor(root: str) -> Record | None:
     """What the supervisor's lock file says of its process. A copy of the root has none."""
-    path = os.path.join(root, "daemon.lock")
+    path = os.path.join(root, SUPERVISOR_LOCK)
     with suppress(OSError, ValueError):
         row = files.read_object(path)
         pid, started_at = row.get("pid"), rows.moment(row, "startedAt")

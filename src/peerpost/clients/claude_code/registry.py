@@ -57,6 +57,7 @@ class Record(NamedTuple):
             activity_since=self.activity_since,
             process=process,
             detail=self,
+            sources=(self.path,),
         )
 
 

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -41,6 +41,12 @@ class Discovery(protocol.Discovery):
     def survey(self, depth: Depth) -> Survey:
         return _Surveyor(self.surroundings, depth).run(roots.to_survey(self.surroundings, depth))
 
+    def survey_some(self, sources: Collection[str]) -> Survey:
+        return _Surveyor(self.surroundings, Depth.LIVE).run(roots.find(self.surroundings), sources)
+
+    def named_by(self, origin: protocol.Origin) -> str | None:
+        return self._ids_in(origin)[1] or None
+
     def pulse(self, sighting: Sighting) -> object:
         root, thread_id = sighting.root or "", sighting.detail.thread_id
         if sighting.detail.host.closed_at or not sighting.detail.host.is_traced:
@@ -64,24 +70,30 @@ class Discovery(protocol.Discovery):
     def identify(self, origin: protocol.Origin, live: Sequence[Sighting]) -> Identity | None:
         """Go by the thread's id. One process hosts many, so ancestry says only that it is Codex."""
         host = nearest(live, origin.ancestors)
-        if origin.meta:
-            told, keys = dict(origin.meta), ("threadId", "sessionId")
-        else:
-            told, keys = {**self.surroundings.environment}, ("CODEX_THREAD_ID", "CODEX_SESSION_ID")
-        if not (thread_id := (rows.text(told, keys[0]) or "").lower()):
+        thread_id, session_id = self._ids_in(origin)
+        if not thread_id:
             return host and Identity("", host.distance)
-        session_id = (rows.text(told, keys[1]) or thread_id).lower()
         own = next((each for each in live if each.detail.thread_id == session_id), None)
         distance = host.distance if host else protocol.BY_ENVIRONMENT
         identity = Identity(session_id, distance, subagent=thread_id != session_id)
         return identity._replace(session_id=own.id, process=own.process) if own else identity
 
+    def _ids_in(self, origin: protocol.Origin) -> tuple[str, str]:
+        """The thread that a call names, and its session: for a subagent they differ."""
+        if origin.meta:
+            told, keys = dict(origin.meta), ("threadId", "sessionId")
+        else:
+            told, keys = {**self.surroundings.environment}, ("CODEX_THREAD_ID", "CODEX_SESSION_ID")
+        thread_id = (rows.text(told, keys[0]) or "").lower()
+        return thread_id, (rows.text(told, keys[1]) or thread_id).lower()
+
 
 class _Surveyor(Surveyor):
-    def run(self, places: list[str]) -> Survey:
+    def run(self, places: list[str], only: Collection[str] | None = None) -> Survey:
         for root in places:
             try:
-                loaded = liveness.loaded(root)
+                ids = roots.threads_with_lock_file(root) if only is None else sorted(only)
+                loaded = roots.loaded(root, ids)
             except OSError as error:
                 message = f"It cannot be read ({files.cause(error)}), so open threads are not seen."
                 self._report(os.path.join(root, roots.LOCKS), message)
@@ -104,15 +116,19 @@ class _Surveyor(Surveyor):
         for thread_id, host in hosts.items():
             thread = saved[thread_id]
             if host is None:
+                self._survey.is_settled = False
                 if os.path.exists(roots.lock_path(root, thread_id)):
                     found.append(_sighting(root, thread)._replace(state="unknown"))
             elif not host.is_subagent:
                 host = self._traced(root, thread, host)
+                self._survey.is_settled &= host.is_traced
                 in_window = by_window.setdefault(windows.window_of(host) or thread_id, [])
                 in_window.append(windows.LoadedThread(thread_id, thread.path, host.loaded_at))
                 found.append(self._running(root, thread, host, in_window))
         busy = {each.process for each in found if each.activity == "busy"}
-        self._survey.sightings += [each for each in found if not _is_half_made(each, busy)]
+        self._survey.sightings += [
+            _with_sources(each) for each in found if not _is_half_made(each, busy)
+        ]
 
     def _hosts(self, root: str, ids: list[str]) -> dict[str, Host | None]:
         hosts = {id_: liveness.remembered(self._surroundings, root, id_) for id_ in ids}
@@ -221,6 +237,13 @@ def _sighting(root: str, thread: Thread) -> Sighting:
         archived=thread.archived,
         active_at=thread.updated_at,
     )
+
+
+def _with_sources(sighting: Sighting) -> Sighting:
+    """Whether a thread is on the screen depends on the others of its window."""
+    if not sighting.detail:
+        return sighting
+    return sighting._replace(sources=tuple(sorted(each.id for each in sighting.detail.in_window)))
 
 
 def _surface(originator: str | None) -> str | None:

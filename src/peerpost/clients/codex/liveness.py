@@ -1,20 +1,18 @@
-"""Which threads are loaded, and in which process: its host holds a lock on a file for each."""
+"""Which process has a thread loaded: that host holds a lock on a file for each."""
 
 import json
 import os
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from typing import NamedTuple
 
 from peerpost.clients.codex import daemon, threads
-from peerpost.clients.codex.roots import LOCKS, lock_path, threads_with_lock_file
+from peerpost.clients.codex.roots import lock_path
 from peerpost.clients.kit import rows
 from peerpost.clients.kit.discovery import folder_of, option
 from peerpost.clients.protocol import Surroundings
-from peerpost.host import files, foreign_locks, locks, processes
+from peerpost.host import files, foreign_locks, processes
 
 MEMO = "host"
-_COORDINATION = ".coordination.lock"
-_COORDINATION_WAIT_S = 0.25
 
 
 class Host(NamedTuple):
@@ -31,22 +29,6 @@ class Host(NamedTuple):
     closed_at: float | None = None  # when that window was first found closed
     has_other_window: bool = False
     is_traced: bool = False  # it is settled whether it goes on with another thread's conversation
-
-
-def loaded(root: str) -> list[str]:
-    """List the threads whose lock is held. A crash frees it but leaves the file. Raises OSError."""
-    if not (ids := threads_with_lock_file(root)):
-        return []
-    with ExitStack() as stack:
-        # While we hold this one Codex waits to load a thread, and so cannot find_hosts our probe.
-        is_safe = True
-        with suppress(FileNotFoundError):
-            coordination = os.path.join(root, LOCKS, _COORDINATION)
-            is_safe = stack.enter_context(locks.held(coordination, _COORDINATION_WAIT_S))
-        if is_safe:
-            return [id_ for id_ in ids if locks.is_taken(lock_path(root, id_))]
-    held = foreign_locks.holders([lock_path(root, id_) for id_ in ids], "codex")
-    return [id_ for id_ in ids if lock_path(root, id_) in held]
 
 
 def remembered(surroundings: Surroundings, root: str, thread_id: str) -> Host | None:

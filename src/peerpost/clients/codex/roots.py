@@ -1,17 +1,20 @@
-"""Where Codex keeps its records."""
+"""Where Codex keeps its records, and which threads it has loaded there."""
 
 import os
-from contextlib import suppress
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 
 from peerpost.clients.kit.config_roots import ConfigRoots
 from peerpost.clients.protocol import Depth, Surroundings
-from peerpost.host import files
+from peerpost.host import files, foreign_locks, locks
 
 ROOTS = ConfigRoots("codex", "CODEX_HOME", (".codex",))
 default, find, command = ROOTS.default, ROOTS.find, ROOTS.command
 LOCKS = "thread-writer-locks"
 ARCHIVE = "archived_sessions"
 ID_CHARS = 36
+_COORDINATION = ".coordination.lock"
+_COORDINATION_WAIT_S = 0.25
 
 
 def to_survey(surroundings: Surroundings, depth: Depth) -> list[str]:
@@ -29,8 +32,24 @@ def lock_path(root: str, thread_id: str) -> str:
 
 def threads_with_lock_file(root: str) -> list[str]:
     """List the threads with a lock file, which Codex removes on unloading. Raises OSError."""
-    names = (entry.name for entry in files.entries(os.path.join(root, LOCKS)))
+    names = files.names(os.path.join(root, LOCKS))
     return [name[:ID_CHARS] for name in names if name[ID_CHARS:] == ".lock"]
+
+
+def loaded(root: str, ids: Sequence[str]) -> list[str]:
+    """Pick the threads whose lock is held. A crash frees it but leaves the file. Raises OSError."""
+    if not ids:
+        return []
+    with ExitStack() as stack:
+        # While we hold this one Codex waits to load a thread, and so cannot meet our probe.
+        is_safe = True
+        with suppress(FileNotFoundError):
+            coordination = os.path.join(root, LOCKS, _COORDINATION)
+            is_safe = stack.enter_context(locks.held(coordination, _COORDINATION_WAIT_S))
+        if is_safe:
+            return [id_ for id_ in ids if locks.is_taken(lock_path(root, id_))]
+    held = foreign_locks.holders([lock_path(root, id_) for id_ in ids], "codex")
+    return [id_ for id_ in ids if lock_path(root, id_) in held]
 
 
 def database(root: str, kind: str) -> str | None:

@@ -1,4 +1,4 @@
-"""StoppedSession threads: from Codex's state database, or from the transcripts where that fails."""
+"""Saved threads: from Codex's state database, or from the transcripts where that fails."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 import apsw
 
 from peerpost.clients.codex import DOORBELL, rollout, roots
-from peerpost.clients.kit import packed, rows
+from peerpost.clients.kit import packed, rows, stamps
 from peerpost.core.records import Problem
 
 _BUSY_MS = 500
-_COLUMNS = """
-    id, rollout_path, cwd, originator, source, substr(name, 1, 200) AS name,
+_ALL = """
+    SELECT id, rollout_path, cwd, originator, source, substr(name, 1, 200) AS name,
     substr(title, 1, 200) AS title, archived, updated_at_ms, approval_mode, sandbox_policy
+    FROM threads
 """
 
 
@@ -34,14 +35,18 @@ class Thread(NamedTuple):
 def read(root: str, ids: Sequence[str] | None, problems: list[Problem]) -> dict[str, Thread]:
     """The threads with these ids, or all. One that has had no turn is not saved yet."""
     if path := roots.database(root, "state"):
-        where = "" if ids is None else f"WHERE id IN ({', '.join('?' * len(ids))})"
         try:
-            found = query(path, f"SELECT {_COLUMNS} FROM threads {where}", ids or ())
+            found = query(path, _ALL, ()) if ids is None else _rows_of(path, tuple(ids))
             return {thread.id: thread for thread in map(_from_row, found) if thread.id}
         except apsw.Error as error:
             message = f"It is not understood ({error}), so Codex's sessions have no titles."
             problems.append(Problem(path, message))
     return {thread.id: thread for thread in _from_rollouts(root, ids)}
+
+
+@stamps.kept_while(stamps.of_database)
+def _rows_of(path: str, ids: tuple[str, ...]) -> list[dict[str, Any]]:
+    return query(path, f"{_ALL} WHERE id IN ({', '.join('?' * len(ids))})", ids)
 
 
 def query(path: str, statement: str, values: Sequence[str]) -> list[dict[str, Any]]:

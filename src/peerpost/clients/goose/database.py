@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import apsw
 
 from peerpost.clients.goose import places
-from peerpost.clients.kit import rows
+from peerpost.clients.kit import rows, stamps
 from peerpost.clients.kit.database import Unreadable, snapshot
 from peerpost.clients.kit.rows import Row
 
@@ -22,7 +22,7 @@ _NEEDED = {"id", "created_at", "updated_at"}
 # Named one by one, since other columns hold whole recipes.
 _WANTED = _NEEDED | {
     *("name", "user_set_name", "session_type", "working_dir"),
-    *("goose_mode", "archived_at", "parent_session_id"),
+    *("goose_mode", "archived_at", "parent_session_id", "input_tokens"),
 }
 _OF_FIRST_MESSAGE = ("message_id", "created_timestamp")
 _SAFE_ID = r"[A-Za-z0-9_][A-Za-z0-9_-]{0,99}"  # it is shown in a command to paste
@@ -43,6 +43,7 @@ class GooseSession(NamedTuple):
     parent: str | None  # Goose's id
     first_message: str | None = None  # its id
     has_older_messages: bool = False  # than itself, as after an import
+    input_tokens: int | None = None  # of its last request
 
     @property
     def asks(self) -> bool:
@@ -135,6 +136,7 @@ class Database:
             parent=rows.text(row, "parent_session_id"),
             first_message=rows.text(row, "message_id"),
             has_older_messages=first_at.isdecimal() and int(first_at) < second,
+            input_tokens=int(size) if (size := row.get("input_tokens") or "").isdecimal() else None,
         )
 
 
@@ -163,11 +165,18 @@ def conversation(transcript: str) -> Iterator[tuple[Database, str]]:
         yield database, session.own_id
 
 
+@stamps.kept_while(lambda root: stamps.of_database(places.database(root)))
+def by_ids(root: str, ids: tuple[str, ...]) -> dict[str, GooseSession | None]:
+    """Find sessions by peerpost's ids. Raises Unreadable."""
+    with opened(root) as database:
+        return {each: database.by_id(each) for each in ids}
+
+
 def locate(root: str, session_id: str) -> str | None:
     if not os.path.lexists(places.database(root)):
         return None
-    with suppress(Unreadable), opened(root) as database:
-        session = database.by_id(session_id)
+    with suppress(Unreadable):
+        session = by_ids(root, (session_id,))[session_id]
         return session.transcript if session else None
     # It may well be there: mail must not be refused for a locked file.
     return f"{root}#{session_id}"

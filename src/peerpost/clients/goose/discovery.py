@@ -1,7 +1,7 @@
 """Finding Goose's sessions: by the plugin's records, or without it by the process list."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from peerpost.clients import protocol
@@ -21,6 +21,9 @@ _NESTING = 8
 class Discovery(protocol.Discovery):
     def survey(self, depth: Depth) -> Survey:
         return _Surveyor(self.surroundings, depth).run()
+
+    def survey_some(self, sources: Collection[str]) -> Survey:
+        return _Surveyor(self.surroundings, Depth.LIVE).some(sources)
 
     def pulse(self, sighting: Sighting) -> object:
         return Records(self.surroundings).current(sighting.detail.record)
@@ -74,6 +77,12 @@ class _Surveyor(Surveyor):
         for root in roots:
             self._read(root, [record for record in known if record.root == root])
         self._save_inferred(saved, known)
+        return self._survey
+
+    def some(self, sources: Collection[str]) -> Survey:
+        known = self._records.named(places.parts_of(each)[1] for each in sorted(sources))
+        for root in dict.fromkeys(record.root for record in known):
+            self._read(root, [record for record in known if record.root == root])
         return self._survey
 
     def _around_this_command(self, known: list[Record]) -> list[Record]:
@@ -132,12 +141,12 @@ class _Surveyor(Surveyor):
     def _read(self, root: str, records: list[Record]) -> None:
         life = self._surroundings.life
         try:
-            with database.opened(root) as db:
-                opened = {each: db.by_id(each.id) for each in records}
-                found = [sightings.of_open(each, opened[each], life) for each in records]
-                for session in filter(None, opened.values()):
-                    self._originals.admit(session, is_open=True)
-                if self._depth > Depth.LIVE:
+            opened = database.by_ids(root, tuple(each.id for each in records))
+            found = [sightings.of_open(each, opened[each.id], life) for each in records]
+            for session in filter(None, opened.values()):
+                self._originals.admit(session, is_open=True)
+            if self._depth > Depth.LIVE:
+                with database.opened(root) as db:
                     self._read_stopped(db, {record.id for record in records})
         except Unreadable as error:
             found = [sightings.of_open(record, None, life) for record in records]

@@ -6,6 +6,7 @@ The folder thus holds running sessions only, and listing it is all that a send p
 
 import json
 import os
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, suppress
 from typing import ClassVar, NamedTuple
 
@@ -28,6 +29,11 @@ class Record(NamedTuple):
     idle_since: float | None = None  # None from a prompt on: Ctrl-C ends a turn with no hook
     program: str | None = None  # a file of the peerpost that its last hook ran
     blocks: int = 0  # how often peerpost has kept this turn from ending
+
+    @property
+    def file_name(self) -> str:
+        _, _, pid, stamp = self.process.split("/")
+        return f"{self.id}.{pid}.{stamp}.json"
 
     def state(self, life: Life) -> processes.Liveness:
         state = life.of(self.process)
@@ -55,6 +61,11 @@ class Records:
                     os.unlink(entry.path)
         heard = {record.process for record in found if record.heard}
         return [record for record in found if record.heard or record.process not in heard]
+
+    def named(self, file_names: Iterable[str]) -> list[Record]:
+        """Like `all`, of these files only, and it removes none."""
+        found = (_read(os.path.join(self._folder, name)) for name in file_names)
+        return [record for record in found if record and record.state(self.life) != "stopped"]
 
     def locked(self) -> AbstractContextManager[bool]:
         """Lock out other writers, since a start runs a hook and the courier at once."""
@@ -90,8 +101,7 @@ class Records:
             os.unlink(self._path(record))
 
     def _path(self, record: Record) -> str:
-        _, _, pid, stamp = record.process.split("/")
-        return os.path.join(self._folder, f"{record.id}.{pid}.{stamp}.json")
+        return os.path.join(self._folder, record.file_name)
 
 
 def _read(path: str) -> Record | None:

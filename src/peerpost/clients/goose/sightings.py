@@ -69,4 +69,5 @@ def of_open(record: Record, session: GooseSession | None, life: Life) -> Sightin
         activity_since=record.idle_since,
         process=record.process,
         detail=Detail(record, _MODES.get(session.mode if session else None, "unknown")),
+        sources=(f"{record.root}#{record.file_name}",),
     )

@@ -4,14 +4,14 @@ import json
 import os
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from peerpost.clients import protocol
 from peerpost.clients.kit import rows
 from peerpost.clients.kit.discovery import Surveyor, record_bytes
 from peerpost.clients.pi import entries, records, records_folder, roots
-from peerpost.clients.protocol import Depth, Identity, Sighting, Survey
+from peerpost.clients.protocol import Depth, Identity, Sighting, Surroundings, Survey
 from peerpost.host import files, processes
 
 _SWITCH_S = 30  # for the extension to come back after /reload, /new or /resume
@@ -29,6 +29,9 @@ class Discovery(protocol.Discovery):
 
     def survey(self, depth: Depth) -> Survey:
         return _Surveyor(self.surroundings, depth).run()
+
+    def survey_some(self, sources: Collection[str]) -> Survey:
+        return _Surveyor(self.surroundings, Depth.LIVE).some(sources)
 
     def locate(self, session_id: str, root: str | None, transcript: str | None) -> str | None:
         if transcript and os.path.isfile(transcript):
@@ -62,10 +65,22 @@ class Discovery(protocol.Discovery):
 
 
 class _Surveyor(Surveyor):
+    def __init__(self, surroundings: Surroundings, depth: Depth) -> None:
+        super().__init__(surroundings, depth)
+        self._spent: list[str] = []  # the records of sessions that have ended
+
+    def some(self, paths: Collection[str]) -> Survey:
+        for path in sorted(paths):
+            self._record(path)
+        return self._survey
+
     def run(self) -> Survey:
         for entry in files.entries(records_folder(self._surroundings)):
             if entry.name.endswith(".json"):
-                self._record(entry)
+                self._record(entry.path)
+        for path in self._spent:
+            with suppress(OSError):
+                os.unlink(path)  # or each stopped session would cost every later send
         remembered = self._surroundings.memo("bare", "running") or ""
         bare = self._still_bare(remembered) if self._depth == Depth.LIVE else self._find_bare()
         self._survey.sightings += bare
@@ -76,18 +91,18 @@ class _Surveyor(Surveyor):
             self._transcripts()
         return self._survey
 
-    def _record(self, entry: os.DirEntry[str]) -> None:
+    def _record(self, path: str) -> None:
         try:
-            record = records.parse(files.read_object(entry.path), entry.path)
+            record = records.parse(files.read_object(path), path)
         except FileNotFoundError:
             return
         except (OSError, ValueError) as error:
-            self._unreadable_record(entry, error)
+            self._unreadable_record(path, error)
             return
         state = self._surroundings.life.of(record.process)
         is_overdue = record.closed_at and abs(time.time() - record.closed_at) > _SWITCH_S
         if state == "stopped" or is_overdue:
-            _remove(entry.path)  # or each stopped session would cost every later send
+            self._spent.append(path)
         if is_overdue and state == "running":
             return
         if record.closed_at and (is_overdue or not record.is_reloading):
@@ -100,13 +115,13 @@ class _Surveyor(Surveyor):
             with self._reading(record.transcript):
                 self._header(record.transcript)
 
-    def _unreadable_record(self, entry: os.DirEntry[str], error: Exception) -> None:
-        pid = entry.name.partition("-")[0]
+    def _unreadable_record(self, path: str, error: Exception) -> None:
+        pid = os.path.basename(path).partition("-")[0]
         if pid.isdecimal() and int(pid) in processes.pids():
             self._survey.doubtful_pids.add(int(pid))
-            self._report_unreadable(entry.path, error)
+            self._report_unreadable(path, error)
         elif pid.isdecimal():
-            _remove(entry.path)
+            self._spent.append(path)
 
     def _recorded_processes(self) -> set[str | None]:
         return {sighting.process for sighting in self._survey.sightings}
@@ -203,8 +218,3 @@ def _written_at(path: str) -> float:
         return os.path.getmtime(path)
     except OSError:
         return 0
-
-
-def _remove(path: str) -> None:
-    with suppress(OSError):
-        os.unlink(path)

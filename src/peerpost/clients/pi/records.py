@@ -46,6 +46,7 @@ class Record(NamedTuple):
             process=self.process,
             given_names=given_names(self.header, self.names),
             detail=self,
+            sources=(self.path,),
         )
 
 

@@ -3,15 +3,15 @@ SELECT * FROM nicknames WHERE name = :name AND (ends_at IS NULL OR ends_at > :no
 
 -- name: answerers
 -- Before each session stand how it answers and, for a nickname from before a rename, when it ends.
-SELECT 'id', NULL, * FROM named_sessions WHERE id = :id
-UNION ALL SELECT 'id', NULL, named_sessions.* FROM aliases JOIN named_sessions ON id = session
+SELECT 'id', NULL, coalesce(conversation, id) FROM sessions WHERE id = :id
+UNION ALL SELECT 'id', NULL, coalesce(conversation, id) FROM aliases JOIN sessions ON id = session
 WHERE alias = :id
-UNION ALL SELECT 'handle', NULL, * FROM named_sessions WHERE handle = :name
-UNION ALL SELECT 'nickname', ends_at, named_sessions.*
-FROM nicknames JOIN named_sessions ON id = session
+UNION ALL SELECT 'handle', NULL, coalesce(conversation, id) FROM sessions WHERE handle = :name
+UNION ALL SELECT 'nickname', ends_at, coalesce(conversation, id)
+FROM nicknames JOIN sessions ON id = session
 WHERE name = :name AND (ends_at IS NULL OR ends_at > :now)
-UNION ALL SELECT 'generated', NULL, named_sessions.*
-FROM generated_names JOIN named_sessions ON id = session
+UNION ALL SELECT 'generated', NULL, coalesce(conversation, id)
+FROM generated_names JOIN sessions ON id = session
 WHERE name = :shown AND NOT EXISTS (
     SELECT 1 FROM claims WHERE session = id AND name = :shown AND outcome = 'granted'
 );

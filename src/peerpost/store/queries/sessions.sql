@@ -22,6 +22,9 @@ SELECT * FROM named_sessions WHERE state != 'stopped' AND client = :client;
 -- name: unstopped
 SELECT * FROM named_sessions WHERE state != 'stopped' AND client != 'remote';
 
+-- name: showing
+SELECT id FROM sessions INDEXED BY sessions_live WHERE state != 'stopped' AND display_name = :name;
+
 -- name: everyone
 SELECT * FROM named_sessions WHERE client != 'remote' AND conversation IS NULL;
 
