@@ -62,7 +62,7 @@ def test_mail_printed_to_a_closed_pipe_is_kept_and_nothing_is_blamed(home):
 
 def test_the_commands_that_only_look_all_run(home):
     home.text("--as", "bob", "send", "bob", TEXT)
-    assert "Commands:" in home.text("--help")  # it loads the module of each
+    assert "Everyday:" in home.text("--help")  # it loads the module of each
     assert "bob" in home.text("who")
     assert "bob" in home.text("show", "bob")
     assert "queued" in home.text("log")

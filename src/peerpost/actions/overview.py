@@ -7,7 +7,7 @@ from typing import NamedTuple
 from peerpost.actions.calls import Call
 from peerpost.clients.protocol import Depth
 from peerpost.core import limits, names
-from peerpost.core.records import Problem, Receipt, Session
+from peerpost.core.records import Problem, Receipt, Session, SpaceListing
 from peerpost.core.tasks import UNFINISHED
 from peerpost.delivery import delivering, stalls, upkeep
 from peerpost.mail import receipts
@@ -26,6 +26,7 @@ _THREAD_REACH = 25  # messages on either side of the chosen one
 _SCAN_SHARE = 0.01
 _SCAN_PAUSE_S = (0.5, 10)
 _DRAWING_SHARE = 0.1
+_SPACE_PAUSE_S = 3
 _REDRAW_S = limits.MINUTE_S  # branches and the clients' settings change unannounced
 
 
@@ -38,6 +39,13 @@ class Item(NamedTuple):
     opening: str
     is_stuck: bool
     stalled: str | None  # why, if it is a task that cannot go on
+    progress: str | None
+
+    @property
+    def is_for_you(self) -> bool:
+        """Whether it waits for you to read or to answer it."""
+        is_owed = self.mail.task == "open" and self.mail.state != "held"
+        return self.to.you and (self.mail.state in _MOVING or is_owed)
 
 
 class Waiting(NamedTuple):
@@ -50,8 +58,9 @@ class Picture(NamedTuple):
     profile: str
     sessions: list[Session]
     waiting: dict[str, Waiting]  # by recipient
-    items: list[Item]  # held, then stuck or stalled, then other tasks, then the rest, newest first
+    items: list[Item]  # held, for you, stuck or stalled, other tasks, the rest; each newest first
     problems: list[Problem]
+    space: SpaceListing | None  # its sessions are among `sessions`
 
 
 class Overview:
@@ -64,6 +73,8 @@ class Overview:
         self.everyone = False
         self._you: str | None = None
         self._facts: object = None
+        self._space: SpaceListing | None = None
+        self._space_due = 0.0
         self._scan_due = self._drawing_due = self._redraw_due = 0.0
 
     def call(self) -> Call:
@@ -81,7 +92,11 @@ class Overview:
             shortest, longest = _SCAN_PAUSE_S
             pause_s = (time.thread_time() - began) / _SCAN_SHARE
             self._scan_due = now + min(max(pause_s, shortest), longest)
-        facts = (runtime.store.upkeep.version(), self._snapshot.live, self._problems())
+        if now >= self._space_due:
+            self._space, self._space_due = roster.in_home_space(runtime), now + _SPACE_PAUSE_S
+        remote = self._space.sessions if self._space else []
+        afar = [(each.address, each.state, each.activity) for each in remote]
+        facts = (runtime.store.upkeep.version(), self._snapshot.live, self._problems(), afar)
         if facts != self._facts:
             self._redraw_due = 0
         self._facts = facts
@@ -128,6 +143,8 @@ class Overview:
             for session in map(describe, dict.fromkeys([*(row.id for row in listed), *missed]))
             if self.everyone or session.state in ("running", "unknown") or session.id in missed
         ]
+        if self._space:
+            sessions = [*{each.id: each for each in (*sessions, *self._space.sessions)}.values()]
         mail = store.mail.oldest_open(_OPEN_MAIL)
         mail += store.tasks.listed(None, math.inf, _OPEN_MAIL)
         mail += store.mail.latest(_LATEST_MAIL)
@@ -142,18 +159,22 @@ class Overview:
                 if each.task == "open"
                 and (stall := stalls.of(runtime, self._snapshot, each, describe(each.recipient)))
                 else None,
+                task.progress if each.task and (task := store.tasks.get(each.id)) else None,
             )
             for each in {each.id: each for each in mail}.values()
         ]
         items.sort(
             key=lambda item: (
                 item.mail.state != "held",
+                not item.is_for_you,
                 not (item.is_stuck or item.stalled),
                 item.mail.task not in UNFINISHED,
                 -item.mail.id,
             )
         )
-        return Picture(runtime.profiles()[0], sessions, waiting, items, self._problems())
+        return Picture(
+            runtime.profiles()[0], sessions, waiting, items, self._problems(), self._space
+        )
 
     def _problems(self) -> list[Problem]:
         return [*self._snapshot.problems, *self.runtime.settings_faults]

@@ -4,17 +4,20 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, partial
 from itertools import count
 from typing import NamedTuple
 
 from peerpost.actions.calls import Call, Timeout
+from peerpost.core import limits
 from peerpost.core.records import Inbox, LogEntry, Receipt, Task
+from peerpost.core.text import one_line
 from peerpost.delivery import delivering, task_checks, task_list
 from peerpost.mail import adopting, inbox, inbox_text, receipts
 from peerpost.runtime import link_process
-from peerpost.runtime.context import Runtime
 from peerpost.sessions import callers, presence, resolving, watching
+from peerpost.sessions.callers import Caller
+from peerpost.store.rows import Mail
 
 _UNSEEN_LISTED = 200
 _FOLLOW_POLL_S = 0.2
@@ -126,9 +129,11 @@ def log(call: Call, address: str | None, limit: int, *, follow: bool) -> Iterato
     """The last events, oldest first; then, with `follow`, each batch of new ones."""
     runtime = call.runtime
     delivering.deliver_all(runtime, call.snapshot)
-    session_id = resolving.resolve(runtime, call.snapshot, address).row.id if address else None
+    session_id = None
+    if address:
+        session_id = resolving.anywhere(runtime, call.snapshot, address, "look").row.id
     batch = runtime.store.mail.log(session_id, max(limit, 1))[::-1]
-    yield _with_addresses(runtime, batch) if limit else []
+    yield _described(call, batch) if limit else []
     after = 0
     for poll in count(1) if follow else ():
         after = batch[-1].seq if batch else after
@@ -136,9 +141,34 @@ def log(call: Call, address: str | None, limit: int, *, follow: bool) -> Iterato
         if poll % _POLLS_PER_SCAN == 0:
             delivering.deliver_all(runtime, presence.scan(runtime))
         batch = runtime.store.mail.log_after(session_id, _FOLLOW_BATCH, after)
-        yield _with_addresses(runtime, batch)
+        yield _described(call, batch)
 
 
-def _with_addresses(runtime: Runtime, entries: list[LogEntry]) -> list[LogEntry]:
-    address = cache(runtime.address)
-    return [each._replace(sender=address(each.sender), to=address(each.to)) for each in entries]
+def _described(call: Call, entries: list[LogEntry]) -> list[LogEntry]:
+    if not entries:
+        return []
+    reader = None if call.as_name is None and call.is_by_person else call.caller
+    address, preview = cache(call.runtime.address), cache(partial(_preview, call, reader))
+    return [
+        each._replace(sender=address(each.sender), to=address(each.to), preview=preview(each.id))
+        for each in entries
+    ]
+
+
+def _preview(call: Call, reader: Caller | None, message_id: str) -> str | None:
+    """The person, who is no `reader`, sees every message's beginning."""
+    store = call.runtime.store
+    deliveries = store.mail.deliveries_of(message_id)
+    if not deliveries or (reader and not any(_may_read(call, reader, m) for m in deliveries)):
+        return None
+    opening = store.mail.preview(deliveries[0].message, 10 * limits.SUMMARY_CHARS)
+    return one_line(opening, limits.SUMMARY_CHARS)
+
+
+def _may_read(call: Call, reader: Caller, mail: Mail) -> bool:
+    """Only what it sent or was given, or the log would be a way around a hold."""
+    # A process that a session has left behind acts as `terminal`, and is not the person.
+    if reader.subagent or (reader.is_mailbox and call.as_name is None):
+        return False
+    is_given = mail.state == "seen" or (reader.is_mailbox and mail.state == "offered")
+    return reader.id == mail.sender or (reader.id == mail.recipient and is_given)

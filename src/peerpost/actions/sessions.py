@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from peerpost.actions.calls import Call
 from peerpost.clients.protocol import Depth
-from peerpost.core.records import Roster, Session, Task, Turn
+from peerpost.core.records import Roster, Session, SpaceListing, Task, Turn
 from peerpost.delivery import task_list
 from peerpost.runtime import link_process
 from peerpost.sessions import callers, naming, presence, resolving, roster
@@ -24,6 +24,10 @@ def who(call: Call, *, everyone: bool, repo: str | None, space: str | None) -> R
 
     found = directory.who(call.runtime, call.snapshot, call.you, space, everyone=everyone)
     return found._replace(sessions=[s for s in found.sessions if repo in (None, s.repo, s.cwd)])
+
+
+def in_home_space(call: Call) -> SpaceListing | None:
+    return roster.in_home_space(call.runtime)
 
 
 def whoami(call: Call) -> Session:
@@ -90,4 +94,5 @@ def addresses(call: Call) -> list[str]:
     runtime = call.runtime
     presence.scan(runtime)
     known = [runtime.address(row.id) for row in runtime.store.sessions.unstopped()]
+    known += [each.address for each in roster.on_other_machines(runtime)]
     return [*known, "+repo", *(f"+{each}" for each in runtime.store.teams.group_names())]

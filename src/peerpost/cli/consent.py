@@ -3,11 +3,9 @@
 import click
 
 from peerpost.actions import consent
+from peerpost.cli import mail_text, screen
 from peerpost.cli.invocation import Invocation, command, complete_address
-from peerpost.core import wording
 from peerpost.core.policy import RULES
-from peerpost.core.records import Receipt
-from peerpost.core.text import one_line
 
 _session_option = click.option(
     "--session",
@@ -48,7 +46,7 @@ def approve(call: Invocation, message_id: str | None, address: str | None, alway
     if always:
         raise click.UsageError("Give an ID or --session. `peerpost approve` lists what is held.")
     found = consent.held(call)
-    call.emit({"receipts": found}, lambda: "\n".join(map(_preview, found)) or "Nothing is held.")
+    call.emit({"receipts": found}, lambda: mail_text.held(found) or "Nothing is held.")
 
 
 @command()
@@ -70,11 +68,7 @@ def _decide(
     always: bool = False,
 ) -> None:
     found = consent.decide(call, message_id, address, approve=approve, always=always)
-    call.emit({"receipts": found}, lambda: "\n".join(map(wording.receipt, found)))
-
-
-def _preview(receipt: Receipt) -> str:
-    return f"{wording.receipt(receipt)}\n  {receipt.sender.address}: {one_line(receipt.body or '')}"
+    call.emit({"receipts": found}, lambda: screen.receipts(found))
 
 
 @command()

@@ -10,7 +10,7 @@ import click
 from peerpost.cli import output
 from peerpost.core.errors import EnvironmentFault
 from peerpost.core.spaces import bounds
-from peerpost.host import state_folder
+from peerpost.host import installation, state_folder
 
 
 def _rate_option(caller: str, default: int) -> Callable[[Callable[..., None]], Any]:
@@ -56,8 +56,8 @@ def serve(context: click.Context, /, data: str | None, **given: Any) -> None:
     except ModuleNotFoundError as error:
         raise EnvironmentFault(
             "missing-extra",
-            f"The hub needs the package {error.name}. Install peerpost with its `hub` extra: in a "
-            'clone, `pip install ".[hub]"`.',
+            f"The hub needs the package {error.name}, of peerpost's hub extra. Install that with "
+            f"`{installation.command_to_add('hub')}`.",
         ) from None
     home = state_folder.locate(context.find_root().params.get("home"), os.environ)
     folder = os.path.abspath(os.path.expanduser(data or os.path.join(home, "hub")))

@@ -1,7 +1,7 @@
 """What all commands share: the caller, and the options `--json` and `--as`."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import wraps
 from typing import Any
@@ -10,7 +10,7 @@ import click
 
 from peerpost.actions import sessions
 from peerpost.actions.calls import Call, open_runtime
-from peerpost.cli import output
+from peerpost.cli import output, screen
 from peerpost.core.errors import PeerpostError
 
 WAIT_RAN_OUT = 4
@@ -21,8 +21,12 @@ as_option = click.option("--as", "as_name", metavar="NAME", help="Act as the mai
 class Invocation(Call):
     json = False
 
-    def emit(self, value: Any, text: Callable[[], str]) -> None:
+    def emit(self, value: Any, text: Callable[[], str | Sequence[screen.Line]]) -> None:
         output.json_line(value) if self.json else output.lines(text())
+
+    def say(self, value: Any, sentences: str) -> None:
+        """Like `emit`, for prose, which a terminal gets broken between words."""
+        self.emit(value, lambda: screen.prose(sentences))
 
 
 def command(

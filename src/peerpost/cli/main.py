@@ -25,11 +25,31 @@ MODULES = {
     "upkeep": ("backup", "restore", "repair"),
     "setup": ("install", "uninstall", "doctor", "config", "completion", "mcp"),
 }
+# How --help groups them.
+JOBS = {
+    "Everyday": ("who", "top", "send", "ask", "inbox", "reply", "tasks"),
+    "Workers": ("start", "resume", "stop", "attach"),
+    "Sessions": ("show", "search", "whoami", "name", "group", "watch", "forget"),
+    "Following mail": ("status", "log", "cancel", "ack"),
+    "What gets through": ("approve", "deny", "policy", "wakeable"),
+    "Other machines": ("space", "profile", "link", "hub"),
+    "Setting up": ("install", "uninstall", "doctor", "config", "completion", "mcp"),
+    "The store": ("backup", "restore", "repair"),
+}
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [name for names in MODULES.values() for name in names]
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """The commands by job, and only then the options."""
+        width = max(map(len, self.list_commands(ctx)))
+        for job, names in JOBS.items():
+            found = {n.ljust(width): each for n in names if (each := self.get_command(ctx, n))}
+            with formatter.section(job):
+                formatter.write_dl([(n, each.get_short_help_str(200)) for n, each in found.items()])
+        click.Command.format_options(self, ctx, formatter)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         module = next((module for module, names in MODULES.items() if cmd_name in names), None)
@@ -55,7 +75,11 @@ class _Commands(click.Group):
 @click.version_option(VERSION, message="peerpost %(version)s")
 @click.pass_context
 def peerpost(context: click.Context, as_name: str | None, home: str | None) -> None:
-    """Find and message your coding-agent sessions."""
+    """Find and message your coding-agent sessions.
+
+    \b
+    Begin with `peerpost install`. `peerpost COMMAND --help` tells more.
+    """
     context.obj = Invocation(open_runtime(home), as_name)
 
 

@@ -5,9 +5,10 @@ import io
 import json
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from peerpost.cli import screen
 from peerpost.core import wording
 from peerpost.core.errors import PeerpostError, unexpected
 from peerpost.core.records import Problem, as_json
@@ -29,9 +30,10 @@ def _print(text: str) -> None:
         raise _Unprinted(error.strerror) from None
 
 
-def lines(text: str) -> None:
+def lines(text: str | Sequence[screen.Line]) -> None:
+    """A string is printed as it is. `screen` makes lines that fit a terminal."""
     if text:
-        _print(printable(text))
+        _print(printable(text) if isinstance(text, str) else screen.render(text, sys.stdout))
 
 
 def verbatim(text: str) -> None:
@@ -42,8 +44,9 @@ def verbatim(text: str) -> None:
         _print(text)
 
 
-def warning(text: str) -> None:
-    print(f"peerpost: {printable(text)}", file=sys.stderr)
+def warning(text: str, style: str = "bold") -> None:
+    said = screen.paragraph(text, ("peerpost: ", style), hang=0, stream=sys.stderr)
+    print(screen.render(said, sys.stderr), file=sys.stderr)
 
 
 def news(text: str | None) -> None:
@@ -90,7 +93,9 @@ def _error(fault: PeerpostError, *, as_json: bool) -> None:
         fields = {"code": fault.code, "message": fault.message, "candidates": fault.candidates}
         json_line({"error": fields})
     else:
-        warning(wording.refusal(fault))
+        warning(fault.message, "bold red")
+        if candidates := screen.prose(wording.refusal(fault)[len(fault.message) + 1 :], sys.stderr):
+            print(screen.render(candidates, sys.stderr), file=sys.stderr)
 
 
 def problems(found: list[Problem]) -> None:

@@ -2,8 +2,7 @@
 
 from peerpost.actions import writing
 from peerpost.actions.calls import Call, Timeout, open_runtime
-from peerpost.cli import output
-from peerpost.core import wording
+from peerpost.cli import output, screen
 from peerpost.core.records import Draft
 
 
@@ -12,7 +11,7 @@ def run(folder: str | None, as_name: str | None, address: str, text: str, *, as_
         call = Call(open_runtime(folder), as_name)
         output.problems(call.runtime.settings_faults)
         receipt = writing.send(call, Draft(address, text), Timeout(0))
-        output.json_line(receipt) if as_json else output.lines(wording.receipt(receipt))
+        output.json_line(receipt) if as_json else output.lines(screen.receipts([receipt]))
         output.news(call.take_news())
         return 0
 

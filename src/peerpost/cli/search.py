@@ -1,6 +1,5 @@
 """`peerpost search`."""
 
-import os
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -13,8 +12,10 @@ import click
 from peerpost.actions import CLIENTS, searching
 from peerpost.actions.calls import Timeout
 from peerpost.actions.searching import OnProgress, wording
-from peerpost.cli import output
+from peerpost.cli import screen
 from peerpost.cli.invocation import SECONDS, WAIT_RAN_OUT, Invocation, command, complete_address
+from peerpost.cli.screen import Line
+from peerpost.core import layout
 from peerpost.core.errors import UsageError
 from peerpost.core.hits import Query
 from peerpost.core.text import one_line, parse_duration
@@ -56,17 +57,37 @@ def search(
     timeout = None if wait is None else Timeout(wait)
     with _progress_bar() as on_progress:
         found = searching.search(call, query, timeout, on_progress, rebuild=rebuild)
-    if call.json:
-        output.json_line(found)
-    else:
-        has_colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-        # The wording has made other people's text safe, and `output.lines` would spell out ours.
-        click.echo(wording.results(found, "add --page {}", _bold if has_colour else str))
+    call.emit(found, lambda: _lines(wording.results(found, "add --page {}", _set_apart)))
     return WAIT_RAN_OUT if found.coverage.pending else 0
 
 
-def _bold(text: str) -> str:
-    return click.style(text, fg="red", bold=True)
+def _set_apart(match: str) -> str:
+    """The wording spells out controls in other people's text, so these are ours."""
+    return f"\0{match}\0"
+
+
+def _lines(text: str) -> list[Line]:
+    lines: list[Line] = []
+    given = text.split("\n")
+    for line, following in zip(given, [*given[1:], ""], strict=True):
+        if "\0" in line:
+            lines.append(_excerpt(*line.split("\0")))
+        elif "\0" in following:
+            address, gap, facts = line.partition("  ")
+            lines += screen.paragraph(facts, (address, "bold"), (gap, ""), hang=2, style="dim")
+        else:
+            lines += screen.prose(line)
+    return lines
+
+
+def _excerpt(before: str, match: str, after: str) -> Line:
+    """A terminal gets as much around the match as fits on its line."""
+    mark, before = before[:4], before[4:]
+    if found := screen.size():
+        room = max(found.columns - layout.cells(mark + match), 2)
+        before = layout.cut(before[::-1], max(room // 3, room - layout.cells(after)))[::-1]
+        after = layout.cut(after, room - layout.cells(before))
+    return [(mark, "dim"), (before, ""), (match, "bold red"), (after, "")]
 
 
 def _moment(when: str | None) -> float | None:

@@ -1,16 +1,17 @@
 """Commands about who is there, and what they are called."""
 
-import textwrap
 import time
+from collections.abc import Sequence
 
 import click
 
 from peerpost.actions import sessions
-from peerpost.cli import output
+from peerpost.cli import output, roster, screen
 from peerpost.cli.invocation import Invocation, command, complete_address
-from peerpost.core import wording
-from peerpost.core.records import Session, Turn
-from peerpost.core.text import clock_time, one_line
+from peerpost.cli.screen import Line
+from peerpost.core import looks, wording
+from peerpost.core.records import Session, Task, Turn
+from peerpost.core.text import clock_time
 
 _TURN_CHARS = 1000
 
@@ -23,18 +24,14 @@ def who(call: Invocation, everyone: bool, repo: str | None, space: str | None) -
     """List the sessions, and whether they can be reached."""
     found = sessions.who(call, everyone=everyone, repo=repo, space=space)
 
-    def text() -> str:
-        from peerpost.cli import table
-
+    def text() -> list[Line]:
+        listing = sessions.in_home_space(call) if space is None and repo is None else None
+        if found.sessions or (listing and listing.sessions):
+            return roster.render(found.sessions, listing, sessions.profile(call), time.time())
         if space is not None:
-            return "\n".join(map(wording.session, found.sessions)) or "No session is listed there."
-        if not found.sessions:
-            return (
-                "No session is running. `peerpost who --all` adds stopped ones."
-                if not everyone
-                else "No session was found."
-            )
-        return table.render(found.sessions, sessions.profile(call), time.time())
+            return screen.prose("No session is listed there.")
+        hint = "No session is running. `peerpost who --all` adds stopped ones."
+        return screen.prose("No session was found." if everyone else hint)
 
     call.emit(found, text)
     output.problems([] if call.json else found.problems)
@@ -53,12 +50,11 @@ def whoami(call: Invocation) -> None:
 def show(call: Invocation, address: str, turns: int) -> None:
     """Show one session and its last turns."""
     session, found, why, tasks = sessions.show(call, address, turns)
-    details = "\n".join([_details(session), *(f"  task     {wording.task(t)}" for t in tasks)])
-    blocks = [details, *map(_turn, found), why]
+    blocks = [_details(session, tasks), *map(_turn, found), screen.prose(why or "")]
     said, tools = ([t for t in found if (t.role == "tool") == is_tool] for is_tool in (False, True))
     call.emit(
         session._asdict() | {"turns": said, "turns_left_out": why, "tools": tools, "tasks": tasks},
-        lambda: "\n\n".join(filter(None, blocks)),
+        lambda: screen.spaced(blocks),
     )
 
 
@@ -88,32 +84,20 @@ def profile(call: Invocation, new_name: str | None) -> None:
     call.emit({"name": current, "did": did}, lambda: current)
 
 
-def _details(session: Session) -> str:
-    primary = " (primary checkout)" if session.primary_checkout else ""
-    facts = {
-        "id": session.id,
-        "handle": session.handle,
-        "shown as": session.display_name,
-        "title": session.title,
-        "client": " ".join(filter(None, (session.client, session.surface))),
-        "folder": session.cwd and session.cwd + primary,
-        "branch": session.branch,
-        "state": ", ".join(dict.fromkeys([session.state, wording.activity(session)])),
-        "reach": " - ".join(filter(None, (session.reach, session.why))),
-        "context": f"{session.context_tokens:,} tokens" if session.context_tokens else None,
-        "remote": wording.remote(session) if session.did or session.remote_why else None,
-        "did": session.did if session.did != session.id else None,
-    }
-    lines = [f"  {key:<9}{one_line(value, 400)}" for key, value in facts.items() if value]
-    return "\n".join([session.address, *lines, *(f"  {remark}" for remark in session.remarks)])
+def _details(session: Session, tasks: Sequence[Task] = ()) -> list[Line]:
+    lines: list[Line] = [[(session.address, "bold")]]
+    for key, value in wording.facts(session, tasks):
+        style = looks.STYLES.get(looks.activity(session), "") if key == "state" else ""
+        lines += screen.paragraph(value, (f"  {key:<9}", "dim"), style=style)
+    return lines
 
 
-def _turn(turn: Turn) -> str:
+def _turn(turn: Turn) -> list[Line]:
     if turn.role == "tool":
-        return f"tool: {turn.text}"
+        return [[(f"tool: {turn.text}", "dim")]]
     text = turn.text if len(turn.text) <= _TURN_CHARS else turn.text[:_TURN_CHARS] + "…"
     when = f", {clock_time(turn.at)}" if turn.at else ""
-    return f"{turn.role}{when}\n{textwrap.indent(text, '  ')}"
+    return [[(turn.role, "bold"), (when, "dim")], *screen.quoted(text)]
 
 
 @command()

@@ -8,15 +8,21 @@ import click
 from click.shell_completion import get_completion_class
 
 from peerpost.actions import CLIENTS, setup
-from peerpost.cli import output
+from peerpost.cli import output, screen
 from peerpost.cli.invocation import Invocation, command
+from peerpost.cli.screen import Line
 from peerpost.core.text import some
 from peerpost.mcp.server import serve
 
 _clients_argument = click.argument("clients", nargs=-1, type=click.Choice(CLIENTS))
 _WHAT_TO_TRY = (
     'Next, start two sessions and see them in `peerpost who`. Tell one of them: "ask the other '
-    'session what it is working on". If no answer comes, run `peerpost doctor`.'
+    'session what it is working on", and watch in `peerpost top`. If no answer comes, run '
+    "`peerpost doctor`."
+)
+_WITHOUT_A_CLIENT = (
+    "Next, install a client and run `peerpost install` again. Or try mail without one: "
+    "`peerpost send terminal hello`, then `peerpost inbox`."
 )
 _LEFT = "left: {} ({})"
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Only show what would change.")
@@ -34,55 +40,66 @@ def install(
     can_ask = sys.stdin.isatty() and sys.stdout.isatty() and not (call.json or dry_run)
 
     def confirm(question: str) -> bool:
-        return trust_hooks or (can_ask and click.confirm(question))
+        return trust_hooks or (can_ask and _confirm(question))
 
-    ask = click.confirm if can_ask else None
+    ask = _confirm if can_ask else None
     done = setup.install(call, clients, confirm, dry_run=dry_run, self_check=self_check, ask=ask)
-    lines = _lines(done, unchanged="already set up")
-    lines = lines or [f"No client was found. Name one to set it up anyway: {', '.join(CLIENTS)}."]
+    none = f"No client was found. Name one to set it up anyway: {', '.join(CLIENTS)}."
+    lines = _lines(done, unchanged="already set up") or screen.prose(none)
     if done.need_restart:
-        lines.append(
+        lines += screen.prose(
             f"Running without peerpost so far: {some(done.need_restart, 10)}. If `peerpost doctor` "
             "still lists them in a minute, restart and resume them."
         )
     if done.self_check:
-        lines.append(f"Self-check passed: {done.self_check} went through the store.")
-    if not dry_run and any(not each.obstacles for each in done.clients):
-        lines.append(_WHAT_TO_TRY)
-    return _report(call, done, lines)
+        lines += screen.prose(f"Self-check passed: {done.self_check} went through the store.")
+    status = _report(call, done, lines)
+    is_blocked = done.clients and all(each.obstacles for each in done.clients)
+    if not (dry_run or is_blocked or call.json):
+        output.lines([[], *screen.prose(_WHAT_TO_TRY if done.clients else _WITHOUT_A_CLIENT)])
+    return status
+
+
+def _confirm(question: str) -> bool:
+    *explanation, last = screen.paragraph(question)
+    output.lines(explanation)
+    return click.confirm(screen.render([last], sys.stdout))
 
 
 @command()
 @_clients_argument
 @_dry_run_option
 def uninstall(call: Invocation, clients: tuple[str, ...], dry_run: bool) -> int:
-    """Take peerpost out of the clients' settings, and list what stays, such as the mail."""
+    """Take peerpost out of the clients' settings. It lists what stays, such as the mail."""
     done = setup.uninstall(call, clients, dry_run=dry_run)
-    lines = _lines(done, unchanged="nothing to remove") or ["No client was found."]
+    lines = _lines(done, unchanged="nothing to remove") or screen.prose("No client was found.")
     if not dry_run and any(each.changes for each in done.clients):
-        lines.append("Sessions that are running may keep peerpost until they end.")
-    return _report(call, done, [*lines, *starmap(_LEFT.format, done.left)])
+        lines += screen.prose("Sessions that are running may keep peerpost until they end.")
+    return _report(call, done, [*lines, *screen.prose("\n".join(starmap(_LEFT.format, done.left)))])
 
 
-def _lines(done: setup.Installed | setup.Uninstalled, *, unchanged: str) -> list[str]:
-    lines = []
+def _lines(done: setup.Installed | setup.Uninstalled, *, unchanged: str) -> list[Line]:
+    lines: list[Line] = []
     for each in done.clients:
         heading = ("would change" if done.dry_run else "changed") if each.changes else unchanged
         if each.obstacles:
             heading = f"{heading}, but not finished" if each.changes else "not finished"
-        lines.append(f"{each.client}: {heading}")
-        lines += [f"  - {change}" for change in each.changes]
-        lines += [f"  {line}" for line in [*each.advice, *starmap(_LEFT.format, each.left)]]
+        style = "red" if each.obstacles else "green"
+        lines.append([(each.client, "bold"), (": ", ""), (heading, style)])
+        for change in each.changes:
+            lines += screen.paragraph(change, ("  - ", ""), style="dim")
+        for advice in [*each.advice, *starmap(_LEFT.format, each.left)]:
+            lines += screen.paragraph(advice, ("  ", ""))
     return lines
 
 
-def _report(call: Invocation, done: setup.Installed | setup.Uninstalled, lines: list[str]) -> int:
+def _report(call: Invocation, done: setup.Installed | setup.Uninstalled, lines: list[Line]) -> int:
     result = done._asdict()
     obstacles = [(each.client, note) for each in done.clients for note in each.obstacles]
     if obstacles:
         _, first = obstacles[0]
         result["error"] = {"code": first.code, "message": first.text, "candidates": []}
-    call.emit(result, lambda: "\n".join(lines))
+    call.emit(result, lambda: lines)
     for client, obstacle in [] if call.json else obstacles:
         output.warning(f"{client}: {obstacle.text}")
     return 1 if obstacles else 0
@@ -94,12 +111,14 @@ def doctor(call: Invocation, report: bool) -> int:
     """Check the install, the store, the sessions and the mail."""
     checks, block = setup.examine(call, with_report=report)
     is_well, lines = all(check.ok for check in checks), []
-    for check in checks:
-        lines.append(f"{'ok  ' if check.ok else 'FAIL'}  {check.subject}: {check.message}")
+    for check in sorted(checks, key=lambda each: not each.ok):  # faults last, to stay in view
+        verdict = ("ok    ", "green") if check.ok else ("FAIL  ", "bold red")
+        lead = verdict, (f"{check.subject}: ", "" if check.ok else "bold")
+        lines += screen.paragraph(check.message, *lead, hang=6, style="dim" if check.ok else "")
         if check.remedy:
-            lines.append(f"      {check.remedy}")
+            lines += screen.paragraph(check.remedy, (" " * 6, ""))
     findings = {"report": block} if report else {"checks": checks}
-    call.emit({"ok": is_well, **findings}, lambda: block or "\n".join(lines))
+    call.emit({"ok": is_well, **findings}, lambda: block or lines)
     return 0 if is_well else 1
 
 
@@ -120,7 +139,11 @@ def config(call: Invocation, key: str | None, value: str | None, unset: bool) ->
 @command()
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 def completion(call: Invocation, shell: str) -> None:
-    """Print the completion script. For bash: eval "$(peerpost completion bash)"."""
+    """Print the script that completes commands and addresses.
+
+    \b
+    For bash: eval "$(peerpost completion bash)"
+    """
     kind, root = get_completion_class(shell), click.get_current_context().find_root().command
     assert kind
     script = kind(root, {}, "peerpost", "_PEERPOST_COMPLETE").source()

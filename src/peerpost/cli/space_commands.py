@@ -40,7 +40,7 @@ def join(call: Invocation, invite: str, paths: tuple[str, ...]) -> None:
         lines.append(f"Its home is still {home}." if home else "It has no home Space.")
         lines.append(f"Only a home Space lists sessions, so {standing.space} is shown none.")
     answer = {"space": standing.space, "role": standing.role, "home": bool(shared)}
-    call.emit(answer | {"shared": shared.folders if shared else []}, lambda: "\n".join(lines))
+    call.say(answer | {"shared": shared.folders if shared else []}, "\n".join(lines))
 
 
 @command(group=group)
@@ -71,7 +71,7 @@ def _emit_shares(call: Invocation) -> None:
             "That holds for mail already. The hub's directory follows once the hub is reached."
         )
     answer = {"space": shared.space, "shared": shared.folders, "sessions": shared.sessions}
-    call.emit(answer | {"pending": is_pending}, lambda: "\n".join(lines))
+    call.say(answer | {"pending": is_pending}, "\n".join(lines))
 
 
 def _shared_lines(shared: spaces.Shared) -> list[str]:
@@ -97,7 +97,7 @@ def create(call: Invocation, name: str) -> None:
     """Add a Space to your organization, with yourself as its admin."""
     full_name = spaces.create(call, name)
     text = f"Created {full_name}. Bring others in with `peerpost space invite --space {full_name}`."
-    call.emit({"space": full_name}, lambda: text)
+    call.say({"space": full_name}, text)
 
 
 @command(group=group)
@@ -154,7 +154,7 @@ def revoke(call: Invocation, profile_did: str, given: str | None) -> None:
         f"{did} has no role in {name}. Whoever has the contact link can still list nicknames; "
         f"`peerpost space link --replace --space {name}` ends that."
     )
-    call.emit({"space": name, "did": did, "role": None}, lambda: text)
+    call.say({"space": name, "did": did, "role": None}, text)
 
 
 @command(group=group)
@@ -172,7 +172,7 @@ def add(call: Invocation, link_text: str, replace: bool) -> None:
     if standing.role is None:
         text += f"\n{wire.grant_advice(sessions.profile_did(call), standing.space)}"
     answer = {"space": standing.space, "role": standing.role, "may_list": standing.may_list}
-    call.emit(answer, lambda: text)
+    call.say(answer, text)
 
 
 @command(group=group)
@@ -188,7 +188,7 @@ def take_over(call: Invocation) -> None:
     """Make this copy of the state folder the profile. Any other copy stops."""
     spaces.take_over(call)
     text = "This machine now collects the profile's mail. Any other copy stops, and says so."
-    call.emit({"did": sessions.profile_did(call)}, lambda: text)
+    call.say({"did": sessions.profile_did(call)}, text)
 
 
 @command("new-profile", group)
@@ -201,7 +201,7 @@ def new_profile(call: Invocation) -> None:
     )
     if old_key:
         text += f" The old key is in {old_key}: delete that if another machine has it."
-    call.emit({"did": did, "old_key": old_key}, lambda: text)
+    call.say({"did": did, "old_key": old_key}, text)
 
 
 @command(group=group)

@@ -1,113 +1,110 @@
-"""The roster as text that fits the terminal: one block for each checkout or folder.
+"""Rows in columns, with numbered notes. rich's Table is too slow for thousands of rows."""
 
-rich measures and pads the cells. Its Table would take four times as long as all of `who --all`.
-"""
-
-import os
-import shutil
-import textwrap
+from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
-from rich.cells import cell_len, set_cell_size
+from peerpost.cli import screen
+from peerpost.cli.screen import Line, Span
+from peerpost.core import layout
+from peerpost.core.records import Session
 
-from peerpost.core import wording
-from peerpost.core.records import MAILBOX, Session
-from peerpost.core.text import one_line, span
-
-_HEADINGS = ("ADDRESS", "TITLE", "SURFACE", "BRANCH", "ACTIVITY")
-_GAP, _INDENT = "  ", "      "
-_NARROWEST = 8
-_TITLE, _BRANCH = 1, 3
+GAP = "  "
 
 
-def render(sessions: list[Session], profile: str, now: float) -> str:
-    columns = shutil.get_terminal_size().columns
-    cells = {session.id: _cells(session, profile, now) for session in sessions}
-    widths = _widths([_HEADINGS, *cells.values()], columns)
-    blocks: dict[str, list[Session]] = {}
-    for session in sorted(sessions, key=_rank):
-        blocks.setdefault(_place(session), []).append(session)
-    lines = [_line("  ", _HEADINGS, widths)]
-    wrapper = textwrap.TextWrapper(
-        columns, _INDENT, _INDENT, break_long_words=False, break_on_hyphens=False
-    )
-    wrap = cache(wrapper.fill)  # thousands of stopped sessions have the same remark
-    for place, members in sorted(blocks.items(), key=lambda block: _order(block[1][0])):
-        lines.append(place)
-        for session in members:
-            lines.append(_line("* " if session.you else "  ", cells[session.id], widths))
-            lines += map(wrap, _remarks(session))
-    you = "* is you. " if any(session.you for session in sessions) else ""
-    return "\n".join([*lines, f"{you}A full address ends in .{profile}"])
+class Column(NamedTuple):
+    heading: str
+    least: int | None = None  # the width to which it may be cut; None for never
+    weight: int = 1  # its share of the room, where several are cut
 
 
-def _cells(session: Session, profile: str, now: float) -> tuple[str, ...]:
-    activity = "asking" if session.waits_for else session.activity or session.state
-    if session.state == "stopped":
-        activity += f" {span(now - session.active_at)}"
-    surface = session.surface or ""
-    has_branch = session.client != MAILBOX and session.worktree
-    return (
-        session.address.removesuffix(f".{profile}"),
-        one_line(wording.label(session) or ""),
-        one_line(f"{session.client.partition('-')[0]} {surface}", 20),
-        one_line(session.branch or "(detached)") if has_branch else "",
-        activity,
-    )
+class Table:
+    def __init__(self, columns: Sequence[Column], rows: Sequence[Sequence[Span]]) -> None:
+        """The cells must be printable lines. A later column with nothing in it is left out."""
+        self._places = [p for p in range(len(columns)) if p == 0 or any(row[p][0] for row in rows)]
+        self._columns = columns
+        self._widths = {
+            place: max(map(layout.cells, {columns[place].heading, *(r[place][0] for r in rows)}))
+            for place in self._places
+        }
+        if width := screen.table_width():
+            self._narrow_to(width)
 
+    def _narrow_to(self, width: int) -> None:
+        widths, columns = self._widths, self._columns
+        for _ in range(sum(widths.values()) + len(GAP) * (len(widths) - 1) - width):
+            spare = [p for p in widths if widths[p] > (columns[p].least or widths[p])]
+            if not spare:
+                break
+            widths[max(spare, key=lambda place: widths[place] / columns[place].weight)] -= 1
 
-def _rank(session: Session) -> tuple[bool, bool, str]:
-    """Running sessions keep their places from one look to the next; the rest go by recency."""
-    if session.state == "running":
-        return False, not session.nickname, session.address
-    return True, False, ""
+    def header(self) -> Line:
+        return self.line([(column.heading, "dim") for column in self._columns])
 
-
-def _order(session: Session) -> tuple[bool, str, bool, str]:
-    folder = session.worktree or session.cwd or ""
-    return session.client == MAILBOX, session.repo or folder, not session.primary_checkout, folder
-
-
-def _place(session: Session) -> str:
-    if session.client == MAILBOX:
-        return "mailboxes"
-    if not session.cwd:
-        return "(folder unknown)"
-    if session.primary_checkout:
-        return f"{wording.path(session.worktree)} (primary checkout)"
-    if session.worktree:
-        return f"{wording.path(session.worktree)} (worktree of {wording.path(session.repo)})"
-    return wording.path(session.cwd) + ("" if os.path.isdir(session.cwd) else " (deleted)")
-
-
-def _remarks(session: Session) -> list[str]:
-    waits = f"waits for {', '.join(session.waits_for)}" if session.waits_for else None
-    why = None if session.client == MAILBOX else session.why
-    return [one_line(remark, 400) for remark in (waits, why, *session.remarks) if remark]
-
-
-def _widths(rows: list[tuple[str, ...]], columns: int) -> list[int]:
-    """An address is never cut. Titles and branches share what is left."""
-    widths = [max(map(cell_len, {*column})) for column in zip(*rows, strict=True)]
-    while sum(widths) + len(_GAP) * len(widths) > columns:
-        spares_branch = widths[_TITLE] > 2 * widths[_BRANCH] or widths[_BRANCH] <= _NARROWEST
-        widest = _TITLE if spares_branch else _BRANCH
-        if widths[widest] <= _NARROWEST:
-            break
-        widths[widest] -= 1
-    return widths
-
-
-def _line(mark: str, cells: tuple[str, ...], widths: list[int]) -> str:
-    return (mark + _GAP.join(map(_fitted, cells, widths))).rstrip()
+    def line(self, row: Sequence[Span]) -> Line:
+        spans = [(_fitted(row[p][0], self._widths[p]), row[p][1]) for p in self._places]
+        while spans and spans[-1][0].isspace():
+            spans.pop()
+        return [*spans[:-1], *((text.rstrip(), style) for text, style in spans[-1:])]
 
 
 @cache  # most cells of a column are alike
 def _fitted(text: str, width: int) -> str:
-    """Cut in the middle: titles and branches often differ only at the end."""
-    keep = min(len(text), width)
-    shown = text
-    while cell_len(shown) > width:
-        keep -= 1
-        shown = f"{text[: keep - keep // 2]}…{text[len(text) - keep // 2 :]}"
-    return set_cell_size(shown, width)
+    shown = layout.cut(text, width)
+    return shown + " " * (width - layout.cells(shown)) + GAP
+
+
+class Notes:
+    """What is said of the rows. Texts that differ only in their commands stand once."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[tuple[str, ...], int] = {}
+        self._texts: dict[int, dict[str, Session]] = {}
+
+    def mark(self, session: Session, texts: Sequence[str | None]) -> str:
+        """Take in what is said of one session, and give the mark for its row."""
+        numbers = []
+        for text in filter(None, texts):
+            number = self._numbers.setdefault((*text.split("`")[::2],), len(self._numbers) + 1)
+            self._texts.setdefault(number, {})[text] = session
+            numbers.append(number)
+        return f" [{','.join(map(str, sorted(numbers)))}]" if numbers else ""
+
+    def lines(self) -> list[Line]:
+        return [
+            line
+            for number, texts in self._texts.items()
+            for line in screen.paragraph(_for_all(texts), (f"[{number}] ", "bold"))
+        ]
+
+
+def _for_all(texts: dict[str, Session]) -> str:
+    first = next(iter(texts))
+    if len(texts) == 1:
+        return first
+    general = (
+        text.replace(f" {each.address}`", " ADDRESS`").replace(
+            f" {each.handle.partition('.')[0]}`", " ADDRESS`"
+        )
+        for text, each in texts.items()
+    )
+    if all(map((common := next(general)).__eq__, general)):
+        return common
+    return f"{first.partition(': ')[0]}: `peerpost show ADDRESS` says what to run"
+
+
+def page(header: Line, rows: list[Line], notes: Notes, footer: str = "") -> list[Line]:
+    """The table, arranged so that its header is on the screen when the prompt is back."""
+    remarks, found = notes.lines(), screen.size()
+    ending = screen.paragraph(footer, style="dim") if footer else []
+    if found is None or 1 + len(rows) + _height([*remarks, *ending], found.columns) < found.lines:
+        return [header, *rows, *remarks, *ending]
+    if remarks:
+        ending = screen.paragraph(f"Notes are above. {footer}".strip(), style="dim")
+    last = max(found.lines - 2 - len(ending), 1)
+    earlier = [header, *rows[:-last]] if rows[:-last] else []
+    return [*remarks, *earlier, header, *rows[-last:], *ending]
+
+
+def _height(lines: list[Line], width: int) -> int:
+    return sum(-(-sum(layout.cells(text) for text, _ in line) // width) or 1 for line in lines)

@@ -6,8 +6,10 @@ import click
 
 from peerpost.actions import teams
 from peerpost.actions.calls import Timeout
+from peerpost.cli import screen
 from peerpost.cli.invocation import SECONDS, WAIT_RAN_OUT, Invocation, command, complete_address
-from peerpost.core import wording
+from peerpost.cli.screen import Line
+from peerpost.core import looks, wording
 from peerpost.core.records import Group
 from peerpost.core.text import some
 
@@ -29,14 +31,25 @@ def group(call: Invocation, action: str, name: str | None, members: tuple[str, .
         found = teams.list_groups(call, name)
     else:
         raise click.UsageError("Write `group add NAME ADDRESS...` or `group remove NAME`.")
-    call.emit(
-        {"groups": found}, lambda: "\n".join(map(_members, found)) or "There is no group but +repo."
-    )
+    call.emit({"groups": found}, lambda: _members(found) or "There is no group but +repo.")
 
 
-def _members(group: Group) -> str:
-    members = (f"{each.address} ({wording.activity(each)})" for each in group.members)
-    return f"{group.name}: {', '.join(members)}"
+def _members(groups: list[Group]) -> list[Line]:
+    """A terminal gets as many members on a line as fit."""
+    width = screen.table_width() or math.inf
+    lines: list[Line] = []
+    for each in groups:
+        line = [(each.name, "bold"), (":", "")]
+        for member in each.members:
+            style = looks.STYLES.get(looks.activity(member), "")
+            spans = [(f" {member.address} (", ""), (wording.activity(member), style), (")", "")]
+            spans += [(",", "")] if member is not each.members[-1] else []
+            if sum(len(text) for text, _ in [*line, *spans]) > width:
+                lines.append(line)
+                line = [(" " * (len(each.name) + 1), "")]
+            line += spans
+        lines.append(line)
+    return lines
 
 
 @command()
@@ -52,8 +65,9 @@ def _members(group: Group) -> str:
 @click.option("--wait", type=SECONDS, help="Wait here for at most this long.")
 @click.option("--cancel", is_flag=True, help="End a watch that a session has set.")
 def watch(call: Invocation, address: str, event: str, wait: float | None, cancel: bool) -> int:
-    """Be told once when a session goes idle, stops, comes back or needs its person.
+    """Be told once when a session changes.
 
+    That is when it goes idle, stops, comes back or needs its person.
     In a terminal it waits, for the first of several.
     Inside a session it returns, and the notice wakes that session.
     """
@@ -74,5 +88,5 @@ def watch(call: Invocation, address: str, event: str, wait: float | None, cancel
         text = (
             f"Watching {some([s.address for s in sessions], 20)}: a notice for each will wake you."
         )
-    call.emit({"session": sessions[0], "sessions": sessions, "event": happened}, lambda: text)
+    call.say({"session": sessions[0], "sessions": sessions, "event": happened}, text)
     return WAIT_RAN_OUT if waits_here and not happened else 0

@@ -13,7 +13,7 @@ from peerpost.core.errors import UsageError
 @click.command()
 @click.pass_obj
 def top(call: Invocation) -> int:
-    """Watch sessions and mail live; approve, deny and write."""
+    """Watch sessions, tasks and mail live; approve, deny and write."""
     overview = Overview(call.runtime, call.as_name)
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UsageError(

@@ -14,7 +14,7 @@ _file_argument = click.argument("file", type=click.Path(readable=False))
 def backup(call: Invocation, file: str) -> None:
     """Copy all mail, names and policies to FILE. Sessions may go on running."""
     made = backups.backup(call.runtime, file)
-    call.emit(made, lambda: f"Wrote {made.path}, with {count(made.messages, 'message')}.")
+    call.say(made, f"Wrote {made.path}, with {count(made.messages, 'message')}.")
 
 
 @command()
@@ -22,14 +22,14 @@ def backup(call: Invocation, file: str) -> None:
 def restore(call: Invocation, file: str) -> None:
     """Go back to a backup. The present store is moved aside, not merged."""
     made = backups.restore(call.runtime, file)
-    call.emit(made, lambda: _outcome("Restored", made))
+    call.say(made, _outcome("Restored", made))
 
 
 @command()
 def repair(call: Invocation) -> None:
     """Replace a damaged store by all that can still be read of it."""
     made = backups.repair(call.runtime)
-    call.emit(made, lambda: _outcome("Kept", made) if made.moved_aside else "The store is sound.")
+    call.say(made, _outcome("Kept", made) if made.moved_aside else "The store is sound.")
 
 
 def _outcome(verb: str, made: backups.Copy) -> str:

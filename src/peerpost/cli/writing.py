@@ -10,10 +10,9 @@ import click
 
 from peerpost.actions import writing
 from peerpost.actions.calls import Timeout
-from peerpost.cli import output
+from peerpost.cli import mail_text, output, screen
 from peerpost.cli.invocation import SECONDS, WAIT_RAN_OUT, Invocation, command, complete_address
-from peerpost.cli.reading import letter
-from peerpost.core import bodies, limits, wording
+from peerpost.core import bodies, limits
 from peerpost.core.errors import UsageError
 from peerpost.core.records import Draft
 from peerpost.core.text import one_line, parse_duration
@@ -102,15 +101,10 @@ def ask(call: Invocation, address: str, wait: float, **options: Any) -> int:
         wait = limits.ASK_WAIT_IN_SESSION_S
     for_model = not (call.caller.is_mailbox or call.json)
     with writing.ask(call, draft, Timeout(wait), for_model=for_model) as found:
-        lines = [wording.receipt(found.receipt), found.advice]
-        lines += (
-            []
-            if for_model
-            else [
-                f"\n{letter(each)}" for each in (*found.receipt.replies, *found.receipt.not_replies)
-            ]
-        )
-        call.emit(found.receipt, lambda: "\n".join(filter(None, lines)))
+        receipt = found.receipt
+        answers = () if for_model else (*receipt.replies, *receipt.not_replies)
+        opening = [*screen.receipts([receipt]), *screen.prose(found.advice or "")]
+        call.emit(receipt, lambda: screen.spaced([opening, *map(mail_text.letter, answers)]))
         output.verbatim(found.text)
     return 0 if found.is_settled else WAIT_RAN_OUT
 
@@ -118,7 +112,7 @@ def ask(call: Invocation, address: str, wait: float, **options: Any) -> int:
 def _send(call: Invocation, draft: Draft, wait: float | None) -> int:
     output.problems(call.runtime.settings_faults)
     receipt = writing.send(call, draft, Timeout(wait or 0))
-    call.emit(receipt, lambda: wording.receipt(receipt))
+    call.emit(receipt, lambda: screen.receipts([receipt]))
     return WAIT_RAN_OUT if wait is not None and receipt.is_on_its_way else 0
 
 

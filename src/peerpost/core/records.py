@@ -60,6 +60,16 @@ class Roster(NamedTuple):
     problems: list[Problem]
 
 
+class SpaceListing(NamedTuple):
+    """The other machines' running sessions in the home Space, as its hub last listed them."""
+
+    space: str
+    sessions: list[Session]
+    age_s: float | None  # None before the first fetch
+    has_more: bool
+    is_due: bool  # to be fetched again, if someone looks
+
+
 class Note(NamedTuple):
     code: str
     text: str
@@ -147,6 +157,7 @@ class LogEntry(NamedTuple):
     to: str
     state: str
     detail: str | None
+    preview: str | None = None  # how its text begins, for a caller who may read that
 
 
 def as_json(value: Any) -> Any:

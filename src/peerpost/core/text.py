@@ -12,6 +12,7 @@ from peerpost.core.errors import UsageError
 _CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 _UTF_16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 BYTE_ORDER_MARK = "\ufeff"
+_REMEDY_CHARS = 5000  # room for the longest path
 _UNITS_S = {"d": limits.DAY_S, "h": limits.HOUR_S, "m": limits.MINUTE_S, "s": 1}
 
 
@@ -34,6 +35,11 @@ def printable(text: str) -> str:
 def one_line(text: str, chars: int = 200) -> str:
     line = printable(" ".join(text.split()))
     return line if len(line) <= chars else line[: chars - 1] + "…"
+
+
+def unbroken(text: str) -> str:
+    """A remedy or a path as one line. Its spaces stay as they are, or a command would not work."""
+    return printable(text[:_REMEDY_CHARS]).replace("\n", " ").replace("\t", " ")
 
 
 def storable(text: str) -> str:

@@ -1,11 +1,13 @@
 """The short text that people and models both get. It never says "sent" for less than `seen`."""
 
 import os
+from collections import Counter
+from collections.abc import Sequence
 
 from peerpost.core import limits
 from peerpost.core.errors import PeerpostError
-from peerpost.core.records import Delivery, Receipt, Session, Task
-from peerpost.core.text import one_line, span
+from peerpost.core.records import Delivery, Receipt, Session, SpaceListing, Task
+from peerpost.core.text import one_line, span, unbroken
 from peerpost.core.workers import Resumed, Started
 
 
@@ -24,7 +26,7 @@ def delivery(message_id: str, delivery: Delivery) -> str:
         if delivery.task in ("failed", "cancelled") and delivery.state != delivery.task
         else []
     )
-    notes = "; ".join([*(one_line(note.text, 400) for note in delivery.notes), *ended])
+    notes = "; ".join([*(unbroken(note.text) for note in delivery.notes), *ended])
     line = f"{state(delivery)} {message_id} {link} {delivery.to.address}"
     return f"{line}: {notes}" if notes else line
 
@@ -38,7 +40,21 @@ def activity(session: Session) -> str:
 def path(folder: str | None) -> str:
     folder = folder or ""
     home = os.path.expanduser("~").rstrip(os.sep) + os.sep
-    return one_line(f"~{os.sep}{folder.removeprefix(home)}" if folder.startswith(home) else folder)
+    if folder + os.sep == home:
+        return "~"
+    return unbroken(f"~{os.sep}{folder.removeprefix(home)}" if folder.startswith(home) else folder)
+
+
+def shortest_ends(paths: set[str]) -> dict[str, str]:
+    """The shortest end of each path that tells it from the others."""
+    labels: dict[str, str] = {}
+    depth = 0
+    while len(labels) < len(paths):
+        depth += 1
+        ends = {path: os.sep.join(path.split(os.sep)[-depth:]) for path in paths}
+        uses = Counter(ends.values())
+        labels = {path: end or path for path, end in ends.items() if uses[end] == 1} | labels
+    return labels
 
 
 def label(session: Session) -> str | None:
@@ -59,15 +75,47 @@ def session(session: Session) -> str:
     ]
     if (session.context_tokens or 0) >= limits.COSTLY_TOKENS:
         facts.append(f"context {session.context_tokens:,} tokens")
-    notes = [one_line(note, 400) for note in (session.why, *session.remarks) if note]
+    notes = [unbroken(note) for note in (session.why, *session.remarks) if note]
     notes += [f"as of {span(session.age_s)} ago"] if session.age_s is not None else []
     head = f"{session.address}{' (you)' if session.you else ''}: {', '.join(filter(None, facts))}"
     return "; ".join([head, *notes])
 
 
+def facts(session: Session, tasks: Sequence[Task]) -> list[tuple[str, str]]:
+    """All that is known of a session, as labelled lines for a person."""
+    primary = " (primary checkout)" if session.primary_checkout else ""
+    is_shown_otherwise = session.display_name != session.title
+    found = [
+        ("id", session.id),
+        ("handle", session.handle),
+        ("shown as", session.display_name if is_shown_otherwise else None),
+        ("title", session.title),
+        ("client", " ".join(filter(None, (session.client, session.surface)))),
+        ("folder", session.cwd and session.cwd + primary),
+        ("branch", session.branch),
+        ("state", ", ".join(dict.fromkeys([session.state, activity(session)]))),
+        ("started", session.started_by and f"by {session.started_by}"),
+        ("reach", " - ".join(filter(None, (session.reach, session.why)))),
+        ("context", f"{session.context_tokens:,} tokens" if session.context_tokens else None),
+        ("remote", remote(session) if session.did or session.remote_why else None),
+        ("did", session.did if session.did != session.id else None),
+        *(("note", each) for each in session.remarks),
+    ]
+    for each in tasks:
+        about = f"{each.id} from {each.sender.address}, {task_state(each)}"
+        found.append(("task", f'{about}: "{each.summary}"'))
+        found.append(("progress", each.progress and f'"{each.progress}"'))
+    return [(key, unbroken(value).strip()) for key, value in found if value]
+
+
 def remote(session: Session) -> str:
     """What one of our own sessions is called from other machines, or why it is not."""
     return "; ".join(filter(None, (session.remote_address or "none", session.remote_why)))
+
+
+def age_if_old(listing: SpaceListing) -> str | None:
+    age_s = listing.age_s or 0
+    return span(age_s) if age_s >= limits.MINUTE_S else None
 
 
 def refusal(error: PeerpostError) -> str:

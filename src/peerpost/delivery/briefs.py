@@ -6,7 +6,7 @@ address, and leaves a notice whose text is written when that turn comes.
 
 from peerpost.clients.protocol import Depth, Hook
 from peerpost.core import limits, wording
-from peerpost.core.records import MAILBOX, Note, Session
+from peerpost.core.records import MAILBOX, Note, Session, SpaceListing
 from peerpost.core.tasks import UNFINISHED
 from peerpost.core.text import count, one_line, some
 from peerpost.delivery import task_list
@@ -54,8 +54,13 @@ def _sentences(runtime: Runtime, snapshot: Snapshot, session_id: str) -> list[st
         if other.id != me.id and other.state != "archived" and _place(other) == _place(me)
     ]
     others.sort(key=lambda other: (other.nickname is None, -other.active_at))
+    listing = roster.in_home_space(runtime)
     for most in (3, 2, 1, 0):
-        sentences = [*_about_mail(runtime, me, most), *_about_others(me, others, most)]
+        sentences = [
+            *_about_mail(runtime, me, most),
+            *_about_others(me, others, most),
+            *(_about_space(listing, most) if listing else ()),
+        ]
         if len(" ".join(sentences)) <= limits.BRIEF_CHARS:
             break
     return [*sentences, *_about_workers(runtime, me), *_about_tasks(runtime, snapshot, me)]
@@ -139,3 +144,15 @@ def _about_others(me: Session, others: list[Session], most: int) -> list[str]:
         )
         lines.append(f"Elsewhere in this repository: {count(len(elsewhere), 'session')}{names}.")
     return lines or [_ALONE]
+
+
+def _about_space(listing: SpaceListing, most: int) -> list[str]:
+    """Only addresses, whose spelling the wire format has checked. All else is a stranger's text."""
+    running = [
+        each
+        for each in listing.sessions
+        if each.state == "running" and each.client != MAILBOX and each.address != each.id
+    ]
+    running.sort(key=lambda each: each.nickname is None)
+    names = _named([each.address for each in running], most)
+    return [f"On other machines: {count(len(running), 'session')}{names}."] if running else []

@@ -8,10 +8,11 @@ from peerpost.actions import reading, sessions, teams, writing
 from peerpost.actions.calls import Call, Timeout
 from peerpost.core import wording
 from peerpost.core.errors import UsageError
-from peerpost.core.records import Draft
+from peerpost.core.records import Draft, SpaceListing
 from peerpost.core.text import one_line
 
 _SESSIONS_LISTED = 60
+_REMOTE_SESSIONS_LISTED = 30
 _TURNS_SHOWN = 6
 _HITS = 10
 _INDEXING_S = 10  # a first build goes on over several calls, so that no client times out
@@ -45,8 +46,20 @@ def who(use: Use) -> str:
     lines = [wording.session(session) for session in found.sessions[:_SESSIONS_LISTED]]
     if unlisted := len(found.sessions[_SESSIONS_LISTED:]):
         lines.append(f"{unlisted} more, less recently active: narrow it with repo.")
+    if not ("space" in given or "repo" in given) and (listing := sessions.in_home_space(use.call)):
+        lines += _on_other_machines(listing)
     lines += [f"problem: {one_line(f'{p.source}: {p.message}', 300)}" for p in found.problems[:10]]
     return "\n".join(lines) or "No session."
+
+
+def _on_other_machines(listing: SpaceListing) -> list[str]:
+    """Their folders, branches and reasons are another machine's text: those come when asked for."""
+    listed = listing.sessions[:_REMOTE_SESSIONS_LISTED]
+    lines = [f"{each.address}: {each.client}, {wording.activity(each)}" for each in listed]
+    if listing.has_more or listed != listing.sessions:
+        lines.append("There are more.")
+    age = f", as of {old} ago" if (old := wording.age_if_old(listing)) else ""
+    return [f"On other machines{age} (space={listing.space} tells more):", *lines] if listed else []
 
 
 def show(use: Use) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple, Protocol
 
 from peerpost.clients.protocol import Check
-from peerpost.core.records import Note, Session
+from peerpost.core.records import Note, Session, SpaceListing
 from peerpost.runtime.snapshot import Snapshot
 from peerpost.store.rows import Mail, SessionRow
 
@@ -35,6 +35,9 @@ class Spaces(Protocol):
     def enqueue(self, delivery: int, recipient: str, reply_to: str | None) -> None: ...
 
     def describe(self, row: SessionRow) -> Session: ...
+
+    def listing(self, home: str) -> SpaceListing:
+        """The home Space's sessions from the link's cache. No hub is asked."""
 
     def notes(self, mail: Mail) -> Iterable[Note]: ...
 

@@ -12,7 +12,7 @@ from peerpost.runtime.context import Runtime
 from peerpost.runtime.remote import Purpose, Target
 from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import conversations, mailboxes, presence
-from peerpost.sessions.roster import Describer
+from peerpost.sessions.roster import Describer, on_other_machines
 from peerpost.store.rows import SessionRow
 
 
@@ -116,6 +116,10 @@ def _unknown(runtime: Runtime, snapshot: Snapshot, address: str) -> Refused:
         return Refused("bad-address", message, list(sessions))
     if not any(character.isalnum() for character in address):
         return addresses.malformed(address)
+    remote = [each for each in on_other_machines(runtime) if each.address != each.id]
+    if any(address in (each.nickname, each.handle, each.remote_address) for each in remote):
+        message = f"{shown} is on another machine, and this works only for sessions on this one."
+        return Refused("unknown-address", message)
     known: dict[str, str] = dict(runtime.store.names.known())
     bare = address.partition(".")[0]
     wanted = slug(bare) or address
@@ -127,9 +131,7 @@ def _unknown(runtime: Runtime, snapshot: Snapshot, address: str) -> Refused:
     ]
     near = runtime.store.names.bearers_of_generated(bare) + near
     candidates = [describe(id_) for id_ in list(dict.fromkeys(near))[:5]]
-    hint = (
-        f"Did you mean {candidates[0].address}?"
-        if candidates
-        else "`peerpost who --all` lists them."
-    )
+    namesakes = [each.address for each in remote if each.address.partition(".")[0] == bare]
+    meant = [*namesakes, *(each.address for each in candidates)]
+    hint = f"Did you mean {meant[0]}?" if meant else "`peerpost who --all` lists them."
     return Refused("unknown-address", f"No session answers to '{shown}'. {hint}", candidates)

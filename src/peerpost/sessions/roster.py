@@ -9,10 +9,10 @@ from peerpost.clients.protocol import Depth, Pause, Sighting, StoppedSession
 from peerpost.core import limits
 from peerpost.core.errors import Refused
 from peerpost.core.names import TERMINAL
-from peerpost.core.records import MAILBOX, Reach, Roster, Session, is_remote
+from peerpost.core.records import MAILBOX, Reach, Roster, Session, SpaceListing, is_remote
 from peerpost.core.text import count, one_line
 from peerpost.host import files, git
-from peerpost.runtime import listening
+from peerpost.runtime import link_process, listening
 from peerpost.runtime.context import Runtime
 from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import health, launches, presence
@@ -238,6 +238,19 @@ def who(
     sessions.sort(key=lambda each: (ORDER.index(each.state), -each.active_at))
     sessions[:_SIZED] = map(describe.with_size, sessions[:_SIZED])
     return Roster(sessions, [*snapshot.problems, *runtime.settings_faults])
+
+
+def in_home_space(runtime: Runtime) -> SpaceListing | None:
+    """The sessions on other machines, from a cache. An old one is fetched again for next time."""
+    if (home := runtime.store.spaces.home()) is None:
+        return None
+    if (listing := runtime.spaces.listing(home)).is_due:
+        link_process.ring_link(runtime, to_survey=True)
+    return listing
+
+
+def on_other_machines(runtime: Runtime) -> list[Session]:
+    return listing.sessions if (listing := in_home_space(runtime)) else []
 
 
 def within(sessions: list[Session], path: str) -> list[Session]:

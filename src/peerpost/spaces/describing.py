@@ -10,6 +10,7 @@ from peerpost.runtime.context import Runtime
 from peerpost.spaces import contacts, peers
 from peerpost.spaces.contacts import COPIED
 from peerpost.store.rows import Mail, SessionRow
+from peerpost.store.space_rows import Peer, RemoteSession
 
 _HOLDUPS = {
     "resending": "it, or an earlier one, went missing on the way, and is posted again",
@@ -21,16 +22,27 @@ _HOLDUPS = {
 def session(runtime: Runtime, row: SessionRow) -> Session:
     known = runtime.store.peers.session(row.id)
     assert known
-    peer, details = peers.get(runtime, known.peer), json.loads(known.details)
+    peer, state = peers.get(runtime, known.peer), "archived" if row.archived else row.state
+    return from_facts(runtime, known, peer, state, row.active_at)
+
+
+def from_facts(
+    runtime: Runtime,
+    known: RemoteSession,
+    peer: Peer,
+    state: str,
+    active_at: float,
+    silence_s: float = bounds.SILENCE_S,
+) -> Session:
+    did, details = known.session, json.loads(known.details)
     ending, age_s = peers.suffix(runtime, peer), max(0, runtime.now() - known.heard_at)
-    state = "archived" if row.archived else row.state
-    if state == "running" and age_s > bounds.SILENCE_S:
+    if state == "running" and age_s > silence_s:
         state = "unknown"
     reach, why = _reach(state, age_s, details)
     part = known.nickname or known.handle
     return Session(
-        id=row.id,
-        handle=f"{known.handle}.{ending}" if known.handle and ending else row.id,
+        id=did,
+        handle=f"{known.handle}.{ending}" if known.handle and ending else did,
         nickname=f"{known.nickname}.{ending}" if known.nickname and ending else None,
         display_name=None,
         title=None,
@@ -46,14 +58,22 @@ def session(runtime: Runtime, row: SessionRow) -> Session:
         reach=reach,
         why=why,
         you=False,
-        active_at=row.active_at,
+        active_at=active_at,
         processes=0,
         waits_for=(),
         remarks=() if peer.is_vouched_for or not ending else ("only its own word gives that name",),
-        did=row.id,
-        remote_address=f"{part}.{peer.name}@{peer.space}" if part and ending else row.id,
+        did=did,
+        remote_address=f"{part}.{peer.name}@{peer.space}" if part and ending else did,
         age_s=round(age_s, 1),
     )
+
+
+def with_new_key(session: Session, profile_name: str, profile: str) -> Session:
+    remark = (
+        f"its profile is called {profile_name}, as another key was before: a person "
+        f"accepts this one with `peerpost space trust {profile}`"
+    )
+    return session._replace(remarks=(*session.remarks, remark))
 
 
 def _reach(state: str, age_s: float, details: dict[str, str]) -> tuple[str, str | None]:

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 
 from peerpost.clients.protocol import Check
-from peerpost.core.records import Note, Session
+from peerpost.core.records import Note, Session, SpaceListing
 from peerpost.core.spaces import dids
 from peerpost.runtime import link_process
 from peerpost.runtime.context import Runtime
 from peerpost.runtime.remote import Purpose, Target
 from peerpost.runtime.snapshot import Snapshot
-from peerpost.spaces import announcing, describing, peers
+from peerpost.spaces import announcing, describing, directory_cache, peers
 from peerpost.store.rows import Mail, SessionRow
 
 
@@ -20,8 +20,10 @@ class Gateway:
         self._runtime = runtime
 
     def resolve(self, snapshot: Snapshot, address: str, purpose: Purpose) -> Target:
-        from peerpost.spaces import lookups
+        from peerpost.spaces import directory, lookups
 
+        if any(self._runtime.store.spaces.hub_troubles()):
+            directory.recall(self._runtime, address)
         return lookups.resolve(self._runtime, snapshot, address, purpose)
 
     def writer(
@@ -50,6 +52,9 @@ class Gateway:
 
     def describe(self, row: SessionRow) -> Session:
         return describing.session(self._runtime, row)
+
+    def listing(self, home: str) -> SpaceListing:
+        return directory_cache.listing(self._runtime, home)
 
     def notes(self, mail: Mail) -> Iterable[Note]:
         return describing.notes(self._runtime, mail)

@@ -126,8 +126,11 @@ class HubClient:
         return [row for page in pages for row in page.rows]
 
     def directory(self, space: str, *, stopped: bool = False) -> list[wire.Listing]:
-        pages = self._pages(f"spaces/{space}/directory", wire.Directory, stopped=stopped)
+        pages = self.directory_pages(space, stopped=stopped)
         return [listing for page in pages for listing in page.listings]
+
+    def directory_pages(self, space: str, *, stopped: bool = False) -> Iterator[wire.Directory]:
+        return self._pages(f"spaces/{space}/directory", wire.Directory, stopped=stopped)
 
     def publish(self, presence: wire.Presence) -> wire.Registered:
         return self._call("PUT", "presence", wire.Registered, presence)

@@ -1,5 +1,6 @@
 """The link's threads for one hub: one that posts, one that collects and, at home, one that
-publishes. Each has its own store connection and its own HTTP connection, so none waits for another.
+publishes and fetches the directory. Each has its own store connection and its own HTTP connection,
+so none waits for another.
 """
 
 import logging
@@ -154,6 +155,7 @@ class HubThreads:
 
     def _publishing(self, runtime: Runtime, client: HubClient) -> _Step:
         publisher = Publisher(runtime, self._home or "")
+        keeper = directory.CacheKeeper(runtime, client, self._home or "")
         deepened_at = -float("inf")
 
         def publish() -> None:
@@ -179,7 +181,9 @@ class HubThreads:
                 publisher.survey(snapshot, everything=True)
                 publish()
                 runtime.store.upkeep.finish_chore("publish", runtime.now())
+            keeper.refresh_if_due()
             if self.must_survey.wait(bounds.SURVEY_S):
                 publisher.hurry()
+                keeper.is_wanted = True
 
         return step

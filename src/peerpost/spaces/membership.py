@@ -6,7 +6,7 @@ from peerpost.core.errors import Refused
 from peerpost.core.spaces.invites import Invite
 from peerpost.runtime import link_process
 from peerpost.runtime.context import Runtime
-from peerpost.spaces import connecting, keys, outbox, peers
+from peerpost.spaces import connecting, directory_cache, keys, outbox, peers
 from peerpost.spaces.collector_token import CollectorToken
 from peerpost.spaces.connecting import StoredHubState
 from peerpost.spaces.hub_client import HubClient, HubState, HubStateCache
@@ -73,6 +73,7 @@ def keep(runtime: Runtime, invite: Invite, client: HubClient, registered_name: s
 
 def _move_home(runtime: Runtime) -> None:
     runtime.store.spaces.drop_published(None)
+    directory_cache.drop(runtime)
     runtime.store.upkeep.finish_chore("publish", 0)
     for did in runtime.store.peers.dids():
         peers.readdress(runtime, did)

@@ -3,10 +3,11 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import ClassVar, TypeVar
 
 from rich.text import Text
-from textual.app import App
+from textual.app import App, SuspendNotSupported
 from textual.binding import Binding, BindingType
 from textual.widgets import Input, Static
 
@@ -16,11 +17,12 @@ from peerpost.actions.overview import Item, Overview
 from peerpost.core import wording
 from peerpost.core.errors import PeerpostError, unexpected
 from peerpost.core.records import Draft, Problem, Session
-from peerpost.core.text import one_line
+from peerpost.core.text import unbroken
 from peerpost.tui import lines, pages
 from peerpost.tui.board import Board
 from peerpost.tui.composer import Composer
-from peerpost.tui.pages import Block, Page
+from peerpost.tui.pages import Block, Help, Page
+from peerpost.tui.prose import Prose
 
 Result = TypeVar("Result")
 _TICK_S = 0.3
@@ -40,6 +42,8 @@ class Top(App[None]):
         Binding("w", "write", priority=True),
         Binding("r", "reply", priority=True),
         Binding("s", "toggle_stopped"),
+        Binding("c,ctrl+o", "copy"),
+        Binding("question_mark", "help"),
     ]
 
     def __init__(self, overview: Overview) -> None:
@@ -87,16 +91,16 @@ class Top(App[None]):
                 self._fault = None
                 self.board.show(picture)
                 if isinstance(page := self.screen, Page):
-                    blocks = await self._call(page.read)
-                    if page.is_active:
-                        page.show(blocks)
+                    page.show(await self._call(page.read))
         except PeerpostError as error:
             self._overview.invalidate()
-            self._fault = Text(f"Not up to date: {one_line(error.message, 400)}", "red")
+            self._fault = Text(f"Not up to date: {unbroken(error.message)}", "red")
             await self._explain()
 
     @property
     def _subject(self) -> object:
+        if not self.screen_stack or isinstance(self.screen, Help):
+            return None
         if not isinstance(self.screen, Page):
             return self.board.subject if self.screen is self.board else None
         items = self.board.picture.items if self.board.picture else []
@@ -113,34 +117,32 @@ class Top(App[None]):
         if self._outcome and self._outcome[0] != _key(subject):
             self._outcome = None
         text = self._fault or (self._outcome and self._outcome[1]) or await self._about(subject)
-        keys = [("esc", "back")] if isinstance(screen, Page) else [("enter", "open")]
+        for place in screen.query(".outcome").results(Prose):
+            place.update(text, self._fault.plain if self._fault else lines.advice(subject))
         is_held = isinstance(subject, Item) and subject.mail.state == "held"
+        keys = [("esc", "back")] if isinstance(screen, Page) else [("enter", "open")]
         keys += [("a", "approve"), ("d", "deny")] if is_held else []
         keys += [("r", "reply")] if isinstance(subject, Item) and subject.to.you else []
-        keys += [("w", "write")]
+        keys += [("c", "copy")] if self._commands() else []
+        keys += [] if isinstance(screen, Help) else [("w", "write")]
         if screen is self.board:
-            keys += [("tab", "switch"), ("/", "filter")]
-            keys += [("q", "quit")] if is_held else [("s", "stopped"), ("q", "quit")]
-        for selector, content in ((".outcome", text), (".keys", lines.keys(*keys))):
-            for place in screen.query(selector).results(Static):
-                place.update(content)
+            keys += [("tab", "switch"), *([] if len(keys) > 3 else [("/", "filter")])]
+            keys += [("?", "help"), ("q", "quit")]
+        for line in screen.query(".keys").results(Static):
+            line.update(lines.keys(*keys))
 
     async def _about(self, subject: object) -> Text:
         if isinstance(subject, Problem):
-            return Text(one_line(subject.message, 400))
+            return Text(unbroken(subject.message))
         if isinstance(subject, Session):
-            said = filter(None, (*subject.remarks, subject.why))
-            place = wording.path(subject.cwd or "")
-            remarks = "; ".join(said) or f"{wording.activity(subject)}, in {place}"
-            return Text(one_line(f"{subject.address}: {remarks}", 400))
+            return Text(lines.about(subject) if self.board.is_active else "")
         if not isinstance(subject, Item):
             return Text()
         try:
             receipt = await self._call(lambda view: view.receipt(subject.mail.message_id))
         except PeerpostError as error:
-            return Text(one_line(error.message, 400), "red")
-        own = (each for each in receipt.deliveries if each.to.id == subject.to.id)
-        return Text("".join(wording.delivery(receipt.id, each) for each in own))
+            return Text(unbroken(error.message), "red")
+        return Text(lines.about_mail(subject, receipt))
 
     async def _report(self, outcome: Text) -> None:
         self._overview.invalidate()
@@ -163,7 +165,7 @@ class Top(App[None]):
             if isinstance(subject, Item) and subject.to.you:
                 await self._call(lambda view: _collect(view, subject))
         except PeerpostError as error:
-            await self._report(Text(one_line(error.message, 400), "red"))
+            await self._report(Text(unbroken(error.message), "red"))
         await self._explain()
 
     async def action_decide(self, approve: bool) -> None:
@@ -175,13 +177,31 @@ class Top(App[None]):
             verb = "Approved" if approve else "Denied"
             await self._report(Text(f"{verb} {item.mail.message_id} for {item.to.address}."))
         except PeerpostError as error:
-            await self._report(Text(one_line(error.message, 400), "red"))
+            await self._report(Text(unbroken(error.message), "red"))
 
     async def action_toggle_stopped(self) -> None:
         if self.screen is self.board:
-            everyone = self._overview.everyone = not self._overview.everyone
-            self.board.sessions.border_title = "All sessions" if everyone else "Sessions"
+            self.board.everyone = self._overview.everyone = not self._overview.everyone
             self._overview.invalidate()
+
+    async def action_help(self) -> None:
+        if not isinstance(self.screen, Composer):
+            await self.push_screen(page := Help())
+            page.show(page.read(self._overview))
+            await self._explain()
+
+    def _commands(self) -> list[str]:
+        found = self.screen.query(".outcome").results(Prose) if self.screen_stack else ()
+        return [command for prose in found for command in prose.commands]
+
+    def action_copy(self) -> None:
+        """Not every terminal lets a program set the clipboard, so it is also printed to select."""
+        if not (commands := self._commands()):
+            return
+        self.copy_to_clipboard(commands[0])
+        with suppress(SuspendNotSupported), self.suspend(), suppress(EOFError, KeyboardInterrupt):
+            print("", *commands, "", sep="\n")
+            input("Copied, if this terminal allows that. Enter goes back. ")
 
     async def action_write(self) -> None:
         subject = self._subject

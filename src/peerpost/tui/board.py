@@ -10,6 +10,7 @@ from textual.widgets import Input, Static
 from peerpost.actions.overview import Picture
 from peerpost.tui import lines
 from peerpost.tui.listing import Listing
+from peerpost.tui.prose import Prose
 
 
 class Board(Screen[None]):
@@ -23,16 +24,18 @@ class Board(Screen[None]):
         super().__init__()
         self.picture: Picture | None = None
         self.sessions, self.mail = Listing("sessions"), Listing("mail")
+        self.everyone = False
+        self._summary = Static(id="summary")
         self._filter = Input(id="filter", select_on_focus=False)
         self._filter.cursor_blink = False
 
     def compose(self) -> ComposeResult:
-        yield Static(id="summary")
+        yield self._summary
         panels = {"Filter": self._filter, "Sessions": self.sessions, "Mail": self.mail}
         for title, panel in panels.items():
             panel.border_title = title
             yield panel.add_class("panel")
-        yield Static(classes="outcome")
+        yield Prose(classes="outcome")
         yield Static(classes="keys")
 
     @property
@@ -43,9 +46,11 @@ class Board(Screen[None]):
 
     def show(self, picture: Picture | None) -> None:
         self.picture = picture
-        if picture:
+        if picture and self.sessions.is_attached and self.mail.is_attached:  # not while it closes
             wanted, width = self._filter.value.strip().lower(), self.size.width
-            self.query_one("#summary", Static).update(lines.summary(picture))
+            self._summary.update(lines.summary(picture))
+            self.sessions.border_title = lines.sessions_title(picture, everyone=self.everyone)
+            self.mail.border_title = lines.mail_title(picture)
             self.sessions.show([*lines.sessions(picture, wanted, width)])
             self.mail.show([*lines.mail(picture, wanted, width)])
 

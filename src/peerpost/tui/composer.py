@@ -15,7 +15,9 @@ from peerpost.core.errors import PeerpostError
 from peerpost.core.records import Draft
 from peerpost.core.text import printable
 from peerpost.tui import lines
+from peerpost.tui.prose import Prose
 
+_KEYS = ("^s", "send"), ("^t", "kind"), ("tab", "other field"), ("esc", "back")
 _MANNERS = {
     "a message": (False, None),
     "a question that wants an answer": (True, None),
@@ -56,9 +58,8 @@ class Composer(Screen[Draft | None]):
         body = TextArea(self._draft.text, highlight_cursor_line=False, classes="panel")
         body.cursor_blink = False
         yield body
-        yield Static(classes="outcome")
-        keys = ("^s", "send"), ("^t", "kind"), ("tab", "other field"), ("esc", "back")
-        yield Static(lines.keys(*keys), classes="keys")
+        yield Prose(classes="outcome")
+        yield Static(lines.keys(*_KEYS), classes="keys")
 
     def on_mount(self) -> None:
         self._show_manner()
@@ -90,6 +91,8 @@ class Composer(Screen[Draft | None]):
             await self._send(self._written())
         except PeerpostError as error:
             refusal = Text(printable(wording.refusal(error)), "red")
-            self.query_one(".outcome", Static).update(refusal)
+            (outcome := self.query_one(Prose)).update(refusal, printable(error.message))
+            copy = [("^o", "copy")] if outcome.commands else []
+            self.query_one(".keys", Static).update(lines.keys(*_KEYS, *copy))
         else:
             self.dismiss(None)

@@ -1,10 +1,5 @@
-"""The picture as lines of text. Other people's text is never parsed as markup.
+"""The picture as lines of text. Other people's text is never parsed as markup."""
 
-Only the terminal's own colours are used, and of those only the ones that can be read on both a
-light and a dark background. A colour never says anything that the words do not.
-"""
-
-import os
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,53 +8,25 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from peerpost.actions.overview import Item, Picture, Waiting
-from peerpost.core import wording
-from peerpost.core.records import MAILBOX, Session
-from peerpost.core.text import count, one_line
+from peerpost.core import looks, wording
+from peerpost.core.looks import STYLES, activity, name
+from peerpost.core.records import MAILBOX, Receipt, Session, is_remote
+from peerpost.core.tasks import UNFINISHED
+from peerpost.core.text import count, one_line, unbroken
 from peerpost.tui.listing import Row
 
-STYLES = {
-    "busy": "green",
-    "asking": "cyan",
-    "needs you": "bold red",
-    "stopped": "dim",
-    "archived": "dim",
-    "unknown": "magenta",
-    "held": "bold magenta",
-    "stuck": "bold red",
-    "stalled": "bold red",
-    "unanswered": "yellow",
-    "open": "cyan",
-    "done": "green",
-    "failed": "red",
-    "offered": "cyan",
-    "seen": "green",
-    "collected": "green",
-    "refused": "red",
-    "expired": "red",
-    "cancelled": "dim",
-}
 _WORD_CELLS = 9
-
-
-def name(session: Session) -> str:
-    """Without this profile's name, which the heading shows."""
-    return one_line(_bare(session.address))
-
-
-def _bare(address: str) -> str:
-    return address if "@" in address else address.partition(".")[0]
-
-
-def activity(session: Session) -> str:
-    return "needs you" if session.activity == "needs-person" else session.activity or session.state
+_WIDE = 110  # from this many columns on, there is room for the branch
+_CAUSES = {"needs-person": "dialog"}
 
 
 def state(item: Item) -> str:
-    if item.is_stuck:
-        return "stuck"
-    if item.stalled and item.mail.state != "held":
-        return "stalled"
+    if item.mail.state == "held":
+        return "held"
+    if item.is_for_you:
+        return "for you"
+    if item.stalled or item.is_stuck:
+        return "stalled" if item.stalled else "stuck"
     if item.mail.task and item.mail.state == "seen":
         return item.mail.task
     return "collected" if item.mail.evidence == "ack" else item.mail.state
@@ -85,26 +52,35 @@ def _widest(texts: Sequence[str], most: int) -> int:
 
 
 def summary(picture: Picture) -> Text:
-    agents = [each for each in picture.sessions if each.client != MAILBOX]
+    """What waits for the person comes first, since a narrow screen cuts the end."""
+    agents = [s for s in picture.sessions if s.client != MAILBOX and not is_remote(s.id)]
     tally = Counter([*map(activity, agents), *map(state, picture.items)])
     tally["held"] = sum(each.held for each in picture.waiting.values())
-    running = sum(each.state == "running" for each in agents)
-    parts = [Text(f"{running} running")]
+    parts = [Text(count(len(picture.problems), "problem"), "bold red")] if picture.problems else []
     parts += [
         Text(f"{tally[each]} {each}", STYLES[each])
-        for each in ("needs you", "held", "stuck", "busy")
+        for each in ("needs you", "for you", "held", "stalled", "stuck", "unanswered")
         if tally[each]
     ]
-    if picture.problems:
-        parts.insert(1, Text(count(len(picture.problems), "problem"), "bold red"))
     profile = (one_line(picture.profile, 16), "dim")
     return Text.assemble((" peerpost ", "bold"), profile, "  ", Text(" · ").join(parts))
 
 
-def _place(session: Session) -> tuple[bool, str]:
-    if session.client == MAILBOX:
-        return True, "mailboxes"
-    return False, wording.path(session.repo or session.cwd or "unknown")
+def sessions_title(picture: Picture, *, everyone: bool) -> str:
+    running = [s for s in picture.sessions if s.client != MAILBOX and s.state == "running"]
+    here = [each for each in running if not is_remote(each.id)]
+    busy = sum(each.activity == "busy" for each in here)
+    parts = [f"{len(here)} running", f"{busy} busy" if busy else ""]
+    if space := picture.space:
+        age = wording.age_if_old(space)
+        number = f"{len(running) - len(here)}{'+' if space.has_more else ''}"
+        parts.append(f"{number} on other machines{f', as of {age} ago' if age else ''}")
+    return f"{'All sessions' if everyone else 'Sessions'}: {' · '.join(filter(None, parts))}"
+
+
+def mail_title(picture: Picture) -> str:
+    unfinished = sum(item.mail.task in UNFINISHED for item in picture.items)
+    return f"Mail: {count(unfinished, 'task')} to finish" if unfinished else "Mail"
 
 
 def sessions(picture: Picture, wanted: str, width: int) -> Iterator[Row]:
@@ -112,23 +88,28 @@ def sessions(picture: Picture, wanted: str, width: int) -> Iterator[Row]:
         fault = one_line(f"{wording.path(problem.source)}: {problem.message}", 400)
         yield Row(Text(f" {fault}", "red"), number, problem)
     shown = [each for each in picture.sessions if wanted in _facts(each).lower()]
-    shown.sort(key=lambda each: (_place(each), each.state != "running", name(each)))
-    labels = _labels({_place(each)[1] for each in shown})
-    place_cells = _widest([*labels.values()], width // 6)
-    name_cells = _widest([*map(name, shown)], width // 4)
-    client_cells = _widest([_client(each) for each in shown], 6)
-    branch_cells = _widest([_branch(each) for each in shown], width // 8)
+    shown.sort(
+        key=lambda s: (activity(s) != "needs you", looks.order(s), s.state != "running", name(s))
+    )
+    labels = wording.shortest_ends({*map(looks.place, shown)})
+    place_cells = _widest([*labels.values()], width // 8)
+    name_cells = _widest([*map(name, shown)], width // 5)
+    state_cells = _widest([*map(activity, shown)], _WORD_CELLS)
+    client_cells = _widest([_client(each) for each in shown], 8)
+    branch_cells = _widest([_branch(each) for each in shown], width // 8 if width >= _WIDE else 0)
+    tasks = {item.to.id: item.opening for item in picture.items if item.mail.task == "open"}
     place = None
     for session in shown:
-        is_first = place != (place := _place(session)[1])
+        is_first = place != (place := looks.place(session))
+        waiting = picture.waiting.get(session.id, Waiting())
         text = Text.assemble(
             " ",
             _cell(labels[place], place_cells, "bold" if is_first else "dim"),
             _cell(name(session), name_cells, "" if session.state == "running" else "dim"),
-            word("" if _is_resting_mailbox(session) else activity(session)),
+            word("" if _is_resting_mailbox(session) else activity(session), state_cells),
             _cell(_client(session), client_cells, "dim"),
-            _cell(_branch(session), branch_cells, "dim"),
-            Text(" · ").join(_remarks(session, picture.waiting.get(session.id, Waiting()))),
+            _cell(_branch(session), branch_cells, "dim") if branch_cells else "",
+            Text(" · ").join(_remarks(session, waiting, tasks.get(session.id), picture.profile)),
         )
         yield Row(text, session.id, session)
     if not shown:
@@ -136,24 +117,12 @@ def sessions(picture: Picture, wanted: str, width: int) -> Iterator[Row]:
         yield Row(Text(f" {hint}", "dim"))
 
 
-def _labels(places: set[str]) -> dict[str, str]:
-    """The shortest end of each path that tells it from the others."""
-    labels: dict[str, str] = {}
-    depth = 0
-    while len(labels) < len(places):
-        depth += 1
-        ends = {place: os.sep.join(place.split(os.sep)[-depth:]) for place in places}
-        uses = Counter(ends.values())
-        labels = {place: end or place for place, end in ends.items() if uses[end] == 1} | labels
-    return labels
-
-
 def _is_resting_mailbox(session: Session) -> bool:
     return session.client == MAILBOX and activity(session) == "running"
 
 
 def _client(session: Session) -> str:
-    return "" if session.client == MAILBOX else one_line(session.client.partition("-")[0])
+    return "" if session.client == MAILBOX else looks.client(session)
 
 
 def _branch(session: Session) -> str:
@@ -161,15 +130,16 @@ def _branch(session: Session) -> str:
 
 
 def _facts(session: Session) -> str:
-    facts = (name(session), activity(session), session.client, session.branch, session.title)
-    return "\n".join([*filter(None, facts), _place(session)[1]])
+    facts = (name(session), activity(session), session.client, session.branch)
+    return "\n".join(filter(None, (*facts, wording.label(session), looks.place(session))))
 
 
-def _remarks(session: Session, waiting: Waiting) -> Iterator[Text]:
-    if session.you:
-        yield Text("you")
+def _remarks(session: Session, waiting: Waiting, task: str | None, profile: str) -> Iterator[Text]:
+    if session.client == MAILBOX:
+        yield Text("you") if session.you else Text("mailbox", "dim")
     if session.waits_for:
-        yield Text(f"waits for {', '.join(map(_bare, session.waits_for))}", STYLES["asking"])
+        names = ", ".join(each.removesuffix(f".{profile}") for each in session.waits_for)
+        yield Text(f"waits for {names}", STYLES["asking"])
     if session.state == "running" and session.reach == "none":
         yield Text("unreachable", "red")
     if waiting.held:
@@ -177,33 +147,73 @@ def _remarks(session: Session, waiting: Waiting) -> Iterator[Text]:
     if waiting.looped:
         yield Text("loop ended", "red")
     if unseen := waiting.unseen - waiting.held:
-        yield Text(f"{unseen} unseen")
+        yield Text(f"{unseen} unseen", STYLES["for you"] if session.you else "")
     if session.client != MAILBOX and (title := wording.label(session)):
-        yield Text(one_line(title), "dim")
+        yield Text(one_line(title))
+    elif session.client != MAILBOX and task:
+        yield Text(f"task: {one_line(task)}", "dim")
 
 
 def mail(picture: Picture, wanted: str, width: int) -> Iterator[Row]:
     def facts(item: Item) -> str:
-        return "\n".join((name(item.sender), name(item.to), state(item), item.opening))
+        return "\n".join((name(item.sender), name(item.to), state(item), _kind(item), item.opening))
 
     shown = [item for item in picture.items if wanted in facts(item).lower()]
-    sender_cells = _widest([name(item.sender) for item in shown], width // 6)
+    sender_cells = _widest([name(item.sender) for item in shown], width // 7)
     state_cells = _widest([*map(state, shown)], _WORD_CELLS + 1)
-    to_cells = _widest([name(item.to) for item in shown], width // 6)
+    to_cells = _widest([name(item.to) for item in shown], width // 7)
     for item in shown:
-        kind = "ask " if item.mail.asks else "re  " if item.mail.reply_to else "    "
+        cause = item.stalled if state(item) == "stalled" else None
         text = Text.assemble(
             (f" {moment(item.mail.sent_at)} ", "dim"),
             word(state(item), state_cells),
             _cell(name(item.sender), sender_cells)[:-1],
             ("→ ", "dim"),
             _cell(name(item.to), to_cells),
-            (kind, "dim"),
+            (f"{_kind(item):<5}", "dim"),
+            (f"{_CAUSES.get(cause, cause)} · " if cause else "", "red"),
             one_line(item.opening),
         )
         yield Row(text, item.mail.id, item)
     if not shown:
         yield Row(Text(" No mail matches." if wanted else " No mail yet. w writes some.", "dim"))
+
+
+def _kind(item: Item) -> str:
+    return "task" if item.mail.asks else "re" if item.mail.reply_to else ""
+
+
+def about(session: Session) -> str:
+    """For the lines at the bottom: what needs doing, or else what its row has no room for."""
+    why = session.why if session.client != MAILBOX else None
+    if why and is_remote(session.id) and session.state == "running":
+        why = f"its machine says: {why}"
+    if activity(session) == "needs you":
+        why = why or "a dialog is open there: answer it"
+    branch = f" on {branch}" if (branch := _branch(session)) else ""
+    title = f': "{title}"' if (title := wording.label(session)) else ""
+    place = f", in {wording.path(session.cwd)}{branch}" if session.cwd else ""
+    said = "; ".join(filter(None, (*session.remarks, why)))
+    return unbroken(f"{session.address}: {said or wording.activity(session) + place + title}")
+
+
+def about_mail(item: Item, receipt: Receipt) -> str:
+    """The receipt or, for a task that has stalled, what would let it go on."""
+    if item.stalled and item.mail.state != "held":
+        return f"Stalled: {about(item.to)}"
+    own = (each for each in receipt.deliveries if each.to.id == item.to.id)
+    progress = f'; progress: "{one_line(item.progress)}"' if item.progress else ""
+    return "".join(wording.delivery(receipt.id, each) for each in own) + progress
+
+
+def advice(subject: object) -> str:
+    """peerpost's own remedies for a session on this machine, or for mail that waits for one."""
+    if isinstance(subject, Item) and (subject.is_stuck or subject.stalled):
+        return advice(subject.to) if subject.mail.state != "held" else ""
+    if not isinstance(subject, Session) or is_remote(subject.id) or "`" in (subject.cwd or ""):
+        return ""  # a backtick in a folder's name would end its command early
+    why = subject.why if subject.client != MAILBOX else None
+    return unbroken("; ".join(filter(None, (*subject.remarks, why))))
 
 
 def keys(*pairs: tuple[str, str]) -> Text:

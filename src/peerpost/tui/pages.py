@@ -1,8 +1,8 @@
-"""Screens for reading: a message's thread with its events, and one session."""
+"""Screens for reading: a message's thread with its events, one session, and the help."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -12,13 +12,39 @@ from textual.screen import Screen
 from textual.widgets import Static
 
 from peerpost.actions.overview import Overview
-from peerpost.core import wording
+from peerpost.core import looks, wording
 from peerpost.core.records import Receipt, Session, Task, Turn
-from peerpost.core.text import clock_time, one_line, printable
+from peerpost.core.text import clock_time, one_line, printable, unbroken
 from peerpost.tui import lines
+from peerpost.tui.prose import Prose
 
 _NEIGHBOUR_CHARS = 2000
-Block = tuple[str, Text]  # the classes that style it, and its text
+_KEYS = {
+    "↑ ↓  j k": "move; also Page Up, Page Down, Home and End",
+    "tab": "switch between sessions and mail",
+    "enter": "open a session or a thread. Mail for you is then collected",
+    "w  r": "write; reply to mail that is for you",
+    "a  d": "approve or deny held mail",
+    "c": "copy the command that is shown, and print it unbroken",
+    "/": "filter both lists, as by a name, task or held. esc clears it",
+    "s": "add all stopped and archived sessions",
+    "q": "go back, or quit",
+}
+_WORDS = {
+    "needs you": "a dialog is open in that session",
+    "for you": "mail for you to read, or a task for you to answer",
+    "held": "it waits for you to approve it",
+    "stalled": "a task that cannot go on",
+    "stuck": "other mail that should have woken its session, and cannot",
+    "offered": "given to the client, with no proof yet",
+    "seen": "a model has answered with all of it in its context",
+}
+
+
+class Block(NamedTuple):
+    classes: str  # that style it
+    text: Text
+    label: str | None = None  # with one, even an empty one, the text is ours and may hold commands
 
 
 class Page(Screen[None]):
@@ -26,86 +52,98 @@ class Page(Screen[None]):
 
     def __init__(self, heading: str, read: Callable[[Overview], Sequence[Block]]) -> None:
         super().__init__()
-        self.heading, self.read = heading, read
-        self._shown: list[tuple[Block, Static]] = []
+        self.read, self._scroll = read, VerticalScroll(classes="panel")
+        self._scroll.border_title = Text(heading)
+        self._shown: list[tuple[Block, Static | Prose]] = []
 
     def compose(self) -> ComposeResult:
-        scroll = VerticalScroll(classes="panel")
-        scroll.border_title = Text(self.heading)
-        yield scroll
-        yield Static(classes="outcome")
+        yield self._scroll
+        yield Prose(classes="outcome")
         yield Static(classes="keys")
 
     def show(self, blocks: Sequence[Block]) -> None:
         """In place, so that a new event does not move the text that is being read."""
-        scroll, is_first = self.query_one(VerticalScroll), not self._shown
+        if not self._scroll.is_attached:  # it was closed while its text was being read
+            return
+        is_first = not self._shown
         for place, block in enumerate(blocks):
+            if place < len(self._shown) and block.label != self._shown[place][0].label:
+                self._keep(place)
             if place == len(self._shown):
-                widget = Static(block[1], classes=block[0])
+                widget = (
+                    Static(block.text, classes=block.classes)
+                    if block.label is None
+                    else Prose(block.text, classes=block.classes, lead=block.label)
+                )
                 self._shown.append((block, widget))
-                scroll.mount(widget)
+                self._scroll.mount(widget)
             elif block != self._shown[place][0]:
                 widget = self._shown[place][1]
-                widget.set_classes(block[0]).update(block[1])
+                widget.set_classes(block.classes).update(block.text)
                 self._shown[place] = block, widget
-        while len(self._shown) > len(blocks):
-            self._shown.pop()[1].remove()
-        for chosen in scroll.query(".chosen") if is_first else ():
+        self._keep(len(blocks))
+        for chosen in self._scroll.query(".chosen") if is_first else ():
             self.call_after_refresh(chosen.scroll_visible, animate=False, top=True)
+
+    def _keep(self, number: int) -> None:
+        while len(self._shown) > number:
+            self._shown.pop()[1].remove()
+
+
+class Help(Page):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("question_mark", "dismiss")]
+
+    def __init__(self) -> None:
+        super().__init__("Help", lambda _: [*_help()])
+
+
+def _help() -> Iterator[Block]:
+    for classes, meanings in (("facts", _KEYS), ("heading", _WORDS)):
+        listed = (
+            Text.assemble((f"{key:<11}", looks.STYLES.get(key, "bold")), meaning)
+            for key, meaning in meanings.items()
+        )
+        yield Block(classes, Text("\n").join(listed))
 
 
 def thread(receipts: Sequence[Receipt], chosen: str) -> Iterator[Block]:
     for receipt in receipts:
-        names = ", ".join(lines.name(each.to) for each in receipt.deliveries)
+        names = ", ".join(looks.name(each.to) for each in receipt.deliveries)
         facts = [receipt.id, clock_time(receipt.sent_at)]
         facts += [f"answers {receipt.reply_to}"] if receipt.reply_to else []
         is_chosen, body = receipt.id == chosen, receipt.body or ""
         heading = Text.assemble(
-            (f"{lines.name(receipt.sender)} → {names}", "bold reverse" if is_chosen else "bold"),
+            (f"{looks.name(receipt.sender)} → {names}", "bold reverse" if is_chosen else "bold"),
             (f"  {', '.join(facts)}", "dim"),
         )
-        yield "heading chosen" if is_chosen else "heading", heading
-        yield "quoted", _quoted(body, None if is_chosen else _NEIGHBOUR_CHARS)
+        yield Block("heading chosen" if is_chosen else "heading", heading)
+        yield Block("quoted", _quoted(body, None if is_chosen else _NEIGHBOUR_CHARS))
         for delivery in receipt.deliveries:
+            told = {note.text for note in delivery.notes}
             trail = [
                 Text.assemble(
                     (time.strftime("%H:%M:%S ", time.localtime(event.at)), "dim"),
                     lines.word("collected" if event.detail == "ack" else event.state),
-                    f"{lines.name(delivery.to)}  ",
-                    (one_line(event.detail or "", 400) if event.detail != "ack" else "", "dim"),
+                    f"{looks.name(delivery.to)}  ",
+                    ("" if event.detail in ("ack", *told) else unbroken(event.detail or ""), "dim"),
                 )
                 for event in delivery.events
             ]
-            told = {event.detail for event in delivery.events}
-            yield "facts", Text("\n").join(trail)
+            yield Block("facts trail", Text("\n").join(trail))
             for note in delivery.notes:
-                if note.text not in told:
-                    yield "note", Text(one_line(note.text, 400))
+                yield Block("note", Text(unbroken(note.text)), "")
 
 
 def session(session: Session, turns: Sequence[Turn], tasks: Sequence[Task]) -> Iterator[Block]:
-    facts = {
-        "id": session.id,
-        "handle": session.handle,
-        "title": session.title,
-        "client": " ".join(filter(None, (session.client, session.surface))),
-        "folder": session.cwd and wording.path(session.cwd),
-        "branch": session.branch,
-        "state": wording.activity(session),
-        "reach": ": ".join(filter(None, (session.reach, session.why))),
-        "tasks": "; ".join(f"{wording.task_state(each)}: {each.summary}" for each in tasks),
-        "note": "; ".join(session.remarks),
-    }
-    listed = (
-        Text.assemble((f"{key:<8}", "dim"), one_line(value, 400))
-        for key, value in facts.items()
-        if value
-    )
-    yield "facts", Text("\n").join(listed)
+    for key, value in wording.facts(session, tasks):
+        yield Block("facts", Text(wording.path(value) if key == "folder" else value), f"{key:<9}")
     for turn in turns:
+        if turn.role == "tool":
+            yield Block("heading", Text(f"tool: {one_line(turn.text)}", "dim"))
+            continue
         when = f"  {clock_time(turn.at)}" if turn.at else ""
-        yield "heading", Text.assemble((turn.role, "bold"), (when, "dim"))
-        yield "quoted", _quoted(turn.text, _NEIGHBOUR_CHARS)
+        yield Block("heading", Text.assemble((turn.role, "bold"), (when, "dim")))
+        yield Block("quoted", _quoted(turn.text, _NEIGHBOUR_CHARS))
 
 
 def _quoted(text: str, chars: int | None) -> Text:

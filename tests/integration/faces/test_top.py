@@ -5,13 +5,15 @@ import functools
 import time
 
 import pytest
+from rich.text import Text
 
 import peerpost
 from peerpost.actions.calls import open_runtime
 from peerpost.actions.overview import Overview
 from peerpost.tui.app import Top
+from peerpost.tui.pages import Block
 from tests.rig import fixtures
-from tests.rig.scripts import send
+from tests.rig.scripts import listed, send
 from tests.rig.teams import begin, inside, mailboxes, states
 
 
@@ -82,11 +84,13 @@ async def test_the_roster_is_by_repository_and_follows_each_change(home, view):
         ["shop", "api", "idle"],
         ["shop", "web", "busy"],
     ]
-    assert [row[4] for row in rows[1:]] == ["refunds", "main"]
+    await view.pilot.resize_terminal(120, 24)
+    await view.shows("api idle claude refunds", "web busy claude main")
     assert home.json("who", "--all")["sessions"][-1]["client"] != "mailbox"
 
     api.update(status="waiting")
     await view.shows("api needs you", "1 needs you")
+    assert "api needs you" in view.text().splitlines()[2]
     api.kill()
     await view.shows("api stopped", "2 running")
     fixtures.stopped(home, "ancient")
@@ -111,7 +115,7 @@ async def test_mail_flows_with_its_state_and_stuck_mail_says_why(home, view):
     assert "wake up" in view.cursor()
 
     begin(home, "--as", "lead", "ask", "ci", "which commit?")
-    await view.shows("waits for ci", "ask which commit?")
+    await view.shows("waits for ci", "task which commit?")
 
 
 @piloted
@@ -194,7 +198,7 @@ async def test_writing_keeps_the_text_through_a_refusal_and_a_step_back(home, vi
 async def test_mail_for_you_is_collected_by_opening_it_and_can_be_answered(home, view):
     home.json("whoami")
     asking = begin(home, "--as", "ci", "ask", "terminal", "ship it?")
-    await view.shows("ask ship it?")
+    await view.shows("for you ci → terminal task ship it?", "1 for you")
     await view.press("tab")
     await view.shows("r reply")
     assert list(states(home).values()) == ["queued"]
@@ -267,6 +271,51 @@ async def test_faults_are_shown_and_it_carries_on(home, view):
     await view.shows("1 problem", "wakes_per_minute must be")
     (home.state / "config.toml").unlink()
     await view.hides("1 problem")
+
+
+@piloted
+async def test_a_stalled_task_says_why_and_its_remedy_can_be_copied_whole(home, view):
+    title = "Move the ledger to PostgreSQL"
+    parked = fixtures.stopped(home, "parked", cwd=home.folder("long " * 20), title=title)
+    home.json("ask", "parked", "run `rm -r .` now", "--wait", 0, status=4)
+    command = listed(home, parked, "--all")["why"].split("`")[1]
+    await view.shows("1 stalled", "1 task to finish", "task stopped · run", title)
+    for keys in (["tab"], ["tab", "enter"]):
+        await view.press(*keys)
+        await view.shows("c copy", f"`{command[:20]}")
+        assert f"{command[-5:]}`" not in view.text()  # it is cut, and not wrapped
+        view.pilot.app.copy_to_clipboard("")
+        await view.press("c")
+        assert view.pilot.app.clipboard == command
+    await view.press("question_mark")
+    await view.shows("Help", "a task that cannot go on")
+    keys = {key for binding in Top.BINDINGS for key in binding.key.split(",") if len(key) == 1}
+    assert keys <= {word for line in view.text().splitlines() for word in line.split()[:4]}
+    await view.press("question_mark", "escape")
+    await view.shows("Sessions")
+
+
+def test_a_picture_that_comes_while_its_screen_closes_is_dropped(home):
+    fixtures.running(home, "api")
+
+    async def story():
+        app = Top(Overview(open_runtime()))
+        async with app.run_test() as pilot:
+            view = View()
+            view.pilot = pilot
+            await view.shows("api idle")
+            await view.press("enter")
+            await view.shows("handle")
+            page = app.screen
+            await app.pop_screen()
+            page.show([Block("facts", Text("late"))] * 50)
+            await app.board.remove_children()
+            app.board.show(app.board.picture)
+        app.board.show(app.board.picture)
+        await app._report(Text("late"))
+        return app.return_code
+
+    assert not asyncio.run(story())
 
 
 def test_it_needs_a_terminal_and_a_person(home):

@@ -190,14 +190,10 @@ def test_twenty_sessions_in_one_folder_are_told_apart_at_80_columns(home):
     ]
     fakes[3].update(messagingSocketPath=None)
     text = home.text("who", env={"COLUMNS": "80", "CLAUDE_CODE_SESSION_ID": fakes[0].id})
-    assert max(map(cell_len, text.splitlines())) <= 80
-    rows = [line for line in text.splitlines() if "claude cli" in line]
-    assert (
-        len({row[2:].split()[0] for row in rows})
-        == len({row[2:].split("  ")[1] for row in rows})
-        == 20
-    )
-    assert all("featu" in row and row.endswith("busy") for row in rows)
+    rows = [line for line in text.splitlines() if "busy" in line]
+    assert max(map(cell_len, rows)) <= 80
+    assert len({row[2:].split()[0] for row in rows}) == 20
+    assert all("shop:a-rather" in row and "Investigate the" in row for row in rows)
     assert [row[2:].split()[0] for row in rows if row[0] == "*"] == [
         listed(home, fakes[0].id)["handle"].split(".")[0]
     ]

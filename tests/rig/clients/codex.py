@@ -102,7 +102,7 @@ class Codex(driving.Driver):
             window.id = session_id
         else:
             window.follow(before)
-        terminal.wait_for(f" · {cwd}")
+        terminal.wait_for(f" · {cwd}".replace(str(self.home.path), "~"))
         return window
 
     def resume(self, session_id, *flags, **options):

@@ -1,5 +1,7 @@
 """What is built from the project works with the project gone."""
 
+import re
+import shlex
 import shutil
 import sys
 
@@ -27,7 +29,10 @@ def assert_installs_whole(clone, requirement):
     assert [each["client"] for each in report["clients"] if each["changes"]] == list(PACKAGES)
     assert report["self_check"]
     # Help loads the module of every command, and the extra `hub` is not installed here.
-    assert "Commands:" in clone.run(peerpost, "--help")
+    assert "Everyday:" in clone.run(peerpost, "--help")
+    remedy = shlex.split(clone.run(peerpost, "hub", "serve", status=1).split("`")[1])
+    assert remedy[:4] == [str(python), "-m", "pip", "install"]
+    assert re.search(r"\.whl\[hub\]$| fastapi>=", " ".join(remedy))
 
 
 def test_a_wheel_built_from_the_source_archive_installs_whole_and_passes_a_message(clone, home):

@@ -21,6 +21,7 @@ def test_a_second_run_upgrades_under_a_running_session_and_keeps_the_mail(clone,
     assert "Self-check passed" in first
     (advice,) = [line for line in first.splitlines() if "export PATH" in line]
     assert clone.run("bash", "-c", f"{advice}; command -v peerpost") == f"{peerpost}\n"
+    assert f"`'{script}' --hub`" in clone.run(peerpost, "hub", "serve", status=1)
     registered = registered_command(home)
     window = bare_claude.start("--name", "api")
     window.turn("hello")

@@ -44,6 +44,10 @@ REQUEST_READ_S = 30
 LONG_POLL_S = 25
 HEARTBEAT_S = 25
 TASK_LOOKUP_S = 10  # how often the hub is asked after a session that has an open task
+# The link fetches the home Space's directory this often, or in a large Space at this many rows a
+# second. While someone looks at the roster it does so this many times sooner.
+DIRECTORY_S, DIRECTORY_ROWS_PER_S, DIRECTORY_HASTE = 30, 2, 6
+DIRECTORY_PAGES_CACHED = 5
 SILENCE_S = 3 * HEARTBEAT_S
 KEEP_ALIVE_S = 3 * HEARTBEAT_S
 TURN_S = MINUTE_S

@@ -178,14 +178,14 @@ SELECT at, state, detail FROM events WHERE delivery = :delivery ORDER BY seq;
 
 -- name: log
 SELECT events.seq, events.at, mail.message_id, mail.sender, mail.recipient, events.state,
-    events.detail
+    events.detail, NULL AS preview
 FROM events CROSS JOIN mail ON mail.id = events.delivery
 WHERE :session IS NULL OR :session IN (mail.sender, mail.recipient)
 ORDER BY events.seq DESC LIMIT :limit;
 
 -- name: log_after
 SELECT events.seq, events.at, mail.message_id, mail.sender, mail.recipient, events.state,
-    events.detail
+    events.detail, NULL AS preview
 FROM events CROSS JOIN mail ON mail.id = events.delivery
 WHERE events.seq > :after AND (:session IS NULL OR :session IN (mail.sender, mail.recipient))
 ORDER BY events.seq LIMIT :limit;
