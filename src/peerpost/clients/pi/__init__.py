@@ -4,29 +4,16 @@ pi keeps no list of running sessions and has no hooks. extension.js supplies bot
 courier.
 """
 
-import os
+from peerpost.clients.kit.plugin_records import PluginRecords
+from peerpost.clients.protocol import Traits
 
-from peerpost.clients.protocol import Depth, Surroundings, Traits
-from peerpost.host import files
-
-
-def records_folder(surroundings: Surroundings) -> str:
-    """Where the extension keeps a record of each running session."""
-    return os.path.join(surroundings.state_folder, "pi")
-
-
-def _may_have_sessions(surroundings: Surroundings, depth: Depth) -> bool:
-    if depth > Depth.LIVE or files.entries(records_folder(surroundings)):
-        return True
-    return bool(surroundings.memo("bare", "running"))
-
-
+RECORDS = PluginRecords("pi")  # one for each running session
 TRAITS = Traits(
     session_variable="PI_SESSION_ID",
     longest_wait_s=float("inf"),
     resumes_by_itself=True,
     shows_mail=True,
-    may_have_sessions=_may_have_sessions,
+    may_have_sessions=RECORDS.may_have_sessions,
     passed_on=(
         *("PI_SESSION_FILE", "PI_MODEL", "PI_PROVIDER", "PI_CODING_AGENT", "PI_REASONING_LEVEL"),
         *("PEERPOST_PI_SESSION", "AI_AGENT"),

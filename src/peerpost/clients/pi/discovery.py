@@ -1,17 +1,16 @@
 """Finding sessions in the extension's records, among processes, and in transcripts."""
 
-import json
 import os
 import time
 from collections import Counter
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 
 from peerpost.clients import protocol
 from peerpost.clients.kit import rows
-from peerpost.clients.kit.discovery import Surveyor, record_bytes
-from peerpost.clients.pi import entries, records, records_folder, roots
-from peerpost.clients.protocol import Depth, Identity, Sighting, Surroundings, Survey
+from peerpost.clients.kit.discovery import record_bytes
+from peerpost.clients.kit.record_survey import RecordSurveyor
+from peerpost.clients.pi import RECORDS, entries, records, roots
+from peerpost.clients.protocol import Depth, Identity, Sighting, Survey
 from peerpost.host import files, processes
 
 _SWITCH_S = 30  # for the extension to come back after /reload, /new or /resume
@@ -28,7 +27,7 @@ class Discovery(protocol.Discovery):
     pulse = staticmethod(record_bytes)
 
     def survey(self, depth: Depth) -> Survey:
-        return _Surveyor(self.surroundings, depth).run()
+        return _Surveyor(self.surroundings, depth).run(RECORDS.paths(self.surroundings))
 
     def survey_some(self, sources: Collection[str]) -> Survey:
         return _Surveyor(self.surroundings, Depth.LIVE).some(sources)
@@ -64,41 +63,15 @@ class Discovery(protocol.Discovery):
         return Identity(of_file or of_shell, protocol.BY_ENVIRONMENT)
 
 
-class _Surveyor(Surveyor):
-    def __init__(self, surroundings: Surroundings, depth: Depth) -> None:
-        super().__init__(surroundings, depth)
-        self._spent: list[str] = []  # the records of sessions that have ended
-
-    def some(self, paths: Collection[str]) -> Survey:
-        for path in sorted(paths):
-            self._record(path)
-        return self._survey
-
-    def run(self) -> Survey:
-        for entry in files.entries(records_folder(self._surroundings)):
-            if entry.name.endswith(".json"):
-                self._record(entry.path)
-        for path in self._spent:
-            with suppress(OSError):
-                os.unlink(path)  # or each stopped session would cost every later send
-        remembered = self._surroundings.memo("bare", "running") or ""
-        bare = self._still_bare(remembered) if self._depth == Depth.LIVE else self._find_bare()
-        self._survey.sightings += bare
-        running = {s.id: s.process for s in bare if s.state == "running"}
-        if (memo := json.dumps(running, sort_keys=True) if running else "") != remembered:
-            self._remember("bare", "running", memo)
+class _Surveyor(RecordSurveyor):
+    def run(self, paths: Collection[str]) -> Survey:
+        super().run(paths)
         if self._depth == Depth.EVERYTHING:
             self._transcripts()
         return self._survey
 
-    def _record(self, path: str) -> None:
-        try:
-            record = records.parse(files.read_object(path), path)
-        except FileNotFoundError:
-            return
-        except (OSError, ValueError) as error:
-            self._unreadable_record(path, error)
-            return
+    def _record(self, path: str, content: rows.Row) -> None:
+        record = records.parse(content, path)
         state = self._surroundings.life.of(record.process)
         is_overdue = record.closed_at and abs(time.time() - record.closed_at) > _SWITCH_S
         if state == "stopped" or is_overdue:
@@ -108,6 +81,7 @@ class _Surveyor(Surveyor):
         if record.closed_at and (is_overdue or not record.is_reloading):
             state = "stopped"
         self._survey.sightings.append(record.sighting(state))
+        self._recorded.add(record.process)
         opened = self._surroundings.memo("opened", record.session_id)
         if record.transcript and record.transcript != opened:
             self._remember("opened", record.session_id, record.transcript)
@@ -115,34 +89,14 @@ class _Surveyor(Surveyor):
             with self._reading(record.transcript):
                 self._header(record.transcript)
 
-    def _unreadable_record(self, path: str, error: Exception) -> None:
-        pid = os.path.basename(path).partition("-")[0]
-        if pid.isdecimal() and int(pid) in processes.pids():
-            self._survey.doubtful_pids.add(int(pid))
-            self._report_unreadable(path, error)
-        elif pid.isdecimal():
-            self._spent.append(path)
-
-    def _recorded_processes(self) -> set[str | None]:
-        return {sighting.process for sighting in self._survey.sightings}
-
-    def _still_bare(self, remembered: str) -> list[Sighting]:
-        """Sight the remembered processes without the extension. A send cannot look through all."""
-        recorded = self._recorded_processes()
-        return [
-            Sighting(session_id, "running", process=process)
-            for session_id, process in rows.parse(remembered).items()
-            if process not in recorded and processes.liveness(process) == "running"
-        ]
-
     def _find_bare(self) -> list[Sighting]:
         if not roots.find(self._surroundings):
             return []
         from peerpost.clients.pi import bare
 
-        recorded, by_cwd = self._recorded_processes(), dict[str, list[processes.Process]]()
+        by_cwd: dict[str, list[processes.Process]] = {}
         for process, cwd in bare.all_processes():
-            if process.key not in recorded and process.pid not in self._survey.doubtful_pids:
+            if self._is_bare(process):
                 by_cwd.setdefault(cwd, []).append(process)
         listed = {each.id for each in self._survey.sightings if each.state != "stopped"}
         sightings = []

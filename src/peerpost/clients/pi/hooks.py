@@ -9,7 +9,7 @@ from peerpost.clients import protocol
 from peerpost.clients.kit import rows
 from peerpost.clients.kit.hooks import is_work
 from peerpost.clients.kit.rows import Row
-from peerpost.clients.pi import entries, records, records_folder, roots
+from peerpost.clients.pi import RECORDS, entries, records, roots
 from peerpost.clients.protocol import Answer, Hook, HookOutput, Route, Sighting, Surroundings
 from peerpost.core import limits
 from peerpost.host import processes
@@ -62,7 +62,7 @@ def _welcome(row: Mapping[str, Any], surroundings: Surroundings) -> HookOutput:
     header, process = rows.part(row, "header"), processes.find(row["pid"])
     assert process, "it has just written to us"
     session_id = entries.session_id_of(header["id"], header["timestamp"])
-    os.makedirs(folder := records_folder(surroundings), mode=0o700, exist_ok=True)
+    os.makedirs(folder := RECORDS.folder(surroundings), mode=0o700, exist_ok=True)
     facts = {"id": session_id, "process": process.key, "root": roots.default(surroundings)}
     path = os.path.join(folder, f"{process.pid}-{os.path.basename(session_id)}.json")
     return HookOutput(json.dumps({"facts": facts, "path": path}))
