@@ -74,10 +74,13 @@ def test_an_example_prints_what_it_shows(home, shop, example):
 def test_each_command_succeeds(home, shop, example):
     for name in _MAILBOXES:
         home.text("--as", name, "whoami")
-    for command in commands_in(example.text):
+    for number, command in enumerate(commands_in(example.text)):
+        if re.match(r"[^#]* ADDRESS\b", command):
+            command = command.replace(" ADDRESS", f" {fixtures.running(home, cwd=shop).id}", 1)
         if re.match(r"[^#]* ID\b", command):
             home.text("policy", "hold", "--session", "lead")
-            command = command.replace(" ID", f" {send(home, 'lead', 'May I?')}", 1)
+            held = send(home, "lead", "May I?", sender=f"asker-{number}")  # not yet approved
+            command = command.replace(" ID", f" {held}", 1)
         succeeds(home, command, cwd=shop)
 
 
