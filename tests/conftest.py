@@ -1,3 +1,4 @@
+import gc
 import os
 import shlex
 import sys
@@ -13,6 +14,7 @@ from tests.rig.driving import drivers
 from tests.rig.home import Home
 from tests.rig.model import Model
 
+gc.set_threshold(20_000)  # each worker imports every test, which makes many objects and no garbage
 _PORTABLE, _REAL, _SLOW = (Path(__file__).parent / name for name in ("portable", "real", "slow"))
 
 if isolation.HAS_NAMESPACES:  # the portable tests do without it: Wine 8 cannot load its library
