@@ -178,6 +178,7 @@ def test_a_cancelled_wait_takes_no_mail(home):
     assert message_ids(server.call("inbox")) == [message_id]
 
 
+@pytest.mark.slow
 def test_readers_of_one_mailbox_get_each_message_once(home):
     readers, sender = [host(home, "shared") for _ in range(3)], host(home, "sender")
     readers[0].call("whoami")

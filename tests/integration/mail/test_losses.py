@@ -190,6 +190,7 @@ def test_a_slow_sync_is_no_loss(home, sink):
     assert (look(message_id).state, len(sink.frames())) == ("offered", 1)
 
 
+@pytest.mark.slow
 def test_a_frame_that_enters_the_windows_next_session_is_put_on_record_there(home, sink):
     message_id = send(home, "sink", "crossing")
     heir = fixtures.stopped(home)

@@ -12,6 +12,7 @@ from tests.rig.spaces.hubs import Hub
 from tests.rig.waiting import stays, until
 
 
+@pytest.mark.slow
 def test_the_recipients_policy_holds_and_refuses_and_the_sender_sees_it(any_hub, machines):
     laptop, desk = machines.colleagues(any_hub)
     desk.open("billing")

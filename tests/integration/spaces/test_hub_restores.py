@@ -47,6 +47,7 @@ def past(own_hub, database_server):
     return SimpleNamespace(**locals())
 
 
+@pytest.mark.slow
 def test_the_journal_brings_back_all_that_came_after_the_backup(own_hub, database_server, past):
     ann, bob = past.ann, past.bob
     for _ in range(2):

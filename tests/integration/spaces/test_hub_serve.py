@@ -124,6 +124,7 @@ def test_behind_a_proxy_the_login_names_the_proxy_and_rates_follow_the_caller(
     assert statuses[-2:] == [429, 200]
 
 
+@pytest.mark.slow
 def test_a_new_certificate_shuts_out_the_old_pin_and_keeps_the_roles(own_hub):
     ann = Profile(own_hub, own_hub.invite, "ann")
     own_hub.restart("--new-certificate")
@@ -135,6 +136,7 @@ def test_a_new_certificate_shuts_out_the_old_pin_and_keeps_the_roles(own_hub):
     assert Profile(own_hub, key=ann.key).standing(ann.space).role == "admin"
 
 
+@pytest.mark.slow
 def test_suspending_stops_all_but_admins_until_they_are_granted_again(own_hub):
     ann = Profile(own_hub, own_hub.invite, "ann")
     bob, unused = ann.recruit("bob"), ann.invite(ann.space, wire.NewInvite())

@@ -72,6 +72,7 @@ def test_an_exception_goes_around_the_proxy(monkeypatch, host, exception):
     assert [route.proxy for route in routes.to_try(f"{host}:8470", None)] == [routes.DIRECT]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("url", "words"),
     [

@@ -128,6 +128,7 @@ def test_sharing_is_exact_and_ends_with_the_space(boss, machines):
     assert desk.json("space", "join", boss.new_invite(), cwd=desk.path)["shared"] == []
 
 
+@pytest.mark.slow
 def test_a_session_that_is_not_shared_writes_out_and_takes_only_answers(any_hub, machines):
     laptop, desk = machines.colleagues(any_hub)
     laptop.open("ann")
