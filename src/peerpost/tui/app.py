@@ -81,13 +81,13 @@ class Top(App[None]):
             raise unexpected(error) from error
 
     async def _follow(self) -> None:
-        while self.screen_stack:
+        while self.is_running:
             await self._update()
             await asyncio.sleep(_TICK_S)
 
     async def _update(self) -> None:
         try:
-            if (picture := await self._call(Overview.look)) and self.screen_stack:
+            if (picture := await self._call(Overview.look)) and self.is_running:
                 self._fault = None
                 self.board.show(picture)
                 if isinstance(page := self.screen, Page):
@@ -99,7 +99,7 @@ class Top(App[None]):
 
     @property
     def _subject(self) -> object:
-        if not self.screen_stack or isinstance(self.screen, Help):
+        if not self.is_running or isinstance(self.screen, Help):
             return None
         if not isinstance(self.screen, Page):
             return self.board.subject if self.screen is self.board else None
@@ -111,7 +111,7 @@ class Top(App[None]):
 
     async def _explain(self) -> None:
         """The lines at the bottom: about what the cursor is on, and the keys that apply."""
-        if not self.screen_stack or isinstance(screen := self.screen, Composer):
+        if not self.is_running or isinstance(screen := self.screen, Composer):
             return
         subject = self._subject
         if self._outcome and self._outcome[0] != _key(subject):

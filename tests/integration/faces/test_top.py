@@ -321,3 +321,15 @@ def test_a_picture_that_comes_while_its_screen_closes_is_dropped(home):
 def test_it_needs_a_terminal_and_a_person(home):
     assert "who --json" in home.text("top", status=2)
     assert "for people" in home.text("top", status=3, **inside(fixtures.running(home)))
+
+
+@piloted
+async def test_a_refresh_that_ends_while_it_closes_is_dropped(home, view, monkeypatch):
+    await view.shows("0 running")
+    app = view.pilot.app
+
+    async def refresh_late(_board):  # by now its widgets are gone
+        app._overview.invalidate()
+        await app._update()
+
+    monkeypatch.setattr(type(app.board), "on_unmount", refresh_late, raising=False)
