@@ -1,10 +1,11 @@
-"""python -m tests.rig.screenshot FOLDER: pictures of `top` over a team of real sessions.
+"""python -m tests.rig.screenshot FOLDER: pictures of `top` over a mixed team of real sessions.
 
 They are what tmux shows at 80x24, in a dark and a light palette. docs/top.svg is board-dark.svg.
 """
 
 import io
 import sys
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from rich import terminal_theme
@@ -12,13 +13,15 @@ from rich.console import Console
 from rich.text import Text
 
 from tests.rig import fixtures, isolation
-from tests.rig.clients.claude_code import ClaudeCode
+from tests.rig.driving import drivers
 from tests.rig.home import PEERPOST, Home
 from tests.rig.model import Call, Model, Stall
 from tests.rig.scripts import reply_with, send
+from tests.rig.teams import ask
 from tests.rig.terminal import Terminal
 from tests.rig.waiting import until
 
+_CLIENTS = ("claude-code", "codex", "pi", "goose")
 _COLOURS = "2e3436 cc0000 4e9a06 c4a000 3465a4 75507b 06989a d3d7cf"
 _BRIGHT = "888a85 ef5350 8ae234 fce94f 729fcf d08fd0 34e2e2 eeeeec"
 _PALETTES = {
@@ -53,64 +56,75 @@ def save(terminal, folder, name):
         (folder / f"{name}-{palette}.svg").write_text(svg)
 
 
-def stage(home, model, claude):
-    def start(name, repository, branch=None):
+def stage(home, model, clients):
+    def checkout(repository, name=None, branch=None):
         folder = home.path / "code" / repository
         if not folder.exists():
             folder.mkdir(parents=True)
             fixtures.repository(home, folder)
+            claude.trust(folder)
         if branch:
             fixtures.git(home, folder, "worktree", "add", "-b", branch, f"../{name}")
-        claude.trust(folder)
-        return claude.start("--name", name, cwd=folder.with_name(name) if branch else folder)
+        return folder.with_name(name) if branch else folder
 
+    def start(client, name, folder, prompt):
+        window = clients[client].start(cwd=folder)
+        window.turn(prompt)
+        home.text("name", name, "--session", window.address)
+        home.text("policy", "accept", "--session", name)
+        return window
+
+    claude = clients["claude-code"]
     home.text("profile", "desk")
-    home.text("install", "claude-code")
-    lead, api = start("lead", "shop"), start("api", "shop", "refunds")
-    web, billing = start("web", "shop", "checkout"), start("billing", "payments")
-    docs = start("docs", "handbook")
-    start("deploy", "infra")
-    docs.turn("hello")
-    docs.kill()
+    for client in clients.values():
+        client.install()
+    shop, payments, infra = map(checkout, ("shop", "payments", "infra"))
+    lead, billing = (
+        claude.start("--name", "lead", cwd=shop),
+        claude.start("--name", "billing", cwd=payments),
+    )
+    claude.start("--name", "deploy", cwd=infra)
+    api = start("codex", "api", checkout("shop", "api", "refunds"), "Add partial refunds")
+    web = start("pi", "web", checkout("shop", "web", "checkout"), "Redesign the checkout")
+    clients["goose"].start("--name", "docs", cwd=checkout("handbook")).turn("Update the handbook")
     model.on("look it up", Call("WebSearch", query="tax"), session=billing.id)
     billing.submit("look it up")
     until(lambda: billing.record()["status"] == "waiting")
     home.text("policy", "hold", "--session", "deploy")
-    question = "Is the refund flow ready to merge?"
-    model.on(question, claude.shell("ls"), Stall(), session=api.id)
-    model.on(question, reply_with("Yes. All 214 tests pass on checkout."), session=web.id)
-    steps = (
-        Call("send", to="docs", text="Describe refunds in the handbook"),
-        Call("send", to="deploy", text="Roll shop 4.2 out to staging"),
-        Call("send", to="api,web", text=question, ask=True, wait=600),
-    )
-    model.on("release 4.2", *steps, session=lead.id)
+    tasks = {
+        "api": "Make refunds work for part of an order",
+        "web": "Is checkout ready to merge?",
+        "deploy": "Roll shop 4.2 out to staging",
+        "billing": "Check the VAT rounding",
+        "terminal": "May I drop the old coupon table?",
+    }
+    progress = reply_with("The schema is done", outcome="progress")
+    model.on(tasks["api"], progress, Stall(), session=api.id)
+    model.on(tasks["web"], reply_with("Yes. All 214 tests pass."), session=web.id)
+    model.on("release 4.2", *(ask(*task) for task in tasks.items()), session=lead.id)
     send(home, "lead", "Get release 4.2 out today")
-    web.got("for lead.")
-    web.wait_idle()
+    until(lambda: len(home.json("tasks", "--all")["tasks"]) == len(tasks))
+    lead.got("214 tests")
+    lead.wait_idle()
 
 
 def main(folder):
-    home, model = Home(), Model()
-    claude = ClaudeCode(home, model)
-    try:
-        stage(home, model, claude)
+    with ExitStack() as stack:
+        home, model = (stack.enter_context(closing(each())) for each in (Home, Model))
+        clients = {n: stack.enter_context(closing(drivers()[n](home, model))) for n in _CLIENTS}
+        stage(home, model, clients)
         top = Terminal(home, [PEERPOST, "top"], env=home.env, cwd=home.path, columns=80, rows=24)
+        stack.callback(top.close)
         for name, keys, shown in (
-            ("sessions", [], "waits for api"),
-            ("board", ["Tab"], "approve"),
-            ("thread", ["Down", "Down", "Enter"], "answers"),
+            ("sessions", [], "1 for you"),
+            ("board", ["Tab", "Down", "Down", "Down"], "progress:"),
+            ("thread", ["Enter"], "answers"),
             ("writing", ["w", "Thanks, go ahead and merge"], "and merge"),
         ):
             top.press(*keys)
             top.wait_for(shown)
             until(lambda: top.screen() == top.screen())
             save(top, folder, name)
-        top.close()
-    finally:
-        claude.close()
-        model.close()
-        home.close()
 
 
 if __name__ == "__main__":

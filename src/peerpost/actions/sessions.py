@@ -17,9 +17,13 @@ class Shown(NamedTuple):
     tasks: list[Task]  # the unfinished ones that it has been given
 
 
-def who(call: Call, *, everyone: bool, repo: str | None, space: str | None) -> Roster:
+def who(
+    call: Call, *, everyone: bool, repo: str | None, space: str | None, with_sizes: bool = True
+) -> Roster:
     if space is None:
-        return roster.who(call.runtime, call.look, call.you, everyone=everyone, repo=repo)
+        return roster.who(
+            call.runtime, call.look, call.you, everyone=everyone, repo=repo, with_sizes=with_sizes
+        )
     from peerpost.spaces import directory
 
     found = directory.who(call.runtime, call.snapshot, call.you, space, everyone=everyone)

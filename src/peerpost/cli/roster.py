@@ -2,17 +2,17 @@
 
 import os
 from collections.abc import Iterator
-from functools import cache
 
 from peerpost.cli import screen, table
 from peerpost.cli.screen import Line, Span
 from peerpost.cli.table import Column
 from peerpost.core import looks, wording
-from peerpost.core.records import MAILBOX, Session, SpaceListing, is_remote
-from peerpost.core.text import one_line, span, unbroken
+from peerpost.core.records import MAILBOX, Roster, Session, SpaceListing, is_remote
+from peerpost.core.text import count, one_line, span, unbroken
 
 _WIDE = 110  # from this many columns on, the surface, the folder and the branch are spelled out
 _REMOTE_ROWS = 20
+_TITLE_CHARS = 2000
 _COLUMNS = (
     Column("  ADDRESS"),
     Column("STATE"),
@@ -23,25 +23,20 @@ _COLUMNS = (
 )
 
 
-def render(
-    sessions: list[Session], listing: SpaceListing | None, profile: str, now: float
-) -> list[Line]:
+def render(found: Roster, listing: SpaceListing | None, profile: str, now: float) -> list[Line]:
     width = screen.table_width()
     remote = listing.sessions[: width and _REMOTE_ROWS] if listing else []
-    shown = sorted([*sessions, *remote], key=_rank)
+    shown = sorted([*found.sessions, *remote], key=_rank)
     is_narrow, notes = width is not None and width < _WIDE, table.Notes()
-    labels = wording.shortest_ends({*map(looks.place, shown)}) if is_narrow else {}
     names = [("* " if each.you else "  ") + looks.name(each) for each in shown]
     rows = [
         (
             (name if width is None or len(name) <= width // 3 else "", "bold" if each.you else ""),
-            _state(each, now, notes.mark(each, [*_remarks(each)]), is_fitted=bool(width)),
-            (_client(each, is_narrow=is_narrow), "dim"),
-            (_checkout(each, labels) if is_narrow else _folder(each), ""),
-            ("" if is_narrow else _branch(each), "dim"),
+            _state(each, now, notes.mark(each, _remarks(each)), is_fitted=bool(width)),
+            *place,
             _title(each, is_fitted=bool(width)),
         )
-        for name, each in zip(names, shown, strict=True)
+        for name, each, place in zip(names, shown, _places(shown, is_narrow=is_narrow), strict=True)
     ]
     made = table.Table(_COLUMNS, rows)
     lines: list[Line] = []
@@ -53,6 +48,8 @@ def render(
         footer += _about_cache(listing, remote)
     elif ages := [each.age_s for each in shown if each.age_s is not None]:
         footer += f"\nThe oldest of these facts are as of {span(max(ages))} ago."
+    if found.problems and screen.size():
+        footer += f"\nSee the {count(len(found.problems), 'problem')} above."
     return table.page(made.header(), lines, notes, footer)
 
 
@@ -82,9 +79,28 @@ def _rank(session: Session) -> tuple[object, ...]:
 
 def _state(session: Session, now: float, mark: str, *, is_fitted: bool) -> Span:
     word = looks.activity(session) if is_fitted else session.activity or session.state
-    age = f" {span(now - session.active_at)}" if session.state == "stopped" else ""
+    age = f" {_age(int(now - session.active_at))}" if session.state == "stopped" else ""
     is_cut_off = session.state == "running" and session.reach == "none" and word != "needs you"
     return word + age + mark, "red" if is_cut_off else looks.STYLES.get(word, "")
+
+
+def _age(seconds: int) -> str:
+    return span(seconds).replace(" min", "m").replace(" ", "")
+
+
+def _places(shown: list[Session], *, is_narrow: bool) -> Iterator[tuple[Span, ...]]:
+    """The client, folder and branch of each. Thousands of sessions share a few of those."""
+    labels = wording.shortest_ends({*map(looks.place, shown)}) if is_narrow else {}
+    known: dict[object, tuple[Span, ...]] = {}
+    for each in shown:
+        key = each.id if each.did else (each.client, each.surface, each.cwd)
+        if key not in known:
+            known[key] = (
+                (_client(each, is_narrow=is_narrow), "dim"),
+                (_checkout(each, labels) if is_narrow else _folder(each), ""),
+                ("" if is_narrow else _branch(each), "dim"),
+            )
+        yield known[key]
 
 
 def _client(session: Session, *, is_narrow: bool) -> str:
@@ -115,12 +131,11 @@ def _folder(session: Session) -> str:
     return folder + _if_deleted(session)
 
 
-_is_folder = cache(os.path.isdir)
-
-
 def _if_deleted(session: Session) -> str:
     is_here = session.cwd and session.client != MAILBOX and not is_remote(session.id)
-    return " (deleted)" if is_here and not (session.repo or _is_folder(session.cwd)) else ""
+    return (
+        " (deleted)" if is_here and not (session.repo or os.path.isdir(session.cwd or "")) else ""
+    )
 
 
 def _branch(session: Session) -> str:
@@ -130,10 +145,12 @@ def _branch(session: Session) -> str:
 
 def _title(session: Session, *, is_fitted: bool) -> Span:
     """What waits for the person comes first, since the notes may be off the screen."""
+    if not (session.remarks or session.waits_for):
+        return one_line(wording.label(session) or "", _TITLE_CHARS), ""
     news = [each.partition(": ")[0] for each in session.remarks] if is_fitted else []
     waits = f"waits for {', '.join(session.waits_for)}" if session.waits_for else None
     text = "; ".join(filter(None, (*news, waits, wording.label(session))))
-    return one_line(text, 2000), "magenta" if news else ""
+    return one_line(text, _TITLE_CHARS), "magenta" if news else ""
 
 
 def _remarks(session: Session) -> Iterator[str]:

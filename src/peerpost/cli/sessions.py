@@ -22,19 +22,19 @@ _TURN_CHARS = 1000
 @click.option("--space", metavar="SPACE", help="That Space's directory, not this machine.")
 def who(call: Invocation, everyone: bool, repo: str | None, space: str | None) -> None:
     """List the sessions, and whether they can be reached."""
-    found = sessions.who(call, everyone=everyone, repo=repo, space=space)
+    found = sessions.who(call, everyone=everyone, repo=repo, space=space, with_sizes=call.json)
 
     def text() -> list[Line]:
         listing = sessions.in_home_space(call) if space is None and repo is None else None
         if found.sessions or (listing and listing.sessions):
-            return roster.render(found.sessions, listing, sessions.profile(call), time.time())
+            return roster.render(found, listing, sessions.profile(call), time.time())
         if space is not None:
             return screen.prose("No session is listed there.")
         hint = "No session is running. `peerpost who --all` adds stopped ones."
         return screen.prose("No session was found." if everyone else hint)
 
+    output.problems([] if call.json else found.problems)  # first, or they would displace the header
     call.emit(found, text)
-    output.problems([] if call.json else found.problems)
 
 
 @command()

@@ -1,6 +1,6 @@
 """Rows in columns, with numbered notes. rich's Table is too slow for thousands of rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -21,11 +21,11 @@ class Column(NamedTuple):
 class Table:
     def __init__(self, columns: Sequence[Column], rows: Sequence[Sequence[Span]]) -> None:
         """The cells must be printable lines. A later column with nothing in it is left out."""
-        self._places = [p for p in range(len(columns)) if p == 0 or any(row[p][0] for row in rows)]
+        places = [p for p in range(len(columns)) if p == 0 or any(row[p][0] for row in rows)]
         self._columns = columns
         self._widths = {
             place: max(map(layout.cells, {columns[place].heading, *(r[place][0] for r in rows)}))
-            for place in self._places
+            for place in places
         }
         if width := screen.table_width():
             self._narrow_to(width)
@@ -42,16 +42,17 @@ class Table:
         return self.line([(column.heading, "dim") for column in self._columns])
 
     def line(self, row: Sequence[Span]) -> Line:
-        spans = [(_fitted(row[p][0], self._widths[p]), row[p][1]) for p in self._places]
-        while spans and spans[-1][0].isspace():
+        spans = [_fitted(row[place], width) for place, width in self._widths.items()]
+        while len(spans) > 1 and spans[-1][0].isspace():
             spans.pop()
-        return [*spans[:-1], *((text.rstrip(), style) for text, style in spans[-1:])]
+        spans[-1] = spans[-1][0].rstrip(), spans[-1][1]
+        return spans
 
 
 @cache  # most cells of a column are alike
-def _fitted(text: str, width: int) -> str:
-    shown = layout.cut(text, width)
-    return shown + " " * (width - layout.cells(shown)) + GAP
+def _fitted(cell: Span, width: int) -> Span:
+    shown = layout.cut(cell[0], width)
+    return shown + " " * (width - layout.cells(shown)) + GAP, cell[1]
 
 
 class Notes:
@@ -61,14 +62,14 @@ class Notes:
         self._numbers: dict[tuple[str, ...], int] = {}
         self._texts: dict[int, dict[str, Session]] = {}
 
-    def mark(self, session: Session, texts: Sequence[str | None]) -> str:
+    def mark(self, session: Session, texts: Iterable[str | None]) -> str:
         """Take in what is said of one session, and give the mark for its row."""
         numbers = []
         for text in filter(None, texts):
             number = self._numbers.setdefault((*text.split("`")[::2],), len(self._numbers) + 1)
             self._texts.setdefault(number, {})[text] = session
-            numbers.append(number)
-        return f" [{','.join(map(str, sorted(numbers)))}]" if numbers else ""
+            numbers.append(str(number))
+        return f" [{','.join(numbers)}]" if numbers else ""
 
     def lines(self) -> list[Line]:
         return [

@@ -210,6 +210,7 @@ def who(
     *,
     everyone: bool = False,
     repo: str | None = None,
+    with_sizes: bool = True,
 ) -> Roster:
     snapshot = presence.deepen(runtime, snapshot, Depth.EVERYTHING if everyone else Depth.RECORDS)
     rows = runtime.store.sessions.everyone() if everyone else runtime.store.sessions.unstopped()
@@ -236,7 +237,8 @@ def who(
     if repo is not None:
         sessions = within(sessions, repo)
     sessions.sort(key=lambda each: (ORDER.index(each.state), -each.active_at))
-    sessions[:_SIZED] = map(describe.with_size, sessions[:_SIZED])
+    if with_sizes:
+        sessions[:_SIZED] = map(describe.with_size, sessions[:_SIZED])
     return Roster(sessions, [*snapshot.problems, *runtime.settings_faults])
 
 
