@@ -17,10 +17,11 @@ from peerpost.host import files
 
 _TRANSCRIPT_NAME = re.compile(rf"(?!agent-)({SESSION_ID})\.jsonl")
 _ENCODED = r'<cross-session-message [^>]*encoded="1"'
-# Attachments that repeat another row, or that are the client's standing instructions.
+# Attachments that repeat another row, are for the person alone, or are standing instructions.
 _UNSAID_ATTACHMENTS = (
-    *("hook_success", "async_hook", "prompt_snapshot", "skill_listing", "agent_listing"),
-    *("deferred_tools", "mcp_instructions", "environment", "model", "date", "remote_session"),
+    *("hook_success", "hook_system_message", "async_hook", "prompt_snapshot", "skill_listing"),
+    *("agent_listing", "deferred_tools", "mcp_instructions", "environment", "model", "date"),
+    "remote_session",
 )
 # `informational` previews mail that the client holds back from the model.
 _UNSAID_SYSTEM_ROWS = ("informational", "stop_hook_summary")
