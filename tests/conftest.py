@@ -19,7 +19,10 @@ _PORTABLE, _REAL, _SLOW = (Path(__file__).parent / name for name in ("portable",
 
 if isolation.HAS_NAMESPACES:  # the portable tests do without it: Wine 8 cannot load its library
     from hypothesis import settings
+    from hypothesis.internal.conjecture import providers
 
+    # It would draw constants from whichever modules a worker has loaded, and no seed would repeat.
+    providers._get_local_constants = providers.Constants
     settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
     settings.load_profile("seeded")
     pytest_plugins = ["tests.rig.spaces.fixtures"]
@@ -86,6 +89,7 @@ def model(home):
     server = Model()
     yield server
     server.close()
+    isolation.end_processes_in(home.base)
     assert_receipts_are_true(home, server)
 
 

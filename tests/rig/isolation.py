@@ -9,6 +9,10 @@ import shlex
 import signal
 import subprocess
 import sys
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
 
 MARK = "PEERPOST_TESTS_ISOLATED"
 HAS_NAMESPACES = sys.platform == "linux"
@@ -56,6 +60,14 @@ def with_own_processes(command):
     user = ["--user", "--map-user=1000", "--map-group=1000"]
     reaper = ["bash", "-c", '"$@"; exit $?', "bash"]
     return ["unshare", *user, "--pid", "--fork", "--mount-proc", "--kill-child", *reaper, *command]
+
+
+def end_processes_in(folder):
+    """Within the isolation: a client that outlived its test would be on the next test's roster."""
+    for each in psutil.process_iter(["cwd"]):
+        if each.pid != os.getpid() and Path(each.info["cwd"] or "/").is_relative_to(folder):
+            with suppress(psutil.NoSuchProcess):
+                each.kill()
 
 
 if __name__ == "__main__":

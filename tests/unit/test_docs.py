@@ -11,10 +11,17 @@ def test_the_reference_has_not_drifted():
     assert reference.PAGE.read_text() == reference.render(), "python -m tests.rig.docs.reference"
 
 
+def anchors_in(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text().lower(), re.M)
+    return [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+
+
 def test_every_link_leads_somewhere():
-    for page in PAGES:
-        for target in re.findall(r"\]\((?!\w+:)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+    for page in [*PAGES, ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"]:
+        for name, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)", page.read_text()):
+            target = page.parent / (name or page.name)
+            assert target.exists(), f"{page.name} links to {name}"
+            assert not anchor or anchor in anchors_in(target), f"{page.name} links to #{anchor}"
 
 
 def test_every_setting_is_described():

@@ -1,6 +1,7 @@
 """The index follows the transcripts, whatever happens to either."""
 
 import os
+import re
 import signal
 import subprocess
 from contextlib import closing
@@ -309,6 +310,6 @@ def test_a_terminal_shows_progress_and_highlights_the_match(home, history):
         terminal.wait_for("Indexing transcripts")
         terminal.wait_for("Searched 6 transcripts")
         assert "Indexing" not in terminal.screen()
-        assert "\x1b[31m«needle»" in terminal._run("capture-pane", "-p", "-e")
+        assert re.search(r"\[31m(\x1b\[49m)?«needle»", terminal._run("capture-pane", "-p", "-e"))
     finally:
         terminal.close()

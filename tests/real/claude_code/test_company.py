@@ -58,7 +58,7 @@ def test_the_brief_comes_at_start_resume_and_compaction_and_wakes_nobody(claude,
     window.wait_idle()
     model.on("after compaction", Call("inbox", all=True))
     request = window.turn("after compaction")
-    assert f"Awaiting your answer: 1 ({question})" in brief_in(request)
+    assert f"Awaiting your answer: 1 ({question} from terminal." in brief_in(request)
     assert "secret question" in window.got("Seen before").fresh
     assert not neighbour.requests()
 

@@ -211,15 +211,15 @@ def test_mail_that_meets_a_clearing_at_a_dialog_stays_behind_and_says_so(claude,
     window.got("Implement the following plan")
     window.wait_idle()
 
+    # The client may run its queue in the old conversation while it clears, even under the new id.
+    def is_settled(message_id):
+        return (each := home.delivery(message_id))["state"] == "seen" or "cleared" in notes(each)
+
     until(lambda: not query(home, "SELECT 1 FROM offers WHERE status IN ('sent', 'accepted')"))
-    assert "cleared" in notes(home.delivery(late))
-    assert not model.answered_with(window.id, "during the dialog")
-    has_crossed = bool(model.answered_with(window.id, "before the dialog"))
-    delivery = home.delivery(early)
-    assert delivery["to"]["id"] == (window.id if has_crossed else old_id)
-    assert delivery["state"] == "seen" or ("adopted" if has_crossed else "cleared") in notes(
-        delivery
-    )
+    until(lambda: is_settled(early) and is_settled(late))
+    new = " ".join(each.text for each in model.log if "Implement the following plan" in each.text)
+    assert ("during the dialog" in new, home.delivery(late)["to"]["id"]) == (False, old_id)
+    assert home.delivery(early)["to"]["id"] == (window.id if "before the dialog" in new else old_id)
 
 
 def test_the_printed_resume_command_restores_folder_and_root(home, model):

@@ -36,5 +36,5 @@ def test_a_supervisor_hands_work_to_three_clients_and_gets_three_replies(claude,
             heard = supervisor.got(f"{nickname} is mended").text
             (header,) = [line for line in heard.splitlines() if f"in answer to {task}" in line]
             assert f"from {nickname}." in header
-            assert f"(session {window.address})" in header
+            assert home.json("status", message_ids(header)[0])["from"]["id"] == window.address
             assert seen(home, message_ids(header)[0])["to"]["id"] == supervisor.id

@@ -1,5 +1,6 @@
 """The moves of the property test that concern mail, and what must hold."""
 
+import re
 import sys
 from collections import Counter
 from typing import ClassVar
@@ -252,12 +253,14 @@ class Mail(Sessions):
             )
         )
         running = {window.id for window in self.world.windows}
+        counted = sum(map(int, re.findall(r"The same goes for (\d+) more", told)))
         for message_id, recipient, task in self.store.execute(
             "SELECT message_id, recipient, task FROM mail WHERE asks"
         ).fetchall():
             assert task == "unanswered" or recipient not in running, "open, with an idle recipient"
             was_on_receipt = task == "open" and self.asks[message_id] == "stopped"
-            assert message_id in told or was_on_receipt, "a silent task"
+            counted -= not (message_id in told or was_on_receipt)
+            assert counted >= 0, "a silent task"
             self.ledger.tally[f"{task} tasks"] += 1
 
     def what_is_shown_as_wake_wakes(self):
