@@ -15,6 +15,7 @@ ROUTES = {
     "codex": {"hook", "stop-hook", "inbox"},
     "pi": {"extension", "inbox"},
     "goose": {"stop-hook", "inbox"},
+    "opencode": {"plugin", "inbox"},
 }
 
 

@@ -32,6 +32,7 @@ PACKAGES = {
     "codex": "codex",
     "pi": "pi",
     "goose": "goose",
+    "opencode": "opencode",
 }
 
 

@@ -17,6 +17,7 @@ _SHARED = {
     "codex": CODEX,
     "pi": ".pi/agent/extensions",
     "goose": ".agents/plugins",
+    "opencode": ".config/opencode",
 }
 
 

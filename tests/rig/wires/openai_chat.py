@@ -6,7 +6,7 @@ import uuid
 from tests.rig.model import Request, Say
 
 PATH = "/v1/chat/completions"
-_SESSION_HEADERS = ("agent-session-id", "x-session-affinity")  # Goose's, pi's
+_SESSION_HEADERS = ("agent-session-id", "x-session-affinity")  # Goose's; pi's and OpenCode's
 
 
 def parse(headers, body):

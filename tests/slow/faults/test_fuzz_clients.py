@@ -17,7 +17,7 @@ from peerpost.core import envelope, records
 from peerpost.courier import hooks
 from peerpost.host import processes
 from peerpost.sessions import presence, roster
-from tests.rig import fixtures
+from tests.rig import fixtures, opencode_records
 from tests.rig.mutations import as_lines, one_field_wrong, spliced
 from tests.rig.simulation.sessions import IN_MEMORY
 
@@ -65,14 +65,19 @@ TRANSCRIPTS = {
         ["user", SAID, {"agentVisible": True}],
         ["assistant", [{"type": "text", "text": "ok"}], {"inference": {"model": "m"}}],
     ],
+    "opencode": [
+        [{"role": "user"}, SAID],
+        [{"role": "assistant", "parentID": "msg_0"}, [{"type": "step-start"}, {"type": "text"}]],
+    ],
 }
 PLACES = {
     "claude-code": f".claude/projects/-shop/{ID}.jsonl",
     "pi": f".pi/agent/sessions/--shop--/2026-01-01T00-00-00-000Z_{ID}.jsonl",
     "codex": f".codex/sessions/2026/01/01/rollout-2026-01-01T00-00-00-{ID}.jsonl",
     "goose": ".local/share/goose/sessions/sessions.db",
+    "opencode": ".local/share/opencode/opencode.db",
 }
-IN_LINES = [client for client in PACKAGES if client != "goose"]
+IN_LINES = [client for client in PACKAGES if client not in ("goose", "opencode")]
 
 
 @pytest.fixture
@@ -92,6 +97,8 @@ def write(home, client, rows):
         path.write_bytes(rows if isinstance(rows, bytes) else as_lines(rows))
         return str(path)
     path.unlink(missing_ok=True)
+    if client == "opencode":
+        return opencode_records.write(path, rows)
     db, root = apsw.Connection(str(path)), str(path.parents[1])
     db.execute(
         f"""PRAGMA synchronous = OFF;
@@ -171,6 +178,8 @@ def test_one_record_with_any_field_wrong_hides_no_other_session(home, runtime):
     os.mkdir(pi_folder := os.path.join(runtime.folder, "pi"))
     samples = {path: json.loads(path.read_text()) for path in (damaged.path, desktop)}
     samples[home.path / pi_folder / f"{os.getpid()}-{ID}.json"] = pi_record()
+    os.mkdir(other_folder := os.path.join(runtime.folder, "opencode"))
+    samples[home.path / other_folder / f"{os.getpid()}-1.json"] = opencode_records.record()
     for path, sample in samples.items():
         for record in one_field_wrong(sample):
             path.write_text(json.dumps(record))
@@ -181,6 +190,10 @@ def payloads(client):
     if client == "pi":
         calls = [{"name": "edit", "path": "a.py", "command": "ls"}]
         return [{"event": e, "record": pi_record(), "calls": calls} for e in ("start", "step")]
+    if client == "opencode":
+        record, call = opencode_records.record(), {"name": "edit", "filePath": "a.py"}
+        facts = {"record": record, "session": record["sessions"][0], "call": call}
+        return [facts | {"event": event} for event in ("start", "step")]
     given = {"file_path": "a.py", "command": "*** Add File: a.py", "to": "ann", "message": "hi"}
     tools = {"claude-code": ("Edit", "SendMessage"), "codex": ("apply_patch",)}
     events = [
@@ -199,7 +212,7 @@ def payloads(client):
 
 
 # Goose's hooks count only below a real Goose, and tests/real/goose/ has those.
-@pytest.mark.parametrize("client", IN_LINES)
+@pytest.mark.parametrize("client", [*IN_LINES, "opencode"])
 def test_a_hook_with_any_field_wrong_blocks_no_prompt_and_spoils_no_roster(runtime, client):
     for sample in payloads(client):
         hooks.handle(runtime, client, sample, {"threadId": ID})
