@@ -3,7 +3,6 @@
 import json
 import re
 from binascii import crc32
-from html import unescape
 
 from peerpost.clients import protocol
 from peerpost.clients.claude_code import desktop, entries
@@ -72,5 +71,9 @@ def _messages_in(text: str | None) -> dict[str, LostMessage]:
         if is_tagged and not named.get("from", "").startswith("peerpost:") and body != desktop.RING:
             sender = named.get("from-name") or named.get("name") or named.get("from", "a session")
             key = f"{crc32(f'{sender}:{body}'.encode(errors='replace')):08x}"
-            found[key] = LostMessage(key, sender, unescape(body) if named.get("encoded") else body)
+            if named.get("encoded"):
+                from html import unescape  # its tables would add 0.5 MB to every courier
+
+                body = unescape(body)
+            found[key] = LostMessage(key, sender, body)
     return found
