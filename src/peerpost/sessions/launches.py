@@ -69,10 +69,16 @@ def is_under_way(runtime: Runtime, launch: LaunchRow | None) -> bool:
 def running_count(runtime: Runtime) -> int:
     """Count the workers that run or are about to, and what sessions have resumed."""
     return sum(
-        is_under_way(runtime, each)
-        or bool(each.session and runtime.session(each.session).state != "stopped")
+        is_under_way(runtime, each) or bool(each.session and _may_run(runtime, each.session))
         for each in runtime.store.launches.maybe_running()
     )
+
+
+def _may_run(runtime: Runtime, session_id: str) -> bool:
+    """The store does not know of a kill until somebody has looked at that session."""
+    row = runtime.session(session_id)
+    is_killed = row.process and runtime.life.of(row.process) == "stopped"
+    return row.state != "stopped" and not is_killed
 
 
 def why_full(runtime: Runtime, more: int = 1) -> str | None:
