@@ -82,11 +82,10 @@ def _turn_to_read(call: Call, timeout: Timeout) -> Iterator[bool]:
 
 def _has_news(call: Call) -> bool:
     runtime, caller = call.runtime, call.caller
-    if not caller.is_mailbox:
-        call.look = presence.look_at(runtime, [caller.id])
-    elif runtime.store.teams.watches_by(caller.id):
-        watching.check(runtime, presence.look_at(runtime), caller.id)
-    task_checks.check(runtime, caller.id)
+    call.look = presence.look_at(runtime, [caller.id])
+    if caller.is_mailbox:
+        watching.check(runtime, call.look, caller.id)
+    task_checks.check(runtime, caller.id, call.look)
     delivering.update(runtime, call.look, caller.id)
     return inbox.has_news(runtime, caller)
 

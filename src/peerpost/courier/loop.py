@@ -33,6 +33,7 @@ class DeliveryLoop:
         self._fault = ""
         self._latest_offer: str | None = None
         self._moved_at = self._errands_at = time.monotonic()
+        self._tasks = task_checks.Follower()
         self._tasks_checked_at, self._has_tasks = 0.0, False
 
     def nudge(self, meta: Mapping[str, Any], session_id: str | None) -> None:
@@ -94,13 +95,14 @@ class DeliveryLoop:
         if self._identity is None:
             return eager_s if since_moved_s < _STARTING_S else limits.SLOW_POLL_S
         session_id = self._identity.session_id
-        is_watching = bool(runtime.store.teams.watches_by(session_id))
-        if is_watching:
-            snapshot = presence.look_at(runtime, [session_id])
-            watching.check(runtime, snapshot, session_id)
+        watched = [each.session for each in runtime.store.teams.watches_by(session_id)]
+        if watched:
+            watching.check(runtime, presence.look_at(runtime, watched), session_id)
         if time.monotonic() - self._tasks_checked_at >= watching.POLL_S:
             self._tasks_checked_at = time.monotonic()
-            self._has_tasks = task_checks.check(runtime, session_id)
+            # A call that waits checks them itself, and rings when it ends.
+            is_waiting = listening.listeners(runtime, session_id, "reader")
+            self._has_tasks = not is_waiting and self._tasks.check(runtime, session_id)
         if runtime.store.offers.has_work(session_id):
             delivering.deliver(runtime, snapshot, session_id)
             if (latest := runtime.store.offers.latest_to(session_id)) not in (
@@ -119,9 +121,7 @@ class DeliveryLoop:
         if runtime.store.offers.has_urgent_business(session_id):
             return eager_s
         is_settling = since_moved_s < limits.RECORDS_LAG_S
-        return (
-            watching.POLL_S if is_watching or is_settling or self._has_tasks else limits.SLOW_POLL_S
-        )
+        return watching.POLL_S if watched or is_settling or self._has_tasks else limits.SLOW_POLL_S
 
     def _look(self, runtime: Runtime) -> tuple[Snapshot, bool]:
         """Look again if the client's record has changed, and follow it to its present session."""
@@ -191,7 +191,7 @@ class DeliveryLoop:
                 runtime.store.upkeep.finish_chore("errands", runtime.now())
             snapshot = presence.look_at(runtime, alone)
             for recipient in alone:
-                task_checks.check(runtime, recipient)
+                task_checks.check(runtime, recipient, snapshot)
                 delivering.deliver(runtime, snapshot, recipient)
 
     def _leave(self, runtime: Runtime) -> None:

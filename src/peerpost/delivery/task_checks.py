@@ -1,11 +1,15 @@
 """Looking at the recipients of a session's open tasks, and telling it of each stall once."""
 
+import time
+
 from peerpost.clients import PACKAGES
+from peerpost.core import limits
 from peerpost.core.records import is_remote
 from peerpost.core.tasks import TOLD_AFTER_S
 from peerpost.delivery import delivering, stalls, tasks, transitions
 from peerpost.delivery.stalls import Stall
 from peerpost.runtime.context import Runtime
+from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import presence
 from peerpost.sessions.roster import Describer
 from peerpost.store.rows import Mail, TaskRow
@@ -13,14 +17,41 @@ from peerpost.store.rows import Mail, TaskRow
 GOING = "task-going"  # to a remote asker, once a stall has passed
 
 
-def check(runtime: Runtime, asker: str) -> bool:
+class Follower:
+    """Checks an asker's tasks every second, for little more than a look at their recipients."""
+
+    def __init__(self) -> None:
+        self._signs: object = None
+        self._checked_at, self._is_going = 0.0, False
+
+    def check(self, runtime: Runtime, asker: str) -> bool:
+        """Like `check`. While the tasks and their recipients stay the same, it does that seldom."""
+        if not (waiting := runtime.store.tasks.open_by(asker)):
+            return False
+        asks = [mail for task in waiting if (mail := runtime.mail(task.delivery))]
+        snapshot = presence.look_at(runtime, {mail.recipient for mail in asks})
+        running = (each for mail in asks for each in snapshot.live.get(mail.recipient, ()))
+        signs = (
+            waiting,
+            asks,
+            [(each.process, each.activity, each.activity_since) for each in running],
+        )
+        has_untold_stall = any(task.stall and not task.is_told for task in waiting)
+        is_old = time.monotonic() - self._checked_at >= limits.SLOW_POLL_S
+        if signs != self._signs or has_untold_stall or is_old:
+            self._is_going = check(runtime, asker, snapshot)
+            self._signs, self._checked_at = signs, time.monotonic()
+        return self._is_going
+
+
+def check(runtime: Runtime, asker: str, snapshot: Snapshot | None = None) -> bool:
     """Says whether to look again soon: some task is still going, or its stall is yet to be told."""
     store = runtime.store
     if not (waiting := store.tasks.open_by(asker)):
         return False
     recipients = {mail.recipient for task in waiting if (mail := runtime.mail(task.delivery))}
-    snapshot = presence.look_at(runtime, recipients)
-    for row in map(runtime.session, recipients):
+    snapshot = snapshot or presence.look_at(runtime, recipients)
+    for row in [presence.row_of(runtime, snapshot, each) for each in recipients]:
         if row.client in PACKAGES and not presence.courier_of(runtime, snapshot, row.id):
             delivering.update(runtime, snapshot, row.id)
     describe, changed, untold, is_going = Describer(runtime, snapshot), [], [], False

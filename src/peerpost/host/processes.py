@@ -211,6 +211,21 @@ def arguments(pid: int) -> list[str] | None:
         return None
 
 
+def folder(pid: int) -> str | None:
+    """The working folder. None if the process has ended, or is another user's."""
+    if HAS_PROC:
+        try:
+            return os.readlink(f"/proc/{pid}/cwd").removesuffix(" (deleted)")
+        except OSError:
+            return None
+    import psutil
+
+    try:
+        return psutil.Process(pid).cwd()
+    except psutil.Error:
+        return None
+
+
 def uptime_s() -> float:
     """Sleep included. On Linux, no setting of the clock changes it."""
     if HAS_PROC and (line := _first_line("/proc/uptime")):

@@ -37,7 +37,7 @@ def wait(
             runtime, [caller.id, *(m.recipient for m in store.mail.deliveries_of(message_id))]
         )
         delivering.deliver_to_recipients(runtime, snapshot, message_id)
-        task_checks.check(runtime, caller.id)
+        task_checks.check(runtime, caller.id, snapshot)
         delivering.update(runtime, snapshot, caller.id)
         asked = store.mail.deliveries_of(message_id)
         is_any_held = any(m.state == "held" for m in store.mail.replies(message_id, caller.id))

@@ -142,6 +142,6 @@ class _Surroundings:
     def _read(self, query: Callable[[Store], _Found]) -> _Found | None:
         """Installing, removing and checking a client must work with no store, or a broken one."""
         with suppress(EnvironmentFault):
-            if self._runtime.has_store:
+            if self._runtime.store.is_open or self._runtime.has_store:
                 return query(self._runtime.store)
         return None

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from peerpost.clients.protocol import Access, Origin, Sighting
 from peerpost.core.records import Problem
+from peerpost.store.rows import Listener
 
 
 class Snapshot(NamedTuple):
@@ -20,8 +21,10 @@ class Snapshot(NamedTuple):
     # A client's running sessions, or at least those that a call from that origin could belong to.
     around: Callable[[str, Origin], Sequence[Sighting]]
     problems: Sequence[Problem]  # of the clients that were surveyed
-    accesses: dict[tuple[str, str | None], Access]  # only a cache, for sessions/health.py
+    # Only caches, for sessions/health.py and presence.py.
+    accesses: dict[tuple[str, str | None], Access]
+    couriers: dict[str, list[Listener]]
 
     def as_of(self, now: float) -> "Snapshot":
         """For one who has checked that the sessions which matter to them are unchanged."""
-        return self._replace(taken_at=now, depth=0, accesses={})
+        return self._replace(taken_at=now, depth=0, accesses={}, couriers={})

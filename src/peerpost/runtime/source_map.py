@@ -44,6 +44,12 @@ class SourceMap:
             found.setdefault(processes.local_pid(entry.process), []).append(entry.id)
         return found
 
+    def with_stamps(self, stamps: Stamps) -> "SourceMap":
+        """The same map, for sources that have changed and still show the same sessions."""
+        other = SourceMap(stamps, [])
+        vars(other).update(vars(self), stamps=stamps)
+        return other
+
     def changed(self, stamps: Stamps) -> set[str]:
         """The sources to read again. One that has come or gone may bear on any other."""
         if stamps.keys() != self.stamps.keys():

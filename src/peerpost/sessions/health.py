@@ -38,7 +38,7 @@ class Finding(NamedTuple):
 def access_of(runtime: Runtime, snapshot: Snapshot, row: SessionRow, sighting: Sighting) -> Access:
     """The ways into a running session."""
     if (key := (row.id, sighting.process)) not in snapshot.accesses:
-        serving = (each.client_process for each in listening.couriers(runtime, row.id))
+        serving = (each.client_process for each in presence.couriers(runtime, snapshot, row.id))
         has_courier = any(process in (None, sighting.process) for process in serving)
         access = runtime.client(row.client).routes.access(sighting, has_courier=has_courier)
         if not has_courier and listening.courier_trouble(runtime, row.id, sighting.process):

@@ -5,8 +5,8 @@ whose stamp is what it was when the store last agreed with it has nothing new to
 look reads only the changed sources, and those of the sessions that it is asked about, whose
 processes may have ended without a trace.
 
-Such a reading only checks the store. If it shows anything new, the whole client is surveyed and
-recorded, just as a scan does.
+If that shows a session that has begun, ended or been named, the whole client is surveyed and
+recorded, just as a scan does: such a change can bear on others.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -17,7 +17,7 @@ from peerpost.clients.protocol import WHOLE, Depth, Origin, Sighting, Stamps, Su
 from peerpost.core.errors import EnvironmentFault
 from peerpost.runtime import source_map
 from peerpost.runtime.context import Runtime
-from peerpost.runtime.source_map import Entry, SourceMap
+from peerpost.runtime.source_map import SourceMap
 from peerpost.sessions import conversations, reconciling, surveying
 from peerpost.store.rows import SessionRow
 
@@ -64,8 +64,7 @@ class Look(Mapping[str, Sequence[Sighting]]):
         if not (changed := known.changed(stamps)):
             runtime.source_maps[client] = known
         elif self._confirm(client, changed, []):
-            known.stamps = stamps
-            self._keep(client, known)
+            self._keep(client, known.with_stamps(stamps))
         else:
             self._survey(client, stamps)
 
@@ -103,7 +102,7 @@ class Look(Mapping[str, Sequence[Sighting]]):
         return [each for group in self._surveyed[client].values() for each in group]
 
     def _confirm(self, client: str, changed: set[str], rows: list[SessionRow]) -> bool:
-        """Read these sources and those of these sessions. True if the store agrees with them."""
+        """Read these sources and those of these sessions. False if a whole survey is needed."""
         runtime, known, ids = self._runtime, self._maps[client], []
         for row in rows:
             own = [row.id, *(runtime.store.sessions.ids_of(row.id) if row.client_id else ())]
@@ -116,24 +115,34 @@ class Look(Mapping[str, Sequence[Sighting]]):
         if not sources:
             return True
         survey = surveying.survey_of(runtime, client, Depth.LIVE, sources)
-        if not self._is_as_stored(survey, expected, rows):
+        if survey.memos or not survey.is_conclusive:
+            return False
+        is_alike = {*source_map.entries_of(survey.sightings)} == expected
+        if not (is_alike and self._record_facts(client, survey, rows)):
             return False
         self._answers = surveying.running_in([survey]) | self._answers
         return True
 
-    def _is_as_stored(self, survey: Survey, expected: set[Entry], rows: list[SessionRow]) -> bool:
+    def _record_facts(self, client: str, survey: Survey, rows: list[SessionRow]) -> bool:
+        """Record such news as a title or a time. False if there is news of another kind."""
         runtime = self._runtime
-        if survey.memos or not survey.is_conclusive:
-            return False
-        if {*source_map.entries_of(survey.sightings)} != expected:
-            return False
         survey.sightings = conversations.attach(runtime, survey.sightings)
-        unstopped = [row for row in rows if row.state != "stopped"]
-        return not (
-            any(not conversations.is_joined(runtime, *pair) for pair in survey.continuations)
-            or surveying.has_claims(runtime, survey.sightings)
-            or reconciling.news_in(runtime, unstopped, survey, Depth.LIVE)
+        has_moved = any(
+            not conversations.is_joined(runtime, *each) for each in survey.continuations
         )
+        if has_moved or surveying.has_claims(runtime, survey.sightings):
+            return False
+        unstopped = [row for row in rows if row.state != "stopped"]
+        for news in reconciling.news_in(runtime, unstopped, survey, Depth.LIVE):
+            with runtime.store.transaction():
+                row = runtime.find_session(news.id)
+                is_same_run = row and (row.state, row.process) == ("running", news.process)
+                if not is_same_run or news.state != "running":
+                    return False
+                if reconciling.is_renamed(runtime, news):
+                    return False
+                reconciling.record(runtime, client, news)
+        return True
 
     def _survey(self, client: str, stamps: Stamps | None = None) -> None:
         """Survey and record the whole client. The stamps were taken before."""

@@ -31,7 +31,7 @@ def scan(
     live = surveying.running_in(surveys.values())
     problems = [problem for survey in surveys.values() for problem in survey.problems]
     is_whole = surveys.keys() == PACKAGES.keys()
-    return Snapshot(started_at, depth if is_whole else 0, live, around, problems, {})
+    return Snapshot(started_at, depth if is_whole else 0, live, around, problems, {}, {})
 
 
 def look_at(runtime: Runtime, session_ids: Iterable[str] = ()) -> Snapshot:
@@ -42,7 +42,7 @@ def look_at(runtime: Runtime, session_ids: Iterable[str] = ()) -> Snapshot:
     """
     started_at, look = _begin(runtime), Look(runtime)
     look.take_in(session_ids)
-    return Snapshot(started_at, 0, look, look.around, (), {})
+    return Snapshot(started_at, 0, look, look.around, (), {}, {})
 
 
 def catch_up(runtime: Runtime, snapshot: Snapshot) -> Snapshot:
@@ -88,16 +88,23 @@ def sighting_of(runtime: Runtime, snapshot: Snapshot, session_id: str) -> Sighti
     running = snapshot.live.get(session_id, [])
     if len(running) > 1:
         latest = {s.process: s for s in running if s.client_id == running[0].client_id}
-        served = (each.client_process for each in listening.couriers(runtime, session_id))
+        served = (each.client_process for each in couriers(runtime, snapshot, session_id))
         return next((latest[process] for process in served if process in latest), running[0])
     return running[0] if running else None
+
+
+def couriers(runtime: Runtime, snapshot: Snapshot, session_id: str) -> list[Listener]:
+    """The session's working couriers. Each is checked once for a snapshot."""
+    if session_id not in snapshot.couriers:
+        snapshot.couriers[session_id] = listening.couriers(runtime, session_id)
+    return snapshot.couriers[session_id]
 
 
 def courier_of(runtime: Runtime, snapshot: Snapshot, session_id: str) -> Listener | None:
     """The working courier of the process that gets the session's mail."""
     sighting = sighting_of(runtime, snapshot, session_id)
     process = sighting.process if sighting else None
-    working = listening.couriers(runtime, session_id)
+    working = couriers(runtime, snapshot, session_id)
     return next((c for c in working if not process or c.client_process in (None, process)), None)
 
 

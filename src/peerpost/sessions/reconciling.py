@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from typing import Any
 
 from peerpost.clients.protocol import Depth, Sighting, Survey
 from peerpost.core import limits, names
@@ -99,18 +100,27 @@ def _state_if_unlisted(
     return "running" if is_starting and not has_moved_on else "stopped"
 
 
-def _updated(row: SessionRow, sighting: Sighting, now: float) -> SessionRow:
+def _changes(row: SessionRow, sighting: Sighting) -> dict[str, Any]:
+    """The fields in which the row is behind the sighting, but for its times."""
     facts = {fact: value for fact in _FACTS if (value := getattr(sighting, fact)) is not None}
-    facts |= {fact: storable(value) for fact, value in facts.items() if isinstance(value, str)}
-    if "cwd" in facts:
-        facts["cwd"] = files.plain(facts["cwd"])
+    facts["state"] = sighting.state
+    if sighting.cwd is not None:
+        facts["cwd"] = files.plain(sighting.cwd)
     if sighting.state == "running":
         # After a step back to its first id, the row must still show that there are others.
         facts["client_id"] = sighting.client_id or (row.client_id and row.id)
         facts["forgotten_at"] = None
+    return {
+        fact: stored
+        for fact, value in facts.items()
+        if value != (known := getattr(row, fact))
+        and (stored := storable(value) if isinstance(value, str) else value) != known
+    }
+
+
+def _updated(row: SessionRow, sighting: Sighting, now: float) -> SessionRow:
     return row._replace(
-        **facts,
-        state=sighting.state,
+        **_changes(row, sighting),
         state_since=row.state_since if sighting.state == row.state else now,
         active_at=max(row.active_at, sighting.active_at or 0),
     )
@@ -121,9 +131,14 @@ def _is_news(runtime: Runtime, row: SessionRow | None, sighting: Sighting) -> bo
         return True
     if sighting.after_clear and not runtime.store.sessions.predecessors(row.id):
         return True
-    updated = _updated(row, sighting, runtime.now())
-    is_staler = updated.active_at - row.active_at > limits.MINUTE_S
-    return is_staler or updated._replace(active_at=row.active_at) != row
+    is_staler = (sighting.active_at or 0) - row.active_at > limits.MINUTE_S
+    return is_staler or bool(_changes(row, sighting))
+
+
+def is_renamed(runtime: Runtime, sighting: Sighting) -> bool:
+    """Whether its client shows a running session under another name than the store has."""
+    row = runtime.find_session(sighting.id) if sighting.state == "running" else None
+    return bool(row and row.display_name and "display_name" in _changes(row, sighting))
 
 
 def record(runtime: Runtime, client: str, sighting: Sighting) -> SessionRow:

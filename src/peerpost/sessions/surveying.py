@@ -21,6 +21,16 @@ def reconcile(
 
     A new name takes a deeper survey of them all, so the depth is given with the surveys.
     """
+    depth, surveys, has_renamed = _reconcile_once(runtime, depth, only)
+    if has_renamed:
+        # A faster process may have recorded a later name, and would not read that record again.
+        depth, surveys, _ = _reconcile_once(runtime, depth, only)
+    return depth, surveys
+
+
+def _reconcile_once(
+    runtime: Runtime, depth: Depth, only: Collection[str] | None
+) -> tuple[Depth, dict[str, Survey], bool]:
     surveys = {
         name: survey_of(runtime, name, depth) for name in (PACKAGES if only is None else only)
     }
@@ -30,11 +40,12 @@ def reconcile(
     is_named = any(has_claims(runtime, survey.sightings) for survey in surveys.values())
     if is_named and (depth == Depth.LIVE or only is not None):
         # Whether the name's holder runs must be known for certain.
-        return reconcile(runtime, max(depth, Depth.RECORDS), None)
-    for client, session_id in _record(runtime, surveys, depth, is_named=is_named):
+        return _reconcile_once(runtime, max(depth, Depth.RECORDS), None)
+    foreign, has_renamed = _record(runtime, surveys, depth, is_named=is_named)
+    for client, session_id in foreign:
         survey = surveys[client]
         survey.sightings = [each for each in survey.sightings if each.id != session_id]
-    return depth, surveys
+    return depth, surveys, has_renamed
 
 
 def has_claims(runtime: Runtime, sightings: Iterable[Sighting]) -> bool:
@@ -44,20 +55,24 @@ def has_claims(runtime: Runtime, sightings: Iterable[Sighting]) -> bool:
 
 def _record(
     runtime: Runtime, surveys: dict[str, Survey], depth: Depth, *, is_named: bool
-) -> set[tuple[str, str]]:
-    """Gives the (client, id) of each sighting whose id belongs to another client's session."""
+) -> tuple[set[tuple[str, str]], bool]:
+    """Gives the (client, id) of each sighting whose id belongs to another client's session, and
+    whether it wrote over a name that a session was shown under.
+    """
     foreign: set[tuple[str, str]] = set()
+    has_renamed = False
     unstopped_of = runtime.store.sessions.unstopped_of
     news = {
         name: reconciling.news_in(runtime, unstopped_of(name), survey, depth)
         for name, survey in surveys.items()
     }
     if not (is_named or any(news.values()) or any(s.memos for s in surveys.values())):
-        return foreign
+        return foreign, has_renamed
     with runtime.store.transaction():
         for client, survey in surveys.items():
             # A successor finds its predecessor by the process that they shared, so it goes last.
             for sighting in sorted(news[client], key=lambda each: each.after_clear):
+                has_renamed |= reconciling.is_renamed(runtime, sighting)
                 if reconciling.record(runtime, client, sighting).client != client:
                     foreign.add((client, sighting.id))
             for kind, key, value in survey.memos:
@@ -65,7 +80,7 @@ def _record(
                     client=client, kind=kind, key=storable(key), value=value
                 )
         reconciling.claim_names(runtime, [*chain(*(s.sightings for s in surveys.values()))])
-    return foreign
+    return foreign, has_renamed
 
 
 def survey_of(

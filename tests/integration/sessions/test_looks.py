@@ -2,6 +2,7 @@
 
 import time
 from contextlib import closing, suppress
+from unittest import mock
 
 import pytest
 
@@ -9,7 +10,8 @@ import peerpost
 from peerpost.actions.calls import open_runtime
 from peerpost.clients.claude_code import registry
 from peerpost.clients.kit import stamps
-from peerpost.sessions import presence
+from peerpost.sessions import launches, presence, surveying
+from peerpost.store.rows import LaunchRow
 from tests.rig import fixtures, rpc
 from tests.rig.scripts import query
 from tests.rig.waiting import until
@@ -54,6 +56,27 @@ def test_every_change_between_two_sends_counts(home, send):
     newcomer.kill()
     assert "stopped" in send("db")
 
+    elsewhere = fixtures.running(home, "docs", root=".claude-work")
+    assert send("docs").startswith("queued")
+    assert reached(home) == elsewhere.id
+
+
+def test_a_slow_survey_does_not_bury_a_later_rename(home, send):
+    fixtures.running(home, "api")
+    other, survey_of = fixtures.running(home, "web"), surveying.survey_of
+    assert send("api").startswith("queued")
+
+    def overtaken(*arguments):
+        surveying.survey_of, survey = survey_of, survey_of(*arguments)
+        other.rename("api")
+        until(lambda: stamps.of_file(str(other.path)))
+        assert "2 sessions answer to 'api'" in send("api")
+        return survey
+
+    with closing(open_runtime()) as slow, mock.patch.object(surveying, "survey_of", overtaken):
+        presence.scan(slow, only=["claude-code"])
+    assert "2 sessions answer to 'api'" in send("api")
+
 
 def test_a_rename_in_the_desktop_app_counts(home, send):
     session = fixtures.running(home, entrypoint="claude-desktop")
@@ -77,6 +100,30 @@ def test_a_send_reads_only_the_changed_records_and_its_recipients(home, monkeypa
     peerpost.send("terminal", "hi")
     assert pids == [recipient.process.pid, busy.process.pid]
 
+    pids.clear()
+    busy.update(cwd=str(moved_to := home.folder("moved")))
+    peerpost.send("terminal", "hi")
+    assert pids == [busy.process.pid]
+    assert query(home, "SELECT cwd FROM sessions WHERE id = ?", busy.id) == [(str(moved_to),)]
+
+
+def test_a_result_is_kept_only_while_its_file_is_unchanged(home):
+    path, readings = home.base / "state", []
+
+    @stamps.kept_while(stamps.of_file)
+    def read(_path):
+        readings.append(path.read_text())
+        return readings[-1]
+
+    for text in ("idle", "busy", "idle"):  # of one size, and as likely as not of one time
+        path.write_text(text)
+        assert read(str(path)) == text
+    until(lambda: stamps.of_file(str(path)))
+    readings.clear()
+    assert [read(str(path)), read(str(path)), *readings] == ["idle"] * 3
+    path.write_text("busy")
+    assert read(str(path)) == "busy"
+
 
 def test_a_look_tells_of_any_session_and_stands_by_it(home):
     named, other, killed = (fixtures.running(home) for _ in range(3))
@@ -89,6 +136,17 @@ def test_a_look_tells_of_any_session_and_stands_by_it(home):
         assert snapshot.live[named.id][0].activity == "idle"
         assert presence.row_of(runtime, snapshot, killed.id).state == "stopped"
         assert {*snapshot.live} == {named.id, other.id}
+
+
+def test_a_killed_worker_frees_its_place_before_anyone_has_looked_at_it(home):
+    worker = fixtures.running(home)
+    with closing(open_runtime()) as runtime:
+        presence.scan(runtime)
+        launch = LaunchRow("key", worker.id, "claude-code", is_counted=True, state="ready")
+        runtime.store.launches.save(launch)
+        assert launches.running_count(runtime) == 1
+        worker.kill()
+        assert launches.running_count(runtime) == 0
 
 
 def test_what_a_look_recorded_is_found_again_after_a_rollback(home):

@@ -1,14 +1,17 @@
 """Tasks between mailboxes and made-up sessions, with a clock that can be put forward."""
 
 import json
+import math
 import sys
 from contextlib import closing
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 import peerpost
 from peerpost.actions.calls import Call
+from peerpost.core import limits
 from peerpost.delivery import task_checks
 from tests.rig import fixtures, rpc
 from tests.rig.scripts import notes, query, runtime_at, send
@@ -124,6 +127,33 @@ def test_each_stall_is_told_once_and_one_notice_covers_several(home):
     assert news(home, 0, 20) == []
     assert "dialog" in news(home, 35)[0]
     assert sorted(stalled for _, stalled in states(home)) == ["needs-person", "stopped", "stopped"]
+
+
+def test_a_follower_rests_while_nothing_changes_and_notices_a_stall_at_once(home):
+    worker = fixtures.running(home, "api", status="busy")
+    ask(home, "api")
+    query(home, "UPDATE deliveries SET state = 'seen', evidence = 'transcript'")
+    follower = task_checks.Follower()
+    with (
+        closing(runtime_at(0)) as runtime,
+        mock.patch.object(task_checks, "check", wraps=task_checks.check) as check,
+        mock.patch.object(limits, "SLOW_POLL_S", math.inf),
+    ):
+        lead = Call(runtime, "lead").caller.id
+
+        def stall():
+            assert follower.check(runtime, lead)
+            return (runtime.store.tasks.open_by(lead)[0].stall or "").partition(" ")[0]
+
+        assert [stall(), stall()] == ["", ""]
+        check.reset_mock()
+        assert [stall(), stall(), check.call_count] == ["", "", 0]
+        worker.update(status="waiting", waitingFor="permission prompt")
+        assert stall() == "needs-person"
+        worker.update(status="busy")
+        assert [stall(), stall()] == ["", ""]
+        worker.kill()
+        assert stall() == "stopped"
 
 
 def test_a_stall_that_has_passed_is_not_told(home):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from peerpost.clients.codex import daemon, threads
 from peerpost.clients.codex.roots import lock_path
 from peerpost.clients.kit import rows
-from peerpost.clients.kit.discovery import folder_of, option
+from peerpost.clients.kit.discovery import option
 from peerpost.clients.protocol import Surroundings
 from peerpost.host import files, foreign_locks, processes
 
@@ -85,7 +85,9 @@ def _with_details(root: str, thread_id: str, host: Host, arguments: list[str]) -
             is_subagent=threads.is_subagent(rows.part(told, "source")),
             window_port=daemon.window_port(root, thread_id) if told else None,
         )
-    if host.kind == "app-server" or not (folder := folder_of(processes.pid_of(host.process))):
+    if host.kind == "app-server" or not (
+        folder := processes.folder(processes.pid_of(host.process))
+    ):
         return host
     chosen = option(arguments, "-C", "--cd") or ""
     return host._replace(cwd=os.path.normpath(os.path.join(folder, chosen)))

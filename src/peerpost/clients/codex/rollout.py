@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from peerpost.clients.codex import roots
-from peerpost.clients.kit import packed, rows
+from peerpost.clients.kit import packed, rows, stamps
 from peerpost.clients.kit.rows import Row
 from peerpost.core import limits
 from peerpost.core.hits import Role
@@ -88,6 +88,7 @@ def last_turn_bypasses(path: str) -> bool:
     return False
 
 
+@stamps.kept_while(stamps.of_file)
 def turn_state(path: str) -> TurnState:
     """Read a thread's activity from the last row that tells it, mostly one of the last three."""
     for line in lines_backwards(path):

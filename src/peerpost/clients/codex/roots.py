@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 
+from peerpost.clients.kit import stamps
 from peerpost.clients.kit.config_roots import ConfigRoots
 from peerpost.clients.protocol import Depth, Surroundings
 from peerpost.host import files, foreign_locks, locks
@@ -52,6 +53,7 @@ def loaded(root: str, ids: Sequence[str]) -> list[str]:
     return [id_ for id_ in ids if lock_path(root, id_) in held]
 
 
+@stamps.kept_while(stamps.of_file)
 def database(root: str, kind: str) -> str | None:
     """The newest of `state_5.sqlite`, `state_6.sqlite` and so on."""
     with suppress(OSError):

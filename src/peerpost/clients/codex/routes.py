@@ -8,7 +8,7 @@ import apsw
 from peerpost.clients import protocol
 from peerpost.clients.codex import DOORBELL, rollout, roots, threads, windows
 from peerpost.clients.codex.discovery import Detail
-from peerpost.clients.kit import rows
+from peerpost.clients.kit import rows, stamps
 from peerpost.clients.protocol import Access, Route, Sighting, Surroundings
 from peerpost.core import envelope
 from peerpost.host import files, processes
@@ -46,8 +46,10 @@ class Routes(protocol.Routes):
             return base._replace(why=_NEW_THREAD)
         if not roots.database(detail.root, "queue"):
             return base._replace(why="this Codex has no queue to wake it by: upgrade Codex")
-        if sighting.activity != "busy" and _ignored_doorbell(sighting.transcript):
-            return base._replace(reach="none", why=_TOOK_NO_MAIL)
+        with suppress(OSError):
+            transcript = sighting.transcript
+            if sighting.activity != "busy" and transcript and _ignored_doorbell(transcript):
+                return base._replace(reach="none", why=_TOOK_NO_MAIL)
         return base._replace(reach="wake", routes=[QUEUE])
 
     def carry(self, sighting: Sighting, route: Route, text: str, sender: str) -> None:
@@ -111,17 +113,17 @@ def _resume(surroundings: Surroundings, sighting: Sighting) -> str:
     return f"`{command.line()}`"
 
 
-def _ignored_doorbell(transcript: str | None) -> bool:
+@stamps.kept_while(stamps.of_file)
+def _ignored_doorbell(transcript: str) -> bool:
     """Whether the last turn had a doorbell and no mail. Ringing on would spend a turn each time."""
     has_rung = False
-    with suppress(OSError):
-        for line in files.lines_backwards(transcript, _SHORT_TURN_BYTES) if transcript else ():
-            if b'"type":"task_started"' in line:
-                break
-            if any(sign in line for sign in _SIGNS_OF_HEED) or _read_inbox(line):
-                return False
-            if DOORBELL.encode() in line:
-                has_rung |= rollout.texts_of(rollout.item_of(rows.parse(line))) == [DOORBELL]
+    for line in files.lines_backwards(transcript, _SHORT_TURN_BYTES):
+        if b'"type":"task_started"' in line:
+            break
+        if any(sign in line for sign in _SIGNS_OF_HEED) or _read_inbox(line):
+            return False
+        if DOORBELL.encode() in line:
+            has_rung |= rollout.texts_of(rollout.item_of(rows.parse(line))) == [DOORBELL]
     return has_rung
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from peerpost.clients.goose.database import GooseSession
-from peerpost.clients.kit.discovery import folder_of, option
+from peerpost.clients.kit.discovery import option
 from peerpost.host import processes
 from peerpost.host.processes import Process
 
@@ -69,7 +69,7 @@ def candidates(
     `sessions` are those that have changed since the oldest of the processes started.
     `makers` has, for some of them, the process that is known to have made it.
     """
-    folders = {each.process.key: folder_of(each.process.pid) for each in launches}
+    folders = {each.process.key: processes.folder(each.process.pid) for each in launches}
     launches = [each for each in launches if folders[each.process.key]]  # not another user's
     free = sorted(sessions, key=_order_of_creation)
     found: dict[str, list[GooseSession]] = {}

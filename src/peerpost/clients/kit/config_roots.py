@@ -5,6 +5,7 @@ import stat
 from contextlib import suppress
 from typing import NamedTuple
 
+from peerpost.clients.kit import stamps
 from peerpost.clients.protocol import Command, Surroundings
 
 
@@ -22,11 +23,9 @@ class ConfigRoots(NamedTuple):
 
     def find(self, surroundings: Surroundings) -> list[str]:
         """Each root that exists, once: the default, the extra ones, and the likes of ~/.usual-2."""
-        (prefix, *below), home = self.usual, surroundings.home
         paths = [self.default(surroundings), *surroundings.extra_roots()]
         with suppress(OSError):
-            names = sorted(name for name in os.listdir(home) if name.startswith(prefix))
-            paths += [os.path.join(home, name, *below) for name in names]
+            paths += _lookalikes(surroundings.home, *self.usual)
         distinct: dict[object, str] = {}
         for path in dict.fromkeys(paths):
             with suppress(OSError, ValueError):
@@ -41,3 +40,9 @@ class ConfigRoots(NamedTuple):
         is_usual = root == os.path.join(surroundings.home, *self.usual)
         variables = {self.variable: root} if root and not is_usual else {}
         return Command([self.program, *arguments], folder, variables)
+
+
+@stamps.kept_while(stamps.of_file)
+def _lookalikes(home: str, prefix: str, *below: str) -> list[str]:
+    names = sorted(name for name in os.listdir(home) if name.startswith(prefix))
+    return [os.path.join(home, name, *below) for name in names]

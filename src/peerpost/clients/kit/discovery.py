@@ -82,13 +82,3 @@ def option(arguments: Sequence[str], *spellings: str) -> str | None:
         if name in spellings:
             value = attached if equals else following
     return value
-
-
-def folder_of(pid: int) -> str | None:
-    """The working folder of a process. None if it has ended, or is another user's."""
-    import psutil
-
-    try:
-        return psutil.Process(pid).cwd()
-    except psutil.Error:
-        return None
