@@ -23,6 +23,7 @@ from tests.rig.model import Model
 
 ALONE = ["claude-code"]
 MIXED = [*drivers()]
+SETTLING_S = 12  # a new courier polls eagerly at first
 
 
 class Team:

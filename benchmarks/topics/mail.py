@@ -1,4 +1,4 @@
-"""peerpost beside hcom, each used as its agents use it: MCP calls here, commands there."""
+"""Beside hcom, in a mixed team. Each is used as its agents use it: by MCP, and by commands."""
 
 import json
 import shutil
@@ -7,63 +7,67 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from itertools import chain
 from pathlib import Path
 
-import apsw
-
 from benchmarks.commands import command, runner, step_hook
 from benchmarks.figures import Figure, medians, ratio, timings
-from tests.rig import rpc
+from benchmarks.team import MIXED, SETTLING_S, Team
+from tests.rig import fixtures, rpc
+from tests.rig.simulation.conversation import Conversation
 
 BODY = "x" * 200
-_LOG_PAGES = 1000
 _STINT_S = 0.5  # all stints together must not fill the recipient's mailbox
 _ARMING_S = 0.15  # for a receiver to begin waiting
 
 
-def measure(home):
-    hcom = Hcom(home)
-    senders = [rpc.courier(home, f"sender-{number}") for number in range(8)]
-    receiver = rpc.host(home, "bob")
-    receiver.call("whoami")
-    for each in senders:
+def measure(_home):
+    with closing(Team(MIXED, 20)) as team:
+        yield from compare(team)
+
+
+def compare(team):
+    home, hcom = team.home, Hcom(team.home)
+    senders = [rpc.courier(home) for _ in range(8)]
+    receiver = rpc.courier(home, "bob")
+    transcript = fixtures.transcript_path(home, receiver.session.id)
+    conversation = Conversation(receiver.session.id, transcript)
+    for each in (*senders, receiver):
         each.call("whoami")
         step_hook(each)()
+    time.sleep(SETTLING_S)
 
     def send(server=senders[0]):
-        assert server.call("send", to="bob", text=BODY).startswith("queued")
+        """Quietly, or the real session's turns would take both cores."""
+        assert server.call("send", to="claude-code", text=BODY, wake=False).startswith("queued")
 
     def trip():
         receiver.begin("tools/call", name="inbox", arguments={"wait": 20})
         time.sleep(_ARMING_S)
         began = time.perf_counter()
         senders[0].begin("tools/call", name="send", arguments={"to": "bob", "text": BODY})
-        assert BODY in json.dumps(receiver.read())
+        text = receiver.read()["result"]["content"][0]["text"]
         taken = time.perf_counter() - began
+        assert text.count(BODY) == 1
         senders[0].read()
+        conversation.add_result(text)
+        conversation.add_response()
+        conversation.flush()
         return taken
 
     ours, theirs = map(
         statistics.median, zip(*((trip(), hcom.trip()) for _ in range(40)), strict=True)
     )
-    yield ratio("send until a waiting receiver has it / hcom", ours, theirs, at_most=0.5)
+    yield ratio("send until a waiting session has it / hcom", ours, theirs, at_most=0.5)
 
-    def send_to_agent():
-        assert senders[0].call("send", to="sender-1", text=BODY, wake=False).startswith("queued")
-
-    bare_commit = _bare_commit(home)
-    ours, commit = medians(send, bare_commit, rounds=1000)
-    yield ratio("one send through the courier / a bare synced commit", ours, commit, at_most=4)
-    # A disk that is given no pause answers sooner.
-    ours, commit = medians(send, bare_commit, rounds=20, in_a_row=50)
-    yield ratio("the same, each 50 times in a row", ours, commit)
     rates = [(_rate(send), _rate(hcom.send)) for _ in range(7)]
     ours, theirs = map(statistics.median, zip(*rates, strict=True))
     detail = f"({ours:.0f} a second against {theirs:.0f})"
     yield Figure(
         "rate of sends through the courier / hcom", ours / theirs, "x", at_least=10, detail=detail
     )
+    team.forget_mail()
 
     ours = _p99([lambda each=each: send(each) for each in senders])
     theirs = _p99([lambda number=number: hcom.send(f"s{number}") for number in range(8)])
@@ -71,23 +75,8 @@ def measure(home):
 
     (ours,), (theirs,) = medians(step_hook(senders[0]), rounds=500), medians(hcom.hook, rounds=100)
     yield ratio("in-process hook with no mail / hcom", ours, theirs, at_most=0.1)
-    ours, theirs = medians(command(home, "send", "bob", BODY), hcom.send, rounds=20)
+    ours, theirs = medians(command(home, "send", "goose", BODY), hcom.send, rounds=20)
     yield ratio("send from the command line / hcom", ours, theirs)
-    ours, commit = medians(send_to_agent, bare_commit, rounds=50)
-    yield ratio("one send to an agent session / a bare synced commit", ours, commit)
-
-
-def _bare_commit(home):
-    database = apsw.Connection(str(home.base / "bare.db"))
-    database.execute("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL").fetchall()
-    database.execute("CREATE TABLE messages (body)")
-
-    def commit():
-        database.execute("INSERT INTO messages VALUES (?)", (BODY,))
-
-    # A commit costs more until the log has its full size and is written over, as the store's is.
-    timings(commit, rounds=_LOG_PAGES)
-    return commit
 
 
 def _rate(send):

@@ -11,11 +11,10 @@ from unittest import mock
 import peerpost
 from benchmarks.commands import command, courier_pid
 from benchmarks.figures import processor_s, ratio
-from benchmarks.team import ALONE, MIXED, Team
+from benchmarks.team import ALONE, MIXED, SETTLING_S, Team
 from tests.rig import rpc
 
 BODY = "x" * 200
-_SETTLING_S = 5  # until sessions that have only just started count as settled
 
 
 def measure(_home):
@@ -27,7 +26,7 @@ def measure(_home):
 def compare(teams, faces=None):
     for face in faces or (Courier, Host, Python, Command):
         senders = [face(team) for team in teams]
-        time.sleep(_SETTLING_S)
+        time.sleep(SETTLING_S)
         cases = [(to, False) for to in (MIXED if face is Courier else ALONE)]
         cases += [("bob", False), ("claude-code", True)]
         for to, is_stirring in cases:

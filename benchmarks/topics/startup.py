@@ -2,13 +2,16 @@
 
 import json
 import time
-from pathlib import Path
+from contextlib import closing
 
 import psutil
 
-from benchmarks.commands import bare_python, command, step_hook
-from benchmarks.figures import Figure, medians, ratio
-from tests.rig import fixtures, rpc
+from benchmarks.commands import bare_python, command, courier_pid, step_hook
+from benchmarks.figures import Figure, medians, ratio, shares_of_a_core
+from benchmarks.team import MIXED, Team
+from peerpost.host.processes import pid_of
+from tests.rig import fixtures, rpc, scripts
+from tests.rig.model import Call
 from tests.rig.waiting import until
 
 BODY = "x" * 200
@@ -45,23 +48,40 @@ def measure(home):
 
     couriers = [server, *(rpc.courier(home) for _ in range(49))]
     until(lambda: home.run("doctor").stdout.count("none without peerpost"), timeout=120)
-    processes = [psutil.Process(each.process.pid).children()[0] for each in couriers]
+    pids = [*map(courier_pid, couriers)]
     time.sleep(15)  # a courier polls eagerly for its first seconds
-    began, before = time.monotonic(), _cpu_s(processes)
-    time.sleep(30)
-    share = (_cpu_s(processes) - before) / (time.monotonic() - began)
-    yield Figure("50 idle couriers, share of one core", share * 100, "%", at_most=1)
-    memory = [process.memory_full_info() for process in processes]
-    yield Figure(
-        "courier memory, resident, the largest", max(m.rss for m in memory) / 1e6, "MB", at_most=20
-    )
-    yield Figure("courier memory, not shared, the largest", max(m.uss for m in memory) / 1e6, "MB")
-    listing = json.dumps(server.request("tools/list")["result"]["tools"])
-    size = len((listing + server.greeting["instructions"]).encode())
-    yield Figure("tools and instructions", size, "bytes", at_most=3800)
+    (share,) = shares_of_a_core([pids], 30)
+    yield Figure("50 idle couriers, share of one core", share, "%", at_most=1)
+    yield from _memory("an idle courier", pids[1:])
+    tools = server.request("tools/list")["result"]["tools"]
+    # Clients keep a tool's annotations and `_meta` from the model.
+    sent = [{key: tool[key] for key in ("name", "description", "inputSchema")} for tool in tools]
+    text = json.dumps(sent, separators=(",", ":")) + server.greeting["instructions"]
+    yield Figure("tools and instructions", len(text.encode()), "bytes", at_most=3800)
+    for each in couriers:
+        each.process.stdin.close()
+    with closing(Team(MIXED, 20)) as team:
+        yield from _memory("a courier that has worked", _after_an_exchange(team))
 
 
-def _cpu_s(processes):
-    """From the scheduler, in nanoseconds: clock ticks are too coarse for this."""
-    threads = (path for each in processes for path in Path(f"/proc/{each.pid}/task").iterdir())
-    return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
+def _after_an_exchange(team):
+    """Have each real session take mail and write to all the others. Gives their couriers' pids."""
+    pids = []
+    for name, window in team.windows.items():
+        others = ",".join(each for each in team.windows if each != name)
+        step = Call("send", to=others, text=BODY, wake=False)
+        team.model.on("greet the others", step, session=window.id)
+        message_id = scripts.send(team.home, name, "for your next turn", "--quiet")
+        window.turn("greet the others")
+        scripts.seen(team.home, message_id)
+        assert scripts.query(team.home, "SELECT 1 FROM messages WHERE sender = ?", window.address)
+        serving = "SELECT process FROM listeners WHERE role = 'courier' AND session = ?"
+        pids += [pid_of(key) for (key,) in scripts.query(team.home, serving, window.address)]
+    return pids
+
+
+def _memory(whose, pids):
+    memory = [psutil.Process(pid).memory_full_info() for pid in pids]
+    resident, own = max(each.rss for each in memory), max(each.uss for each in memory)
+    detail = f"(the largest of {len(pids)}; {own / 1e6:.1f} MB is not shared)"
+    yield Figure(f"resident memory of {whose}", resident / 1e6, "MB", at_most=20, detail=detail)
