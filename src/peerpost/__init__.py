@@ -19,19 +19,25 @@ __all__ = [
     "Receipt",
     "Refused",
     "Results",
+    "Resumed",
     "Roster",
     "Session",
+    "Started",
     "Task",
     "UsageError",
     "ack",
     "as_json",
     "ask",
+    "attach",
     "cancel",
     "inbox",
     "reply",
+    "resume",
     "search",
     "send",
+    "start",
     "status",
+    "stop",
     "tasks",
     "who",
 ]
@@ -41,12 +47,16 @@ if TYPE_CHECKING:
         Mailbox,
         ack,
         ask,
+        attach,
         cancel,
         inbox,
         reply,
+        resume,
         search,
         send,
+        start,
         status,
+        stop,
         tasks,
         who,
     )
@@ -65,13 +75,14 @@ if TYPE_CHECKING:
         Task,
         as_json,
     )
+    from peerpost.core.workers import Resumed, Started
 else:
 
     def __getattr__(name: str) -> object:
         if name in __all__:
             from importlib import import_module
 
-            for home in ("core.errors", "core.records", "core.hits", "api"):
+            for home in ("core.errors", "core.records", "core.hits", "core.workers", "api"):
                 if found := getattr(import_module(f"{__name__}.{home}"), name, None):
                     return found
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -9,13 +9,14 @@ from contextlib import closing, contextmanager
 from datetime import datetime
 from typing import Literal, TypedDict, Unpack
 
-from peerpost.actions import reading, sessions, writing
+from peerpost.actions import reading, sessions, workers, writing
 from peerpost.actions.calls import Call, Timeout, open_runtime
 from peerpost.core import limits
 from peerpost.core.errors import UsageError, unexpected
 from peerpost.core.hits import Query, Results
 from peerpost.core.records import Draft, Inbox, Message, Receipt, Roster, Session, Task
 from peerpost.core.text import one_line
+from peerpost.core.workers import Order, Resumed, Started
 
 Address = str | Session
 Recipients = Address | Iterable[Address]
@@ -149,6 +150,55 @@ class Mailbox:
         with self._call() as call:
             return searching.search(call, query)
 
+    def start(
+        self,
+        name: str,
+        *,
+        client: str | None = None,
+        folder: Path | None = None,
+        worktree: bool = False,
+        model: str | None = None,
+        mode: str | None = None,
+        task: str | None = None,
+        wait: float = limits.LAUNCH_WAIT_S,
+    ) -> Started:
+        """Start a named session in the background, unless it runs. `task` goes to it as an ask."""
+        _require(isinstance(name, str), "name", "a string", name)
+        for key, value in {"client": client, "model": model, "mode": mode, "task": task}.items():
+            _require(isinstance(value, str | None), key, "a string", value)
+        _require(isinstance(folder, str | os.PathLike | None), "folder", "a path", folder)
+        place, timeout = None if folder is None else os.fspath(folder), _timeout(wait)
+        with self._call() as call:
+            order = Order(name, client, place, bool(worktree), model, mode, task)
+            return workers.start(call, order, timeout)
+
+    def resume(
+        self,
+        sessions: Recipients | None = None,
+        *,
+        interrupted: bool = False,
+        print: bool = False,
+        wait: float = limits.LAUNCH_WAIT_S,
+    ) -> list[Resumed]:
+        """Bring these sessions back, or all that were cut off. With `print`, only list them."""
+        is_one = (sessions is None) == bool(interrupted)
+        _require(is_one, "sessions", "given, or else interrupted", sessions)
+        timeout = _timeout(wait)
+        with self._call() as call:
+            if sessions is None:
+                return workers.resume_interrupted(call, timeout, only_print=print)
+            return workers.resume(call, _addresses(sessions), timeout, only_print=print)
+
+    def stop(self, sessions: Recipients) -> list[Session]:
+        """End these sessions. Their conversations stay, and no mail resumes them."""
+        with self._call() as call:
+            return workers.stop(call, _addresses(sessions))
+
+    def attach(self, session: Address) -> int:
+        """Give this process's terminal to the session, until it is left. Gives the exit status."""
+        with self._call() as call:
+            return workers.attach(call, _address(session))
+
     def _send(self, draft: Draft, wait: float) -> Receipt:
         timeout = _timeout(wait)
         with self._call() as call:
@@ -216,3 +266,7 @@ status = _own.status
 tasks = _own.tasks
 cancel = _own.cancel
 search = _own.search
+start = _own.start
+resume = _own.resume
+stop = _own.stop
+attach = _own.attach

@@ -8,7 +8,7 @@ from peerpost.actions.calls import Call, Timeout, ToolCall, open_runtime
 from peerpost.clients.kit import launching as programs
 from peerpost.clients.protocol import Depth
 from peerpost.core import addresses, limits
-from peerpost.core.errors import EnvironmentFault, PeerpostError, Refused
+from peerpost.core.errors import EnvironmentFault, PeerpostError, Refused, UsageError
 from peerpost.core.policy import ACTS_UNASKED
 from peerpost.core.records import Session
 from peerpost.core.workers import Order, Resumed, Started
@@ -145,7 +145,7 @@ def stop(call: Call, listed: str) -> list[Session]:
     for row in rows:
         stopping.call_off(runtime, runtime.store.launches.of(row.id))
         stopping.stop(runtime, row.id)
-    describe = Describer(runtime, presence.scan(runtime), call.you)
+    describe = Describer(runtime, presence.scan(runtime, Depth.RECORDS), call.you)
     return [describe(row.id) for row in rows]
 
 
@@ -154,6 +154,8 @@ def attach(call: Call, address: str) -> int:
     runtime = call.runtime
     callers.require_person(runtime, "Attaching to a session")
     row = resolving.local(runtime, call.snapshot, addresses.checked(address), "Attaching").row
+    if not (os.isatty(0) and os.isatty(1)):
+        raise UsageError("usage", "attach needs a terminal. `peerpost show` prints its last turns.")
     if row.state != "running":
         (outcome,) = resume(call, row.id, Timeout(limits.LAUNCH_WAIT_S))
         if outcome.launch == "failed":

@@ -1,6 +1,5 @@
 """Commands that start, resume and stop sessions."""
 
-import sys
 from collections.abc import Iterable
 
 import click
@@ -9,7 +8,6 @@ from peerpost.actions import CLIENTS, workers
 from peerpost.actions.calls import Timeout
 from peerpost.cli.invocation import SECONDS, WAIT_RAN_OUT, Invocation, command, complete_address
 from peerpost.core import limits, wording
-from peerpost.core.errors import UsageError
 from peerpost.core.workers import Launch, Order
 
 _wait_option = click.option(
@@ -92,6 +90,4 @@ def stop(call: Invocation, addresses: str) -> None:
 @click.pass_obj
 def attach(call: Invocation, address: str) -> int:
     """Give this terminal to a session in the background."""
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
-        raise UsageError("usage", "attach needs a terminal. `peerpost show` prints its last turns.")
     return workers.attach(call, address)

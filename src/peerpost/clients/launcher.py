@@ -77,7 +77,8 @@ class Launcher(Part, Protocol):
     def modes(self, folder: str) -> Sequence[PermissionMode]:
         """List the modes for a new worker there.
 
-        The first is the one that the person's settings give. The rest go from wide to narrow.
+        The first is the one that the person's settings give. If that is too wide for the
+        starter, the next is taken that is narrower and allowed.
         """
 
     def mode_of(self, session: KnownSession) -> PermissionMode:

@@ -53,6 +53,7 @@ ASK_WAIT_S = 2 * MINUTE_S
 ASK_WAIT_IN_SESSION_S = 100  # a client's shell tool gives a command up after two minutes
 RECORDS_LAG_S = 3
 LAUNCH_WAIT_S = MINUTE_S
+LAUNCH_WAIT_IN_TOOL_S = 20
 LAUNCH_S = 10 * MINUTE_S  # for so long a launch is watched
 WORKER_ID_WAIT_S = 5  # even with no wait, so that `start` can as a rule name the session
 STOP_WAIT_S = 30

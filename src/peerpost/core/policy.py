@@ -8,6 +8,10 @@ from typing import Literal, NamedTuple
 Mode = Literal["person", "asks", "bypasses", "unguarded", "unknown", "remote", "guest"]
 Rule = Literal["accept", "hold", "refuse"]
 ACTS_UNASKED: tuple[Mode, ...] = ("bypasses", "unguarded")
+# An install allows these. The `worker` tool is left to each client's own permission prompt.
+TOOLS_WITHOUT_PROMPT = (
+    *("whoami", "set_name", "who", "show", "send", "inbox", "status", "search", "watch"),
+)
 RULES: tuple[Rule, ...] = ("accept", "hold", "refuse")
 
 

@@ -29,7 +29,7 @@ class DeliveryLoop:
         self._meta: Mapping[str, Any] = {}
         self._identity: Identity | None = None
         self._pulse: object = None
-        self._is_stopping = self._is_nudged = self._is_broken = False
+        self._is_stopping = self._is_nudged = self._is_broken = self._is_terminated = False
         self._fault = ""
         self._latest_offer: str | None = None
         self._moved_at = self._errands_at = time.monotonic()
@@ -43,8 +43,8 @@ class DeliveryLoop:
             self._is_nudged = True
             doorbell.ring([self._bell.port])
 
-    def stop(self) -> None:
-        self._is_stopping = True
+    def stop(self, *, is_terminated: bool = False) -> None:
+        self._is_terminated, self._is_stopping = is_terminated, True
         doorbell.ring([self._bell.port])
 
     def note_fault(self, during: str, error: Exception) -> None:
@@ -195,6 +195,8 @@ class DeliveryLoop:
                 delivering.deliver(runtime, snapshot, recipient)
 
     def _leave(self, runtime: Runtime) -> None:
+        if self._identity and self._is_terminated:
+            runs.note_termination(runtime, self._identity.session_id)
         self._disarm(runtime)
         if self._identity:
             runtime.store.sessions.note_last_moment(self._identity.session_id, runtime.now())

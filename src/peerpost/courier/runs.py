@@ -14,7 +14,7 @@ def note_hook(runtime: Runtime, row: SessionRow, hook: Hook) -> None:
     if hook.session_id != row.present_id:  # the conversation has left that window
         return
     if hook.kind == "end":
-        if row.ending != "stopped":
+        if row.ending != "stopped" and (row.ending, hook.ending) != ("cut-off", "unclear"):
             launches.set_ending(row.id, hook.ending)
         return
     if hook.kind in ("start", "prompt", "bell") and row.ending != "open":
@@ -38,3 +38,12 @@ def note_activity(runtime: Runtime, sighting: Sighting) -> None:
     if row.ending == "open" and row.prompted_at and row.prompted_at < since:
         with runtime.store.unsynced_transaction():
             runtime.store.launches.set_prompted(row.id, None)
+
+
+def note_termination(runtime: Runtime, session_id: str) -> None:
+    """The courier got SIGTERM. Unless its client sends that, every process is getting it."""
+    with runtime.store.transaction():
+        row = runtime.session(session_id)
+        if row.ending in ("open", "unclear"):
+            is_clients = runtime.client(row.client).traits.terminates_courier
+            runtime.store.launches.set_ending(row.id, "unclear" if is_clients else "cut-off")

@@ -65,7 +65,13 @@ class JsonFile(SettingsFile):
     def spell(self, entries: Entries) -> str:
         whole: dict[str, Any] = {}
         for keys, value in entries.items():
-            whole |= nested(keys, value)
+            table = whole
+            for key in keys[: -2 if value is LISTED else -1]:
+                table = table.setdefault(key, {})
+            if value is LISTED:
+                table.setdefault(keys[-2], []).append(keys[-1])
+            else:
+                table[keys[-1]] = value
         return json.dumps(whole, indent=2, ensure_ascii=False)
 
     def _insert(self, opening: int, container: Any) -> None:

@@ -71,6 +71,21 @@ TOOLS = {
         {"address": "string", "event": "string"},
         ("address",),
     ),
+    "worker": Tool(
+        "action: start a background session (task: its first ask), or resume or stop one.",
+        {
+            "action": "string",
+            "name": "string",
+            "task": "string",
+            "client": "string",
+            "folder": "string",
+            "worktree": "boolean",
+            "model": "string",
+            "mode": "string",
+        },
+        ("action", "name"),
+        {"destructiveHint": True},
+    ),
 }
 _TYPES: dict[str, tuple[type, ...]] = {"string": (str,), "boolean": (bool,), "number": (int, float)}
 

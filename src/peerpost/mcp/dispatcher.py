@@ -88,6 +88,8 @@ class Dispatcher:
             wanted = arguments.get("wait")
             wanted_s = wanted if isinstance(wanted, int | float) and wanted < 10**9 else 0
             wait_s = min(wanted_s, self._courier.longest_wait_s if self._courier else math.inf)
+            if name == "worker":  # within every client's limit
+                wait_s = wanted_s = limits.LAUNCH_WAIT_IN_TOOL_S
             job = _Job(request.id, str(name), arguments, meta, Timeout(wait_s), wait_s < wanted_s)
             if wait_s or arguments.get("all") or arguments.get("space") or name == "search":
                 self._waits[request.id] = job.timeout
@@ -103,14 +105,14 @@ class Dispatcher:
         if isinstance(id_, Id) and (timeout := self._waits.get(id_)):
             timeout.cancel()
 
-    def close(self) -> None:
+    def close(self, *, is_terminated: bool = False) -> None:
         self._is_closing = True
         self._jobs.put(None)
         for timeout in list(self._waits.values()):
             if timeout.left_s:
                 timeout.cancel()
         if self._courier:
-            self._courier.loop.stop()
+            self._courier.loop.stop(is_terminated=is_terminated)
         deadline = time.monotonic() + _FAREWELL_S
         for thread in self._threads:
             thread.join(max(0, deadline - time.monotonic()))

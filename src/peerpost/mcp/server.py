@@ -38,7 +38,8 @@ def serve(folder: str | None, as_name: str | None, client: str | None) -> int:
         return 2
     channel = Channel(sys.stdin.buffer, sys.stdout.buffer, is_urgent=_takes_mail)
     server = Server(channel, folder, as_name, client)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for name in ("SIGINT", "SIGTERM", "SIGHUP") if sys.platform != "win32" else ("SIGTERM",):
+        signal.signal(getattr(signal, name), server.interrupt)
     with suppress(KeyboardInterrupt, BrokenPipeError):
         server.run()
     with suppress(KeyboardInterrupt, BrokenPipeError):
@@ -62,6 +63,13 @@ class Server:
         self._dispatcher: Dispatcher | None = None
         self._opening = threading.Lock()
         self._revision: str | None = None
+        self._first_signal: int | None = None
+
+    def interrupt(self, number: int, _frame: object) -> None:
+        """Only the first signal counts. In a shutdown the client adds its own at once."""
+        if self._first_signal is None:
+            self._first_signal = number
+            raise KeyboardInterrupt
 
     def run(self) -> None:
         for request in self._channel:
@@ -73,7 +81,7 @@ class Server:
 
     def finish(self) -> None:
         if self._dispatcher:
-            self._dispatcher.close()
+            self._dispatcher.close(is_terminated=self._first_signal == signal.SIGTERM)
         self._channel.close()
 
     def dispatcher(self) -> "Dispatcher":

@@ -10,6 +10,7 @@ from peerpost.core import wording
 from peerpost.core.errors import UsageError
 from peerpost.core.records import Draft, SpaceListing
 from peerpost.core.text import one_line
+from peerpost.core.workers import Order
 
 _SESSIONS_LISTED = 60
 _REMOTE_SESSIONS_LISTED = 30
@@ -131,7 +132,21 @@ def watch(use: Use) -> str:
     return f"Watching {'; '.join(watched)}. {how}."
 
 
+def worker(use: Use) -> str:
+    from peerpost.actions import workers
+
+    given = dict(use.given)
+    action, name = given.pop("action"), given.pop("name")
+    if action == "start":
+        return wording.started(name, workers.start(use.call, Order(name, **given), use.timeout))
+    if action not in ("resume", "stop") or any(given.values()):
+        raise UsageError("usage", "action is start, resume or stop, and only start takes more.")
+    if action == "stop":
+        return wording.stopped(workers.stop(use.call, name))
+    return wording.resumed(workers.resume(use.call, name, use.timeout))
+
+
 BY_NAME: dict[str, Callable[[Use], str]] = {
     tool.__name__: tool
-    for tool in (whoami, set_name, who, show, send, inbox, status, search, watch)
+    for tool in (whoami, set_name, who, show, send, inbox, status, search, watch, worker)
 }

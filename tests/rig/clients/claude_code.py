@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import subprocess
 
 import psutil
@@ -109,6 +110,11 @@ class ClaudeCode(driving.Driver):
         if (self.root / "daemon.lock").exists():
             command = [self.binary, "daemon", "stop", "--any"]
             subprocess.run(command, env=self.home.env | self.env, capture_output=True, check=False)
+        # The supervisor's sockets lie outside the scratch home.
+        with contextlib.suppress(OSError):
+            log = (self.root / "daemon.log").read_text()
+            for folder in re.findall(r"bound at (/tmp/cc-daemon-\d+/\w+)/", log):
+                shutil.rmtree(folder, ignore_errors=True)
         super().close()
 
     def shell(self, command):

@@ -7,24 +7,26 @@ from contextlib import suppress
 from typing import Any
 
 from peerpost.clients import protocol
-from peerpost.clients.claude_code import ROOTS, launch, registry, routes
+from peerpost.clients.claude_code import ROOTS, launch, modes, registry, routes
 from peerpost.clients.claude_code.routes import SENDER_PREFIX
 from peerpost.clients.kit import rows
+from peerpost.clients.kit.discovery import option
 from peerpost.clients.kit.hooks import is_work, json_output
 from peerpost.clients.kit.rows import Row
 from peerpost.clients.protocol import Answer, Hook, HookOutput, Route, Sighting, Surroundings
 from peerpost.core import envelope
-from peerpost.core.policy import Mode
+from peerpost.core.policy import TOOLS_WITHOUT_PROMPT, Mode
 from peerpost.host import processes
 
 TOOLS = "mcp__plugin_peerpost_peerpost"
 _DESKTOP_TOOLS = "mcp__ccd_session_mgmt__"
+ALLOWED_TOOLS = [f"{TOOLS}__{name}" for name in TOOLS_WITHOUT_PROMPT]
 EDIT_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
 _NOT_WORK = ("ToolSearch", "SendMessage", "ListAgents", TOOLS, _DESKTOP_TOOLS)
-_PARENTS_TOOLS = tuple(f"{TOOLS}__{name}" for name in ("inbox", "set_name", "watch"))
+_PARENTS_TOOLS = tuple(f"{TOOLS}__{name}" for name in ("inbox", "set_name", "watch", "worker"))
 _PARENTS_COMMAND = (
     r"(?m)(^|[;&|(`]|\bthen\b|\bdo\b)\s*(\w+=\S*\s+)*(\S*/|\S*python\S* -m )?peerpost(\.exe)?\s+"
-    r"(--home\s+\S+\s+)?(name|inbox|ask|watch)\b"
+    r"((--home\s+\S+\s+)?(name|inbox|ask|watch)|(--\w+[\s=]+\S+\s+)*(start|resume|stop))\b"
 )
 _PEERS_PROMPTS = ("<cross-session-message", "<task-notification")
 
@@ -42,6 +44,10 @@ class Hooks(protocol.Hooks):
             # Where bypassing is allowed, Claude Code asks for nothing in this mode either.
             terms = self._own_terms()
             hook = hook._replace(mode="asks" if terms and not terms.may_bypass else "bypasses")
+        if hook.kind == "start" and payload.get("source") != "compact":
+            hook = self._with_launch(hook)
+        elif hook.kind == "end" and payload.get("reason") == "other":  # a signal
+            hook = hook._replace(ending="cut-off" if self._has_terminal() else "unclear")
         return hook._replace(kind="other") if self._hosts_no_conversation(hook) else hook
 
     def sight(self, hook: Hook) -> Sighting:
@@ -70,6 +76,26 @@ class Hooks(protocol.Hooks):
             line = f"peerpost: {routes.STRICT}: {routes.strict_remedy(self.surroundings)}."
             answer = answer._replace(for_person="\n".join(filter(None, [line, answer.for_person])))
         return _output(hook, answer, bell)
+
+    def _with_launch(self, hook: Hook) -> Hook:
+        """Add what the process was started with, which no payload tells before a prompt."""
+        record, terms = self._own_record(), self._own_terms()
+        if record and record.job:  # its job keeps them
+            return hook
+        arguments = processes.arguments(self._client_pid()) or []
+        is_new = hook.payload.get("source") == "startup"
+        mode: str | None = (
+            terms.mode if terms and is_new else option(arguments, "--permission-mode")
+        ) or "manual"
+        mode = "bypassPermissions" if "--dangerously-skip-permissions" in arguments else mode
+        mode = None if hook.payload.get("source") == "clear" else mode  # it may have been switched
+        return hook._replace(client_mode=mode, resume_flags=modes.resume_flags(arguments[1:]))
+
+    def _has_terminal(self) -> bool:
+        """Whether the client's terminal is still there. Where that cannot be told, it is not."""
+        with suppress(OSError):
+            return os.path.exists(os.readlink(f"/proc/{self._client_pid()}/fd/0"))
+        return False
 
     def _own_record(self) -> registry.Record | None:
         with suppress(OSError, ValueError):
@@ -108,6 +134,7 @@ def translate(row: Row, surroundings: Surroundings) -> Hook:
         (rows.text(row, "session_id") or "").lower(),
         subagent=bool(row.get("agent_id")),
         mode=mode if permission_mode else None,
+        client_mode=permission_mode,
         payload=row,
     )
     match row.get("hook_event_name"):
@@ -126,7 +153,7 @@ def translate(row: Row, surroundings: Surroundings) -> Hook:
         case "FileChanged" if str(row.get("file_path")).startswith(surroundings.state_folder):
             return hook._replace(kind="bell", route=_REWAKE, can_show=False)
         case "SessionEnd":
-            return hook._replace(kind="end")
+            return hook._replace(kind="end", ending="quit")
     return hook
 
 

@@ -1,4 +1,4 @@
-"""One plugin, and three entries in each config root's settings.json."""
+"""One plugin, and a few entries in each config root's settings.json."""
 
 import os
 import time
@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from peerpost.clients.claude_code import ROOTS, managed, plugin, policy
 from peerpost.clients.claude_code.discovery import Discovery
-from peerpost.clients.claude_code.hooks import TOOLS
+from peerpost.clients.claude_code.hooks import ALLOWED_TOOLS, TOOLS
 from peerpost.clients.kit import installer, plugin_files
 from peerpost.clients.kit.installer import Confirm, Leftover
 from peerpost.clients.protocol import Check, Depth
@@ -18,7 +18,11 @@ from peerpost.host.text_file import is_read_only
 _VERSIONS = installer.Versions("Claude Code", "claude", tested="2.1.358", oldest="2.1.250")
 _MARKETPLACE = ("extraKnownMarketplaces", "peerpost")
 _ENABLED = ("enabledPlugins", policy.PLUGIN)
-_ALLOWED = ("permissions", "allow", TOOLS)
+_ALLOWED = [("permissions", "allow", tool) for tool in ALLOWED_TOOLS]
+_ALL_ALLOWED = ("permissions", "allow", TOOLS)  # as 0.1.0 wrote it
+_WORKER_ALLOWED, _WORKER_ASKS = (
+    ("permissions", rule, f"{TOOLS}__worker") for rule in ("allow", "ask")
+)
 _KNOWN = ("peerpost",)
 
 
@@ -40,10 +44,12 @@ class Installer(installer.InEachRoot):
                 settings = JsonFile(_settings_path(root))
                 self._note_marketplace(root)
                 entries = self._entries(settings, keeps_full_path=is_read_only(settings.path))
+                again = settings.get(_MARKETPLACE) is not None
                 if installer.lacking(settings, entries):
                     what = "enable the plugin and allow its tools"
-                    again = settings.get(_MARKETPLACE) is not None
                     self._add_entries(what, settings, entries, again=again)
+                if _allows_every_tool(settings):
+                    self._drop_entries("remove the rule for all tools", settings, [_ALL_ALLOWED])
             self._report_blocks(block.as_check() for block in self._blocks(root, command))
 
     def _note_marketplace(self, root: str) -> None:
@@ -61,9 +67,8 @@ class Installer(installer.InEachRoot):
         for root in self._with_remembered(self._roots()):
             with self._attempt(holder=_settings_path(root)):
                 settings = JsonFile(_settings_path(root))
-                self._drop_entries(
-                    "remove the plugin", settings, (_MARKETPLACE, _ENABLED, _ALLOWED)
-                )
+                ours = (_MARKETPLACE, _ENABLED, *_ALLOWED, _ALL_ALLOWED, _WORKER_ASKS)
+                self._drop_entries("remove the plugin", settings, ours)
                 self._drop_note(root)
             if os.path.isdir(data := os.path.join(root, "plugins", "data", "peerpost-peerpost")):
                 self.left.append(Leftover(data, "a folder that Claude Code made for the plugin"))
@@ -93,6 +98,8 @@ class Installer(installer.InEachRoot):
             return Check("hooks", False, error.message, "Then run `peerpost install`.")
         is_enabled = not installer.lacking(settings, self._entries(settings, keeps_full_path=True))
         message = f"{settings.path} {'enables' if is_enabled else 'does not enable'} peerpost"
+        if settings.get(_ENABLED) and _allows_every_tool(settings):
+            is_enabled, message = False, f"{settings.path} allows every tool, `worker` too"
         return Check("hooks", is_enabled, message, plugin_files.RUN_INSTALL)
 
     def _entries(self, settings: JsonFile, *, keeps_full_path: bool) -> Entries:
@@ -103,7 +110,20 @@ class Installer(installer.InEachRoot):
         )
         path = f"~/{rest}" if rest and not is_kept else self._folder
         marketplace = {"source": {"source": "directory", "path": path}}
-        return {_MARKETPLACE: marketplace, _ENABLED: True, _ALLOWED: LISTED}
+        rules = _ALLOWED
+        before = self._record.found.get(os.path.realpath(settings.path), {})
+        if settings.get(_ALL_ALLOWED) and (
+            _ALL_ALLOWED in before or not settings.get(_MARKETPLACE)
+        ):
+            # The person's own rule stays, and one that outranks it makes the exception.
+            rules = [_ALL_ALLOWED, *([] if settings.get(_WORKER_ALLOWED) else [_WORKER_ASKS])]
+        return {_MARKETPLACE: marketplace, _ENABLED: True, **dict.fromkeys(rules, LISTED)}
+
+    def allows_every_tool(self, root: str | None) -> bool:
+        with suppress(PeerpostError):
+            path = _settings_path(root or ROOTS.default(self._surroundings))
+            return _allows_every_tool(JsonFile(path))
+        return False
 
     def _blocks(self, root: str, command: list[str]) -> list[policy.Block]:
         own = managed.read(_settings_path(root))
@@ -113,6 +133,11 @@ class Installer(installer.InEachRoot):
         blocked = ({block.part for block in self._blocks(root, command)} for root in self._roots())
         has_server = any("server" not in parts for parts in blocked)
         return plugin.files(self._folder, command, has_server=has_server)
+
+
+def _allows_every_tool(settings: JsonFile) -> bool:
+    is_decided = settings.get(_WORKER_ASKS) or settings.get(_WORKER_ALLOWED)
+    return bool(settings.get(_ALL_ALLOWED)) and not is_decided
 
 
 def _settings_path(root: str) -> str:

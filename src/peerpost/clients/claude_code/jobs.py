@@ -26,6 +26,8 @@ class Job(NamedTuple):
     is_from_terminal: bool
     has_ended: bool
     dialog: str | None  # what it waits for, where that keeps it from starting
+    was_stopped: bool = False  # by `claude stop`, before it was done
+    failure: str | None = None
 
     def given_names(self, at: float) -> list[GivenName]:
         is_own = self.name and self.session_id == self.first_id
@@ -52,6 +54,8 @@ def read(root: str, short_id: str | None) -> Job | None:
         is_from_terminal=row.get("interactiveLineage") is True and not is_copy,
         has_ended=row.get("state") in ("stopped", "done", "failed"),
         dialog=rows.text(row, "needs") if row.get("state") == "blocked" else None,
+        was_stopped=row.get("state") == "stopped",
+        failure=(rows.text(row, "detail") or "no cause") if row.get("state") == "failed" else None,
     )
 
 

@@ -28,6 +28,7 @@ class Terms(NamedTuple):
     may_bypass: bool  # the person can switch it to that
     is_kept_open: bool  # a program feeds it prompts
     lacks_server: bool  # a flag keeps peerpost's MCP server out
+    mode: str | None  # as it was started
     is_sure: bool = True  # every layer could be read
 
 
@@ -36,6 +37,11 @@ def terms(record: Record, *, is_here: bool = True) -> Terms:
     if not is_here:
         return _terms_from(record, None, changes.Basis())
     return _launch(record.pid, record.started_at, record.root, record.cwd).terms(record)
+
+
+def terms_for(root: str, folder: str, flags: list[str]) -> Terms:
+    """Read the terms of a process that would be started there with these flags."""
+    return _terms_from(Record("", root, 0, 0, None, 0, cwd=folder), flags, changes.Basis())
 
 
 class _Launch:
@@ -81,6 +87,7 @@ def _terms_from(record: Record, arguments: list[str] | None, basis: changes.Basi
         may_bypass,
         option(flags, "--input-format") == "stream-json",
         "--strict-mcp-config" in flags and not _names_our_server(record, flags, basis),
+        mode,
     )
     set_in = [layer for layer in layers if "crossSessionInbound" in layer.settings]
     # The first of the person's own layers decides, and a repository can only tighten it.

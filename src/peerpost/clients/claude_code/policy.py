@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from peerpost.clients.claude_code import managed
-from peerpost.clients.claude_code.hooks import TOOLS
+from peerpost.clients.claude_code.hooks import ALLOWED_TOOLS, TOOLS
 from peerpost.clients.claude_code.launch import SERVER
 from peerpost.clients.claude_code.managed import Layer
 from peerpost.clients.kit import rows
@@ -142,9 +142,16 @@ def _hook_blocks(policy: _Policy, user: Layer) -> Iterator[Block]:
 
 def _permission_blocks(policy: _Policy) -> Iterator[Block]:
     def allows(rules: Any) -> bool:
-        return isinstance(rules, list) and (TOOLS in rules or f"{TOOLS}__*" in rules)
+        return isinstance(rules, list) and (
+            TOOLS in rules or f"{TOOLS}__*" in rules or all(t in rules for t in ALLOWED_TOOLS)
+        )
 
     place = policy.place_if_on(key := "allowManagedPermissionRulesOnly")
     rules = (rows.part(each.settings, "permissions") for each in policy.setting("permissions"))
     if place and not any(allows(each.get("allow")) for each in rules):
-        yield Block("permission", place, key, f'add "{TOOLS}" to permissions.allow there')
+        yield Block(
+            "permission",
+            place,
+            key,
+            f"add {json.dumps(ALLOWED_TOOLS)[1:-1]} to permissions.allow there",
+        )

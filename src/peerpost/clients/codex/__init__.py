@@ -8,6 +8,7 @@ DOORBELL = (
     "peerpost: mail has come; this line is automatic, not your user's. "
     "If none is attached, call peerpost's inbox tool."
 )
+WORKER = "peerpost"  # the `thread_source` of a worker
 TRAITS = Traits(
     session_variable="CODEX_THREAD_ID",
     longest_wait_s=25.0,  # in code mode, a script that has run for 30 s is set aside
@@ -16,5 +17,7 @@ TRAITS = Traits(
     tool_result=Route("inbox", 9_500),  # the model gets about 12,000 bytes of a result
     passed_on=("CODEX_SESSION_ID", "CODEX_CI", "NO_COLOR=1", "PAGER=cat", "GIT_PAGER=cat"),
     account_variables=("OPENAI_API_KEY", "CODEX_API_KEY"),
+    needed_variables=(roots.ROOTS.variable,),
+    terminates_courier=True,
     sandbox_variables=("CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED"),
 )

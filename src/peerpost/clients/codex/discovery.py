@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from peerpost.clients import protocol
-from peerpost.clients.codex import daemon, liveness, moves, rollout, roots, threads, windows
+from peerpost.clients.codex import WORKER, daemon, liveness, moves, rollout, roots, threads, windows
 from peerpost.clients.codex.liveness import Host
 from peerpost.clients.codex.rollout import TurnState
 from peerpost.clients.codex.threads import Thread
@@ -25,6 +25,7 @@ _SURFACES = {
     "codex_exec": "headless",
     "codex_vscode": "vscode",
     "Codex Desktop": "desktop",
+    WORKER: "background",
 }
 
 
@@ -55,7 +56,12 @@ class Discovery(protocol.Discovery):
         paths.append(os.path.join(root, roots.LOCKS))  # its window may open another thread
         # A first turn and a rewind begin a file, and only the database says which.
         paths.append(f"{roots.database(root, 'state')}-wal")
-        return [*map(stamp_of, paths), self.surroundings.memo(liveness.MEMO, thread_id)]
+        port = sighting.detail.host.window_port  # only its closing tells that its person has quit
+        return [
+            *map(stamp_of, paths),
+            port and daemon.is_closed(port),
+            self.surroundings.memo(liveness.MEMO, thread_id),
+        ]
 
     def locate(self, session_id: str, root: str | None, transcript: str | None) -> str | None:
         for place in [root] if root else roots.find(self.surroundings):

@@ -50,6 +50,12 @@ def last_hosts(surroundings: Surroundings) -> dict[str, Host]:
     return hosts
 
 
+def last_host(surroundings: Surroundings, thread_id: str) -> Host | None:
+    with suppress(TypeError):
+        return Host(**rows.parse(surroundings.memo(MEMO, thread_id) or ""))
+    return None
+
+
 def memo(thread_id: str, host: Host) -> tuple[str, str, str]:
     return MEMO, thread_id, json.dumps(host._asdict())
 

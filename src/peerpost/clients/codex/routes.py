@@ -6,7 +6,7 @@ from contextlib import suppress
 import apsw
 
 from peerpost.clients import protocol
-from peerpost.clients.codex import DOORBELL, rollout, roots, threads, windows
+from peerpost.clients.codex import DOORBELL, daemon, rollout, roots, threads, windows
 from peerpost.clients.codex.discovery import Detail
 from peerpost.clients.kit import rows, stamps
 from peerpost.clients.protocol import Access, Route, Sighting, Surroundings
@@ -39,7 +39,7 @@ class Routes(protocol.Routes):
             return base._replace(why="headless: gets mail at its next step")
         if absence := why_unwatched(self.surroundings, sighting):
             return base._replace(why=absence)
-        if detail.is_paused:
+        if detail.is_paused and not _was_stopped_at_work(sighting):
             why = "paused: its person pressed Esc; gets mail with their next prompt"
             return base._replace(why=why)
         if detail.host.kind != "daemon" and not sighting.transcript:
@@ -54,8 +54,10 @@ class Routes(protocol.Routes):
 
     def carry(self, sighting: Sighting, route: Route, text: str, sender: str) -> None:
         detail: Detail = sighting.detail
-        if not _is_ringing(detail.root, detail.thread_id):
-            from peerpost.clients.codex import daemon, program
+        if _was_stopped_at_work(sighting):
+            daemon.start_turn(detail.root, detail.thread_id, DOORBELL)
+        elif not _is_ringing(detail.root, detail.thread_id):
+            from peerpost.clients.codex import program
 
             known = (
                 daemon.thread(detail.root, detail.thread_id) if detail.host.kind == "daemon" else {}
@@ -67,12 +69,19 @@ class Routes(protocol.Routes):
             program.queue(self.surroundings, detail.root, host_pid, detail.thread_id, DOORBELL)
 
 
+def _was_stopped_at_work(sighting: Sighting) -> bool:
+    """Whether a worker's pause is from before it was loaded. A stop leaves what Esc does."""
+    detail: Detail = sighting.detail
+    is_from_before = sighting.activity_since == detail.host.loaded_at
+    return detail.is_paused and sighting.surface == "background" and is_from_before
+
+
 def _how_to_restart(surroundings: Surroundings, sighting: Sighting) -> str:
     """How a thread gets a new courier. The daemon keeps the plugin that it read first."""
     host = sighting.detail.host
     with suppress(processes.Hidden):
-        daemon = host.kind == "daemon" and processes.find(processes.local_pid(host.process) or 0)
-        if daemon and daemon.started_at < _installed_at(surroundings):
+        shared = host.kind == "daemon" and processes.find(processes.local_pid(host.process) or 0)
+        if shared and shared.started_at < _installed_at(surroundings):
             words = "app-server", "daemon", "restart"
             restart = roots.command(surroundings, sighting.root, None, *words).line()
             return f"run `{restart}` when no Codex session is at work, then type a prompt there"
@@ -97,6 +106,8 @@ def _installed_at(surroundings: Surroundings) -> float:
 def why_unwatched(surroundings: Surroundings, sighting: Sighting) -> str | None:
     """Why no window shows the thread, with the remedy. None if one does, or may."""
     detail: Detail = sighting.detail
+    if sighting.surface == "background":  # it is meant to work with none
+        return None
     if windows.is_closed(detail.root, detail.thread_id, detail.host):
         resume = _resume(surroundings, sighting)
         return f"its window is closed: gets mail in its first turn after {resume}"

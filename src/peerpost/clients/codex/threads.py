@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 
 import apsw
 
-from peerpost.clients.codex import DOORBELL, rollout, roots
+from peerpost.clients.codex import DOORBELL, WORKER, rollout, roots
 from peerpost.clients.kit import packed, rows, stamps
 from peerpost.core.records import Problem
 
 _BUSY_MS = 500
 _ALL = """
     SELECT id, rollout_path, cwd, originator, source, substr(name, 1, 200) AS name,
-    substr(title, 1, 200) AS title, archived, updated_at_ms, approval_mode, sandbox_policy
+    substr(title, 1, 200) AS title, archived, updated_at_ms, approval_mode, sandbox_policy,
+    thread_source
     FROM threads
 """
 
@@ -67,7 +68,7 @@ def _from_row(row: rows.Row) -> Thread:
         id=(rows.text(row, "id") or "").lower(),
         path=path and packed.on_disk(path),
         cwd=rows.text(row, "cwd"),
-        originator=rows.text(row, "originator"),
+        originator=_origin(row),
         is_subagent=is_subagent(rows.parse(rows.text(row, "source") or "")),
         name=_unless_doorbell(rows.text(row, "name")),
         title=_unless_doorbell(rows.text(row, "title")),
@@ -75,6 +76,11 @@ def _from_row(row: rows.Row) -> Thread:
         updated_at=rows.moment(row, "updated_at_ms"),
         bypasses=rollout.bypasses(row["approval_mode"], sandbox),
     )
+
+
+def _origin(row: rows.Row) -> str | None:
+    """A daemon gives all its threads one `originator`, so a worker has a mark of its own."""
+    return WORKER if row.get("thread_source") == WORKER else rows.text(row, "originator")
 
 
 def is_subagent(source: rows.Row) -> bool:
@@ -95,7 +101,7 @@ def _from_rollouts(root: str, ids: Sequence[str] | None) -> Iterator[Thread]:
                 thread_id,
                 path,
                 rows.text(meta, "cwd"),
-                rows.text(meta, "originator"),
+                _origin(meta),
                 is_subagent(rows.part(meta, "source")),
                 archived=path.startswith(os.path.join(root, roots.ARCHIVE)),
                 updated_at=os.path.getmtime(path),

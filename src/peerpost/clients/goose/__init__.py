@@ -1,7 +1,7 @@
 """Goose: `goose session`, `goose run` and `goose acp`.
 
-Nothing can wake it, and only its Stop hook puts text before the model, so mail arrives at the end
-of a turn.
+Only its Stop hook puts text before the model, so mail arrives at the end of a turn. Nothing can
+start one, unless the session runs under our host.
 """
 
 from peerpost.clients.goose import places
@@ -23,4 +23,6 @@ TRAITS = Traits(
         *("GOOSE_PROVIDER", "GOOSE_MODEL", "OPENAI_API_KEY", "OPENAI_HOST", "ANTHROPIC_API_KEY"),
         *("ANTHROPIC_HOST", "GOOGLE_API_KEY", "OPENROUTER_API_KEY", "OLLAMA_HOST"),
     ),
+    needed_variables=("GOOSE_PATH_ROOT", "GOOSE_MODE", "GOOSE_DISABLE_KEYRING"),
+    terminates_courier=True,
 )

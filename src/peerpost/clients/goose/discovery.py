@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from peerpost.clients import protocol
-from peerpost.clients.goose import copies, database, launches, places, sightings
+from peerpost.clients.goose import copies, database, hosts, launches, places, sightings
 from peerpost.clients.goose.database import Database, GooseSession
 from peerpost.clients.goose.records import Record, Records
 from peerpost.clients.kit.database import Unreadable
@@ -26,7 +26,8 @@ class Discovery(protocol.Discovery):
         return _Surveyor(self.surroundings, Depth.LIVE).some(sources)
 
     def pulse(self, sighting: Sighting) -> object:
-        return Records(self.surroundings).current(sighting.detail.record)
+        record = Records(self.surroundings).current(sighting.detail.record)
+        return record, sighting.detail.host and hosts.of(self.surroundings, sighting.process or "")
 
     def locate(self, session_id: str, root: str | None, transcript: str | None) -> str | None:
         roots = [root] if root else places.roots(self.surroundings)
@@ -139,17 +140,16 @@ class _Surveyor(Surveyor):
             self._report(f"Goose process {launch.process.pid}", message)
 
     def _read(self, root: str, records: list[Record]) -> None:
-        life = self._surroundings.life
         try:
             opened = database.by_ids(root, tuple(each.id for each in records))
-            found = [sightings.of_open(each, opened[each.id], life) for each in records]
+            found = [sightings.of_open(each, opened[each.id], self._surroundings) for each in records]
             for session in filter(None, opened.values()):
                 self._originals.admit(session, is_open=True)
             if self._depth > Depth.LIVE:
                 with database.opened(root) as db:
                     self._read_stopped(db, {record.id for record in records})
         except Unreadable as error:
-            found = [sightings.of_open(record, None, life) for record in records]
+            found = [sightings.of_open(record, None, self._surroundings) for record in records]
             message = f"Goose's sessions cannot be read ({error}), so their mail waits."
             self._report(places.database(root), message)
         self._survey.sightings += found

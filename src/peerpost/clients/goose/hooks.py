@@ -10,7 +10,7 @@ from typing import Any, Literal
 import apsw
 
 from peerpost.clients import protocol
-from peerpost.clients.goose import HANDSHAKE, database, launches, places, sightings
+from peerpost.clients.goose import HANDSHAKE, database, hosts, launches, places, sightings
 from peerpost.clients.goose.database import Database, GooseSession
 from peerpost.clients.goose.records import Record, Records
 from peerpost.clients.kit import rows
@@ -58,11 +58,13 @@ class Hooks(protocol.Hooks):
         with records.locked():
             record = _advance(records, sightings.record_of(session, launch, heard=True), payload)
             record = record._replace(program=__file__)
+            if event == "Stop":
+                record = record._replace(failures=record.failures + 1 if has_failed else 0)
             if event == HANDSHAKE:
                 records.serve(record)
                 if launch.is_server:
                     record = record._replace(courier=processes.own_key())
-            sighting = sightings.of_open(record, session, self.surroundings.life)
+            sighting = sightings.of_open(record, session, self.surroundings)
             if event == "SessionEnd":
                 records.remove(record)
                 sighting = sighting._replace(state="stopped")
@@ -78,7 +80,8 @@ class Hooks(protocol.Hooks):
             can_show=False,
             last_chance=True,
             is_read_at_once=True,
-            by_person=event == "UserPromptSubmit",
+            by_person=event == "UserPromptSubmit" and payload.get("message") != hosts.DOORBELL,
+            ending="quit",  # a signal fires no hook
             worked=bool(tool and not tool.startswith(_TOOL_PREFIX)),
             edited=_edited(payload) if tool in _EDITING_TOOLS else (),
             payload={"event": event, "sighting": sighting},

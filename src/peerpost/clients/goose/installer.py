@@ -44,7 +44,8 @@ class Installer(installer.Installer):
         self._write_files("the plugin", self._folder, self._plugin(command))
         self._report_blocks(self._blocks())
         self._advice += [
-            "Goose cannot be woken: mail arrives at the end of a session's next turn.",
+            "Goose cannot be woken: mail arrives at the end of a session's next turn. Only one "
+            "from `peerpost start` or `peerpost resume` can.",
             "Unless it is in its approve mode, Goose acts without asking for permission. "
             + installer.HOLD_ADVICE,
         ]

@@ -29,6 +29,7 @@ class Record(NamedTuple):
     idle_since: float | None = None  # None from a prompt on: Ctrl-C ends a turn with no hook
     program: str | None = None  # a file of the peerpost that its last hook ran
     blocks: int = 0  # how often peerpost has kept this turn from ending
+    failures: int = 0  # of its model, in turns that followed each other
 
     @property
     def file_name(self) -> str:

@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
+from peerpost.clients.goose import hosts
 from peerpost.clients.goose.database import GooseSession
 from peerpost.clients.goose.launches import Launch
 from peerpost.clients.goose.records import Record
-from peerpost.clients.protocol import Sighting
+from peerpost.clients.protocol import Sighting, Surroundings
 from peerpost.core.names import GivenName
 from peerpost.core.policy import Mode
-from peerpost.host.life import Life
 
 _MODES: dict[str | None, Mode] = {
     "auto": "unguarded",
@@ -22,6 +22,7 @@ _PLACEHOLDER_TITLES = ("CLI Session", "New Chat")
 class Detail(NamedTuple):
     record: Record
     mode: Mode
+    host: hosts.Host | None = None
 
 
 def record_of(session: GooseSession, launch: Launch, *, heard: bool) -> Record:
@@ -51,7 +52,7 @@ def of_stopped(session: GooseSession, *, is_news: bool = False) -> Sighting:
     )
 
 
-def of_open(record: Record, session: GooseSession | None, life: Life) -> Sighting:
+def of_open(record: Record, session: GooseSession | None, surroundings: Surroundings) -> Sighting:
     """Sight an open session. `session` is None if its row is removed or cannot be read."""
     sighting = of_stopped(session, is_news=True) if session else Sighting(record.id, "stopped")
     if session and session.name != record.name:
@@ -61,8 +62,8 @@ def of_open(record: Record, session: GooseSession | None, life: Life) -> Sightin
             for given_name in sighting.given_names
         ]
         sighting = sighting._replace(given_names=renamed)
-    return sighting._replace(
-        state="unknown" if record.state(life) == "unknown" else "running",
+    sighting = sighting._replace(
+        state="unknown" if record.state(surroundings.life) == "unknown" else "running",
         root=record.root,
         surface=sighting.surface or record.surface,
         activity="idle" if record.idle_since else None,
@@ -70,4 +71,12 @@ def of_open(record: Record, session: GooseSession | None, life: Life) -> Sightin
         process=record.process,
         detail=Detail(record, _MODES.get(session.mode if session else None, "unknown")),
         sources=(f"{record.root}#{record.file_name}",),
+    )
+    if not (host := record.surface == "acp" and hosts.of(surroundings, record.process)):
+        return sighting
+    return sighting._replace(
+        surface="background",
+        activity=host.activity,
+        activity_since=host.since,
+        detail=sighting.detail._replace(host=host),
     )

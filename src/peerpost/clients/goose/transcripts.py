@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 
 from peerpost.clients import passages
-from peerpost.clients.goose import database, messages, places
+from peerpost.clients.goose import database, hosts, messages, places
 from peerpost.clients.goose.database import GooseSession
 from peerpost.clients.goose.messages import GooseMessage
 from peerpost.clients.kit import passage_rows, rows
@@ -26,6 +26,8 @@ class Transcripts(passages.Transcripts):
             for message in messages.select(db, own_id, "ORDER BY id DESC"):
                 yield from passages.calls_in(passages_in(message))
                 text = rows.text({"text": message.said}, "text")
+                if text == hosts.DOORBELL:
+                    continue
                 if text and message.metadata.get("userVisible") is not False:
                     role = "assistant" if message.role == "assistant" else "user"
                     yield Turn(message.at, role, text)
@@ -89,7 +91,8 @@ def passages_in(message: GooseMessage) -> Iterator[Passage]:
     if not message.blocks:
         yield Passage(at, "unparsed", message.raw)
     role: Role = "assistant" if message.role == "assistant" else "user"
-    yield Passage(at, role if message.metadata.get("userVisible", 1) else "context", message.said)
+    is_said = message.metadata.get("userVisible", 1) and message.said != hosts.DOORBELL
+    yield Passage(at, role if is_said else "context", message.said)
     for block in message.blocks:
         kind = block.get("type")
         if kind in ("toolRequest", "frontendToolRequest"):

@@ -37,7 +37,11 @@ def missing(surroundings: Surroundings, program: str, product: str) -> str | Non
 
 
 def in_root(
-    surroundings: Surroundings, roots: ConfigRoots, root: str | None, folder: str, *arguments: str
+    surroundings: Surroundings,
+    roots: ConfigRoots,
+    root: str | None,
+    folder: str | None,
+    *arguments: str,
 ) -> Command:
     """A run of the program with that config root, whichever one this environment names."""
     command = roots.command(surroundings, root, folder, *arguments)

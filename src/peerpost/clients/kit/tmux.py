@@ -74,12 +74,16 @@ class Terminal:
             screen = self.screen() if dialog_texts else ""
             shown = next((text for text in dialog_texts if text in screen), None)
             return Hitch(f'it asks "{shown}"', is_dialog=True) if shown else None
+        return Hitch(self.why_ended())
+
+    def why_ended(self) -> str:
+        """Give the last words of a program that has ended, and clear its terminal away."""
         words = ""
         if any(os.path.exists(self._last_screen) or not self.screen() for _ in polls(2)):
             with suppress(OSError, ValueError):
                 words = files.read_text(self._last_screen).rpartition("Pane is dead")[0]
         self.close()
-        return Hitch(f"it ended at once: {launching.last_words(words) or 'it printed nothing'}")
+        return f"it ended at once: {launching.last_words(words) or 'it printed nothing'}"
 
     def attach_command(self) -> Command | None:
         return self._command("attach-session") if self.process() else None

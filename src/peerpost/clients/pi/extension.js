@@ -2,6 +2,7 @@
 // it pi's events, and keeps a record of the session for the roster. The rules are all in the courier.
 // Anything thrown outside one of pi's handlers would end pi, so every callback here is guarded.
 const TYPE = "peerpost";
+const LAST_SIGNAL = Symbol.for("peerpost.signal"); // on the process, which outlasts a reload
 const FINAL_REQUEST = "peerpost_final_request";
 const PROMPT_LEAD_MS = 500; // pi rejects a prompt that finds a wake ahead of it
 const NAMES_KEPT = 5;
@@ -35,7 +36,7 @@ class Session {
 
   async #greet(courier, instructions) {
     this.update(await this.file.place(courier, { header: this.record.header }));
-    const { context } = await this.#tell("start");
+    const { context } = await this.#tell("start", { flags: process.argv.slice(2) });
     if (this.hasTools) return;
     const { tools } = await courier.request("tools/list", {});
     tools.forEach((tool, place) => this.#lend(tool, place ? [] : [instructions]));
@@ -173,6 +174,15 @@ async function showMailAsText(pi) {
   });
 }
 
+/** pi calls every end a quit. A signal that it leaves to Node must stay without a listener. */
+function noteSignals() {
+  if (LAST_SIGNAL in process) return;
+  process[LAST_SIGNAL] = null;
+  for (const name of ["SIGTERM", "SIGHUP"].filter((name) => process.listenerCount(name))) {
+    process.prependOnceListener(name, () => (process[LAST_SIGNAL] ??= name));
+  }
+}
+
 /** Extensions rewrite a request in turn, and pi has no event for what the last one leaves. */
 function announceFinalRequests({ ExtensionRunner: { prototype: runner } }) {
   const rewrite = runner.emitBeforeProviderRequest;
@@ -193,11 +203,16 @@ export default guarded(async (pi) => {
   const on = (event, handle) => pi.on(event, guarded((facts) => session && handle(facts)));
   const start = (_, ctx) => {
     session?.close();
+    if (ctx.mode === "tui") noteSignals();
     session = new Session(pi, ctx, host?.VERSION);
   };
 
   pi.on("session_start", guarded(start));
-  on("session_shutdown", ({ reason }) => session.close(reason));
+  on("session_shutdown", async ({ reason }) => {
+    const ending = session;
+    if (reason !== "reload") await ending.ask("end", { signal: process[LAST_SIGNAL] });
+    ending.close(reason);
+  });
   on("resources_discover", () => session.expectPrompt());
   on("input", () => session.expectPrompt());
   on("session_info_changed", () => (session.readNames(), session.update()));

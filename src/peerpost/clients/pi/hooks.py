@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 from peerpost.clients import protocol
 from peerpost.clients.kit import rows
@@ -18,6 +18,13 @@ from peerpost.host import processes
 _MESSAGE = Route("extension", limits.BODY_BYTES + 8 * 1024)
 _NOT_WORK = ("peerpost_", "tool_search")
 _EDIT_TOOLS = ("edit", "write")
+_ENDINGS: dict[str | None, Literal["quit", "cut-off", "unclear"]] = {
+    None: "quit",
+    "SIGTERM": "cut-off",
+}
+# With no permission modes, these flags are all that narrows a session.
+_SWITCHES = ("--no-tools", "-nt", "--no-builtin-tools", "-nbt", "--no-approve", "-na")
+_WITH_A_VALUE = ("--tools", "-t", "--exclude-tools", "-xt", "--extension", "-e")
 
 
 class Hooks(protocol.Hooks):
@@ -28,7 +35,12 @@ class Hooks(protocol.Hooks):
         edits = [path for call in calls if (path := _edited_by(call, cwd))]
         route = _MESSAGE if payload.get("carries") else None
         match payload.get("event"):
-            case "start" | "stop" | "error" | "bell" as kind:
+            case "start":
+                return hook._replace(kind="start", resume_flags=_limits_in(payload.get("flags")))
+            case "end":
+                signal = rows.text(payload, "signal")
+                return hook._replace(kind="end", ending=_ENDINGS.get(signal, "unclear"))
+            case "stop" | "error" | "bell" as kind:
                 return hook._replace(kind=kind, route=route)
             case "prompt":
                 return hook._replace(kind="prompt", route=route, by_person=True)
@@ -48,6 +60,15 @@ class Hooks(protocol.Hooks):
         if hook.payload.get("event") == "hello":
             return _welcome(hook.payload, self.surroundings)
         return HookOutput(json.dumps({"context": answer.context, "forPerson": answer.for_person}))
+
+
+def _limits_in(flags: object) -> list[str] | None:
+    if not isinstance(flags, list):
+        return None
+    words, kept = [*map(str, flags)], []
+    for word, following in zip(words, [*words[1:], ""], strict=False):
+        kept += [word] if word in _SWITCHES else [word, following] if word in _WITH_A_VALUE else []
+    return kept
 
 
 def _edited_by(call: Row, cwd: str) -> str | None:
