@@ -86,3 +86,10 @@ def blocking_tool(home, model, window):
         yield
     finally:
         end.touch()
+
+
+def own_command(home, why):
+    """The client's own command for a stopped session, by the advice of its roster row."""
+    advice = re.search("`(.*)`", why)[1]
+    is_ours = advice.startswith("peerpost ")
+    return home.text(*advice.split()[1:], "--print").strip() if is_ours else advice

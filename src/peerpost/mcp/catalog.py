@@ -26,16 +26,16 @@ class Tool(NamedTuple):
 
 TOOLS = {
     "whoami": Tool("Your own address.", annotations=_READS),
-    "set_name": Tool("Give this session a nickname.", {"name": "string"}, ("name",)),
+    "set_name": Tool("Set your nickname.", {"name": "string"}, ("name",)),
     "who": Tool(
-        "List sessions. repo: a path; all: stopped ones too; space: a remote Space.",
+        "List sessions. repo: a path; all: stopped too; space: a remote Space.",
         {"space": "string", "repo": "string", "all": "boolean"},
         annotations=_READS,
     ),
-    "show": Tool("One session and its last turns.", {"address": "string"}, ("address",), _READS),
+    "show": Tool("A session and its last turns.", {"address": "string"}, ("address",), _READS),
     "send": Tool(
         "Message sessions. to: names or ids, comma-separated; +repo, +group. To hand over work or "
-        "get an answer, set ask: you are woken by the answer, or told why none comes; with wait "
+        "get an answer, set ask: the answer wakes you, or word of why none comes; with wait "
         "(seconds) it is the result. reply_to: the id you answer; outcome: progress or failed "
         "(cancelled ends your own ask). wake: start a turn (default, except for groups). "
         "if_stopped: queue or refuse. Only `seen` means a model got it.",
@@ -56,7 +56,7 @@ TOOLS = {
         {"wait": "number", "all": "boolean", "adopt": "boolean"},
     ),
     "status": Tool(
-        "A message's receipt; without id, your tasks and unseen mail.",
+        "A receipt; with no id, your tasks and unseen mail.",
         {"id": "string"},
         annotations=_READS,
     ),
@@ -72,7 +72,7 @@ TOOLS = {
         ("address",),
     ),
     "worker": Tool(
-        "action: start a background session (task: its first ask), or resume or stop one.",
+        "action: start a background session (task: an ask for it), resume or stop.",
         {
             "action": "string",
             "name": "string",

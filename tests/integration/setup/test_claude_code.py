@@ -5,6 +5,7 @@ import stat
 
 import pytest
 
+from peerpost.mcp import catalog
 from tests.rig.terminal import Terminal
 
 THEIRS = {
@@ -29,7 +30,7 @@ def test_install_and_uninstall_keep_a_link_and_its_files_mode(home, settings):
     installed = target.read_bytes()
     assert json.loads(installed)["permissions"]["allow"] == [
         "Read",
-        "mcp__plugin_peerpost_peerpost",
+        *(f"mcp__plugin_peerpost_peerpost__{name}" for name in catalog.TOOLS if name != "worker"),
     ]
     assert installed.decode() == json.dumps(json.loads(installed), indent="\t") + "\n"
     assert "already set up" in home.text("install", "claude-code")

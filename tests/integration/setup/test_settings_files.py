@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from peerpost.actions import calls, setup
 from peerpost.actions.calls import open_runtime
 from peerpost.clients import PACKAGES
+from peerpost.clients.claude_code.hooks import ALLOWED_TOOLS
 from peerpost.core.errors import PeerpostError
 
 CLAUDE, CODEX = ".claude/settings.json", ".codex/config.toml"
@@ -109,7 +110,7 @@ def test_json_in_any_layout_comes_back_and_keeps_its_meaning_meanwhile(home):
         path.write_bytes(saved := json.dumps(theirs, indent=indent, separators=separators).encode())
         install("claude-code")
         allowed = json.loads(path.read_bytes())["permissions"]["allow"]
-        assert allowed == [*theirs.get("permissions", {}).get("allow", []), TOOLS]
+        assert allowed == [*theirs.get("permissions", {}).get("allow", []), *ALLOWED_TOOLS]
         uninstall("claude-code")
         assert path.read_bytes() == saved
 
@@ -124,7 +125,9 @@ def test_edits_made_meanwhile_stay(home, state):
     home.text("install", *CLIENTS.values())
     added = "\n# about the next table\n[profiles.x]\nmodel = 'y'\n"
     claude.write_text(
-        claude.read_text().replace(f'{TOOLS}"', f'{TOOLS}", "Edit"').replace("50", "7")
+        claude.read_text()
+        .replace(f'{TOOLS}__watch"', f'{TOOLS}__watch", "Edit"')
+        .replace("50", "7")
     )
     codex.write_text(codex.read_text().replace("best", "worst") + added)
     if state == "deleted":

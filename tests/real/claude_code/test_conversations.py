@@ -10,7 +10,16 @@ import pytest
 from tests.rig import fixtures
 from tests.rig.clients.claude_code import ClaudeCode, Window
 from tests.rig.model import Call, Say, Stall
-from tests.rig.scripts import blocking_tool, listed, notes, query, reply_with, seen, send
+from tests.rig.scripts import (
+    blocking_tool,
+    listed,
+    notes,
+    own_command,
+    query,
+    reply_with,
+    seen,
+    send,
+)
 from tests.rig.terminal import Terminal
 from tests.rig.waiting import stays, until
 
@@ -21,7 +30,7 @@ def agents(home, *flags):
 
 def paste(client, home, why):
     """Run the command of a roster row in a shell, from the home folder."""
-    command = ["bash", "-c", re.search("`(.*)`", why)[1]]
+    command = ["bash", "-c", own_command(home, why)]
     window = Window(client, Terminal(home, command, env=home.env, cwd=home.path))
     client.windows.append(window)
     return window
@@ -131,7 +140,7 @@ def test_background_sessions_are_named_and_listed_and_their_copies_take_no_name(
         lambda: (row := listed(home, first["id"], "--all"))["state"] == "stopped" and row
     )
     assert [row["nickname"] for row in agents(home)] == [None]
-    assert f"claude attach {job}" in stopped["why"]
+    assert f"claude attach {job}" in own_command(home, stopped["why"])
 
     (home.project / ".mcp.json").write_text('{"mcpServers": {"new": {"command": "true"}}}')
     blocked = claude.start_in_background("--name", "w2")

@@ -63,6 +63,8 @@ def test_an_install_made_by_the_first_release_is_upgraded_and_removed(home, mode
         )
         home.text("install", "--trust-hooks")
         assert str(home.path) not in claude.read_text() + config.read_text()
+        assert f'"{TOOLS}"' not in claude.read_text()  # it would allow the worker tool too
+        assert f'"{TOOLS}__send"' in claude.read_text()
         assert "installed, enabled" in codex.run("plugin", "list")
         assert home.json("doctor")["ok"]
         home.text("uninstall")

@@ -25,7 +25,7 @@ from tests.rig.clients.codex import CODE_MODE, Codex
 from tests.rig.clients.goose import Goose
 from tests.rig.clients.pi import Pi
 from tests.rig.model import Say, Stall
-from tests.rig.scripts import listed, notes, query, seen, send
+from tests.rig.scripts import listed, notes, own_command, query, seen, send
 from tests.rig.terminal import Terminal
 from tests.rig.waiting import stays, until
 
@@ -101,7 +101,7 @@ def test_a_copy_of_the_config_root_changes_nothing(client, home):
 
     window.kill()
     (row,) = until(lambda: [r for r in agents(home, "--all") if r["state"] == "stopped"])
-    assert ("resume it with" in row["why"], "bak" in row["why"]) == (True, False)
+    assert "bak" not in own_command(home, row["why"])
 
     # The copy takes the place of the original.
     client.close()
@@ -113,7 +113,7 @@ def test_a_copy_of_the_config_root_changes_nothing(client, home):
             copy.parent if client.name == "goose" else copy
         )
         (row,) = agents(home, "--all")
-        assert (row["id"], "bak" in row["why"]) == (first, True)
+        assert (row["id"], "bak" in own_command(home, row["why"])) == (first, True)
     assert "good morning" in client.resume(window.id).turn("back again").text
     assert seen(home, waiting)["to"]["id"] == first
     assert [(r["id"], r["nickname"][:4]) for r in agents(home, "--all")] == [(first, "api.")]
@@ -267,7 +267,7 @@ def test_the_printed_resume_command_restores_all_and_goes_with_the_record(in_oth
     why = until(lambda: listed(home, address, "--all")["why"])
     message_id = send(home, "api", "welcome back")
 
-    command = ["bash", "-c", re.search("`(.*)`", why)[1]]
+    command = ["bash", "-c", own_command(home, why)]
     window.terminal.close()
     window.terminal = Terminal(home, command, env=home.env, cwd=home.path)
     if client.name == "goose":

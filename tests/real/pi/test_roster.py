@@ -6,7 +6,7 @@ import sys
 
 from tests.rig.clients.pi import Pi
 from tests.rig.model import Call
-from tests.rig.scripts import listed, seen, send
+from tests.rig.scripts import listed, own_command, seen, send
 from tests.rig.waiting import until
 
 
@@ -30,7 +30,7 @@ def test_a_session_is_found_with_nothing_installed(bare_pi, home, model):
     window.kill()
     row = listed(home, window.id, "--all")
     assert row["state"] == "stopped"
-    assert f"pi --session {window.client.transcript(window.id)}" in row["why"]
+    assert f"pi --session {window.client.transcript(window.id)}" in own_command(home, row["why"])
 
 
 def test_with_nothing_installed_what_cannot_be_told_is_unknown(bare_pi, home):
