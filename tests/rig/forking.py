@@ -128,7 +128,7 @@ def _server(kind):
 def preload(kind):
     import peerpost
 
-    wanted = r"hub\.\w+|cli\.(main|hub)" if kind == "hub" else r"(?!hub|tui|api|__).*"
+    wanted = r"hub\.\w+|cli\.(main|hub)" if kind == "hub" else r"(?!hub|tui|api|__|.*\.host$).*"
     for module in pkgutil.walk_packages(peerpost.__path__, "peerpost."):
         if re.fullmatch(rf"peerpost\.({wanted})", module.name):
             importlib.import_module(module.name)
