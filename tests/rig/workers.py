@@ -1,9 +1,7 @@
 """What the tests of workers have in common."""
 
-import json
 import os
 import signal
-import subprocess
 from contextlib import suppress
 
 import psutil
@@ -58,12 +56,6 @@ class Machine:
         self.crash()
 
 
-def repository(home, folder):
-    git = ["git", "-c", "user.name=Tester", "-c", "user.email=tester@example.org"]
-    for words in (["init", "-q"], ["commit", "-q", "--allow-empty", "-m", "First"]):
-        subprocess.run([*git, *words], cwd=folder, env=home.env, check=True)
-
-
 def started(home, name, client, *flags, **options):
     outcome = home.json("start", name, "--client", client, *flags, **options)
     assert outcome["launch"] == "ready", outcome
@@ -83,9 +75,15 @@ def by_name(entries):
     return {each["session"]["nickname"].partition(".")[0]: each for each in entries}
 
 
-def launch_in(process):
-    return json.loads(process.communicate(timeout=120)[0])
-
-
 def attached(home, address):
     return Terminal(home, [PEERPOST, "attach", address], env=home.env, cwd=home.project)
+
+
+def slowed(home, program):
+    """Makes the program wait for the file that is given back."""
+    link, go = home.bin / program, home.base / "go"
+    real = link.readlink()
+    link.unlink()
+    link.write_text(f'#!/bin/sh\nuntil [ -e {go} ]; do sleep 0.1; done\nexec {real} "$@"\n')
+    link.chmod(0o755)
+    return go

@@ -414,5 +414,3 @@ class Traits(NamedTuple):
     account_variables: Sequence[str] = ()  # those that choose its provider, endpoint or key
     sandbox_variables: Sequence[str] = ()  # set for a command that runs in its sandbox
     needed_variables: Sequence[str] = ()  # further ones that a worker should get if they are set
-    # It ends its courier with SIGTERM, which then is no sign that the whole machine is going down.
-    terminates_courier: bool = False

@@ -13,7 +13,7 @@ Launch = Literal["ready", "starting", "needs-person", "failed"]
 # What is known of how a session's last run ended:
 #   starting  peerpost has launched it, and its client has yet to tell of it
 #   open      nothing has told of an end. If it has stopped all the same, it was cut off
-#   cut-off   a signal ended it while its terminal was still there, as in a shutdown
+#   cut-off   a signal ended it that did not come from the closing of its window
 #   unclear   it ended in a way that a shutdown shares with a closed window
 #   idle      its client put it away for being idle
 #   quit      its person ended it

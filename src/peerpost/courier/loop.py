@@ -10,7 +10,7 @@ from peerpost.clients.protocol import Depth, Identity
 from peerpost.core import limits
 from peerpost.courier import native, runs
 from peerpost.delivery import delivering, task_checks, upkeep
-from peerpost.host import doorbell, processes
+from peerpost.host import doorbell, processes, termination
 from peerpost.runtime import faults, link_process, listening
 from peerpost.runtime.context import Runtime
 from peerpost.runtime.snapshot import Snapshot
@@ -29,7 +29,7 @@ class DeliveryLoop:
         self._meta: Mapping[str, Any] = {}
         self._identity: Identity | None = None
         self._pulse: object = None
-        self._is_stopping = self._is_nudged = self._is_broken = self._is_terminated = False
+        self._is_stopping = self._is_nudged = self._is_broken = False
         self._fault = ""
         self._latest_offer: str | None = None
         self._moved_at = self._errands_at = time.monotonic()
@@ -43,8 +43,8 @@ class DeliveryLoop:
             self._is_nudged = True
             doorbell.ring([self._bell.port])
 
-    def stop(self, *, is_terminated: bool = False) -> None:
-        self._is_terminated, self._is_stopping = is_terminated, True
+    def stop(self) -> None:
+        self._is_stopping = True
         doorbell.ring([self._bell.port])
 
     def note_fault(self, during: str, error: Exception) -> None:
@@ -195,7 +195,7 @@ class DeliveryLoop:
                 delivering.deliver(runtime, snapshot, recipient)
 
     def _leave(self, runtime: Runtime) -> None:
-        if self._identity and self._is_terminated:
+        if self._identity and termination.sender:
             runs.note_termination(runtime, self._identity.session_id)
         self._disarm(runtime)
         if self._identity:

@@ -4,6 +4,7 @@ import json
 
 from peerpost.clients.protocol import Hook, Sighting
 from peerpost.core import limits
+from peerpost.host import termination
 from peerpost.runtime.context import Runtime
 from peerpost.store.rows import SessionRow
 
@@ -41,9 +42,8 @@ def note_activity(runtime: Runtime, sighting: Sighting) -> None:
 
 
 def note_termination(runtime: Runtime, session_id: str) -> None:
-    """The courier got SIGTERM. Unless its client sends that, every process is getting it."""
+    """The courier got SIGTERM: in a shutdown, or from a client that may tell nothing of its end."""
+    is_cut_off = termination.sender == "another" or termination.has_terminal()
     with runtime.store.transaction():
-        row = runtime.session(session_id)
-        if row.ending in ("open", "unclear"):
-            is_clients = runtime.client(row.client).traits.terminates_courier
-            runtime.store.launches.set_ending(row.id, "unclear" if is_clients else "cut-off")
+        if runtime.session(session_id).ending in ("open", "unclear"):
+            runtime.store.launches.set_ending(session_id, "cut-off" if is_cut_off else "unclear")

@@ -30,8 +30,13 @@ def collect(runtime: Runtime, snapshot: Snapshot, session_id: str) -> None:
 
     def observed(offer: Offer) -> offers.Observed | None:
         process = whereabouts[offer.token]
+        # A worker that died before it wrote a transcript comes back with an empty conversation.
+        is_blank = row.started_by and process.has_ended and not presence.transcript_of(runtime, row)
         event = offers.observed(
-            offer.status, process, readable=reading.readable, fragile=offer.fragile
+            offer.status,
+            process,
+            readable=bool(reading.readable or is_blank),
+            fragile=offer.fragile,
         )
         return event if event and offers.after(offer.status, event) != offer.status else None
 

@@ -5,13 +5,15 @@ import sys
 import threading
 from contextlib import suppress
 
+from peerpost.host import termination
+
 
 def start(command: list[str], folder: str, log_path: str, given: bytes = b"") -> int:
     """Gives its pid, or raises OSError. It gets none of our pipes, or their reader would wait."""
     flags = 0
     if sys.platform == "win32":
         flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
-    with open(log_path, "wb") as log:
+    with open(log_path, "wb") as log, termination.unwatched():
         child = subprocess.Popen(
             command,
             cwd=folder,

@@ -105,14 +105,14 @@ class Dispatcher:
         if isinstance(id_, Id) and (timeout := self._waits.get(id_)):
             timeout.cancel()
 
-    def close(self, *, is_terminated: bool = False) -> None:
+    def close(self) -> None:
         self._is_closing = True
         self._jobs.put(None)
         for timeout in list(self._waits.values()):
             if timeout.left_s:
                 timeout.cancel()
         if self._courier:
-            self._courier.loop.stop(is_terminated=is_terminated)
+            self._courier.loop.stop()
         deadline = time.monotonic() + _FAREWELL_S
         for thread in self._threads:
             thread.join(max(0, deadline - time.monotonic()))

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from peerpost.actions import CLIENTS, traits_of
 from peerpost.core.version import VERSION
+from peerpost.host import termination
 from peerpost.mcp import catalog, jsonrpc
 from peerpost.mcp.jsonrpc import Channel, Request
 
@@ -38,8 +39,11 @@ def serve(folder: str | None, as_name: str | None, client: str | None) -> int:
         return 2
     channel = Channel(sys.stdin.buffer, sys.stdout.buffer, is_urgent=_takes_mail)
     server = Server(channel, folder, as_name, client)
-    for name in ("SIGINT", "SIGTERM", "SIGHUP") if sys.platform != "win32" else ("SIGTERM",):
-        signal.signal(getattr(signal, name), server.interrupt)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, server.interrupt)
+    if sys.platform != "win32" and client and not as_name:
+        signal.signal(signal.SIGHUP, lambda *_: None)  # its client may yet tell of its end
+        termination.watch()
     with suppress(KeyboardInterrupt, BrokenPipeError):
         server.run()
     with suppress(KeyboardInterrupt, BrokenPipeError):
@@ -63,12 +67,12 @@ class Server:
         self._dispatcher: Dispatcher | None = None
         self._opening = threading.Lock()
         self._revision: str | None = None
-        self._first_signal: int | None = None
+        self._is_interrupted = False
 
-    def interrupt(self, number: int, _frame: object) -> None:
+    def interrupt(self, _number: int, _frame: object) -> None:
         """Only the first signal counts. In a shutdown the client adds its own at once."""
-        if self._first_signal is None:
-            self._first_signal = number
+        if not self._is_interrupted:
+            self._is_interrupted = True
             raise KeyboardInterrupt
 
     def run(self) -> None:
@@ -80,8 +84,9 @@ class Server:
                 self._channel.forget(request.params.get("requestId"))
 
     def finish(self) -> None:
+        self._is_interrupted = True
         if self._dispatcher:
-            self._dispatcher.close(is_terminated=self._first_signal == signal.SIGTERM)
+            self._dispatcher.close()
         self._channel.close()
 
     def dispatcher(self) -> "Dispatcher":

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from peerpost.clients import PACKAGES, traits_of
 from peerpost.core import limits
+from peerpost.core.text import count
 from peerpost.core.workers import ON_PURPOSE, OWN_SURFACES, Ending
 from peerpost.host import processes
 from peerpost.runtime import faults
@@ -133,7 +134,7 @@ def why_mail_waits(runtime: Runtime, row: SessionRow) -> str | None:
     if launch.state == "failed" and row.active_at <= launch.changed_at + limits.RECORDS_LAG_S:
         return f"its last launch failed ({launch.why})"
     if resumes_used(runtime, row, launch) >= runtime.settings.worker_resumes:
-        return f"mail has resumed it {launch.resumes} times, and it has died each time"
+        return f"mail has resumed it {count(launch.resumes, 'time')}, which is the most"
     return (
         launcher.obstacle(for_worker=True)
         or sandbox_around(runtime)

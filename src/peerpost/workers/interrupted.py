@@ -11,7 +11,7 @@ from peerpost.runtime.context import Runtime
 from peerpost.sessions import launches, presence
 from peerpost.store.rows import SessionRow
 
-_TOGETHER_S = 20
+_TOGETHER_S = 2
 _REBOOT_S = 5 * limits.MINUTE_S
 _EARLIER_S = 7 * limits.DAY_S
 _CARRY_ON = (
@@ -37,8 +37,9 @@ def find(runtime: Runtime) -> Iterator[tuple[SessionRow, str | None]]:
     for row, at in cut_off.items():
         is_old = at < latest - _EARLIER_S
         yield row, _only_listed(runtime, row, "it was cut off long before") if is_old else None
+    shutdowns = [at for row, at in cut_off.items() if row.ending == "cut-off"]
     for row, at in unclear.items():
-        if any(abs(at - other) < _TOGETHER_S for other in cut_off.values() if other):
+        if any(abs(at - other) < _TOGETHER_S for other in shutdowns):
             yield row, None
         elif at > latest - limits.DAY_S:
             yield row, _only_listed(runtime, row, "its person may have closed it")

@@ -18,6 +18,5 @@ TRAITS = Traits(
     passed_on=("CODEX_SESSION_ID", "CODEX_CI", "NO_COLOR=1", "PAGER=cat", "GIT_PAGER=cat"),
     account_variables=("OPENAI_API_KEY", "CODEX_API_KEY"),
     needed_variables=(roots.ROOTS.variable,),
-    terminates_courier=True,
     sandbox_variables=("CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED"),
 )

@@ -22,7 +22,7 @@ from peerpost.core.workers import Ending
 from peerpost.host import git, locks
 
 _DIALOGS = ("Do you trust", "Trust this folder", "Continue without trusting", "Update available")
-_OUTLIVED_S = 10
+_OUTLIVED_S = 3
 
 
 class Launcher(launcher.Launcher):
@@ -105,7 +105,7 @@ class Launcher(launcher.Launcher):
             return session.ending
         sign = life.last_sign(session.process)
         has_outlived = session.ending == "open" or (sign and sign.at - host.closed_at > _OUTLIVED_S)
-        return "quit" if has_outlived else "unclear"
+        return "quit" if has_outlived else session.ending
 
     def _root(self, session: KnownSession) -> str:
         return session.root or roots.default(self.surroundings)

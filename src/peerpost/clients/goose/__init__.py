@@ -24,5 +24,4 @@ TRAITS = Traits(
         *("ANTHROPIC_HOST", "GOOGLE_API_KEY", "OPENROUTER_API_KEY", "OLLAMA_HOST"),
     ),
     needed_variables=("GOOSE_PATH_ROOT", "GOOSE_MODE", "GOOSE_DISABLE_KEYRING"),
-    terminates_courier=True,
 )

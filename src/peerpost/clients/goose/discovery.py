@@ -142,7 +142,9 @@ class _Surveyor(Surveyor):
     def _read(self, root: str, records: list[Record]) -> None:
         try:
             opened = database.by_ids(root, tuple(each.id for each in records))
-            found = [sightings.of_open(each, opened[each.id], self._surroundings) for each in records]
+            found = [
+                sightings.of_open(each, opened[each.id], self._surroundings) for each in records
+            ]
             for session in filter(None, opened.values()):
                 self._originals.admit(session, is_open=True)
             if self._depth > Depth.LIVE:

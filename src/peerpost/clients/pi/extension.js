@@ -144,6 +144,10 @@ class Session {
   close(reason) {
     if (this.isClosed) return;
     clearInterval(this.timer);
+    if (reason && reason !== "reload") {
+      const ending = { signal: process[LAST_SIGNAL], hasTerminal: isatty(1) };
+      guarded(() => this.#tell("end", ending))(); // it is written at once, and pi may not wait
+    }
     try {
       this.#write({ closed: Date.now(), reloading: reason === "reload" });
     } finally {
@@ -208,11 +212,7 @@ export default guarded(async (pi) => {
   };
 
   pi.on("session_start", guarded(start));
-  on("session_shutdown", async ({ reason }) => {
-    const ending = session;
-    if (reason !== "reload") await ending.ask("end", { signal: process[LAST_SIGNAL] });
-    ending.close(reason);
-  });
+  on("session_shutdown", ({ reason }) => session.close(reason));
   on("resources_discover", () => session.expectPrompt());
   on("input", () => session.expectPrompt());
   on("session_info_changed", () => (session.readNames(), session.update()));

@@ -12,16 +12,12 @@ from peerpost.clients.kit.rows import Row
 from peerpost.clients.pi import RECORDS, entries, records, roots
 from peerpost.clients.protocol import Answer, Hook, HookOutput, Route, Sighting, Surroundings
 from peerpost.core import limits
-from peerpost.host import processes
+from peerpost.host import processes, termination
 
 # pi cuts nothing, so the longest body goes whole.
 _MESSAGE = Route("extension", limits.BODY_BYTES + 8 * 1024)
 _NOT_WORK = ("peerpost_", "tool_search")
 _EDIT_TOOLS = ("edit", "write")
-_ENDINGS: dict[str | None, Literal["quit", "cut-off", "unclear"]] = {
-    None: "quit",
-    "SIGTERM": "cut-off",
-}
 # With no permission modes, these flags are all that narrows a session.
 _SWITCHES = ("--no-tools", "-nt", "--no-builtin-tools", "-nbt", "--no-approve", "-na")
 _WITH_A_VALUE = ("--tools", "-t", "--exclude-tools", "-xt", "--extension", "-e")
@@ -38,8 +34,7 @@ class Hooks(protocol.Hooks):
             case "start":
                 return hook._replace(kind="start", resume_flags=_limits_in(payload.get("flags")))
             case "end":
-                signal = rows.text(payload, "signal")
-                return hook._replace(kind="end", ending=_ENDINGS.get(signal, "unclear"))
+                return hook._replace(kind="end", ending=_ending(rows.text(payload, "signal")))
             case "stop" | "error" | "bell" as kind:
                 return hook._replace(kind=kind, route=route)
             case "prompt":
@@ -60,6 +55,12 @@ class Hooks(protocol.Hooks):
         if hook.payload.get("event") == "hello":
             return _welcome(hook.payload, self.surroundings)
         return HookOutput(json.dumps({"context": answer.context, "forPerson": answer.for_person}))
+
+
+def _ending(signal: str | None) -> Literal["quit", "cut-off", "unclear"]:
+    if signal == "SIGTERM":
+        return "cut-off"
+    return "quit" if signal is None and termination.has_terminal() else "unclear"
 
 
 def _limits_in(flags: object) -> list[str] | None:
