@@ -195,7 +195,7 @@ class DeliveryLoop:
                 delivering.deliver(runtime, snapshot, recipient)
 
     def _leave(self, runtime: Runtime) -> None:
-        if self._identity and termination.sender:
+        if self._identity and (termination.sender or termination.has_lost_terminal()):
             runs.note_termination(runtime, self._identity.session_id)
         self._disarm(runtime)
         if self._identity:

@@ -42,7 +42,7 @@ def note_activity(runtime: Runtime, sighting: Sighting) -> None:
 
 
 def note_termination(runtime: Runtime, session_id: str) -> None:
-    """The courier got SIGTERM: in a shutdown, or from a client that may tell nothing of its end."""
+    """The courier got SIGTERM or has lost its terminal, and its client may tell of no end."""
     is_cut_off = termination.sender == "another" or termination.has_terminal()
     with runtime.store.transaction():
         if runtime.session(session_id).ending in ("open", "unclear"):

@@ -1,7 +1,7 @@
-"""Who has sent this process SIGTERM.
+"""Whether this process has lost its terminal, and who has sent it SIGTERM.
 
-A client sends it to end its own server. From anybody else it means that every process is getting
-it, as in a shutdown. Only Linux tells the sender.
+A client sends SIGTERM to end its own server. From anybody else it means that every process is
+getting it, as in a shutdown. Only Linux tells the sender.
 """
 
 import os
@@ -13,10 +13,18 @@ from contextlib import contextmanager, suppress
 from typing import Literal
 
 sender: Literal["parent", "another"] | None = None
+_had_terminal = False
 
 
 def watch() -> None:
-    """Turn SIGTERM into SIGINT, and note its sender. Call it before there is a second thread."""
+    """Turn SIGTERM into SIGINT, and note its sender. Call it before there is a second thread.
+
+    A hang-up is ignored, since the client may yet have something to say.
+    """
+    global _had_terminal
+    _had_terminal = has_terminal()
+    if sys.platform != "win32":
+        signal.signal(signal.SIGHUP, lambda *_: None)
     if sys.platform != "linux":
         return
     parent, main = os.getppid(), threading.get_ident()
@@ -50,3 +58,7 @@ def has_terminal() -> bool:
     with suppress(OSError), open("/dev/tty", "rb", buffering=0):
         return True
     return sys.platform == "win32"
+
+
+def has_lost_terminal() -> bool:
+    return _had_terminal and not has_terminal()

@@ -41,8 +41,7 @@ def serve(folder: str | None, as_name: str | None, client: str | None) -> int:
     server = Server(channel, folder, as_name, client)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, server.interrupt)
-    if sys.platform != "win32" and client and not as_name:
-        signal.signal(signal.SIGHUP, lambda *_: None)  # its client may yet tell of its end
+    if client and not as_name:
         termination.watch()
     with suppress(KeyboardInterrupt, BrokenPipeError):
         server.run()

@@ -113,10 +113,12 @@ def lacking_variables(runtime: Runtime, launch: LaunchRow) -> str | None:
 
 
 def resumes_used(runtime: Runtime, row: SessionRow, launch: LaunchRow) -> int:
-    """Count the resumes by mail in a row. A run that was sound ends the row."""
+    """Count the resumes by mail in a row. A long run ends the row, as does work and then rest."""
     has_lasted = row.active_at - launch.launched_at > limits.SOUND_RUN_S
-    has_worked = (row.turn_ended_at or 0) > launch.launched_at
-    is_sound = has_lasted or (has_worked and ending_of(runtime, row) == "idle")
+    is_sound = has_lasted or (
+        ending_of(runtime, row) == "idle"
+        and runtime.store.launches.has_taken_mail(row.id, launch.launched_at)
+    )
     return 0 if is_sound else launch.resumes
 
 

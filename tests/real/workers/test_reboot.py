@@ -66,9 +66,9 @@ def test_a_team_of_three_clients_answers_its_supervisor_after_a_crash(
     claude.configure(permissions=settings["permissions"] | {"defaultMode": "acceptEdits"})
     codex.configure(sandbox_mode="danger-full-access")
     for name in orders:
-        model.on(
-            REMINDER, answer(f"job for {name}", f"result of {name}"), session=before[name]["id"]
-        )
+        # pi saves nothing before its first answer, so it is given the task again.
+        trigger = "\njob for lint" if name == "lint" else REMINDER
+        model.on(trigger, answer(f"job for {name}", f"result of {name}"), session=before[name]["id"])
     asked = len(model.log)
     back = by_name(home.json("resume", "--interrupted")["sessions"])
 
@@ -123,7 +123,6 @@ def test_a_shutdown_is_told_from_a_quit(name, home, model, clients, machine):
     assert stall.reached.wait(60)
     machine.shut_down()
     found = by_name(home.json("resume", "--interrupted", "--print")["sessions"])
-    print(query(home, "SELECT nickname, ending, prompted_at FROM named_sessions"))
     assert found["open"]["why"] is None
     assert [*found] == ["open"]
     (back,) = home.json("resume", "--interrupted")["sessions"]

@@ -1,6 +1,7 @@
 """What `start`, `stop` and mail do for a worker of any client, shown on the one that costs least."""
 
 import os
+import re
 import signal
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 import peerpost
 from tests.rig import fixtures
 from tests.rig.model import Call, Stall
-from tests.rig.scripts import notes, query, reply_with, seen, send
+from tests.rig.scripts import listed, notes, query, reply_with, seen, send
 from tests.rig.teams import ask, begin, outcome
 from tests.rig.waiting import until
 from tests.rig.workers import shown, slowed, started, wait_stopped
@@ -74,9 +75,7 @@ def test_mail_resumes_a_worker_that_idles_out_or_dies_but_not_for_ever(home, mod
 
     for number in range(2):  # idling out uses up no resume, even before a first turn
         wait_stopped(home, "api")
-        assert [s["reach"] for s in home.json("who")["sessions"] if s["id"] == worker["id"]] == [
-            "wake"
-        ]
+        assert listed(home, worker["id"])["reach"] == "wake"
         send(home, "api", "a quiet word", "--quiet")
         assert not codex.loaded()
         model.on(f"round {number}", ask("api", f"question {number}"), session=boss.id)
@@ -148,7 +147,7 @@ def test_a_session_starts_a_worker_and_stops_all_of_it(name, home, model, client
     flags = {"claude-code": ["--dangerously-skip-permissions"], "codex": ["--yolo"]}.get(name, [])
     boss = client.start(*flags)
     boss.turn("get help")
-    assert "ready x." in boss.got("task ").text
+    boss.got("ready x.")
     until(began.exists, explain=lambda: home.text("who"))
 
     worker, environment = shown(home, "x"), began.read_text()
@@ -156,7 +155,8 @@ def test_a_session_starts_a_worker_and_stops_all_of_it(name, home, model, client
         str(folder),
         shown(home, boss.address)["handle"],
     )
-    assert f"={boss.id}\n" not in environment
+    # Claude Code's own note of who launched a program is not ours to remove.
+    assert not re.search(f"(?<!LAUNCHED_BY_SESSION_IDS)={boss.id}\n", environment)
     assert not [*home.base.rglob("[ab]")]
     model.on("look", Call("show", address="x"), client.shell("peerpost stop x"), session=boss.id)
     boss.wait_idle()

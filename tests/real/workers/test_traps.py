@@ -8,7 +8,7 @@ from tests.rig import fixtures
 from tests.rig.model import Call
 from tests.rig.scripts import listed, notes, query, reply_with, seen, send
 from tests.rig.waiting import until
-from tests.rig.workers import attached, shown, started, wait_stopped
+from tests.rig.workers import attached, shown, started
 
 
 def test_claude_code(home, model, clients):
@@ -23,12 +23,11 @@ def test_claude_code(home, model, clients):
     (home.project / ".mcp.json").write_text('{"mcpServers": {"new": {"command": "true"}}}')
     model.on("\nwrite it", Call("Write", file_path=str(home.project / "note"), content="done"))
     hidden = {"CLAUDE_CODE_SKIP_PROMPT_HISTORY": "1", "CLAUDE_CODE_CHILD_SESSION": "1"}
-    order = ["start", "api", "--mode", "bypassPermissions", "--task", "write it"]
+    order = ["start", "api", "--mode", "acceptEdits", "--task", "write it"]
     blocked = home.json(*order, status=4, env=hidden)
     assert (blocked["launch"], blocked["session"]["activity"]) == ("needs-person", "needs-person")
     worker = blocked["session"]
     careful = {"env": {"CLAUDE_CODE_SESSION_ID": fixtures.running(home).id}}
-    early = home.json("send", "api", "from one that must ask", **careful)["id"]
     window = attached(home, "api")
     window.wait_for("MCP server")
     until(
@@ -37,21 +36,27 @@ def test_claude_code(home, model, clients):
     seen(home, blocked["task"]["id"])
     window.close()
     until((home.project / "note").exists)  # in the primary checkout, with no worktree of its own
+
+    # Bypass mode counts from before the first turn, and a resume would repeat it.
+    started(home, "bold", "claude-code", "--mode", "bypassPermissions")
+    early = home.json("send", "bold", "from one that must ask", **careful)["id"]
     assert home.delivery(early)["state"] == "held"
+    home.text("stop", "bold")
+    assert "wider than" in home.refusal("resume", "bold", **careful)["message"]
 
     # Resuming what runs, or what has only just stopped, or from elsewhere, makes no copy.
     home.text("resume", "api")
     home.text("stop", "api")
-    assert "wider than" in home.refusal("resume", "api", **careful)["message"]
     home.text("resume", "api", cwd=home.path)
     (record,) = [r for r in claude.records() if r.get("kind") == "bg" and not r.get("spare")]
     assert (record["sessionId"], record["cwd"]) == (worker["id"], str(home.project))
 
     # Killed, it is the supervisor's to restart too. Stopped by the client's own command, it stays.
     os.kill(record["pid"], signal.SIGKILL)
-    wait_stopped(home, "api")
+    until(lambda: not os.path.exists(f"/proc/{record['pid']}"))
     seen(home, send(home, "api", "after a kill"))
-    assert len([*claude.root.glob("jobs/*/state.json")]) == 1
+    assert shown(home, "api")["id"] == worker["id"]
+    assert len([*claude.root.glob("jobs/*/state.json")]) == 2
     claude.run("stop", record["jobId"])
     until(lambda: "on purpose" in (shown(home, "api")["why"] or ""))
 

@@ -144,6 +144,9 @@ class _Surveyor(Surveyor):
             self._survey.continuations.append((record.session_id, job.first_id))
         if record.is_spare or record.parked_as:
             return
+        if record.activity_since is None and (job := jobs.read(root, record.job)):
+            # Started again, it has a throwaway id and the job's name until it has loaded.
+            record = record._replace(session_id=job.session_id)
         names = naming.read(
             record,
             self._surroundings.memo("names", record.session_id),

@@ -145,8 +145,8 @@ class Session {
     if (this.isClosed) return;
     clearInterval(this.timer);
     if (reason && reason !== "reload") {
-      const ending = { signal: process[LAST_SIGNAL], hasTerminal: isatty(1) };
-      guarded(() => this.#tell("end", ending))(); // it is written at once, and pi may not wait
+      // It is written at once, since pi may not wait.
+      guarded(() => this.#tell("end", { signal: process[LAST_SIGNAL] }))();
     }
     try {
       this.#write({ closed: Date.now(), reloading: reason === "reload" });

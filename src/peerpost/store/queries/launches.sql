@@ -63,6 +63,18 @@ SELECT
             AND NOT EXISTS (SELECT 1 FROM offers WHERE notice = seq AND status != 'lost')
     );
 
+-- name: has_taken_mail
+-- Whether mail or a notice has entered the conversation since then.
+SELECT
+    EXISTS (
+        SELECT 1 FROM deliveries
+        WHERE recipient = :session AND state = 'seen' AND changed_at > :since
+    )
+    OR EXISTS (
+        SELECT 1 FROM notices
+        WHERE session = :session AND audience = 'model' AND wakes AND told_at > :since
+    );
+
 -- name: set_starter
 UPDATE sessions SET started_by = :starter WHERE id = :id;
 
