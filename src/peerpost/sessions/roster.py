@@ -156,9 +156,10 @@ class Describer:
 
     def _transcript(self, row: SessionRow) -> str | None:
         """Looking for it is too dear to do for each of thousands of rows that were just listed."""
-        if self._snapshot.depth < Depth.EVERYTHING or row.client_id:
-            return presence.transcript_of(self._runtime, row)
         is_file = self._runtime.client(row.client).traits.has_transcript_files
+        is_in_doubt = row.client_id or (row.nickname and not is_file)
+        if self._snapshot.depth < Depth.EVERYTHING or is_in_doubt:
+            return presence.transcript_of(self._runtime, row)
         is_there = row.transcript and (not is_file or os.path.exists(row.transcript))
         return row.transcript if is_there else None
 

@@ -68,7 +68,9 @@ def test_a_team_of_three_clients_answers_its_supervisor_after_a_crash(
     for name in orders:
         # pi saves nothing before its first answer, so it is given the task again.
         trigger = "\njob for lint" if name == "lint" else REMINDER
-        model.on(trigger, answer(f"job for {name}", f"result of {name}"), session=before[name]["id"])
+        model.on(
+            trigger, answer(f"job for {name}", f"result of {name}"), session=before[name]["id"]
+        )
     asked = len(model.log)
     back = by_name(home.json("resume", "--interrupted")["sessions"])
 
