@@ -1,4 +1,4 @@
-"""What `start`, `stop` and mail do for a worker of any client, shown on the one that costs least."""
+"""What `start`, `stop` and mail do for any worker, shown on the client that costs least."""
 
 import os
 import re

@@ -19,6 +19,7 @@ from peerpost.host.programs import on_path
 # tmux expands formats, and so runs commands, in a folder's name, but not in a variable's value.
 _FOLDER, _LAST_SCREEN = "PEERPOST_TERMINAL_FOLDER", "PEERPOST_TERMINAL_LAST_SCREEN"
 _AT_THE_END = f"capture-pane -J -S -50 ; save-buffer '#{{{_LAST_SCREEN}}}' ; kill-server"
+_LAST_WORDS_S = 10
 _SIZE = ("-x", "160", "-y", "50")
 
 
@@ -79,9 +80,9 @@ class Terminal:
     def why_ended(self) -> str:
         """Give the last words of a program that has ended, and clear its terminal away."""
         words = ""
-        if any(os.path.exists(self._last_screen) or not self.screen() for _ in polls(2)):
+        if any(not self.screen() for _ in polls(_LAST_WORDS_S)):  # tmux saves them, and then ends
             with suppress(OSError, ValueError):
-                words = files.read_text(self._last_screen).rpartition("Pane is dead")[0]
+                words = files.read_text(self._last_screen).partition("Pane is dead")[0]
         self.close()
         return f"it ended at once: {launching.last_words(words) or 'it printed nothing'}"
 
