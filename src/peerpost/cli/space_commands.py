@@ -46,7 +46,7 @@ def join(call: Invocation, invite: str, paths: tuple[str, ...]) -> None:
 @command(group=group)
 @click.argument("path", required=False)
 def share(call: Invocation, path: str | None) -> None:
-    """Let the home Space list and write to the sessions in a folder; '*' is all.
+    """Show a folder's sessions to the home Space. '*' is every folder.
 
     A repository is shared with its worktrees. With no PATH, list what is shared.
     """
@@ -58,7 +58,7 @@ def share(call: Invocation, path: str | None) -> None:
 @command(group=group)
 @click.argument("path")
 def unshare(call: Invocation, path: str) -> None:
-    """Withdraw the sessions in a folder from the home Space; '*' is all."""
+    """Withdraw a folder's sessions from the home Space. '*' is every folder."""
     spaces.unshare(call, path)
     _emit_shares(call)
 
@@ -193,7 +193,7 @@ def take_over(call: Invocation) -> None:
 
 @command("new-profile", group)
 def new_profile(call: Invocation) -> None:
-    """Give this copy of the state folder a key of its own, in no Space."""
+    """Give this copy of the state folder its own key. It is then in no Space."""
     old_key, did = spaces.become_new_profile(call), sessions.profile_did(call)
     text = (
         f"This machine is now the profile {did}, in no Space. Name it with `peerpost profile "
@@ -208,7 +208,7 @@ def new_profile(call: Invocation) -> None:
 @click.argument("setting", type=click.Choice(["listed", "unlisted"]))
 @_space_option
 def visibility(call: Invocation, setting: str, given: str | None) -> None:
-    """Say whether holders of the contact link can read the directory with no role."""
+    """List or unlist the Space. If listed, holders of the contact link can read its directory."""
     name = spaces.set_listed(call, given, listed=setting == "listed")
     call.emit({"space": name, "visibility": setting}, lambda: f"{name} is now {setting}.")
 
