@@ -1,11 +1,14 @@
 """OpenCode without the plugin, without a window, as a worker, and with a broken peerpost."""
 
+import json
 import re
 import shutil
 import socket
 
 import psutil
+import pytest
 
+from peerpost.clients.opencode import database
 from tests.real.opencode.test_window import PLAN_MODE, assert_waits, row_when
 from tests.rig import fixtures
 from tests.rig.clients.opencode import OpenCode
@@ -15,7 +18,19 @@ from tests.rig.terminal import Terminal
 from tests.rig.waiting import until
 
 
-def test_from_before_the_install_to_a_pasted_resume(home, model, request):
+def courier_in(home):
+    ((key,),) = query(home, "SELECT process FROM listeners WHERE role = 'courier'")
+    return psutil.Process(int(key.split("/")[2]))
+
+
+def never_give_up_on_a_courier(client):
+    """So that a prompt which waited for a hung courier would never reach the model."""
+    text = client.plugin.read_text()
+    assert "const ANSWER_MS = 10_000" in text
+    client.plugin.write_text(text.replace("const ANSWER_MS = 10_000", "const ANSWER_MS = 1e9"))
+
+
+def test_from_before_the_install_to_after_the_uninstall(home, model, request):
     client = OpenCode(home, model, "work/opencode")
     request.addfinalizer(client.close)
     home.state.mkdir(mode=0o700)
@@ -35,6 +50,7 @@ def test_from_before_the_install_to_a_pasted_resume(home, model, request):
     # As on a machine that has never been online, where npm would try for 70 s at every start.
     shutil.rmtree(client.config / "node_modules")
     (client.config / "package-lock.json").unlink()
+    assert "peerpost install" in home.text("doctor", status=1)
     client.install()
     (resumed,) = home.json("resume", address, "--print")["sessions"]
     window.terminal.close()
@@ -44,13 +60,32 @@ def test_from_before_the_install_to_a_pasted_resume(home, model, request):
     assert seen(home, waiting)["to"]["cwd"] == str(side)
     window.wait_idle()
 
-    # A courier that hangs holds up no prompt for long, and is replaced.
-    ((key,),) = query(home, "SELECT process FROM listeners WHERE role = 'courier'")
-    psutil.Process(int(key.split("/")[2])).suspend()
+    assert "OpenCode 1.19.5;" in home.text("doctor")
+    turns = [(each["role"], each["text"]) for each in home.json("show", address)["turns"]]
+    assert (turns[-2][0], turns[-1]) == ("peer", ("assistant", "ok"))
+    assert "welcome back" in turns[-2][1]
+    assert listed(home, address)["context_tokens"] == model.tokens
+
+    # A courier that hangs is replaced.
+    courier_in(home).suspend()
     window.turn("still there?")
     seen(home, send(home, address, "all is well"))
     window.kill()
     window.terminal.close()
+
+    tables = {name for (name,) in client.sql("SELECT name FROM sqlite_schema WHERE type = 'table'")}
+    assert {"account", "credential"} < tables
+    for table in tables - {"session", "message", "part"}:
+        with (
+            pytest.raises(OSError, match="prohibited"),
+            database.opened(str(client.root / "opencode.db")) as db,
+        ):
+            db.execute(f"SELECT * FROM {table}")
+
+    home.text("uninstall")
+    client.run("run", "--title", "after", "anything")
+    assert [name for name in model.log[-1].tools if "peerpost" in name] == []
+    assert not [path for path in client.config.rglob("*") if "peerpost" in path.name]
 
 
 def test_a_script_gets_mail_at_its_steps_and_none_after_its_last(opencode, home, model):
@@ -68,16 +103,24 @@ def test_a_script_gets_mail_at_its_steps_and_none_after_its_last(opencode, home,
     assert opencode.run("run", "--title", "job", "compute").strip() == "the result"
     assert [home.delivery(each)["state"] for each in sent] == ["seen", "queued"]
 
-    plugin = opencode.config / "plugins/peerpost.js"
-    hung = re.sub(r"COMMAND = .*", 'COMMAND = ["sh", "-c", "sleep 600"];', plugin.read_text())
-    plugin.write_text(hung)
-    assert opencode.run("run", "--title", "other", "anything").strip() == "ok"
+
+def test_a_peerpost_that_is_gone_hangs_or_talks_nonsense_fails_no_prompt(opencode):
+    never_give_up_on_a_courier(opencode)
+    nonsense = (
+        """n=0; while read -r _; do echo junk; echo '{"id":'$((n += 1))',"result":7}'; done"""
+    )
+    for command in (["/nowhere"], ["sh", "-c", "cat >/dev/null"], ["sh", "-c", nonsense]):
+        line = f"COMMAND = {json.dumps(command)};"
+        before, _, after = re.split("(COMMAND = .*)", opencode.plugin.read_text())
+        opencode.plugin.write_text(before + line + after)
+        assert opencode.run("run", "--title", "job", "anything").strip() == "ok"
 
 
 def test_a_server_wakes_only_what_an_attached_window_shows(opencode, home, model):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     log = home.base / "server.log"
+    never_give_up_on_a_courier(opencode)
     with log.open("w") as file:
         home.serve(opencode.binary, "serve", "--port", port, log=file)
     until(lambda: "listening" in log.read_text(), explain=log.read_text)
@@ -86,6 +129,9 @@ def test_a_server_wakes_only_what_an_attached_window_shows(opencode, home, model
     assert row_when(home, window.address, reach="wake")["surface"] == "server"
     seen(home, send(home, window.address, "while it is shown"))
     window.wait_idle()
+    (courier := courier_in(home)).suspend()
+    window.turn("a prompt does not wait for it")
+    courier.resume()
     window.kill()
     assert_waits(home, window, send(home, window.address, "while it is not"))
 

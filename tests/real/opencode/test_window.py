@@ -66,6 +66,16 @@ def test_it_and_claude_code_ask_and_answer_each_other(opencode, claude, careful,
     (last_text,) = home.json("inbox", "--wait", 60)["messages"]
     assert (last_text["outcome"], "4711 rows" in last_text["body"]) == ("not-a-reply", True)
 
+    # Starting a worker is as much as running a command.
+    window.wait_idle()
+    model.on("get help", Call("worker", action="stop", name="nobody"), session=window.id)
+    window.submit("get help")
+    window.terminal.wait_for("Permission required")
+    assert "peerpost_worker" in window.screen()
+    window.terminal.press("Escape")
+    window.wait_idle()
+    window.turn("never mind")
+
     # The hold follows the window's switch, with no prompt in between.
     window.command("Enable auto-approve")
     held = careful("api", "feed the okapi")
@@ -121,8 +131,12 @@ def test_a_wake_keeps_what_the_person_has_set_up(opencode, careful, home, model)
     assert (again.count("drop the cache"), "a repeat" in again) == (1, True)
     window.wait_idle()
 
-    # Another plugin keeps this one from the model, so it is never seen.
+    # Another plugin keeps this one from the model, so it is never seen, not even after a crash.
+    model.on("", stall := Stall())
     filtered = send(home, address, "feed the okapi")
+    until(stall.reached.is_set)
+    window.kill()
+    opencode.resume(window.id).turn("back again")
     assert "lost there" in row_when(home, address, reach="next-turn", activity="idle")["why"]
     assert home.delivery(filtered)["state"] != "seen"
 

@@ -46,6 +46,7 @@ class OpenCode(driving.Driver):
     def __init__(self, home, model, root=".local/share/opencode"):
         super().__init__(home, model)
         self.root, self.config = home.path / root, home.folder("home/.config/opencode")
+        self.plugin = self.config / "plugins/peerpost.js"
         self.binary = home.bin / "opencode"
         if not self.binary.exists():
             self.binary.symlink_to(pins.installed(PACKAGES, "opencode-linux-*/bin/opencode"))

@@ -3,12 +3,14 @@
 // the process for the roster. A hook that throws fails the person's prompt, so all are guarded.
 const REPORT = "peerpost.window ";
 const ASK = "peerpost.ask";
-const PROMPT_WAIT_MS = 4_000; // the longest that a prompt waits for peerpost
+const PROMPT_WAIT_MS = 1_000; // the longest that a prompt waits for a courier's answer
+const FIRST_WAIT_MS = 4_000; // and for the first courier to start, which has the tools and the brief
 const WINDOW_ANSWER_MS = 2_000;
 const WINDOW_SILENT_MS = 15_000;
 const PAUSE_AFTER_ESCAPE_MS = 15_000; // someone who presses Esc is about to type
 const TOAST_MS = 60_000;
 const IDLE_KEPT = 5; // sessions that stay open where no window tells which are
+const MESSAGES_READ = 100; // as many as the window loads
 const SIDE_AGENTS = ["title", "compaction", "summary"];
 const WORKER = "peerpost_worker";
 const UNTITLED = /^New session - \d{4}-/;
@@ -24,6 +26,7 @@ const tools = {};
 let [hasBegun, events] = [false, Promise.resolve()];
 
 const dataOf = async (request) => (await request).data;
+const textIn = ({ ignored, text, state }) => (ignored ? "" : (text ?? state?.output ?? ""));
 const choiceOf = ({ agent, model: { variant, ...model }, system, format }) =>
   ({ agent, model, variant, system, format });
 
@@ -89,7 +92,7 @@ class Session {
 
   async #greet(courier, greeting) {
     await Promise.all([meet(courier, greeting, this.id), this.readAgents()]);
-    this.last ??= await this.#lastChoice();
+    if (!this.wasGreeted) await this.#readHistory();
     const { context } = await this.#tell("start");
     if (!this.wasGreeted) this.notes.push(context);
     this.wasGreeted = true;
@@ -100,14 +103,18 @@ class Session {
     this.agents = await dataOf(this.client.app.agents({ query }));
   }
 
-  async #lastChoice() {
-    const { agent, model } = this.info;
+  /** Learn the last agent and model, and the mail that an earlier process left unanswered. */
+  async #readHistory() {
+    const { agent, model } = this.info; // a fork has them only in its prompts
+    const query = agent ? { limit: MESSAGES_READ } : {};
+    const messages = await dataOf(this.client.session.messages({ path: this.path, query }));
+    for (const { info, parts } of messages.slice(-MESSAGES_READ)) {
+      for (const part of parts) this.expect(textIn(part), info.role === "user" ? info.time.created : 0);
+    }
+    const prompt = !agent && messages.findLast(({ info }) => info.role === "user");
     const variant = model?.variant === "default" ? undefined : model?.variant;
     const chosen = { agent, model: model && { providerID: model.providerID, modelID: model.id }, variant };
-    if (agent) return chosen;
-    const messages = await dataOf(this.client.session.messages({ path: this.path })); // of a fork
-    const prompt = messages.findLast(({ info }) => info.role === "user");
-    return prompt ? choiceOf(prompt.info) : chosen;
+    this.last ??= prompt ? choiceOf(prompt.info) : chosen;
   }
 
   get isBusy() {
@@ -223,7 +230,8 @@ class Session {
 
   async #addMail(message, parts, byPerson) {
     const facts = { carries: true };
-    const answer = await within(PROMPT_WAIT_MS, this.ask(byPerson ? "prompt" : "step", facts));
+    const waitMs = this.wasGreeted ? PROMPT_WAIT_MS : FIRST_WAIT_MS;
+    const answer = await within(waitMs, this.ask(byPerson ? "prompt" : "step", facts));
     if (!answer) return void (facts.carries = false); // what was offered meanwhile is offered again
     const part = this.#partWith(answer.context);
     // Parts stand in the order of their ids.
@@ -282,8 +290,7 @@ class Session {
   async onRequest(message) {
     Object.assign(this, { last: choiceOf(message), ending: undefined, escapedAt: undefined });
     const due = [...this.frames].filter(([, { at }]) => at <= message.time.created);
-    const parts = due.length ? this.request.flatMap((each) => each.parts) : [];
-    const sent = parts.map(({ ignored, text, state }) => (ignored ? "" : (text ?? state?.output ?? "")));
+    const sent = due.length ? this.request.flatMap((each) => each.parts).map(textIn) : [];
     this.inRequest = due.map(([token]) => token);
     const omitted = due.filter(([, { frame }]) => !sent.some((text) => text.includes(frame)));
     if (!omitted.length) return;
@@ -384,7 +391,8 @@ async function onEvent({ type, properties: facts }, client) {
   } else if (own && (type === "session.error" || type === "message.updated")) {
     own.ending = (facts.info ?? facts).error?.name === "MessageAbortedError" ? "escape" : "error";
   } else if (type === "session.compacted" && own) {
-    own.isBriefed ? (own.isBriefed = false) : own.onCompacted();
+    if (!own.isBriefed) own.onCompacted();
+    own.isBriefed = false;
   } else if (type === "message.part.updated") {
     own?.onAnswered();
   }
@@ -414,7 +422,9 @@ function addQuestions(settings) {
   }
   // Starting a worker is as much as running a command.
   for (const { permission = {} } of [settings, ...Object.values(settings.agent ?? {})]) {
-    if (permission.bash && rulesFor("bash", permission)["*"] !== "allow") permission[WORKER] ??= "ask";
+    const { [WORKER]: named, "*": others = "allow" } = { ...general, ...permission };
+    const mustAsk = permission.bash && rulesFor("bash", permission)["*"] !== "allow";
+    if (mustAsk && !named && others === "allow") permission[WORKER] = "ask";
   }
 }
 
