@@ -6,10 +6,9 @@ import sys
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
-from peerpost.clients import launcher
 from peerpost.clients.goose import database, hosts, places
-from peerpost.clients.kit import launching, tmux
-from peerpost.clients.launcher import Hitch, KnownSession, NewWorker, Opened, PermissionMode
+from peerpost.clients.kit import tmux
+from peerpost.clients.launcher import KnownSession, NewWorker, Opened, PermissionMode
 from peerpost.clients.protocol import Command, Sighting
 from peerpost.core import limits
 from peerpost.host import files, processes
@@ -22,10 +21,8 @@ _MODES = {
 }
 
 
-class Launcher(launcher.Launcher):
-    def obstacle(self, *, for_worker: bool) -> str | None:
-        around = self.surroundings
-        return tmux.obstacle(around, "Goose") or launching.missing(around, "goose", "Goose")
+class Launcher(tmux.Launcher):
+    product, program = "Goose", "goose"
 
     def modes(self, folder: str) -> Sequence[PermissionMode]:
         chosen = self.surroundings.environment.get("GOOSE_MODE")
@@ -54,7 +51,7 @@ class Launcher(launcher.Launcher):
                 with database.opened(root) as db:
                     if session := db.by_own_id(host.own_id):
                         return Opened(session.id, root, host.process)
-        raise OSError(tmux.Terminal(self.surroundings, worker.key).why_ended())
+        raise OSError(self._terminal(worker.key).why_ended())
 
     def resume(self, session: KnownSession, mode: PermissionMode) -> Opened:
         variables = {"GOOSE_MODE": mode.name}  # or it may come back as `auto`
@@ -67,18 +64,12 @@ class Launcher(launcher.Launcher):
         process = self._open(session.key, session.cwd, variables, "load", own_id)
         return Opened(session.id, session.root, process)
 
-    def hitch(self, session: KnownSession) -> Hitch | None:
-        return tmux.Terminal(self.surroundings, session.key).hitch(session)
-
     def stop(
         self, session: KnownSession, sighting: Sighting | None, spared: Collection[int]
     ) -> None:
-        tmux.Terminal(self.surroundings, session.key).stop(session, spared)
+        super().stop(session, sighting, spared)
         with suppress(FileNotFoundError):
             os.unlink(hosts.path(self.surroundings, session.key))
-
-    def attach_command(self, session: KnownSession) -> Command | None:
-        return tmux.Terminal(self.surroundings, session.key).attach_command()
 
     def _open(self, key: str, folder: str, variables: dict[str, str], *order: str) -> str | None:
         goose = on_path("goose", self.surroundings.environment) or "goose"
@@ -86,4 +77,4 @@ class Launcher(launcher.Launcher):
         command = Command(
             [*host, hosts.path(self.surroundings, key), goose, *order], folder, variables
         )
-        return tmux.Terminal(self.surroundings, key).open(command)
+        return self._terminal(key).open(command)

@@ -8,10 +8,12 @@ import os
 import sys
 from collections.abc import Collection
 from contextlib import suppress
+from typing import ClassVar
 
+from peerpost.clients import launcher
 from peerpost.clients.kit import launching
 from peerpost.clients.launcher import Hitch, KnownSession
-from peerpost.clients.protocol import Command, Surroundings
+from peerpost.clients.protocol import Command, Sighting, Surroundings
 from peerpost.host import files, processes
 from peerpost.host.polling import polls
 from peerpost.host.programs import on_path
@@ -110,6 +112,32 @@ class Terminal:
             if os.path.exists(os.path.join(self._folder, self._key)):
                 return launching.run(self._surroundings, self._command(*words))
         return ""
+
+
+class Launcher(launcher.Launcher):
+    """For a client each of whose workers runs in a `Terminal`."""
+
+    product: ClassVar[str]  # the client, as people write its name
+    program: ClassVar[str]
+    dialog_texts: ClassVar[tuple[str, ...]] = ()  # of the questions that can hold up its start
+
+    def obstacle(self, *, for_worker: bool) -> str | None:
+        missing = launching.missing(self.surroundings, self.program, self.product)
+        return obstacle(self.surroundings, self.product) or missing
+
+    def hitch(self, session: KnownSession) -> Hitch | None:
+        return self._terminal(session.key).hitch(session, *self.dialog_texts)
+
+    def stop(
+        self, session: KnownSession, sighting: Sighting | None, spared: Collection[int]
+    ) -> None:
+        self._terminal(session.key).stop(session, spared)
+
+    def attach_command(self, session: KnownSession) -> Command | None:
+        return self._terminal(session.key).attach_command()
+
+    def _terminal(self, key: str) -> Terminal:
+        return Terminal(self.surroundings, key)
 
 
 def _key_of(printed_pid: str) -> str | None:

@@ -11,6 +11,12 @@ from peerpost.core.envelope import utf8_size
 RECORDS = PluginRecords("opencode")  # one for each running process
 SESSION_VARIABLE = "PEERPOST_OPENCODE_SESSION"  # the plugin sets it, since OpenCode has none
 ASK_VARIABLE = "PEERPOST_OPENCODE_ASK"  # the tools for which the plugin makes a worker ask
+CONFIG_VARIABLES = (
+    "XDG_CONFIG_HOME",
+    "OPENCODE_CONFIG",
+    "OPENCODE_CONFIG_DIR",
+    "OPENCODE_PERMISSION",
+)
 
 
 def is_in_bare_session(surroundings: Surroundings) -> bool:
@@ -32,6 +38,7 @@ TRAITS = Traits(
     tool_result=TOOL_RESULT._replace(size=lambda text: utf8_size(text) + 16 * text.count("\n")),
     has_transcript_files=False,
     passed_on=("OPENCODE", "AGENT=1", SESSION_VARIABLE, ASK_VARIABLE),
+    needed_variables=(*CONFIG_VARIABLES, "XDG_DATA_HOME", "OPENCODE_DB"),
     account_variables=(
         *("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY", "OPENROUTER_API_KEY"),
         *("OPENCODE_API_KEY", "OPENCODE_CONFIG_CONTENT"),

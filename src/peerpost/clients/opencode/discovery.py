@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from peerpost.clients import protocol
-from peerpost.clients.kit import rows
+from peerpost.clients.kit import bridge, rows
 from peerpost.clients.kit.discovery import record_bytes
 from peerpost.clients.kit.record_survey import RecordSurveyor
 from peerpost.clients.opencode import (
@@ -90,7 +90,7 @@ class _Surveyor(RecordSurveyor):
         return self._survey
 
     def _record(self, path: str, content: rows.Row) -> None:
-        state = self._surroundings.life.of(process := records.process_in(content))
+        state = self._surroundings.life.of(process := bridge.process_in(content))
         self._recorded.add(process)
         if state == "stopped":
             self._spent.append(path)

@@ -1,34 +1,24 @@
 """What plugin.js tells the courier, and what it is answered."""
 
-import json
-import os
 import re
 from collections.abc import Mapping
 from typing import Any
 
-from peerpost.clients import protocol
-from peerpost.clients.kit import rows
+from peerpost.clients.kit import bridge, rows
 from peerpost.clients.kit.hooks import is_work
 from peerpost.clients.kit.rows import Row
-from peerpost.clients.opencode import ASK_VARIABLE, RECORDS, database, records
-from peerpost.clients.protocol import Answer, Hook, HookOutput, Route, Sighting
-from peerpost.core import limits
+from peerpost.clients.opencode import ASK_VARIABLE, CONFIG_VARIABLES, RECORDS, database, records
+from peerpost.clients.protocol import Hook, Route, Sighting
 from peerpost.host import processes
 
-# OpenCode cuts no message, so the longest body goes whole.
-_MESSAGE = Route("plugin", limits.BODY_BYTES + 8 * 1024)
+_MESSAGE = Route("plugin", bridge.ROOM)
 _APPROVES_ALL = {"--auto", "--yolo", "--dangerously-skip-permissions"}
-# They choose settings, and so permissions. A resume needs them too.
-_VARIABLES = (
-    "XDG_CONFIG_HOME",
-    "OPENCODE_CONFIG",
-    "OPENCODE_CONFIG_DIR",
-    "OPENCODE_PERMISSION",
-    ASK_VARIABLE,
-)
+_KEPT = (*CONFIG_VARIABLES, ASK_VARIABLE)  # they decide on permissions, so a resume needs them
 
 
-class Hooks(protocol.Hooks):
+class Hooks(bridge.Hooks):
+    plugin_records = RECORDS
+
     def read(self, payload: Row, meta: Mapping[str, Any]) -> Hook:
         session, call = rows.part(payload, "session"), rows.part(payload, "call")
         mode, edits = records.mode_in(session), _edited_by(call)
@@ -61,31 +51,20 @@ class Hooks(protocol.Hooks):
     def sight(self, hook: Hook) -> Sighting:
         return records.sighting(hook.payload["record"], hook.payload["session"], "running")
 
-    def answer(self, hook: Hook, answer: Answer) -> HookOutput:
-        if hook.payload.get("event") == "hello":
-            return self._welcome(hook.payload)
-        return HookOutput(json.dumps({"context": answer.context, "forPerson": answer.for_person}))
-
-    def _welcome(self, hello: Mapping[str, Any]) -> HookOutput:
-        """The parts of its record that the plugin cannot know, and the place to keep it."""
-        process, environment = processes.find(hello["pid"]), self.surroundings.environment
-        assert process, "it has just written to us"
+    def _welcome(self, hello: Mapping[str, Any], process: processes.Process) -> tuple[str, Row]:
+        environment = self.surroundings.environment
         arguments = processes.arguments(process.pid) or []
         surface = records.surface_of(arguments)
         # Elsewhere a window or an app answers the requests for permission, and only it knows how.
         approval = "normal" if surface == "headless" else None
-        facts = {
-            "process": process.key,
+        return process.stamp, {
             "surface": surface,
             "approval": "auto" if _APPROVES_ALL & {*arguments} else approval,
-            "variables": {name: environment[name] for name in _VARIABLES if name in environment},
+            "variables": {name: value for name, value in environment.items() if name in _KEPT},
             "database": database.holding(self.surroundings, hello.get("session", "")),
             # That small window loads no plugin of its own, which would tell.
             "resumed": records.session_named_in(arguments) if "--mini" in arguments else None,
         }
-        os.makedirs(folder := RECORDS.folder(self.surroundings), mode=0o700, exist_ok=True)
-        path = os.path.join(folder, f"{process.pid}-{process.stamp}.json")
-        return HookOutput(json.dumps({"facts": facts, "path": path}))
 
 
 def _edited_by(call: Row) -> list[str]:

@@ -7,9 +7,8 @@ import os
 import tempfile
 from collections.abc import Collection, Sequence
 
-from peerpost.clients import launcher
 from peerpost.clients.kit import launching, tmux
-from peerpost.clients.launcher import Hitch, KnownSession, NewWorker, Opened, PermissionMode
+from peerpost.clients.launcher import KnownSession, NewWorker, Opened, PermissionMode
 from peerpost.clients.opencode import ASK_VARIABLE, database
 from peerpost.clients.opencode.discovery import Discovery
 from peerpost.clients.protocol import Command, Depth, Sighting, StoppedSession
@@ -26,10 +25,8 @@ _MODES = {
 _BY_NAME = {mode.name: mode for mode in _MODES}
 
 
-class Launcher(launcher.Launcher):
-    def obstacle(self, *, for_worker: bool) -> str | None:
-        missing = launching.missing(self.surroundings, "opencode", "OpenCode")
-        return tmux.obstacle(self.surroundings, "OpenCode") or missing
+class Launcher(tmux.Launcher):
+    product, program = "OpenCode", "opencode"
 
     def modes(self, folder: str) -> Sequence[PermissionMode]:
         return list(_MODES)
@@ -61,7 +58,7 @@ class Launcher(launcher.Launcher):
     def resume(self, session: KnownSession, mode: PermissionMode) -> Opened:
         if not session.transcript:
             raise OSError("OpenCode no longer has it: start another worker")
-        terminal = tmux.Terminal(self.surroundings, session.key)
+        terminal = self._terminal(session.key)
         if process := terminal.process():  # its person has left the session there
             self._refuse_if_shared(process, session)
             terminal.close()
@@ -73,19 +70,13 @@ class Launcher(launcher.Launcher):
         )
         return Opened(session.id, session.root, process)
 
-    def hitch(self, session: KnownSession) -> Hitch | None:
-        return tmux.Terminal(self.surroundings, session.key).hitch(session)
-
     def stop(
         self, session: KnownSession, sighting: Sighting | None, spared: Collection[int]
     ) -> None:
         if sighting and sighting.surface not in ("cli", "headless"):
             raise OSError("it runs in a server that other sessions may need: end it in its app")
         self._refuse_if_shared(session.process, session)
-        tmux.Terminal(self.surroundings, session.key).stop(session, spared)
-
-    def attach_command(self, session: KnownSession) -> Command | None:
-        return tmux.Terminal(self.surroundings, session.key).attach_command()
+        super().stop(session, sighting, spared)
 
     def _open(
         self, key: str, command: Command, mode: PermissionMode, model: str | None
@@ -93,9 +84,7 @@ class Launcher(launcher.Launcher):
         flags, asking = _MODES[mode]
         arguments = [*command.arguments, *flags, *(["--model", model] if model else [])]
         variables = {**command.variables, ASK_VARIABLE: asking}
-        return tmux.Terminal(self.surroundings, key).open(
-            Command(arguments, command.folder, variables)
-        )
+        return self._terminal(key).open(Command(arguments, command.folder, variables))
 
     def _refuse_if_shared(self, process: str | None, session: KnownSession) -> None:
         for other in Discovery(self.surroundings).survey(Depth.LIVE).sightings:

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from peerpost.clients.kit import rows
+from peerpost.clients.kit import bridge, rows
 from peerpost.clients.kit.discovery import option
 from peerpost.clients.kit.rows import Row
 from peerpost.clients.protocol import Sighting
@@ -11,8 +11,6 @@ from peerpost.core.names import GivenName
 from peerpost.core.policy import Mode
 from peerpost.host import processes
 
-FORMAT = 1
-_ACTIVITIES = ("idle", "busy", "needs-person")
 _SURFACES = {"run": "headless", "serve": "server", "web": "web", "acp": "acp"}
 
 
@@ -39,15 +37,6 @@ def title_of(text: str | None) -> str | None:
     return None if re.match(r"New session - \d{4}-", text or "") else text
 
 
-def process_in(record: Row) -> str:
-    """Raises ValueError for a record that is not understood."""
-    if record.get("format") != FORMAT:
-        raise ValueError("it was written by another version of peerpost")
-    if not re.fullmatch(r"[^/]*/[^/]*/\d+/[^/]*", process := rows.text(record, "process") or ""):
-        raise ValueError("it names no process")
-    return process
-
-
 def mode_in(session: Row) -> Mode:
     terms = rows.part(session, "terms")
     return terms["mode"] if terms.get("mode") in ("asks", "bypasses") else "unknown"
@@ -68,7 +57,6 @@ def sighting(record: Row, session: Row, state: processes.Liveness, path: str = "
         raise ValueError("it has a session with no id")
     since, named = rows.moment(session, "since"), rows.part(session, "named")
     name, named_at = rows.text(named, "name"), rows.moment(named, "at")
-    activity, port = session.get("activity"), (rows.number(record, "port") or 0) % 2**16
     return Sighting(
         id=own_id.lower(),
         state=state,
@@ -78,10 +66,12 @@ def sighting(record: Row, session: Row, state: processes.Liveness, path: str = "
         transcript=f"{root}#{own_id}",
         title=title_of(rows.text(session, "title")),
         active_at=since,
-        activity=activity if state == "running" and activity in _ACTIVITIES else None,
+        activity=bridge.activity_in(session) if state == "running" else None,
         activity_since=since,
-        process=process_in(record),
+        process=bridge.process_in(record),
         given_names=[GivenName(name, named_at, "standing")] if name and named_at else [],
         sources=(path,),
-        detail=Detail(path, port, mode_in(session), rows.text(session, "obstacle")),
+        detail=Detail(
+            path, bridge.port_in(record), mode_in(session), rows.text(session, "obstacle")
+        ),
     )

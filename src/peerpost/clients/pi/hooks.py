@@ -1,21 +1,17 @@
 """What extension.js tells the courier, and what it is answered."""
 
-import json
 import os
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from peerpost.clients import protocol
-from peerpost.clients.kit import rows
+from peerpost.clients.kit import bridge, rows
 from peerpost.clients.kit.hooks import is_work
 from peerpost.clients.kit.rows import Row
 from peerpost.clients.pi import RECORDS, entries, records, roots
-from peerpost.clients.protocol import Answer, Hook, HookOutput, Route, Sighting, Surroundings
-from peerpost.core import limits
+from peerpost.clients.protocol import Hook, Route, Sighting
 from peerpost.host import processes, termination
 
-# pi cuts nothing, so the longest body goes whole.
-_MESSAGE = Route("extension", limits.BODY_BYTES + 8 * 1024)
+_MESSAGE = Route("extension", bridge.ROOM)
 _NOT_WORK = ("peerpost_", "tool_search")
 _EDIT_TOOLS = ("edit", "write")
 # With no permission modes, these flags are all that narrows a session.
@@ -23,7 +19,9 @@ _SWITCHES = ("--no-tools", "-nt", "--no-builtin-tools", "-nbt", "--no-approve", 
 _WITH_A_VALUE = ("--tools", "-t", "--exclude-tools", "-xt", "--extension", "-e")
 
 
-class Hooks(protocol.Hooks):
+class Hooks(bridge.Hooks):
+    plugin_records = RECORDS
+
     def read(self, payload: Row, meta: Mapping[str, Any]) -> Hook:
         record, calls = rows.part(payload, "record"), rows.parts(payload, "calls")
         hook = Hook("other", rows.text(record, "id") or "", mode="unguarded", payload=payload)
@@ -51,10 +49,11 @@ class Hooks(protocol.Hooks):
     def sight(self, hook: Hook) -> Sighting:
         return records.parse(hook.payload["record"], "").sighting("running")
 
-    def answer(self, hook: Hook, answer: Answer) -> HookOutput:
-        if hook.payload.get("event") == "hello":
-            return _welcome(hook.payload, self.surroundings)
-        return HookOutput(json.dumps({"context": answer.context, "forPerson": answer.for_person}))
+    def _welcome(self, hello: Mapping[str, Any], process: processes.Process) -> tuple[str, Row]:
+        header = rows.part(hello, "header")
+        session_id = entries.session_id_of(header["id"], header["timestamp"])
+        facts = {"id": session_id, "root": roots.default(self.surroundings)}
+        return os.path.basename(session_id), facts
 
 
 def _ending(signal: str | None) -> Literal["quit", "cut-off", "unclear"]:
@@ -77,14 +76,3 @@ def _edited_by(call: Row, cwd: str) -> str | None:
     if not path or call.get("name") not in _EDIT_TOOLS or call.get("failed"):
         return None
     return os.path.join(cwd, os.path.expanduser(path.removeprefix("@")))
-
-
-def _welcome(row: Mapping[str, Any], surroundings: Surroundings) -> HookOutput:
-    """The parts of its record that the extension cannot know, and the place to keep it."""
-    header, process = rows.part(row, "header"), processes.find(row["pid"])
-    assert process, "it has just written to us"
-    session_id = entries.session_id_of(header["id"], header["timestamp"])
-    os.makedirs(folder := RECORDS.folder(surroundings), mode=0o700, exist_ok=True)
-    facts = {"id": session_id, "process": process.key, "root": roots.default(surroundings)}
-    path = os.path.join(folder, f"{process.pid}-{os.path.basename(session_id)}.json")
-    return HookOutput(json.dumps({"facts": facts, "path": path}))

@@ -1,21 +1,17 @@
 """pi in a tmux terminal. It takes our id for a new session, and has no permission modes."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
-from peerpost.clients import launcher
 from peerpost.clients.kit import launching, tmux
-from peerpost.clients.launcher import Hitch, KnownSession, NewWorker, Opened, PermissionMode
+from peerpost.clients.launcher import KnownSession, NewWorker, Opened, PermissionMode
 from peerpost.clients.pi import roots
-from peerpost.clients.protocol import Command, Sighting
 
 _ONLY_MODE = PermissionMode("unguarded", acts_unasked=True)
-_TRUST_DIALOG = "Trust project folder?"
 
 
-class Launcher(launcher.Launcher):
-    def obstacle(self, *, for_worker: bool) -> str | None:
-        around = self.surroundings
-        return tmux.obstacle(around, "pi") or launching.missing(around, "pi", "pi")
+class Launcher(tmux.Launcher):
+    product = program = "pi"
+    dialog_texts = ("Trust project folder?",)
 
     def modes(self, folder: str) -> Sequence[PermissionMode]:
         return [_ONLY_MODE]
@@ -34,20 +30,9 @@ class Launcher(launcher.Launcher):
         process = self._open(session.key, session.root, session.cwd, flags)
         return Opened(session.id, session.root, process)
 
-    def hitch(self, session: KnownSession) -> Hitch | None:
-        return tmux.Terminal(self.surroundings, session.key).hitch(session, _TRUST_DIALOG)
-
-    def stop(
-        self, session: KnownSession, sighting: Sighting | None, spared: Collection[int]
-    ) -> None:
-        tmux.Terminal(self.surroundings, session.key).stop(session, spared)
-
-    def attach_command(self, session: KnownSession) -> Command | None:
-        return tmux.Terminal(self.surroundings, session.key).attach_command()
-
     def _open(self, key: str, root: str | None, folder: str, flags: list[str]) -> str | None:
         command = launching.in_root(self.surroundings, roots.ROOTS, root, folder, *flags)
-        return tmux.Terminal(self.surroundings, key).open(command)
+        return self._terminal(key).open(command)
 
 
 def _new(session_id: str, name: str | None, model: str | None) -> list[str]:

@@ -3,15 +3,13 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from peerpost.clients.kit import rows
+from peerpost.clients.kit import bridge, rows
 from peerpost.clients.kit.rows import Row
 from peerpost.clients.protocol import Sighting
 from peerpost.core.names import GivenName
 from peerpost.host import processes
 
-FORMAT = 1
 _SURFACES = {"tui": "cli", "print": "headless", "json": "headless"}
-_ACTIVITIES = ("idle", "busy", "needs-person")
 
 
 class Record(NamedTuple):
@@ -52,12 +50,9 @@ class Record(NamedTuple):
 
 def parse(row: Row, path: str) -> Record:
     """Make a record of what the extension wrote to `path`. Raises ValueError."""
-    if row.get("format") != FORMAT:
-        raise ValueError("it was written by another version of peerpost")
-    session_id, process = rows.text(row, "id"), rows.text(row, "process") or ""
-    if not session_id or process.count("/") != 3 or not process.split("/")[2].isdecimal():
-        raise ValueError("it names no session or no process")
-    mode, port = rows.text(row, "mode"), row.get("port")
+    process, mode = bridge.process_in(row), rows.text(row, "mode")
+    if not (session_id := rows.text(row, "id")):
+        raise ValueError("it names no session")
     return Record(
         path=path,
         session_id=session_id,
@@ -68,8 +63,8 @@ def parse(row: Row, path: str) -> Record:
         names=rows.parts(row, "names"),
         surface=_SURFACES.get(mode or "", mode),
         version=rows.text(row, "version"),
-        port=port if isinstance(port, int) and 0 < port < 2**16 else 0,
-        activity=row["activity"] if row.get("activity") in _ACTIVITIES else None,
+        port=bridge.port_in(row),
+        activity=bridge.activity_in(row),
         since=rows.moment(row, "since") or 0,
         escaped=row.get("escaped") is True,
         closed_at=rows.moment(row, "closed"),
