@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.rig import rpc, sdk_host
+from tests.rig import sdk_host
 from tests.rig.clients.codex import Codex
 from tests.rig.clients.goose import Goose
 from tests.rig.clients.pi import Pi
@@ -13,13 +13,6 @@ from tests.rig.scripts import listed, notes, reply_with, seen, send
 from tests.rig.waiting import stays, until
 
 MAY_BYPASS = "--allow-dangerously-skip-permissions"
-
-
-@pytest.fixture
-def careful(home):
-    """A sender that must ask for permission. It gives the message's id."""
-    host = rpc.host(home, "careful")
-    return lambda to, text: re.search(r"\bm\w{9}\b", host.call("send", to=to, text=text))[0]
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
-"""Copies, broken couriers, stalls, containers and printed advice, with Codex, pi and Goose.
+"""Copies, broken couriers, stalls, containers and printed advice, with the real clients.
 
-tests/real/claude_code/ has the same for Claude Code.
+Claude Code has the same in tests/real/claude_code/.
 """
 
 import json
@@ -23,22 +23,33 @@ from peerpost.actions.calls import open_runtime
 from tests.rig import fixtures
 from tests.rig.clients.codex import CODE_MODE, Codex
 from tests.rig.clients.goose import Goose
+from tests.rig.clients.opencode import OpenCode
 from tests.rig.clients.pi import Pi
 from tests.rig.model import Say, Stall
 from tests.rig.scripts import listed, notes, own_command, query, seen, send
 from tests.rig.terminal import Terminal
 from tests.rig.waiting import stays, until
 
-_OTHER_ROOTS = {Codex: ".codex-work", Pi: ".pi-work/agent", Goose: "work/goose"}
-_COPIES = {Codex: ".codex.bak", Pi: ".pi.bak/agent", Goose: "bak/goose"}
-_ROOT_VARIABLES = {"codex": "CODEX_HOME", "pi": "PI_CODING_AGENT_DIR", "goose": "XDG_DATA_HOME"}
+_OTHER_ROOTS = {
+    Codex: ".codex-work",
+    Pi: ".pi-work/agent",
+    Goose: "work/goose",
+    OpenCode: "work/opencode",
+}
+_COPIES = {Codex: ".codex.bak", Pi: ".pi.bak/agent", Goose: "bak/goose", OpenCode: "bak/opencode"}
+_ROOT_VARIABLES = {
+    "codex": "CODEX_HOME",
+    "pi": "PI_CODING_AGENT_DIR",
+    "goose": "XDG_DATA_HOME",
+    "opencode": "XDG_DATA_HOME",
+}
 
 
 def with_clients(*drivers):
     return pytest.mark.parametrize("client", drivers, ids=lambda each: each.name, indirect=True)
 
 
-with_each = with_clients(Codex, Pi, Goose)
+with_each = with_clients(Codex, Pi, Goose, OpenCode)
 
 
 def agents(home, *flags):
@@ -109,9 +120,7 @@ def test_a_copy_of_the_config_root_changes_nothing(client, home):
     if client.name == "codex":  # its database names each transcript by its full path
         copy.rename(client.root)
     else:
-        client.env[_ROOT_VARIABLES[client.name]] = str(
-            copy.parent if client.name == "goose" else copy
-        )
+        client.env[_ROOT_VARIABLES[client.name]] = str(copy if client.name == "pi" else copy.parent)
         (row,) = agents(home, "--all")
         assert (row["id"], "bak" in own_command(home, row["why"])) == (first, True)
     assert "good morning" in client.resume(window.id).turn("back again").text
@@ -146,7 +155,7 @@ def test_a_broken_courier_is_named_and_its_remedy_works(client, home):
     window.wait_idle()
 
     courier.kill()
-    if client.name != "pi":  # its extension starts another
+    if client.name not in ("pi", "opencode"):  # their plugins start another
         message_id = assert_all_say(home, window, "its courier has ended", reach)
         window.quit()
         window = client.resume(window.id)
@@ -218,6 +227,8 @@ def test_a_session_outlives_the_removal_of_the_state_folder(client, home):
     until(lambda: [(r["id"], r["reach"]) for r in agents(home)] == [(address, reach)])
     deliver(window, home, "to the new store", address)
     later = client.start()
+    if client.name == "opencode":  # a session begins with its first prompt
+        later.turn("good morning")
     until(lambda: [row["reach"] for row in agents(home)] == [reach, reach])
     deliver(later, home, "and to a new session", later.address)
 
@@ -225,7 +236,12 @@ def test_a_session_outlives_the_removal_of_the_state_folder(client, home):
 @with_each
 def test_a_session_in_another_pid_namespace_runs_until_it_is_killed(client, home, model):
     container = ["unshare", "--user", "--map-current-user", "--pid", "--fork", "--mount-proc"]
-    arguments = {"codex": ["--no-daemon", "hello"], "pi": ["hello"], "goose": ["session"]}
+    arguments = {
+        "codex": ["--no-daemon", "hello"],
+        "pi": ["hello"],
+        "goose": ["session"],
+        "opencode": ["--prompt", "hello"],
+    }
     shell = ["bash", "-c", '"$@"; exit', "bash", client.binary, *arguments[client.name]]
     terminal = Terminal(home, [*container, "--kill-child", *shell], env=home.env, cwd=home.project)
     reach = "wake" if client.traits.wakes else "next-turn"
@@ -285,6 +301,8 @@ def test_the_printed_resume_command_restores_all_and_goes_with_the_record(in_oth
         client.run("delete", "--force", window.id)
     elif client.name == "pi":
         client.transcript(window.id).unlink()  # as Ctrl-D does in its list of sessions
+    elif client.name == "opencode":
+        client.run("session", "delete", window.id)
     else:
         client.sql("DELETE FROM messages; DELETE FROM sessions")  # its command needs a terminal
     assert "left nothing to resume" in notes(home.delivery(waiting))["unreachable"]

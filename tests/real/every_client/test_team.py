@@ -6,10 +6,10 @@ from tests.rig.driving import drivers
 from tests.rig.model import Call
 from tests.rig.scripts import message_ids, reply_with, seen
 
-_WORKERS = {"backend": "codex", "frontend": "pi", "docs": "goose"}
+_WORKERS = {"backend": "codex", "frontend": "pi", "docs": "goose", "tests": "opencode"}
 
 
-def test_a_supervisor_hands_work_to_three_clients_and_gets_three_replies(claude, home, model):
+def test_a_supervisor_hands_work_to_each_other_client_and_gets_every_reply(claude, home, model):
     with ExitStack() as stack:
         workers = {}
         for nickname, name in _WORKERS.items():

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.rig import fixtures
+from tests.rig.driving import drivers
 from tests.rig.model import Call, Stall
 from tests.rig.scripts import query
 from tests.rig.teams import REMINDER, answer
@@ -103,7 +104,7 @@ def prompted(client, home, name):
     return window
 
 
-@pytest.mark.parametrize("name", ["claude-code", "codex", "pi", "goose"])
+@pytest.mark.parametrize("name", drivers())
 def test_a_shutdown_is_told_from_a_quit(name, home, model, clients, machine):
     (client,) = clients(name)
     if name == "codex":

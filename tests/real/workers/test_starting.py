@@ -8,6 +8,7 @@ import pytest
 
 import peerpost
 from tests.rig import fixtures
+from tests.rig.driving import drivers
 from tests.rig.model import Call, Stall
 from tests.rig.scripts import listed, notes, query, reply_with, seen, send
 from tests.rig.teams import ask, begin, outcome
@@ -130,10 +131,11 @@ def test_mail_from_a_space_and_news_of_a_task_resume_a_worker(
     model.wait_for(worker["id"], "was cancelled by your user")
 
 
-@pytest.mark.parametrize("name", ["claude-code", "codex", "pi", "goose"])
+@pytest.mark.parametrize("name", drivers())
 def test_a_session_starts_a_worker_and_stops_all_of_it(name, home, model, clients, machine):
     """By its tool, in another client and a folder whose name a shell or tmux would obey."""
-    other = {"claude-code": "goose", "codex": "claude-code", "pi": "codex", "goose": "pi"}[name]
+    names = [*drivers()]
+    other = names[names.index(name) - 1]
     client, workers_client = clients(name, other)
     folder = home.folder('it\'s "$(touch a)" #(touch b) #[;')
     began = home.base / "began"
