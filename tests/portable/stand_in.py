@@ -88,7 +88,7 @@ Inbox = PipeInbox if sys.platform == "win32" else UnixInbox
 
 
 class StandIn:
-    def __init__(self, session_id, name):
+    def __init__(self, session_id, name, **fields):
         self._id, self._inbox, self._last_row = session_id, Inbox(), None
         root = Path.home() / ".claude"
         self._transcript = root / "projects" / "shop" / f"{session_id}.jsonl"
@@ -100,7 +100,7 @@ class StandIn:
         record = {"pid": os.getpid(), "sessionId": session_id, "cwd": os.getcwd()}
         record |= {"startedAt": now_ms, "entrypoint": "cli", "status": "idle"}
         record |= {"name": name, "nameSource": "user", "messagingSocketPath": self._inbox.path}
-        self._record.write_text(json.dumps(record | start_stamp()))
+        self._record.write_text(json.dumps(record | start_stamp() | fields))
         os.environ["CLAUDE_CODE_SESSION_ID"] = session_id
         os.environ["CLAUDE_CODE_MESSAGING_SOCKET"] = self._inbox.path
         os.environ["CLAUDE_CODE_MESSAGING_TOKEN"] = TOKEN

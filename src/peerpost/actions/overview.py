@@ -2,6 +2,8 @@
 
 import math
 import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from typing import NamedTuple
 
 from peerpost.actions.calls import Call
@@ -79,6 +81,12 @@ class Overview:
 
     def call(self) -> Call:
         return Call(self.runtime, self._as_name)
+
+    @contextmanager
+    def separate_call(self) -> Iterator[Call]:
+        """For another thread than the one that looks."""
+        with closing(self.runtime.another()) as runtime:
+            yield Call(runtime, self._as_name)
 
     def invalidate(self) -> None:
         self._scan_due = self._drawing_due = self._redraw_due = 0

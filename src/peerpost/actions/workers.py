@@ -64,6 +64,7 @@ def start(call: Call, order: Order, timeout: Timeout) -> Started:
                 None, "failed", launch.why or "its launch was killed: start it again", None
             )
         found = runtime.session(launch.session)
+        runtime.store.launches.set_awaited(launch.key, runtime.now() + timeout.left_s)
     task = order.task and launching.give_task(
         runtime, presence.look_at(runtime, [found.id]), call.caller, found.id, order.task
     )
@@ -104,7 +105,9 @@ def _listed(call: Call, row: SessionRow, why: str | None) -> Resumed:
     session = call.describer()(row.id)
     if row.state == "running":
         why = "it runs already, and that command may open it a second time"
-    return Resumed(session, None, why, resuming.command(call.runtime, row))
+    if not (command := resuming.command(call.runtime, row)):
+        why = why or f"it has had no turn, so only `peerpost resume {session.address}` opens it"
+    return Resumed(session, None, why, command)
 
 
 def resume_interrupted(call: Call, timeout: Timeout, *, only_print: bool = False) -> list[Resumed]:

@@ -203,6 +203,7 @@ class Access(NamedTuple):
     rule: Literal["accept", "hold", "refuse", "unknown"] = "accept"  # the client's own setting
     rule_why: str | None = None
     courier_is_due: bool = False  # it has peerpost, and its courier comes with its first turn
+    opened_at: float = 0  # where one process can close a session and open it again
     routes_if_allowed: Sequence[Route] = ()  # for a session that a program keeps open
     fault: str | None = None  # what the client itself knows to be wrong
     needs_courier: bool = True  # false where its hooks are commands

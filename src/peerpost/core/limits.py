@@ -56,6 +56,7 @@ LAUNCH_WAIT_S = MINUTE_S
 LAUNCH_WAIT_IN_TOOL_S = 20
 LAUNCH_S = 10 * MINUTE_S  # for so long a launch is watched
 WORKER_ID_WAIT_S = 5  # even with no wait, so that `start` can as a rule name the session
+SAME_TASK_S = 10 * MINUTE_S  # for so long a repeated `start` does not repeat a finished task
 STOP_WAIT_S = 30
 SOUND_RUN_S = HOUR_S
 

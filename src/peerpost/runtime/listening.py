@@ -37,10 +37,15 @@ def courier_of(runtime: Runtime, session_id: str) -> Listener | None:
     return next(iter(couriers(runtime, session_id)), None)
 
 
-def courier_trouble(runtime: Runtime, session_id: str, process: str | None) -> str | None:
-    """What is wrong with the last courier of that client process, if it has had one."""
+def courier_trouble(
+    runtime: Runtime, session_id: str, process: str | None, opened_at: float
+) -> str | None:
+    """What is wrong with that client process's last courier since it opened the session."""
     own = [each for each in _serving(runtime, session_id) if each.client_process == process]
-    return _trouble(runtime, own[-1]) if own else None
+    if not own:
+        return None
+    sign = runtime.life.last_sign(own[-1].process)
+    return None if sign and sign.at < opened_at else _trouble(runtime, own[-1])
 
 
 def _serving(runtime: Runtime, session_id: str) -> list[Listener]:

@@ -41,7 +41,9 @@ def access_of(runtime: Runtime, snapshot: Snapshot, row: SessionRow, sighting: S
         serving = (each.client_process for each in presence.couriers(runtime, snapshot, row.id))
         has_courier = any(process in (None, sighting.process) for process in serving)
         access = runtime.client(row.client).routes.access(sighting, has_courier=has_courier)
-        if not has_courier and listening.courier_trouble(runtime, row.id, sighting.process):
+        if not has_courier and listening.courier_trouble(
+            runtime, row.id, sighting.process, access.opened_at
+        ):
             # A ring brings nothing unless a courier answers the hook that follows it.
             access = access._replace(routes=[route for route in access.routes if route.room])
         if access.routes_if_allowed:
@@ -82,7 +84,10 @@ def _findings(
         yield Finding("its process is suspended", "bring it back with `fg` in its terminal", "none")
         return
     has_courier = presence.courier_of(runtime, snapshot, row.id) is not None
-    if trouble := not has_courier and listening.courier_trouble(runtime, row.id, process):
+    trouble = not has_courier and listening.courier_trouble(
+        runtime, row.id, process, access.opened_at
+    )
+    if trouble:
         is_cut_off = access.needs_courier and not access.routes
         yield Finding(trouble, access.remedy, "none" if is_cut_off else "wake")
     if access.fault:

@@ -11,22 +11,25 @@ from textual.app import App, SuspendNotSupported
 from textual.binding import Binding, BindingType
 from textual.widgets import Input, Static
 
-from peerpost.actions import consent, reading, sessions, writing
-from peerpost.actions.calls import Timeout
+from peerpost.actions import consent, reading, sessions, workers, writing
+from peerpost.actions.calls import Call, Timeout
 from peerpost.actions.overview import Item, Overview
-from peerpost.core import wording
+from peerpost.core import limits, wording
 from peerpost.core.errors import PeerpostError, unexpected
-from peerpost.core.records import Draft, Problem, Session
+from peerpost.core.records import MAILBOX, Draft, Problem, Session, is_remote
 from peerpost.core.text import unbroken
+from peerpost.core.workers import Order, Started
 from peerpost.tui import lines, pages
 from peerpost.tui.board import Board
 from peerpost.tui.composer import Composer
+from peerpost.tui.new_worker import NewWorker
 from peerpost.tui.pages import Block, Help, Page
 from peerpost.tui.prose import Prose
 
 Result = TypeVar("Result")
 _TICK_S = 0.3
 _TURNS = 6
+_FORMS = (Composer, NewWorker)
 
 
 class Top(App[None]):
@@ -41,6 +44,11 @@ class Top(App[None]):
         # With priority, so that what is typed straight after them is text, and no command.
         Binding("w", "write", priority=True),
         Binding("r", "reply", priority=True),
+        Binding("n", "start", priority=True),
+        Binding("u", "resume"),
+        Binding("x", "offer_stop"),
+        Binding("y", "stop"),
+        Binding("t", "attach"),
         Binding("s", "toggle_stopped"),
         Binding("c,ctrl+o", "copy"),
         Binding("question_mark", "help"),
@@ -58,13 +66,14 @@ class Top(App[None]):
         self._outcome: tuple[object, Text] | None = None  # shown while the cursor stays there
         self._fault: Text | None = None
         self._unsent: dict[tuple[str | None, str | None], Draft] = {}
+        self._stop_question: Text | None = None
 
     def get_default_screen(self) -> Board:
         return self.board
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        is_typing = isinstance(self.screen, Composer) or isinstance(self.focused, Input)
-        return not (is_typing and action in ("write", "reply", "quit"))
+        is_typing = isinstance(self.screen, _FORMS) or isinstance(self.focused, Input)
+        return not (is_typing and action in ("write", "reply", "start", "quit"))
 
     def on_mount(self) -> None:
         self.run_worker(self._follow())
@@ -111,7 +120,7 @@ class Top(App[None]):
 
     async def _explain(self) -> None:
         """The lines at the bottom: about what the cursor is on, and the keys that apply."""
-        if not self.is_running or isinstance(screen := self.screen, Composer):
+        if not self.is_running or isinstance(screen := self.screen, _FORMS):
             return
         subject = self._subject
         if self._outcome and self._outcome[0] != _key(subject):
@@ -123,6 +132,7 @@ class Top(App[None]):
         keys = [("esc", "back")] if isinstance(screen, Page) else [("enter", "open")]
         keys += [("a", "approve"), ("d", "deny")] if is_held else []
         keys += [("r", "reply")] if isinstance(subject, Item) and subject.to.you else []
+        keys += _session_keys(subject)
         keys += [("c", "copy")] if self._commands() else []
         keys += [] if isinstance(screen, Help) else [("w", "write")]
         if screen is self.board:
@@ -185,7 +195,7 @@ class Top(App[None]):
             self._overview.invalidate()
 
     async def action_help(self) -> None:
-        if not isinstance(self.screen, Composer):
+        if not isinstance(self.screen, _FORMS):
             await self.push_screen(page := Help())
             page.show(page.read(self._overview))
             await self._explain()
@@ -229,6 +239,99 @@ class Top(App[None]):
         sessions = self.board.picture.sessions if self.board.picture else []
         addresses = [*sorted(each.address for each in sessions), "+repo"]
         await self.push_screen(Composer(self._unsent.pop(key, blank), addresses, send), close)
+
+    async def _aside(self, work: Callable[[Call, Timeout], Result]) -> Result:
+        """For what takes a while: the screen stays up to date, and quitting ends the wait."""
+        timeout = Timeout(limits.LAUNCH_WAIT_S)
+
+        def run() -> Result:
+            with self._overview.separate_call() as call:
+                return work(call, timeout)
+
+        try:
+            return await asyncio.to_thread(run)
+        except PeerpostError:
+            raise
+        except Exception as error:
+            raise unexpected(error) from error
+        finally:
+            timeout.cancel()
+
+    async def _carry_out(self, meanwhile: str, work: Callable[[Call, Timeout], str]) -> None:
+        await self._report(Text(meanwhile))
+        try:
+            outcome = Text(unbroken(await self._aside(work)))
+        except PeerpostError as error:
+            outcome = Text(unbroken(error.message), "red")
+        await self._report(outcome)
+
+    async def action_start(self) -> None:
+        async def start(order: Order) -> Started:
+            return await self._aside(lambda call, timeout: workers.start(call, order, timeout))
+
+        async def close(outcome: Text | None) -> None:
+            if outcome:
+                await self._report(outcome)
+
+        folder = session.cwd if (session := _agent(self._subject)) else None
+        await self.push_screen(NewWorker(folder or "", start), close)
+
+    def action_resume(self) -> None:
+        if not (session := _agent(self._subject)):
+            return
+
+        def resume(call: Call, timeout: Timeout) -> str:
+            return wording.resumed(workers.resume(call, session.id, timeout))
+
+        self.run_worker(self._carry_out(f"Resuming {session.address}…", resume))
+
+    async def action_offer_stop(self) -> None:
+        if session := _agent(self._subject):
+            self._stop_question = Text(f"Stop {session.address}? Press y to stop it.", "bold")
+            self._outcome = _key(self._subject), self._stop_question
+            await self._explain()
+
+    def action_stop(self) -> None:
+        """Only while the question is shown, and the cursor is where it was asked."""
+        subject, (asked_at, shown) = self._subject, self._outcome or (None, None)
+        is_asked = shown and shown is self._stop_question and asked_at == _key(subject)
+        if not (is_asked and (session := _agent(subject))):
+            return
+
+        def stop(call: Call, _: Timeout) -> str:
+            return wording.stopped(workers.stop(call, session.id))
+
+        self._stop_question = None
+        self.run_worker(self._carry_out(f"Stopping {session.address}…", stop))
+
+    async def action_attach(self) -> None:
+        if not (session := _agent(self._subject)):
+            return
+        outcome = Text()
+        with suppress(SuspendNotSupported), self.suspend():
+            try:  # within, since Textual gives the terminal back only after a normal end
+                with self._overview.separate_call() as call:
+                    workers.attach(call, session.id)
+            except Exception as error:
+                fault = error if isinstance(error, PeerpostError) else unexpected(error)
+                outcome = Text(unbroken(fault.message), "red")
+        await self._report(outcome)
+
+
+def _agent(subject: object) -> Session | None:
+    """The session on this machine that the cursor is on, or that the mail there is for."""
+    session = subject.to if isinstance(subject, Item) else subject
+    if isinstance(session, Session) and session.client != MAILBOX and not is_remote(session.id):
+        return session
+    return None
+
+
+def _session_keys(subject: object) -> list[tuple[str, str]]:
+    if not (isinstance(subject, Session) and _agent(subject)):
+        return []
+    if subject.state == "stopped":
+        return [("u", "resume")]
+    return [("t", "attach"), ("x", "stop")] if subject.started_by else []
 
 
 def _key(subject: object) -> object:

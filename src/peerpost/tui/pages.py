@@ -25,6 +25,8 @@ _KEYS = {
     "enter": "open a session or a thread. Mail for you is then collected",
     "w  r": "write; reply to mail that is for you",
     "a  d": "approve or deny held mail",
+    "n  u": "start a new worker; resume a stopped session",
+    "t  x": "attach to a session in the background; stop a session, after y",
     "c": "copy the command that is shown, and print it unbroken",
     "/": "filter both lists, as by a name, task or held. esc clears it",
     "s": "add all stopped and archived sessions",

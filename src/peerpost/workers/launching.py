@@ -1,6 +1,7 @@
 """Carrying out one launch: open the session, watch it until mail will wake it, and check it."""
 
 import hashlib
+import itertools
 import json
 import os
 import time
@@ -22,7 +23,7 @@ from peerpost.runtime.context import Runtime
 from peerpost.runtime.snapshot import Snapshot
 from peerpost.sessions import health, launches, naming, presence, reconciling
 from peerpost.sessions.callers import Caller
-from peerpost.store.rows import LaunchRow, SessionRow
+from peerpost.store.rows import LaunchRow, Mail, SessionRow
 from peerpost.workers import stopping
 
 _COURIER_S = 10  # after this, a session that can be woken without its courier counts as ready
@@ -42,10 +43,23 @@ def carry_out(runtime: Runtime, key: str, launched_at: float) -> None:
 
 
 def give_task(runtime: Runtime, snapshot: Snapshot, caller: Caller, to: str, text: str) -> str:
-    """Store a task that came with `start`, and give its id. The same one again is no new task."""
-    key = f"start {to} {hashlib.sha256(text.encode()).hexdigest()[:32]}"
-    draft = Draft(to, text, asks=True, key=key[-limits.KEY_CHARS :], if_stopped="queue")
+    """Store a task that came with `start`, and give its id.
+
+    The same text is the same task while that is open or recent, so a `start` may be repeated.
+    """
+    digest, store = hashlib.sha256(f"{to} {text}".encode()).hexdigest()[:32], runtime.store
+    for number in itertools.count():
+        earlier = store.mail.message_by_key(caller.id, key := f"start {digest} {number}")
+        given = store.mail.deliveries_of(earlier.id) if earlier else []
+        if not given or any(_still_counts(runtime, each) for each in given):
+            break
+    draft = Draft(to, text, asks=True, key=key, if_stopped="queue")
     return sending.accept(runtime, snapshot, caller, draft)
+
+
+def _still_counts(runtime: Runtime, task: Mail) -> bool:
+    is_recent = abs(runtime.now() - task.sent_at) < limits.SAME_TASK_S
+    return task.task == "open" or (is_recent and task.state == "seen" and task.task != "cancelled")
 
 
 class _Launching:

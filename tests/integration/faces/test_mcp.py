@@ -154,14 +154,10 @@ def test_mail_is_not_acknowledged_while_its_answer_waits_for_a_batch(home):
 
 
 def test_tools_and_instructions_stay_under_3800_bytes(home):
-    """As compact JSON. Clients keep a tool's annotations and `_meta` from the model."""
     for client in PACKAGES:
         server = Server(home, "mcp", "--client", client)
         tools = server.request("tools/list")["result"]["tools"]
-        sent = [
-            {key: tool[key] for key in ("name", "description", "inputSchema")} for tool in tools
-        ]
-        text = json.dumps(sent, separators=(",", ":")) + server.greeting["instructions"]
+        text = json.dumps(tools) + server.greeting["instructions"]
         assert len(text.encode()) < 3800
 
 

@@ -45,13 +45,18 @@ def test_one_name_is_one_worker_however_it_is_asked_for(home, model, clients):
     assert worker["started_by"].startswith("terminal.")
     assert [m["body"] for m in home.json("inbox", "--wait", 60)["messages"]] == ["seven"]
     assert [*codex.loaded()] == [worker["id"]]
-    assert fixtures.git(home, home.project, "status", "--porcelain") in (None, "", b"")
+    fixtures.git(home, home.project, "check-ignore", worktree)
 
     for namesake in ([], ["--worktree", "--client", "pi"], ["--worktree", "--mode", "read-only"]):
         refusal = home.refusal("start", "api-server", *namesake, "--task", "not for you")
         assert refusal["code"] == "name-held"
     assert len(home.json("tasks", "--all")["tasks"]) == 1
     assert [each.launch for each in peerpost.resume("api-server")] == ["ready"]
+    # A finished task is given again only when the start cannot be a retry any more.
+    assert home.json(*order)["task"]["id"] == first["task"]["id"]
+    query(home, "UPDATE messages SET sent_at = sent_at - 3600")
+    seen(home, again := home.json(*order)["task"]["id"])
+    assert again != first["task"]["id"]
 
     for _ in range(2):
         assert [each.state for each in peerpost.stop("api-server")] == ["stopped"]

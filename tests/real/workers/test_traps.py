@@ -4,11 +4,12 @@ import json
 import os
 import signal
 
+from peerpost.host import processes
 from tests.rig import fixtures
 from tests.rig.model import Call
 from tests.rig.scripts import listed, notes, query, reply_with, seen, send
 from tests.rig.waiting import until
-from tests.rig.workers import attached, shown, started
+from tests.rig.workers import attached, shown, slowed, started
 
 
 def test_claude_code(home, model, clients):
@@ -26,7 +27,8 @@ def test_claude_code(home, model, clients):
     order = ["start", "api", "--mode", "acceptEdits", "--task", "write it"]
     blocked = home.json(*order, status=4, env=hidden)
     assert (blocked["launch"], blocked["session"]["activity"]) == ("needs-person", "needs-person")
-    worker = blocked["session"]
+    worker = listed(home, blocked["session"]["id"])
+    assert worker["nickname"].startswith("api.")
     careful = {"env": {"CLAUDE_CODE_SESSION_ID": fixtures.running(home).id}}
     window = attached(home, "api")
     window.wait_for("MCP server")
@@ -67,6 +69,8 @@ def test_claude_code(home, model, clients):
         log.write(f"[bg] bg settled {record['jobId']} (done)\n")
     assert shown(home, "api")["reach"] == "wake"
     assert home.json("resume", "--interrupted") == {"sessions": []}
+    seen(home, send(home, "api", "after an idle hour"))
+    assert "write it" in model.requests(worker["id"])[-1].text
 
 
 def test_a_terminals_claude_code_keeps_its_folder_account_and_mode(home, model, clients):
@@ -130,12 +134,28 @@ def test_codex(home, model, clients):
     terminal.close()
     seen(home, send(home, "api", "with no window"))
 
+    # A courier that was killed counts only until the daemon has loaded the thread anew.
+    ((process,),) = query(home, "SELECT process FROM listeners WHERE session = ?", worker["id"])
+    os.kill(processes.pid_of(process), signal.SIGKILL)
+    until(lambda: "its courier has ended" in (shown(home, "api")["why"] or ""))
+    home.text("stop", "api")
+    assert (started(home, "api", "codex")["id"], shown(home, "api")["remarks"]) == (
+        worker["id"],
+        [],
+    )
+    seen(home, send(home, "api", "with a new courier"))
+
 
 def test_pi(home, model, clients, machine):
     (pi,) = clients("pi")
     failed = home.json("start", "api", "--model", "no/such", "--task", "never given", status=1)
     assert "no/such" in failed["why"]
     assert not [task for task in home.json("tasks")["tasks"] if task["state"] == "open"]
+    # A starter that has not waited for the failure is told of it.
+    go = slowed(home, "pi")
+    assert home.json("start", "late", "--model", "no/such", "--wait", 0)["launch"] == "starting"
+    go.touch()
+    until(lambda: "late did not start" in home.text("inbox"))
 
     (home.folder("shop/.pi") / "settings.json").write_text("{}")
     blocked = home.json("start", "api", "--task", "say hello", status=4)

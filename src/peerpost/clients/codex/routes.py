@@ -27,6 +27,7 @@ class Routes(protocol.Routes):
     def access(self, sighting: Sighting, *, has_courier: bool) -> Access:
         detail: Detail = sighting.detail
         base = Access("next-turn", mode="bypasses" if detail.bypasses else "asks")
+        base = base._replace(opened_at=detail.host.loaded_at)
         if not has_courier:
             base = base._replace(remedy=_how_to_restart(self.surroundings, sighting))
             if not _has_plugin(self.surroundings, detail):

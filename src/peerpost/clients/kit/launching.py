@@ -1,5 +1,6 @@
 """What launching takes in any client: a clean environment, its program, and ending processes."""
 
+import re
 import subprocess
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -16,6 +17,7 @@ from peerpost.host.programs import on_path
 
 _OF_THE_TERMINAL = ("TMUX", "TMUX_PANE", "STY", "WINDOWID", "PWD", "OLDPWD", "COLUMNS", "LINES")
 _GRACE_S = 5
+_MEANS_MORE_TO_CMD = re.compile(r"[&|<>^%!\r\n]")
 
 
 def cleaned(environment: Mapping[str, str]) -> dict[str, str]:
@@ -56,7 +58,11 @@ def prepared(surroundings: Surroundings, command: Command) -> tuple[list[str], d
     for name in [name for name, value in command.variables.items() if not value]:
         del environment[name]
     program, *arguments = command.arguments
-    return [on_path(program, environment) or program, *arguments], environment
+    program = on_path(program, environment) or program
+    is_batch = program.lower().endswith((".cmd", ".bat"))  # Windows runs these through its shell
+    if is_batch and (word := next(filter(_MEANS_MORE_TO_CMD.search, arguments), None)):
+        raise OSError(f"{program} is a batch file, which would obey '{one_line(word, 60)}'")
+    return [program, *arguments], environment
 
 
 def run(surroundings: Surroundings, command: Command) -> str:

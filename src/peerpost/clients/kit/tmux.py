@@ -21,7 +21,7 @@ from peerpost.host.programs import on_path
 # tmux expands formats, and so runs commands, in a folder's name, but not in a variable's value.
 _FOLDER, _LAST_SCREEN = "PEERPOST_TERMINAL_FOLDER", "PEERPOST_TERMINAL_LAST_SCREEN"
 _AT_THE_END = f"capture-pane -J -S -50 ; save-buffer '#{{{_LAST_SCREEN}}}' ; kill-server"
-_LAST_WORDS_S = 10
+_LAST_WORDS_S = 1
 _SIZE = ("-x", "160", "-y", "50")
 
 
@@ -81,11 +81,14 @@ class Terminal:
 
     def why_ended(self) -> str:
         """Give the last words of a program that has ended, and clear its terminal away."""
-        words = ""
-        if any(not self.screen() for _ in polls(_LAST_WORDS_S)):  # tmux saves them, and then ends
-            with suppress(OSError, ValueError):
-                words = files.read_text(self._last_screen).partition("Pane is dead")[0]
+        # tmux saves the screen and then ends, unless it has missed the end of its program.
+        for _ in polls(_LAST_WORDS_S):
+            if not (screen := self.screen()):
+                break
+        with suppress(OSError, ValueError):
+            screen = screen or files.read_text(self._last_screen)
         self.close()
+        words = screen.partition("Pane is dead")[0]
         return f"it ended at once: {launching.last_words(words) or 'it printed nothing'}"
 
     def attach_command(self) -> Command | None:

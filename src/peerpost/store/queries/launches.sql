@@ -29,6 +29,9 @@ DELETE FROM launches WHERE name = :name AND session IS NULL;
 -- name: set_state
 UPDATE launches SET state = :state, why = :why, changed_at = :at WHERE key = :key;
 
+-- name: set_awaited
+UPDATE launches SET awaited_until = :until WHERE key = :key;
+
 -- name: add_first_task
 INSERT INTO first_tasks VALUES (:launch, :sender, :sender_mode, :agent, :body);
 
