@@ -8,6 +8,7 @@ import pytest
 
 import peerpost
 from tests.rig import fixtures
+from tests.rig.driving import drivers
 from tests.rig.model import Call, Stall
 from tests.rig.scripts import listed, notes, query, reply_with, seen, send
 from tests.rig.teams import ask, begin, outcome
@@ -44,13 +45,18 @@ def test_one_name_is_one_worker_however_it_is_asked_for(home, model, clients):
     assert worker["started_by"].startswith("terminal.")
     assert [m["body"] for m in home.json("inbox", "--wait", 60)["messages"]] == ["seven"]
     assert [*codex.loaded()] == [worker["id"]]
-    assert fixtures.git(home, home.project, "status", "--porcelain") in (None, "", b"")
+    fixtures.git(home, home.project, "check-ignore", worktree)
 
     for namesake in ([], ["--worktree", "--client", "pi"], ["--worktree", "--mode", "read-only"]):
         refusal = home.refusal("start", "api-server", *namesake, "--task", "not for you")
         assert refusal["code"] == "name-held"
     assert len(home.json("tasks", "--all")["tasks"]) == 1
     assert [each.launch for each in peerpost.resume("api-server")] == ["ready"]
+    # A finished task is given again only when the start cannot be a retry any more.
+    assert home.json(*order)["task"]["id"] == first["task"]["id"]
+    query(home, "UPDATE messages SET sent_at = sent_at - 3600")
+    seen(home, again := home.json(*order)["task"]["id"])
+    assert again != first["task"]["id"]
 
     for _ in range(2):
         assert [each.state for each in peerpost.stop("api-server")] == ["stopped"]
@@ -130,10 +136,11 @@ def test_mail_from_a_space_and_news_of_a_task_resume_a_worker(
     model.wait_for(worker["id"], "was cancelled by your user")
 
 
-@pytest.mark.parametrize("name", ["claude-code", "codex", "pi", "goose"])
+@pytest.mark.parametrize("name", drivers())
 def test_a_session_starts_a_worker_and_stops_all_of_it(name, home, model, clients, machine):
     """By its tool, in another client and a folder whose name a shell or tmux would obey."""
-    other = {"claude-code": "goose", "codex": "claude-code", "pi": "codex", "goose": "pi"}[name]
+    names = [*drivers()]
+    other = names[names.index(name) - 1]
     client, workers_client = clients(name, other)
     folder = home.folder('it\'s "$(touch a)" #(touch b) #[;')
     began = home.base / "began"

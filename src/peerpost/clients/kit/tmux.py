@@ -8,10 +8,12 @@ import os
 import sys
 from collections.abc import Collection
 from contextlib import suppress
+from typing import ClassVar
 
+from peerpost.clients import launcher
 from peerpost.clients.kit import launching
 from peerpost.clients.launcher import Hitch, KnownSession
-from peerpost.clients.protocol import Command, Surroundings
+from peerpost.clients.protocol import Command, Sighting, Surroundings
 from peerpost.host import files, processes
 from peerpost.host.polling import polls
 from peerpost.host.programs import on_path
@@ -19,7 +21,7 @@ from peerpost.host.programs import on_path
 # tmux expands formats, and so runs commands, in a folder's name, but not in a variable's value.
 _FOLDER, _LAST_SCREEN = "PEERPOST_TERMINAL_FOLDER", "PEERPOST_TERMINAL_LAST_SCREEN"
 _AT_THE_END = f"capture-pane -J -S -50 ; save-buffer '#{{{_LAST_SCREEN}}}' ; kill-server"
-_LAST_WORDS_S = 10
+_LAST_WORDS_S = 1
 _SIZE = ("-x", "160", "-y", "50")
 
 
@@ -79,11 +81,14 @@ class Terminal:
 
     def why_ended(self) -> str:
         """Give the last words of a program that has ended, and clear its terminal away."""
-        words = ""
-        if any(not self.screen() for _ in polls(_LAST_WORDS_S)):  # tmux saves them, and then ends
-            with suppress(OSError, ValueError):
-                words = files.read_text(self._last_screen).partition("Pane is dead")[0]
+        # tmux saves the screen and then ends, unless it has missed the end of its program.
+        for _ in polls(_LAST_WORDS_S):
+            if not (screen := self.screen()):
+                break
+        with suppress(OSError, ValueError):
+            screen = screen or files.read_text(self._last_screen)
         self.close()
+        words = screen.partition("Pane is dead")[0]
         return f"it ended at once: {launching.last_words(words) or 'it printed nothing'}"
 
     def attach_command(self) -> Command | None:
@@ -110,6 +115,32 @@ class Terminal:
             if os.path.exists(os.path.join(self._folder, self._key)):
                 return launching.run(self._surroundings, self._command(*words))
         return ""
+
+
+class Launcher(launcher.Launcher):
+    """For a client each of whose workers runs in a `Terminal`."""
+
+    product: ClassVar[str]  # the client, as people write its name
+    program: ClassVar[str]
+    dialog_texts: ClassVar[tuple[str, ...]] = ()  # of the questions that can hold up its start
+
+    def obstacle(self, *, for_worker: bool) -> str | None:
+        missing = launching.missing(self.surroundings, self.program, self.product)
+        return obstacle(self.surroundings, self.product) or missing
+
+    def hitch(self, session: KnownSession) -> Hitch | None:
+        return self._terminal(session.key).hitch(session, *self.dialog_texts)
+
+    def stop(
+        self, session: KnownSession, sighting: Sighting | None, spared: Collection[int]
+    ) -> None:
+        self._terminal(session.key).stop(session, spared)
+
+    def attach_command(self, session: KnownSession) -> Command | None:
+        return self._terminal(session.key).attach_command()
+
+    def _terminal(self, key: str) -> Terminal:
+        return Terminal(self.surroundings, key)
 
 
 def _key_of(printed_pid: str) -> str | None:
