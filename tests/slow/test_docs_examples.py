@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from tests.rig import fixtures
-from tests.rig.docs.examples import EXAMPLES, commands_in, run_by
+from tests.rig.docs.examples import EXAMPLES, commands_in, exchanges_in, run_by, steady
 from tests.rig.postgres import free_port
 from tests.rig.scripts import query, reply_with, send
 from tests.rig.spaces.machines import Machines
@@ -52,16 +52,6 @@ def succeeds(home, command, **options):
     printed, status = shell(home, command, **options)
     assert status == 0, f"{command}\n{printed}"
     return printed
-
-
-def steady(text):
-    """Without what differs from run to run: message ids, dates and the home folder."""
-    text = re.sub(r"\bm[0-9a-z]{9}\b", "ID", text)
-    return re.sub(r"/\S*/shop", "SHOP", re.sub(r"\d{4}-\d\d-\d\d \d\d:\d\d", "DATE", text))
-
-
-def exchanges_in(console):
-    return re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", console, re.M)
 
 
 @of_language("console")

@@ -25,11 +25,11 @@ def test_every_link_leads_somewhere():
 
 
 def test_every_setting_is_described():
-    described = re.findall(r"^\| `(\w+)`", (ROOT / "docs/settings.md").read_text(), re.M)
+    described = re.findall(r"^\| `(\w+)` \|.*\|.*\|", (ROOT / "docs/settings.md").read_text(), re.M)
     assert described == list(settings.KEYS)
 
 
 def test_each_example_says_how_it_is_run():
     assert [each for each in EXAMPLES if not each.how] == []
-    tests = "".join(path.read_text() for path in ROOT.glob("tests/slow/test_docs_examples.py"))
+    tests = "".join(path.read_text() for path in ROOT.glob("tests/slow/**/test_*.py"))
     assert all(f"def {each.given}(" in tests for each in EXAMPLES if each.how == "run by")

@@ -34,9 +34,24 @@ EXAMPLES = [
 ]
 
 
+def all_run_by(request):
+    return [each.text for each in EXAMPLES if each.given == request.node.originalname]
+
+
 def run_by(request):
-    (text,) = [each.text for each in EXAMPLES if each.given == request.node.originalname]
+    (text,) = all_run_by(request)
     return text
+
+
+def steady(text):
+    """Without what differs from run to run: message ids, times and the home folder."""
+    text = re.sub(r"\bm[0-9a-z]{9}\b", "ID", text)
+    text = re.sub(r"\d{4}-\d\d-\d\d \d\d:\d\d|\b\d+ s\b", "TIME", text)
+    return re.sub(r"/\S*/shop", "SHOP", text)
+
+
+def exchanges_in(console):
+    return re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", console, re.M)
 
 
 def commands_in(script):
