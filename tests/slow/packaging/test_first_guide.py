@@ -1,7 +1,7 @@
 """docs/first-team.md, from install to the end, with the installed command."""
 
 from tests.rig import fixtures
-from tests.rig.docs.examples import all_run_by, commands_in, exchanges_in
+from tests.rig.docs.examples import all_run_by, commands_in, exchanges_in, steady
 from tests.rig.model import Call, Say, Stall
 from tests.rig.teams import REMINDER, answer, ask
 from tests.rig.workers import Machine
