@@ -192,6 +192,13 @@ def test_one_process_goes_through_several_sessions(opencode, home, model):
     seen(home, send(home, window.address, "for the fork"))
     window.wait_idle()
 
+    fixtures.git(home, home.project, "worktree", "add", "-b", "side", side := home.base / "side")
+    (home.project / "a.txt").unlink()  # or it would ask what to do with the changes
+    window.submit("/move")
+    window.terminal.wait_for(str(side))
+    window.terminal.press("Down", "Enter")
+    row_when(home, window.address, cwd=str(side), reach="wake")
+
     window.submit("/sessions")
     window.terminal.wait_for("Sessions")
     window.terminal.press("C-d")
