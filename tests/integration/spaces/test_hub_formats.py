@@ -43,6 +43,8 @@ def test_a_database_of_each_format_opens_whole(home, new_database, request, numb
         request.getfixturevalue("postgres").restore(saved, database)
     else:
         shutil.copy(saved, data / "hub.db")
+    for journal in formats.FOLDER.glob(f"{saved.name}.*.journal"):
+        shutil.copy(journal, data / journal.name.removeprefix(f"{saved.name}."))
     for table, column in TIMES.items():  # or they would have run out since
         sql(database, data, f"UPDATE {table} SET {column} = {column} + 1e9")
     invite = saved.with_name(f"{saved.name}.invite").read_text()

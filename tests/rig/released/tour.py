@@ -2,7 +2,11 @@
 
 import json
 import socket
+import sys
+from contextlib import closing
+from pathlib import Path
 
+from peerpost.store.database import Store
 from tests.rig import fixtures, rpc
 from tests.rig.released import WAITING
 from tests.rig.scripts import query
@@ -10,19 +14,23 @@ from tests.rig.simulation.conversation import Conversation
 from tests.rig.spaces.hubs import Hub
 from tests.rig.spaces.machines import Machines
 from tests.rig.waiting import until
+from tests.rig.workers import Machine
 
+_JOBS = Path(__file__).parents[2] / "portable" / "stand_in_jobs.py"
 _OBJECTS = {"session": {"handle", "reach"}, "receipt": {"deliveries"}, "message": {"body", "asks"}}
 
 
 class Tour:
     def __init__(self):
         self.noted = set()
+        self._processes = Machine()
         self._machines, self._inbox = Machines(), socket.socket(socket.AF_UNIX)
         self.home = self._machines.new()
 
     def close(self):
         self._inbox.close()
         self._machines.close()
+        self._processes.crash()
 
     def do(self, command, *arguments, caller="ann", status=0, home=None):
         given = (*command.split(), *arguments, "--as", caller)
@@ -35,6 +43,7 @@ class Tour:
         self.do("profile", "desk")
         self._set_up()
         self._mailboxes()
+        self._workers()
         self._sessions()
         self._spaces()
         host = rpc.host(self.home, "cy")
@@ -49,6 +58,11 @@ class Tour:
         self.do("doctor", status=1)
         self.do("config")
         self.do("completion", "bash")
+        self.do("doctor", "--report", status=1)
+        self.do("backup", backup := self.home.base / "backup.db")
+        self.do("restore", backup)
+        self.do("repair")
+        self.do("wakeable", "--folder", self.home.project)
 
     def _mailboxes(self):
         self.do("whoami", caller="ben")
@@ -72,6 +86,19 @@ class Tour:
         self.do("log")
         self.do("group", "add", "team", "ann", "ben")
 
+    def _workers(self):
+        """With a stand-in for Claude Code, which in the end hangs while it starts."""
+        program = self.home.bin / "claude"
+        program.write_text(f'#!/bin/sh\nexec "{sys.executable}" "{_JOBS}" "$@"\n')
+        program.chmod(0o755)
+        self.do("install", "claude-code")
+        self.do("start", "worker", "--client", "claude-code")
+        self.do("stop", "worker")
+        self.do("resume", "worker")
+        self.do("stop", "worker")
+        program.write_text("#!/bin/sh\nexec sleep 600\n")
+        self.do("start", "slow", "--client", "claude-code", "--task", "first", "--wait", 0)
+
     def _sessions(self):
         home = self.home
         self._inbox.bind(path := str(home.base / "inbox"))
@@ -90,6 +117,8 @@ class Tour:
         step = {"hook_event_name": "PostToolBatch", "session_id": session.id, "tool_calls": [edit]}
         home.text("hook", "claude-code", stdin=json.dumps(step))
         self.do("send", "api", "in flight")
+        with closing(Store(str(home.state)).connection) as store:
+            store.execute("INSERT INTO wake_attempts VALUES (?, NULL, 0, 'failed')", [session.id])
         self.do("show", "api", "--turns", 2)
         self.do("search", "hello")
         self.do("watch", "api", "--for", "running")

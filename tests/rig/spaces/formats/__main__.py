@@ -34,6 +34,8 @@ def main(number):
         path = FOLDER / f"{number}.{engine}"
         path.with_name(f"{path.name}.invite").write_text(fill(hub) + "\n")
         shutil.copy(hub.back_up(postgres), path)
+        for journal in hub.data.glob("*.journal"):
+            shutil.copy(journal, f"{path}.{journal.name}")
     home.close()
     return postgres.close()
 
