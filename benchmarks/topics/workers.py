@@ -5,14 +5,13 @@ import json
 import statistics
 import time
 import uuid
-from contextlib import closing
 
 from benchmarks.figures import ratio
-from peerpost.clients.codex import daemon
 from tests.rig.driving import drivers
 from tests.rig.model import Model
 from tests.rig.scripts import query
 from tests.rig.terminal import Terminal
+from tests.rig.waiting import until
 from tests.rig.workers import Machine, started
 
 _ROUNDS = 7
@@ -39,10 +38,10 @@ def own_claude_code(home, client, name):
 
 
 def own_codex(home, client, name):
-    client.run("app-server", "daemon", "start")
-    with closing(daemon.Connection(str(client.root), 60)) as connection:
-        thread = connection.call("thread/start", cwd=str(home.project))["thread"]
-        connection.call("thread/name/set", threadId=thread["id"], name=name)
+    """In a window. A bare request to its daemon takes a fraction of that."""
+    before = client.loaded().keys()
+    Terminal(home, [client.binary], env=home.env, cwd=home.project)
+    wait_for(lambda: client.loaded().keys() - before)
 
 
 def own_pi(home, client, name):
@@ -68,6 +67,14 @@ def timed(action, *arguments):
     return time.perf_counter() - began
 
 
+def the_one_running(home, client):
+    def running():
+        found = (each for each in home.json("who")["sessions"] if each["client"] == client)
+        return [each["id"] for each in found if each["state"] == "running"]
+
+    return until(running)[0]
+
+
 def resume(home, names):
     sessions = home.json("resume", ",".join(names))["sessions"]
     assert [each["launch"] for each in sessions] == ["ready"] * len(names), json.dumps(sessions)
@@ -84,7 +91,7 @@ def measure(home):
                 ours.append(timed(started, home, worker, name))
                 home.text("stop", worker)
                 own.append(timed(own_start, home, client, f"own-{worker}"))
-                home.text("stop", f"own-{worker}")
+                home.text("stop", the_one_running(home, name))
             medians = map(statistics.median, (ours, own))
             yield ratio(f"{name}: start until ready / its own start", *medians, at_most=1.25)
 

@@ -35,7 +35,7 @@ def _starter(call: Call) -> Starter:
         raise Refused(
             "not-allowed",
             "An earlier install allows all of peerpost's tools, so your user was not asked about "
-            "this one. They can mend that with `peerpost install`.",
+            "this one. They can run `peerpost install`, and restart what `peerpost doctor` lists.",
         )
     return starter
 

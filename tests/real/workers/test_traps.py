@@ -122,6 +122,8 @@ def test_codex(home, model, clients):
     until(lambda: listed(home, careful.id)["activity"] == "needs-person", explain=careful.screen)
     assert "worker" in careful.screen()
     assert home.run("show", "more").returncode == 3
+    until(lambda: "Allow" not in careful.screen() or careful.terminal.press("Enter"))
+    careful.got("ready more.")
 
     # An approval waits for a person, and mail still wakes it once their window has closed.
     model.on("\nrun it", codex.shell("touch made"), reply_with("made it"))
@@ -144,6 +146,23 @@ def test_codex(home, model, clients):
         [],
     )
     seen(home, send(home, "api", "with a new courier"))
+
+
+def test_a_codex_daemon_from_before_the_upgrade_gets_no_worker_unasked(home, model, clients):
+    (codex,) = clients("codex")
+    for path in home.path.glob(".*/plugins/**/.mcp.json"):  # as 0.1.0 wrote them
+        servers = json.loads(path.read_text())
+        del servers["mcpServers"]["peerpost"]["tools"], servers["mcpServers"]["peerpost"]["env"]
+        path.write_text(json.dumps(servers))
+    codex.reviews_hooks = True
+    codex.start().turn("hello")
+    codex.install()
+    model.on("get help", Call("worker", action="start", name="more"))
+    window = codex.start()
+    window.submit("get help")
+    window.got("your user was not asked")
+    assert "codex app-server daemon restart" in home.run("doctor").stdout
+    assert query(home, "SELECT count(*) FROM launches") == [(0,)]
 
 
 def test_pi(home, model, clients, machine):

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator
 
 from peerpost.clients.codex import plugin, policy, program, roots, trust
-from peerpost.clients.kit import installer, plugin_files, rows
+from peerpost.clients.kit import installer, plugin_files
 from peerpost.clients.kit.installer import Confirm
 from peerpost.clients.kit.plugin_files import RUN_INSTALL
 from peerpost.clients.protocol import Check
@@ -107,10 +107,9 @@ class Installer(installer.InEachRoot):
         self._remove_plugin(self._source)
 
     def allows_every_tool(self, root: str | None) -> bool:
+        """The files cannot tell, since the daemon keeps the plugin that it read first."""
         cache = roots.plugin_cache(root or roots.default(self._surroundings))
-        servers = rows.from_file(os.path.join(cache, "peerpost", "local", ".mcp.json"))
-        ours = rows.part(rows.part(servers, "mcpServers"), "peerpost")
-        return bool(ours) and "worker" not in rows.part(ours, "tools")
+        return os.path.isdir(cache) and plugin.WORKER_ASKS not in self._surroundings.environment
 
     def checks(self, command: list[str]) -> list[Check]:
         server = plugin.server(command, self._surroundings.home)

@@ -8,11 +8,14 @@ import os
 from peerpost.clients import PACKAGES, traits_of
 from peerpost.clients.kit import plugin_files
 
+# Tells a courier that the plugin which started it has the `worker` tool ask.
+WORKER_ASKS = "PEERPOST_CODEX_WORKER_ASKS"
 _TIMEOUT_S = 30
 _LISTING = {"name": "peerpost", "source": {"source": "local", "path": "./peerpost"}}
 _SERVER_SETTINGS = {
     "default_tools_approval_mode": "approve",
     "tools": {"worker": {"approval_mode": "prompt"}},
+    "env": {WORKER_ASKS: "1"},
     "tool_timeout_sec": 86400,
 }
 _FOR_ANY_WORKER = (
