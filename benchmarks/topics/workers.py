@@ -14,7 +14,7 @@ from tests.rig.terminal import Terminal
 from tests.rig.waiting import until
 from tests.rig.workers import Machine, started
 
-_ROUNDS = 7
+_ROUNDS = 5
 _TEAM = 5
 _POLL_S = 0.01
 

@@ -48,8 +48,9 @@ class Machine:
         until(lambda: not (self.signal_all(signal.SIGSTOP) and self.signal_all(signal.SIGKILL)))
 
     def shut_down(self):
-        """As an init system does: SIGTERM to all, and SIGKILL to those that stay."""
-        self.signal_all(signal.SIGTERM)
+        """As an init system does: SIGTERM to all while frozen, and SIGKILL to those that stay."""
+        for number in (signal.SIGSTOP, signal.SIGTERM, signal.SIGCONT):
+            self.signal_all(number)
         until(
             lambda: not any("peerpost" in each for each in self.commands()), explain=self.commands
         )

@@ -31,11 +31,12 @@ def _starter(call: Call) -> Starter:
     starter = guards.starter_of(runtime, caller)
     row = starter.row
     is_prompted = isinstance(call, ToolCall) and caller.mode not in ACTS_UNASKED
-    if is_prompted and runtime.client(row.client).installer().allows_every_tool(row.root):
+    remedy = is_prompted and runtime.client(row.client).installer().how_to_make_worker_ask(row.root)
+    if remedy:
         raise Refused(
             "not-allowed",
             "An earlier install allows all of peerpost's tools, so your user was not asked about "
-            "this one. They can run `peerpost install`, and restart what `peerpost doctor` lists.",
+            f"this one. They can mend that with {remedy}.",
         )
     return starter
 

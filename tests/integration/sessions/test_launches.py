@@ -1,4 +1,6 @@
-"""What is refused before any client runs, and what `resume --interrupted` leaves alone."""
+"""What a launch refuses, and what `resume --interrupted` leaves alone."""
+
+import json
 
 import pytest
 
@@ -8,8 +10,8 @@ from tests.rig.scripts import query
 from tests.rig.workers import by_name, shown
 
 
-def program(home, name):
-    (home.bin / name).write_text("#!/bin/sh\nexit 1\n")
+def program(home, name, script="exit 1"):
+    (home.bin / name).write_text(f"#!/bin/sh\n{script}\n")
     (home.bin / name).chmod(0o755)
 
 
@@ -84,3 +86,14 @@ def test_scripts_and_apps_keep_their_own_sessions(home):
     assert "its app's to start again" in home.refusal("resume", "app")["message"]
     assert "`peerpost resume own." in shown(home, "own")["why"]
     assert "peerpost resume" not in shown(home, "app")["why"]
+
+
+def test_a_resume_that_comes_back_under_another_id_is_stopped_again(home):
+    fixtures.stopped(home, "api")
+    job = home.folder("home/.claude/jobs/c0c0c0c0") / "state.json"
+    job.write_text(json.dumps({"sessionId": "c0c0c0c0-0000-4000-8000-000000000000"}))
+    program(home, "claude", f'echo "$@" >> {home.base}/runs; echo claude attach c0c0c0c0')
+    (outcome,) = home.json("resume", "api", status=1)["sessions"]
+    assert (outcome["launch"], outcome["session"]["state"]) == ("failed", "stopped")
+    assert "its client made a copy, c0c0c0c0-" in outcome["why"]
+    assert (home.base / "runs").read_text().splitlines()[-1] == "stop c0c0c0c0"

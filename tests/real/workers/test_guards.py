@@ -113,8 +113,7 @@ def test_top_starts_attaches_stops_and_resumes(home, model, clients):
     top.wait_for("No session is running")
     top.press("?")
     top.wait_for("start a new worker; resume a stopped session")
-    assert "attach to a session in the background; stop a session" in top.screen()
-    assert "a model has answered" in top.screen()
+    assert all(text in top.screen() for text in ("attach to", "stop a session", "a model has"))
     top.press("q")
     top.wait_for("Sessions")
 

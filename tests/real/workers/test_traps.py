@@ -155,13 +155,12 @@ def test_a_codex_daemon_from_before_the_upgrade_gets_no_worker_unasked(home, mod
         del servers["mcpServers"]["peerpost"]["tools"], servers["mcpServers"]["peerpost"]["env"]
         path.write_text(json.dumps(servers))
     codex.reviews_hooks = True
-    codex.start().turn("hello")
+    window = codex.start()
+    window.turn("hello")
     codex.install()
     model.on("get help", Call("worker", action="start", name="more"))
-    window = codex.start()
     window.submit("get help")
-    window.got("your user was not asked")
-    assert "codex app-server daemon restart" in home.run("doctor").stdout
+    assert "`codex app-server daemon restart`" in window.got("your user was not asked").text
     assert query(home, "SELECT count(*) FROM launches") == [(0,)]
 
 

@@ -119,11 +119,11 @@ class Installer(installer.InEachRoot):
             rules = [_ALL_ALLOWED, *([] if settings.get(_WORKER_ALLOWED) else [_WORKER_ASKS])]
         return {_MARKETPLACE: marketplace, _ENABLED: True, **dict.fromkeys(rules, LISTED)}
 
-    def allows_every_tool(self, root: str | None) -> bool:
+    def how_to_make_worker_ask(self, root: str | None) -> str | None:
         with suppress(PeerpostError):
             path = _settings_path(root or ROOTS.default(self._surroundings))
-            return _allows_every_tool(JsonFile(path))
-        return False
+            return "`peerpost install`" if _allows_every_tool(JsonFile(path)) else None
+        return None
 
     def _blocks(self, root: str, command: list[str]) -> list[policy.Block]:
         own = managed.read(_settings_path(root))

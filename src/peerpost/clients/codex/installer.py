@@ -106,10 +106,13 @@ class Installer(installer.InEachRoot):
             self._remove_plugin(_listing(root))
         self._remove_plugin(self._source)
 
-    def allows_every_tool(self, root: str | None) -> bool:
+    def how_to_make_worker_ask(self, root: str | None) -> str | None:
         """The files cannot tell, since the daemon keeps the plugin that it read first."""
         cache = roots.plugin_cache(root or roots.default(self._surroundings))
-        return os.path.isdir(cache) and plugin.WORKER_ASKS not in self._surroundings.environment
+        if plugin.WORKER_ASKS in self._surroundings.environment or not os.path.isdir(cache):
+            return None
+        restart = roots.command(self._surroundings, root, None, "app-server", "daemon", "restart")
+        return f"`peerpost install`, then `{restart.line()}` when no Codex session is at work"
 
     def checks(self, command: list[str]) -> list[Check]:
         server = plugin.server(command, self._surroundings.home)

@@ -79,9 +79,9 @@ class Installer(ABC):
     @abstractmethod
     def _uninstall(self) -> None: ...
 
-    def allows_every_tool(self, root: str | None) -> bool:
-        """Whether an earlier install lets the `worker` tool pass the client's prompt there."""
-        return False
+    def how_to_make_worker_ask(self, root: str | None) -> str | None:
+        """The remedy, if an earlier install lets the `worker` tool pass the client's prompt."""
+        return None
 
     def was_installed(self) -> bool:
         return os.path.exists(self._record.path)
