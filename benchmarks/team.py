@@ -41,7 +41,7 @@ class Team:
                 window.turn("good morning")
                 home.text("name", name, "--session", window.address)
             home.text("policy", "accept")
-            copied = islice(cycle(name for name in clients if name in _COPIES), size - len(clients))
+            copied = islice(cycle(clients), size - len(clients))
             self.copies = [_COPIES[name](home, self.windows[name]) for name in copied]
             self._next_to_stir = cycle(self.copies)
             assert sum(each["processes"] for each in home.json("who")["sessions"]) == size
@@ -131,7 +131,30 @@ class _Goose(_Copy):
             sessions.execute(touch, (_now(), self._own_id))
 
 
-_COPIES = {"claude-code": _ClaudeCode, "codex": _Codex, "pi": _Pi, "goose": _Goose}
+class _OpenCode(_Copy):
+    def __init__(self, home, window):
+        (real,) = home.state.glob(f"opencode/{window.terminal.pid}-*.json")
+        process = _process(home)
+        own_id = f"{window.id}{process.pid}"
+        self.id, self._path = own_id.lower(), real.with_name(f"{process.pid}-{process.stamp}.json")
+        _copy_row(window.client.root / "opencode.db", "session", window.id, own_id)
+        self._fields = json.loads(real.read_text().replace(window.id, own_id))
+        self._fields |= {"process": process.key, "port": 0}
+        self.record()
+
+    def record(self):
+        (session,) = self._fields["sessions"]
+        session |= {"activity": "busy" if self.is_busy else "idle", "since": fixtures.now_ms()}
+        _replace(self._path, self._fields)
+
+
+_COPIES = {
+    "claude-code": _ClaudeCode,
+    "codex": _Codex,
+    "pi": _Pi,
+    "goose": _Goose,
+    "opencode": _OpenCode,
+}
 
 
 def _process(home, **options):
