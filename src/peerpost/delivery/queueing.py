@@ -101,7 +101,7 @@ def queue(
         store.mail.approve(delivery)
     if draft.asks:
         _add_task(runtime, snapshot, delivery)
-    listening.ring(runtime, row.id)
+    listening.ring_for_mail(runtime, row.id, wakes=wants_wake)
     launches.resume_for_mail(runtime, row)
     return delivery
 

@@ -85,6 +85,16 @@ def ring(runtime: Runtime, *session_ids: str, role: Role | None = None) -> None:
         runtime.store.after_commit(lambda: doorbell.ring(ports))
 
 
+def ring_for_mail(runtime: Runtime, session_id: str, *, wakes: bool) -> None:
+    """Ring whoever would take new mail now. Call it in the transaction that stores the mail.
+
+    A courier leaves it to a reader, who rings the courier on leaving, and quiet mail to a hook.
+    """
+    has_reader = listeners(runtime, session_id, "reader")
+    if wakes or has_reader:
+        ring(runtime, session_id, role="reader" if has_reader else "courier")
+
+
 def arm(
     runtime: Runtime,
     session_id: str,
