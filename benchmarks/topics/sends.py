@@ -23,10 +23,10 @@ def measure(_home):
         yield from compare([stack.enter_context(closing(Team(*each))) for each in sizes])
 
 
-def compare(teams, faces=None):
-    for face in faces or (Courier, Host, Python, Command):
+def compare(teams):
+    for face in (Courier, Host, Python, Command):
         senders = [face(team) for team in teams]
-        time.sleep(SETTLING_S)
+        time.sleep(SETTLING_S if issubclass(face, Courier) else 0)
         cases = [(to, False) for to in (MIXED if face is Courier else ALONE)]
         cases += [("bob", False), ("claude-code", True)]
         for to, is_stirring in cases:
@@ -59,7 +59,7 @@ def _used_s(team, sender, address, *, is_stirring):
 
 
 class Courier:
-    name, rounds, in_a_row = "courier", 15, 20
+    name, rounds, in_a_row = "courier", 11, 20
 
     def __init__(self, team):
         team.home.text("--as", "bob", "whoami")

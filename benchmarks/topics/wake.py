@@ -37,7 +37,7 @@ def measure(home):
         def send(text):
             sender.call("send", to="bob", text=text)
 
-        samples = [(timed(send, f"ours {n}."), timed(post, f"raw {n}.")) for n in range(40)]
+        samples = [(timed(send, f"ours {n}."), timed(post, f"raw {n}.")) for n in range(25)]
     finally:
         claude.close()
         model.close()
