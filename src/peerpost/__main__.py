@@ -1,5 +1,6 @@
 """The `peerpost` command. What runs most often is told apart here, and loads no click."""
 
+import atexit
 import gc
 import sys
 
@@ -10,6 +11,7 @@ def main() -> int:
         options[words[0]], words = words[1], words[2:]
     folder, as_name = options.get("--home"), options.get("--as")
     gc.set_threshold(20_000)  # imports make many objects and no garbage
+    atexit.register(gc.freeze)  # or Python would walk through them all once more as it ends
     match words:
         case ["mcp"] | ["mcp", "--client", _]:
             from peerpost.mcp.server import serve
