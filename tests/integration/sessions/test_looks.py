@@ -126,7 +126,8 @@ def test_a_result_is_kept_only_while_its_file_is_unchanged(home):
 
 
 def test_a_look_tells_of_any_session_and_stands_by_it(home):
-    named, other, killed = (fixtures.running(home) for _ in range(3))
+    named, other, killed = sessions = [fixtures.running(home) for _ in range(3)]
+    until(lambda: None not in stamps.of_paths([str(each.path) for each in sessions]))
     with closing(open_runtime()) as runtime:
         presence.catch_up(runtime, presence.look_at(runtime))
         killed.kill()
