@@ -45,7 +45,7 @@ def medians(*actions, **turns):
 
 
 def ratio(name, seconds, baseline_seconds, **target):
-    detail = f"({seconds * 1e3:.3g} ms against {baseline_seconds * 1e3:.3g} ms)"
+    detail = f"({seconds * 1e3:.4g} ms against {baseline_seconds * 1e3:.4g} ms)"
     return Figure(name, seconds / baseline_seconds, "x", detail=detail, **target)
 
 

@@ -116,7 +116,7 @@ def against_ripgrep(home, writer, courier, case):
             command = [_RIPGREP, "-i", "-F", "-c", text, home.path / ".claude/projects"]
             assert subprocess.run(command, capture_output=True, check=False).returncode in (0, 1)
 
-        search_s, scan_s = medians(search, scan, rounds=21)
+        search_s, scan_s = medians(search, scan, rounds=11)
         yield ratio(f"rg / warm search, {case}, {name}", scan_s, search_s, at_least=5)
 
 
