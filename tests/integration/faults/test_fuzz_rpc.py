@@ -15,7 +15,7 @@ CALL = {
     "method": "tools/call",
     "params": {"name": "send", "arguments": {"to": "ann", "text": "hi"}, "_meta": {"a": 1}},
 }
-SOUND = {"to": "ann", "address": "ann", "name": "ann", "text": "hello there"}
+SOUND = {"to": "ann", "address": "ann", "name": "ann", "text": "hello there", "action": "start"}
 
 
 def survives(server, line):

@@ -195,10 +195,10 @@ def test_a_copy_of_the_config_root_changes_nothing(home, model, copy):
     claude.close()
 
 
-def test_mail_that_meets_a_clearing_at_a_dialog_stays_behind_and_says_so(claude, model, home):
+def about_to_clear(claude, model):
+    """A window whose next step, once released, opens the dialog that can clear its context."""
     claude.configure(showClearContextOnPlanAccept=True)
     window = claude.start("--name", "api", "--permission-mode", "plan")
-    old_id = window.id
 
     def write_plan(request):
         return Call(
@@ -208,27 +208,51 @@ def test_mail_that_meets_a_clearing_at_a_dialog_stays_behind_and_says_so(claude,
     model.on("plan it", write_plan, gate := Stall(then=Call("ExitPlanMode")))
     window.submit("plan it")
     until(gate.reached.is_set)
-    early = send(home, "api", "before the dialog")
-    until(lambda: home.delivery(early)["state"] == "offered")
-    gate.release.set()
-    window.terminal.wait_for("clear context")
-    until(lambda: listed(home, old_id)["activity"] == "needs-person")
-    late = send(home, "api", "during the dialog")
-    stays(lambda: home.delivery(late)["state"] == "queued", 1.5)
-    window.terminal.press("Enter")
+    return window, gate.release
+
+
+def accept_and_clear(window):
+    """A new dialog ignores keys for its first moments."""
+    until(lambda: "clear context" not in window.screen() or window.terminal.press("Enter"))
     window.follow()
     window.got("Implement the following plan")
     window.wait_idle()
 
-    # The client may run its queue in the old conversation while it clears, even under the new id.
-    def is_settled(message_id):
-        return (each := home.delivery(message_id))["state"] == "seen" or "cleared" in notes(each)
 
+def test_mail_that_comes_at_a_dialog_stays_behind_a_clearing_and_says_so(claude, model, home):
+    window, release = about_to_clear(claude, model)
+    old_id = window.id
+    release.set()
+    window.terminal.wait_for("clear context")
+    until(lambda: listed(home, old_id)["activity"] == "needs-person")
+    late = send(home, "api", "during the dialog")
+    stays(lambda: home.delivery(late)["state"] == "queued", 1.5)
+    accept_and_clear(window)
+
+    until(lambda: "cleared" in notes(home.delivery(late)))
+    assert home.delivery(late)["to"]["id"] == old_id
+    assert not model.answered_with(window.id, "during the dialog")
+
+
+def test_the_receipt_follows_mail_that_the_client_had_queued_at_a_clearing(claude, model, home):
+    window, release = about_to_clear(claude, model)
+    old_id, early = window.id, send(home, "api", "before the dialog")
+    until(lambda: home.delivery(early)["state"] == "offered")
+    release.set()
+    window.terminal.wait_for("clear context")
+    until(lambda: listed(home, old_id)["activity"] == "needs-person")
+    accept_and_clear(window)
+
+    # The client runs its queue while it clears, so the mail can land on either side.
+    has_crossed = "before the dialog" in window.turn("go on").text
     until(lambda: not query(home, "SELECT 1 FROM offers WHERE status IN ('sent', 'accepted')"))
-    until(lambda: is_settled(early) and is_settled(late))
-    new = " ".join(each.text for each in model.log if "Implement the following plan" in each.text)
-    assert ("during the dialog" in new, home.delivery(late)["to"]["id"]) == (False, old_id)
-    assert home.delivery(early)["to"]["id"] == (window.id if "before the dialog" in new else old_id)
+    delivery = home.delivery(early)
+    if has_crossed:
+        assert delivery["to"]["id"] == window.id
+    if delivery["to"]["id"] == old_id:
+        assert delivery["state"] == "seen" or "cleared" in notes(delivery)
+    else:
+        assert "adopted" in notes(delivery)
 
 
 def test_the_printed_resume_command_restores_folder_and_root(home, model):

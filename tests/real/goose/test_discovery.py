@@ -7,7 +7,7 @@ import sys
 from peerpost.clients.goose import launches
 from peerpost.clients.goose.database import GooseSession
 from peerpost.host import processes
-from tests.rig.scripts import listed, notes, seen, send
+from tests.rig.scripts import listed, notes, own_command, seen, send
 from tests.rig.waiting import until
 
 
@@ -29,7 +29,9 @@ def test_windows_are_listed_with_their_checkout_until_they_are_killed(bare_goose
 
     api.kill()
     assert states(home) == dict.fromkeys([beside.address, away.address], "running")
-    assert listed(home, api.address, "--all")["why"].endswith(f"--session-id {api.id}`")
+    assert own_command(home, listed(home, api.address, "--all")["why"]).endswith(
+        f"--session-id {api.id}"
+    )
 
 
 def test_a_resumed_session_is_found_by_id_by_name_or_as_the_latest(bare_goose, home):

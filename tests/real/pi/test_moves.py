@@ -2,7 +2,7 @@
 
 import shutil
 
-from tests.rig.scripts import listed, seen, send
+from tests.rig.scripts import listed, own_command, seen, send
 from tests.rig.waiting import until
 
 
@@ -20,9 +20,9 @@ def test_a_session_that_was_imported_goes_on_in_the_imported_file(pi, window, ho
 
     imported = str(pi.transcript(first).with_name(exported.name))
     for _ in range(2):  # the first look still finds the extension's record
-        assert imported in listed(home, first, "--all")["why"]
+        assert imported in own_command(home, listed(home, first, "--all")["why"])
     shutil.rmtree(home.state)
-    assert imported in listed(home, first, "--all")["why"]
+    assert imported in own_command(home, listed(home, first, "--all")["why"])
 
 
 def test_a_session_that_was_opened_in_a_copy_goes_on_there(pi, window, home):
@@ -32,4 +32,4 @@ def test_a_session_that_was_opened_in_a_copy_goes_on_there(pi, window, home):
     again.turn("in the copy")
     again.quit()
     for _ in range(2):
-        assert str(copy) in listed(home, window.id, "--all")["why"]
+        assert str(copy) in own_command(home, listed(home, window.id, "--all")["why"])

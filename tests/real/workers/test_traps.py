@@ -63,7 +63,9 @@ def test_claude_code(home, model, clients):
     until(lambda: "on purpose" in (shown(home, "api")["why"] or ""))
 
     # The supervisor's own line for an idle session, which takes an hour to come by.
-    with (claude.root / "daemon.log").open("a") as log:
+    path = claude.root / "daemon.log"
+    until(lambda: "(killed)" in path.read_text().rpartition(record["jobId"])[2])  # its last line
+    with path.open("a") as log:
         log.write(f"[bg] bg settled {record['jobId']} (x)\n")
         log.write(f"[bg] bg retire {record['jobId']}: idle-prompt, idle 2h\n")
         log.write(f"[bg] bg settled {record['jobId']} (done)\n")
