@@ -1,5 +1,7 @@
 """Asking, with real Claude Code sessions on both sides."""
 
+import os
+import signal
 import threading
 from contextlib import closing
 
@@ -7,10 +9,11 @@ import pytest
 
 from peerpost.actions.calls import open_runtime
 from peerpost.delivery import delivering
+from peerpost.host.processes import pid_of
 from peerpost.runtime import notices
 from peerpost.sessions import presence
 from tests.rig.model import Call, Fail, Say, Stall
-from tests.rig.scripts import notes, reply_with, seen
+from tests.rig.scripts import notes, query, reply_with, seen
 from tests.rig.teams import (
     REMINDER,
     UNANSWERED,
@@ -59,7 +62,6 @@ def test_a_supervisor_gets_three_answers_once_despite_a_kill_and_a_rename(
     (question,) = {message for message, to in states(home) if to == "db"}
     expected = "seen" if killed == "after seen" else "offered"
     until(lambda: states(home)[question, "db"] == expected)
-    db.kill()
     until(lambda: waits_for(home, boss.id) == ["web", "db"])
 
     reached(slow)
@@ -67,9 +69,16 @@ def test_a_supervisor_gets_three_answers_once_despite_a_kill_and_a_rename(
     web.submit("/rename storefront")
     until(lambda: waits_for(home, boss.id) == ["storefront", "db"], explain=web.screen)
     slow.release.set()
+    until(lambda: waits_for(home, boss.id) == ["db"])
 
+    # A resume that took five seconds would count as a stall, so the asker looks away meanwhile.
+    serving = "SELECT process FROM listeners WHERE role = 'courier' AND session = ?"
+    with closing(open_runtime()) as runtime, runtime.store.transaction():  # not while it writes
+        os.kill(courier := pid_of(query(home, serving, boss.id)[0][0]), signal.SIGSTOP)
+    db.kill()
     db = claude.resume(db.id)
     until(thinking.reached.is_set, explain=lambda: db.screen() + home.text("log"))
+    os.kill(courier, signal.SIGCONT)
     until(lambda: states(home)[question, "db"] == "seen")
     stays(lambda: waits_for(home, boss.id)[-1:] == ["db"], 2)
     thinking.release.set()
