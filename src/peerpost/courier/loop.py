@@ -113,10 +113,12 @@ class DeliveryLoop:
                 self._latest_offer, self._moved_at = latest, time.monotonic()
                 eager_s = limits.FAST_POLL_S
         if has_changed and (sighting := presence.sighting_of(runtime, snapshot, session_id)):
-            runs.note_activity(runtime, sighting)
             with suppress(FileNotFoundError):
                 native.recover(runtime, snapshot, runtime.session(session_id), sighting)
-        if time.monotonic() - self._errands_at >= limits.SLOW_POLL_S:
+        are_errands_due = time.monotonic() - self._errands_at >= limits.SLOW_POLL_S
+        if has_changed or are_errands_due:
+            runs.note_activity(runtime, snapshot, session_id)
+        if are_errands_due:
             self._errands(runtime)
         if runtime.store.offers.has_urgent_business(session_id):
             return eager_s

@@ -2,10 +2,12 @@
 
 import json
 
-from peerpost.clients.protocol import Hook, Sighting
+from peerpost.clients.protocol import Hook
 from peerpost.core import limits
 from peerpost.host import termination
 from peerpost.runtime.context import Runtime
+from peerpost.runtime.snapshot import Snapshot
+from peerpost.sessions import presence
 from peerpost.store.rows import SessionRow
 
 
@@ -30,13 +32,17 @@ def note_hook(runtime: Runtime, row: SessionRow, hook: Hook) -> None:
             launches.set_prompted(row.id, runtime.now() if hook.by_person else None)
 
 
-def note_activity(runtime: Runtime, sighting: Sighting) -> None:
+def note_activity(runtime: Runtime, snapshot: Snapshot, session_id: str) -> None:
     """No hook tells of Esc. So a prompt counts as at work only while the session is seen to be."""
-    if sighting.activity in ("busy", "needs-person"):
+    row = runtime.session(session_id)
+    if not (row.ending == "open" and row.prompted_at):
         return
-    row = runtime.session(sighting.id)
-    since = sighting.activity_since or runtime.now() - limits.TRANSCRIPT_LAG_S
-    if row.ending == "open" and row.prompted_at and row.prompted_at < since:
+    sighting = presence.sighting_of(runtime, snapshot, session_id)
+    if not sighting or sighting.activity in ("busy", "needs-person"):
+        return
+    # A client can look idle for a moment as its turn begins, or as a shutdown ends it.
+    lasted_since = runtime.now() - limits.RECORDS_LAG_S
+    if row.prompted_at < (sighting.activity_since or lasted_since) <= lasted_since:
         with runtime.store.unsynced_transaction():
             runtime.store.launches.set_prompted(row.id, None)
 

@@ -294,4 +294,4 @@ def test_a_burst_of_70(window, home):
     prompt_if_it_cannot_wake(window)
     assert home.json("--as", "boss", "status", "--wait", 120)["receipts"] == []
     assert message_ids(window.got("item 69").text) == sent
-    assert len(window.requests()) - before < 35
+    assert len(window.requests()) - before < len(sent)

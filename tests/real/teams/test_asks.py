@@ -116,10 +116,17 @@ def test_crossed_asks_end_both_waits_and_both_are_answered(claude, model, home):
 
 def test_the_question_that_began_a_turn_does_not_end_a_wait_in_it(claude, model, home):
     lead, worker = team(claude, home, "lead", "worker")
+
+    def once_lead_waits(step):
+        """An answer that came sooner would go to it as ordinary mail."""
+        reading = "SELECT 1 FROM listeners WHERE role = 'reader' AND session = ?"
+        return lambda request: until(lambda: query(home, reading, lead.id)) and step(request)
+
     for number in range(3):
         steps = ask("worker", f"count {number}", wait=60), answer(f"task {number}", "done")
         model.on(f"task {number}", *steps, session=lead.id)
-        model.on(f"count {number}", reply_with(f"counted {number}"), session=worker.id)
+        counted = once_lead_waits(reply_with(f"counted {number}"))
+        model.on(f"count {number}", counted, session=worker.id)
         assert home.json("ask", "lead", f"task {number}")["replies"][0]["body"] == "done"
         assert f"counted {number}" in lead.requests()[3 * number + 1].fresh
         lead.wait_idle()

@@ -104,6 +104,22 @@ def prompted(client, home, name):
     return window
 
 
+def test_a_prompt_that_esc_ended_is_no_unfinished_work(home, model, clients, machine):
+    (claude,) = clients("claude-code")
+    window = prompted(claude, home, "api")
+    model.on("long job", stall := Stall())
+    window.submit("long job")
+    assert stall.reached.wait(60)
+    at_work = "SELECT 1 FROM sessions WHERE prompted_at"
+    assert query(home, at_work)
+    window.terminal.press("Escape")
+    until(lambda: not query(home, at_work))
+    machine.crash()
+    (back,) = home.json("resume", "--interrupted")["sessions"]
+    assert back["launch"] == "ready"
+    assert not query(home, "SELECT 1 FROM notices WHERE code = 'reminder'")
+
+
 @pytest.mark.parametrize("name", drivers())
 def test_a_shutdown_is_told_from_a_quit(name, home, model, clients, machine):
     (client,) = clients(name)

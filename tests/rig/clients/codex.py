@@ -164,7 +164,12 @@ class Window(driving.Window):
 
     def submit(self, text):
         self._before = self.client.loaded()
-        self.terminal.type(text)
+        # A slash that comes while the list of commands is still open completes the first of them.
+        word = re.match(r"(/\w+ )?", text)[0]
+        if word:
+            self.terminal.type(word)
+            until(lambda: self._draft().startswith(word.strip()), explain=self.screen)
+        self.terminal.type(text.removeprefix(word))
         until(lambda: self._draft().startswith(text[:100].strip()), explain=self.screen)
         # An Enter right behind fast typing counts as part of a paste, unless a key comes between.
         self.terminal.press("End", "Enter")
