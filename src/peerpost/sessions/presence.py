@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable
 from peerpost.clients import PACKAGES
 from peerpost.clients.protocol import Depth, Origin, Sighting
 from peerpost.core.errors import Refused
+from peerpost.core.records import is_remote
 from peerpost.core.text import storable
 from peerpost.runtime import link_process, listening
 from peerpost.runtime.context import Runtime
@@ -40,8 +41,12 @@ def look_at(runtime: Runtime, session_ids: Iterable[str] = ()) -> Snapshot:
     The snapshot looks at any other session when it is asked about it. Until then, the store may be
     behind on that one: read its row with `row_of`.
     """
-    started_at, look = _begin(runtime), Look(runtime)
-    look.take_in(session_ids)
+    started_at, look, wanted = _begin(runtime), Look(runtime), [*session_ids]
+    # Only a deeper survey ends the state `unknown`, which a dying process can leave behind.
+    rows = filter(None, (runtime.find_session(each) for each in wanted if not is_remote(each)))
+    if clients := {row.client for row in rows if row.state == "unknown"} & PACKAGES.keys():
+        surveying.reconcile(runtime, Depth.RECORDS, clients)
+    look.take_in(wanted)
     return Snapshot(started_at, 0, look, look.around, (), {}, {})
 
 

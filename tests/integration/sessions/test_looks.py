@@ -139,6 +139,17 @@ def test_a_look_tells_of_any_session_and_stands_by_it(home):
         assert {*snapshot.live} == {named.id, other.id}
 
 
+def test_a_look_finds_that_a_session_in_doubt_has_stopped(home):
+    session = fixtures.running(home)
+    with closing(open_runtime()) as runtime:
+        presence.scan(runtime)
+        session.kill()
+        runtime.store.sessions.update(runtime.session(session.id)._replace(state="unknown"))
+        session.path.unlink()
+        presence.look_at(runtime, [session.id])
+        assert runtime.session(session.id).state == "stopped"
+
+
 def test_a_killed_worker_frees_its_place_before_anyone_has_looked_at_it(home):
     worker = fixtures.running(home)
     with closing(open_runtime()) as runtime:

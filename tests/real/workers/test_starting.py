@@ -100,7 +100,7 @@ def test_mail_resumes_a_worker_that_idles_out_or_dies_but_not_for_ever(home, mod
     assert stall.reached.wait(60)
     os.kill(codex.loaded()[worker["id"]], signal.SIGKILL)
     notice = boss.got("is stalled").fresh
-    assert f"`peerpost resume {worker['nickname']}`" in notice
+    assert f"`peerpost resume {worker['nickname']}`" in notice, notice
     late = home.json("send", "api", "one more")["deliveries"][0]
     assert (late["to"]["reach"], codex.loaded()) == ("on-resume", {})
     assert "has resumed it 1 time," in notes(late)["stopped"]
